@@ -1,0 +1,15 @@
+workspace(name = "tenon")
+
+# Bazel would download these three. tenon needs only the native rules, so a stub stands for them
+# and the build needs no network. The libraries come from env/libs.yml, through the compiler.
+[
+    local_repository(
+        name = name,
+        path = "bazel/rules_stub",
+    )
+    for name in [
+        "bazel_skylib",
+        "rules_cc",
+        "rules_python",
+    ]
+]

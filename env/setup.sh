@@ -1,0 +1,42 @@
+# Installs the toolchain on first use. Sourced by ./dev, with $root set to the checkout.
+#
+# Each prefix lives in the user's cache folder under a hash of the files that describe it, so a
+# fresh clone reuses it, and with it Bazel's disk cache.
+
+cache=${TENON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon}
+
+say() { echo "dev: $*" >&2; }
+
+# prefix_for NAME FILE...
+prefix_for() { echo "$cache/$1-$(cat "${@:2}" | sha256sum | cut -c1-12)"; }
+
+tools=$(prefix_for tools "$root/env/tools.yml")
+libs=$(prefix_for libs "$root/env/libs.yml")
+python=$(prefix_for python "$root/env/python.yml" "$root/env/requirements.txt")
+
+# install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. An interrupted install is started afresh.
+install() {
+  [[ -e $1/.installed ]] && return
+  mkdir -p "$cache"
+  (
+    flock 9
+    [[ -e $1/.installed ]] && exit
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+      say "micromamba, mamba or conda is needed to install the toolchain."
+      say "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+      exit 1
+    }
+    say "installing ${2#"$root"/} into $1"
+    rm -rf "$1"
+    "$conda" env create --yes --quiet --prefix "$1" --file "$2" >&2
+    if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3" >&2; fi
+    touch "$1/.installed"
+  ) 9>"$1.lock"
+}
+
+need_compiler() {
+  install "$tools" "$root/env/tools.yml"
+  install "$libs" "$root/env/libs.yml"
+}
+
+need_python() { install "$python" "$root/env/python.yml" "$root/env/requirements.txt"; }

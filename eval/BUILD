@@ -1,0 +1,29 @@
+# The reference evaluator. Its kernels are in the packages below, by family.
+load("//bazel:defs.bzl", "tenon_library")
+
+_HOT = ["indexing.cc"]
+
+tenon_library(
+    name = "indexing",
+    srcs = _HOT,
+    hdrs = ["indexing.h"],
+    hot = True,
+    deps = ["//ir"],
+)
+
+tenon_library(
+    name = "eval",
+    srcs = glob(
+        ["*.cc"],
+        exclude = _HOT,
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["indexing.h"],
+    ),
+    visibility = ["//bazel:above_eval"],
+    deps = [
+        ":indexing",
+        "//ops",
+    ],
+)

@@ -1,0 +1,7 @@
+#include "eval/control/control_kernels.h"
+
+namespace tenon {
+
+void AddControlKernels(KernelRegistry& /*kernels*/) {}
+
+}  // namespace tenon

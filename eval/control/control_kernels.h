@@ -1,0 +1,9 @@
+#pragma once
+
+#include "eval/kernel.h"
+
+namespace tenon {
+
+void AddControlKernels(KernelRegistry& kernels);
+
+}  // namespace tenon

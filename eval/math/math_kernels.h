@@ -1,0 +1,9 @@
+#pragma once
+
+#include "eval/kernel.h"
+
+namespace tenon {
+
+void AddMathKernels(KernelRegistry& kernels);
+
+}  // namespace tenon

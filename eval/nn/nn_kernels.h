@@ -1,0 +1,9 @@
+#pragma once
+
+#include "eval/kernel.h"
+
+namespace tenon {
+
+void AddNnKernels(KernelRegistry& kernels);
+
+}  // namespace tenon

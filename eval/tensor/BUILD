@@ -1,0 +1,13 @@
+# Reference kernels of the tensor operators.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "tensor",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bazel:above_eval"],
+    deps = [
+        "//eval",
+        "//ops/tensor",
+    ],
+)

@@ -1,0 +1,7 @@
+#include "eval/tensor/tensor_kernels.h"
+
+namespace tenon {
+
+void AddTensorKernels(KernelRegistry& /*kernels*/) {}
+
+}  // namespace tenon

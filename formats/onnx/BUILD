@@ -1,0 +1,39 @@
+# ONNX in and out. libonnx and protobuf are seen in this package alone.
+load("//bazel:defs.bzl", "tenon_library")
+
+_PUBLIC = [
+    "export.h",
+    "import.h",
+    "value_file.h",
+]
+
+tenon_library(
+    name = "onnx",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = _PUBLIC,
+    ),
+    hdrs = _PUBLIC,
+    linkopts = [
+        "-lonnx",
+        "-lonnx_proto",
+        "-lprotobuf",
+        "-labsl_log_internal_check_op",
+        "-labsl_log_internal_message",
+        "-labsl_log_internal_nullguard",
+    ],
+    local_defines = [
+        "ONNX_ML=1",
+        "ONNX_NAMESPACE=onnx",
+    ],
+    visibility = ["//bazel:above_formats"],
+    deps = [
+        "//eval",
+        "//ir",
+        "//ops",
+        "//support",
+    ],
+)

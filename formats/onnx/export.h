@@ -1,0 +1,33 @@
+// The IR as ONNX. The same model and options give the same bytes.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/model.h"
+#include "support/verdict.h"
+
+namespace tenon {
+
+struct ExportOptions {
+  // Of the standard domain; 0 for the model's own.
+  int64_t opset = 0;
+  // Writes `tenon.*` operators as local functions. Otherwise they are decomposed in place.
+  bool fused_as_functions = false;
+  // Puts large constants in "<path>.data". A model too large for one file does so in any case.
+  bool external_data = false;
+};
+
+// Writes whole files or none, and may overwrite those that the model was read from. An operator
+// that the opset lacks is decomposed, or else refused by name with Unimplemented.
+void ExportOnnx(const Model& model, const std::string& path, const ExportOptions& options = {});
+
+std::string ExportOnnxBytes(const Model& model, const ExportOptions& options = {});
+
+// Whether `op` can be written as one node at `opset` (0 for the model's own), with a first operand
+// of `dtype` and with these attributes.
+Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DType dtype,
+                     const Attributes& attributes);
+
+}  // namespace tenon

@@ -1,0 +1,12 @@
+# What an operator is, type inference, the verifier and the GraphBuilder. The definitions
+# themselves are in the packages below, by family.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "ops",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = ["//ir:mutation"],
+    visibility = ["//bazel:above_ops"],
+    deps = ["//ir"],
+)

@@ -1,0 +1,7 @@
+#include "ops/control/control_ops.h"
+
+namespace tenon {
+
+void AddControlOps(OpRegistry& /*ops*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "ops/op_registry.h"
+
+namespace tenon {
+
+void AddFusedOps(OpRegistry& ops);
+
+}  // namespace tenon

@@ -1,0 +1,7 @@
+#include "ops/nn/nn_ops.h"
+
+namespace tenon {
+
+void AddNnOps(OpRegistry& /*ops*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,7 @@
+#include "ops/tensor/tensor_ops.h"
+
+namespace tenon {
+
+void AddTensorOps(OpRegistry& /*ops*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,22 @@
+# The one way to edit a graph, the rule language and its driver.
+load("//bazel:defs.bzl", "tenon_library")
+
+_PRIVATE = [
+    "matcher.h",
+    "rule_definition.h",
+]
+
+tenon_library(
+    name = "rewrite",
+    srcs = glob(["*.cc"]) + _PRIVATE,
+    hdrs = glob(
+        ["*.h"],
+        exclude = _PRIVATE,
+    ),
+    implementation_deps = ["//ir:mutation"],
+    visibility = ["//bazel:above_rewrite"],
+    deps = [
+        "//eval",
+        "//ops",
+    ],
+)

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "ir/model.h"
+#include "support/verdict.h"
+
+namespace tenon {
+
+// What a pass may know of where the model is going. No pass looks at an opset number: it asks.
+struct Target {
+  using WriteCheck =
+      std::function<Verdict(const Model&, std::string_view op, DType, const Attributes&)>;
+
+  std::string name;
+  // Whether tenon itself runs the result, so that `tenon.*` operators are of use.
+  bool runs = false;
+  // Empty if everything can be written.
+  WriteCheck write_check = {};
+
+  // Whether the result can hold operator `op`, with a first operand of `dtype` and with these
+  // attributes (only those that later versions of the operator added need be given).
+  Verdict CanWrite(const Model& model, std::string_view op, DType dtype,
+                   const Attributes& attributes = {}) const {
+    return write_check ? write_check(model, op, dtype, attributes) : Verdict(true);
+  }
+};
+
+}  // namespace tenon
