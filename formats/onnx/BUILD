@@ -1,5 +1,5 @@
 # ONNX in and out. libonnx and protobuf are seen in this package alone.
-load("//bazel:defs.bzl", "tenon_library")
+load("//bazel:defs.bzl", "LLVM", "tenon_library")
 
 _PUBLIC = [
     "export.h",
@@ -13,11 +13,12 @@ tenon_library(
         [
             "*.cc",
             "*.h",
+            "*.inc",
         ],
         exclude = _PUBLIC,
     ),
     hdrs = _PUBLIC,
-    linkopts = [
+    linkopts = LLVM + [
         "-lonnx",
         "-lonnx_proto",
         "-lprotobuf",

@@ -1,0 +1,79 @@
+#include "formats/onnx/import.h"
+
+#include <utility>
+
+#include "formats/onnx/graph_reader.h"
+#include "formats/onnx/operators.h"
+#include "formats/onnx/protos.h"
+#include "formats/onnx/standard.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace tenon {
+namespace {
+
+using onnx_format::kNewestOpset;
+
+// The first IR version in which a model names its operator sets.
+constexpr int64_t kIrVersionWithOpsets = 3;
+
+void CheckVersions(onnx_format::ModelProto& proto) {
+  if (proto.opsets.empty() && proto.ir_version >= kIrVersionWithOpsets) {
+    throw InvalidArgument("the model imports no operator set, so it may be cut short");
+  }
+  if (proto.ir_version <= 0) throw InvalidArgument("the model has no IR version");
+  if (proto.opsets.empty()) proto.opsets[""] = 1;
+  const auto standard = proto.opsets.find("");
+  if (standard == proto.opsets.end()) return;
+  if (standard->second < 1) throw InvalidArgument("there is no opset {}", standard->second);
+  if (standard->second > kNewestOpset) {
+    throw Unimplemented("the model is of opset {}, and the newest that tenon knows is {}",
+                        standard->second, kNewestOpset);
+  }
+}
+
+// `file` is the mapping of `path`, and holds `bytes` unless they were parsed from text.
+std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRegistry> ops,
+                              const std::string& path = {}, const MappedFile& file = {}) {
+  if (bytes.empty()) throw InvalidArgument("it is empty");
+  onnx_format::ModelProto proto = onnx_format::ParseModel(bytes);
+  CheckVersions(proto);
+  auto model = std::make_unique<Model>(onnx_format::DefineOperators(proto, path, std::move(ops)));
+  model->info() = {proto.ir_version, proto.opsets, std::make_shared<const std::string>(proto.rest)};
+  onnx_format::ReadMainGraph(proto, onnx_format::TensorReader(path, file), *model);
+  return model;
+}
+
+}  // namespace
+
+std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const OpRegistry> ops) {
+  const MappedFile file = MapFile(path);
+  try {
+    if (file.text().starts_with("version https://git-lfs")) {
+      throw InvalidArgument("it is a Git LFS pointer, not a model")
+          .WithHint("Fetch the model itself with `git lfs pull`.");
+    }
+    if (path.ends_with(".onnxtxt") && file.size > 0) {
+      return Import(onnx_format::ParseModelText(ReadTextFile(path)), std::move(ops), path);
+    }
+    return Import(file.text(), std::move(ops), path, file);
+  } catch (const Error& error) {
+    throw error.At(Format("cannot read '{}'", path));
+  }
+}
+
+std::unique_ptr<Model> ImportOnnxBytes(std::string_view bytes,
+                                       std::shared_ptr<const OpRegistry> ops) {
+  try {
+    return Import(bytes, std::move(ops));
+  } catch (const Error& error) {
+    throw error.At("cannot read the model");
+  }
+}
+
+std::unique_ptr<Model> ImportOnnxText(std::string_view text,
+                                      std::shared_ptr<const OpRegistry> ops) {
+  return Import(onnx_format::ParseModelText(text), std::move(ops));
+}
+
+}  // namespace tenon

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "formats/onnx/protos.h"
+#include "ir/tensor.h"
+#include "support/files.h"
+
+namespace tenon::onnx_format {
+
+// Decodes the tensors of one model. Nothing is allocated until the data is seen to match the
+// declared size. Thread-safe.
+class TensorReader {
+ public:
+  // For data that is in no file, and so has no external tensors.
+  TensorReader() = default;
+  // Large tensors that lie in `file`, the mapping of `path`, share it where they are aligned.
+  TensorReader(std::string path, MappedFile file);
+
+  // A sparse tensor comes out dense. Errors name the tensor.
+  Tensor Read(const TensorProto& proto) const;
+
+ private:
+  Tensor ReadDense(std::string_view encoded) const;
+  Tensor ReadSparse(std::string_view encoded) const;
+  const MappedFile& DataFile(const std::string& location) const;
+
+  std::string path_;
+  MappedFile file_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, MappedFile> data_files_;
+};
+
+Tensor StringTensor(Ints shape, const Names& strings);
+Names StringsOf(const Tensor& tensor);
+
+}  // namespace tenon::onnx_format
