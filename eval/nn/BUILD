@@ -1,12 +1,32 @@
-# Reference kernels of the nn operators.
+# Reference kernels of the operators in //ops/nn.
 load("//bazel:defs.bzl", "tenon_library")
+
+_HOT = ["sweep.cc"]
+
+tenon_library(
+    name = "sweep",
+    srcs = _HOT,
+    hdrs = ["sweep.h"],
+    hot = True,
+    deps = ["//ops/nn"],
+)
 
 tenon_library(
     name = "nn",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = _HOT + [
+            "nn_kernels.h",
+            "sweep.h",
+        ],
+    ),
+    hdrs = ["nn_kernels.h"],
     visibility = ["//bazel:above_eval"],
     deps = [
+        ":sweep",
         "//eval",
         "//ops/nn",
     ],

@@ -1,10 +1,16 @@
-# Definitions of the nn operators.
+# Definitions of the operators of network layers: convolution, pooling, normalisation, recurrence,
+# resampling and attention.
 load("//bazel:defs.bzl", "tenon_library")
+
+_PRIVATE = ["definitions.h"]
 
 tenon_library(
     name = "nn",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["*.cc"]) + _PRIVATE,
+    hdrs = glob(
+        ["*.h"],
+        exclude = _PRIVATE,
+    ),
     visibility = ["//bazel:above_ops"],
     deps = ["//ops"],
 )

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace tenon::nn {
+
+// The pixels of one channel that an interpolated sample reads, with their weights.
+class Stencil {
+ public:
+  struct Term {
+    int64_t pixel;
+    double weight;
+  };
+
+  // A coordinate as the pixel at or before it and the distance from there.
+  struct Place {
+    int64_t pixel;
+    double fraction;
+  };
+
+  // A coordinate that is vast or not a number is placed far outside any image.
+  static Place Locate(double coordinate) {
+    constexpr double kFar = 0x1p52;
+    const double bounded = std::fmin(std::fmax(coordinate, -kFar), kFar);
+    return {static_cast<int64_t>(std::floor(bounded)), bounded - std::floor(bounded)};
+  }
+
+  // Starts a new sample, with no axes yet.
+  void Reset() { terms_.assign(1, {0, 1}); }
+
+  // Takes in the next axis, which has `size` pixels. Terms that lie outside it read zero.
+  void AddAxis(int64_t size, std::span<const Term> along) {
+    outer_.swap(terms_);
+    terms_.clear();
+    for (const Term& outer : outer_) {
+      for (const Term& inner : along) {
+        if (inner.pixel < 0 || inner.pixel >= size) continue;
+        terms_.push_back({outer.pixel * size + inner.pixel, outer.weight * inner.weight});
+      }
+    }
+  }
+
+  double Sample(const double* channel) const {
+    double sum = 0;
+    for (const Term& term : terms_) sum += term.weight * channel[term.pixel];
+    return sum;
+  }
+
+ private:
+  std::vector<Term> terms_;
+  std::vector<Term> outer_;
+};
+
+}  // namespace tenon::nn

@@ -1,0 +1,256 @@
+// Normalisations. Their decompositions are spelt as PyTorch exports them, which is the spelling
+// that other tools know how to fuse again.
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+
+#include "ops/graph_builder.h"
+#include "ops/nn/definitions.h"
+#include "support/errors.h"
+
+namespace tenon::nn {
+namespace {
+
+DType StashType(const Node& node) {
+  const DType stash = DTypeFromNumber(node.Int("stash_type"));
+  if (!IsFloat(stash)) {
+    throw InvalidArgument("'stash_type' must be a float type, not {}", ToString(stash));
+  }
+  return stash;
+}
+
+// Checks that the operands after the first have a number per channel, and returns that shape.
+Dims MatchChannels(const TypeContext& context) {
+  static constexpr const char* kNames[] = {"the scale", "the bias", "the mean", "the variance"};
+  const Type& x = context.In(0);
+  Dims channels = {x.rank() == 1 ? Dim(1) : x.dim(1)};
+  for (size_t input = 1; input < context.input_count(); ++input) {
+    channels = MatchShape(context, input, kNames[input - 1], channels);
+  }
+  return channels;
+}
+
+void SetLikeInput(TypeContext& context, DType dtype) {
+  context.SetTensor(0, dtype, context.In(0).shape);
+}
+
+void BatchNormRule(TypeContext& context) {
+  KnownRank(context, {0}, 1);
+  FloatDType(context, {1, 2});
+  const DType statistics = FloatDType(context, {3, 4});
+  const Dims channels = MatchChannels(context);
+  SetLikeInput(context, FloatDType(context, {0}));
+  context.SetTensor(1, statistics, channels);
+  context.SetTensor(2, statistics, channels);
+}
+
+void InstanceNormRule(TypeContext& context) {
+  KnownRank(context, {0}, 2);
+  MatchChannels(context);
+  SetLikeInput(context, FloatDType(context, {0, 1, 2}));
+}
+
+void GroupNormRule(TypeContext& context) {
+  InstanceNormRule(context);
+  StashType(context.node());
+  Divided(MatchChannels(context)[0], "the channel count",
+          BoundedInt(context.node(), "num_groups", 1));
+}
+
+// Checks a normalisation over the axes from `axis` on, and returns the shape of its statistics.
+std::optional<Dims> TrailingStatistics(const TypeContext& context) {
+  std::optional<Dims> shape = context.In(0).shape;
+  if (!shape) return shape;
+  for (size_t input = 1; input < context.input_count(); ++input) {
+    if (!context.Has(input) || !context.In(input).HasRank()) continue;
+    CheckBroadcastsTo(*context.In(input).shape, input == 1 ? "the scale" : "the bias", *shape);
+  }
+  const int64_t axis = NormalizeAxis(context.node().Int("axis"), context.In(0).rank());
+  std::fill(shape->begin() + axis, shape->end(), Dim(1));
+  return shape;
+}
+
+void LayerNormRule(TypeContext& context) {
+  const std::optional<Dims> statistics = TrailingStatistics(context);
+  SetLikeInput(context, FloatDType(context, {0, 1, 2}));
+  context.SetTensor(1, StashType(context.node()), statistics);
+  context.SetTensor(2, StashType(context.node()), statistics);
+}
+
+void RmsNormRule(TypeContext& context) {
+  TrailingStatistics(context);
+  StashType(context.node());
+  FloatDType(context, {0});
+  SetLikeInput(context, FloatDType(context, {1}));
+}
+
+void LpNormRule(TypeContext& context) {
+  BoundedInt(context.node(), "p", 1, 2);
+  if (context.In(0).HasRank()) NormalizeAxis(context.node().Int("axis"), context.In(0).rank());
+  SetLikeInput(context, FloatDType(context, {0}));
+}
+
+void MeanVarianceNormRule(TypeContext& context) {
+  for (const int64_t axis : context.node().Attr("axes").AsInts()) {
+    if (context.In(0).HasRank()) NormalizeAxis(axis, context.In(0).rank());
+  }
+  SetLikeInput(context, FloatDType(context, {0}));
+}
+
+void LrnRule(TypeContext& context) {
+  KnownRank(context, {0}, 2);
+  BoundedInt(context.node(), "size", 1);
+  SetLikeInput(context, FloatDType(context, {0}));
+}
+
+Value* Converted(GraphBuilder& builder, Value* value, DType dtype) {
+  if (value->dtype() == DType::kUnknown || dtype == DType::kUnknown) {
+    throw Unimplemented("cannot be decomposed while an element type is unknown");
+  }
+  return value->dtype() == dtype ? value : builder.Emit("Cast", {value}, {{"to", dtype}});
+}
+
+// The input, in a type that is at least as precise as `stash_type`.
+Value* Stashed(GraphBuilder& builder, const Node& node) {
+  Value* x = node.input(0);
+  const DType stash = StashType(node);
+  const bool is_wide = IsFloat(x->dtype()) && HoldsEveryValue(x->dtype(), stash);
+  return is_wide ? x : Converted(builder, x, stash);
+}
+
+int64_t RankToDecompose(const Node& node) {
+  const int64_t rank = node.input(0)->rank();
+  if (rank < 0) throw Unimplemented("cannot be decomposed while its input's rank is unknown");
+  return rank;
+}
+
+Ints Sequence(int64_t first, int64_t count) {
+  Ints values(count);
+  std::iota(values.begin(), values.end(), first);
+  return values;
+}
+
+Value* TrailingMean(GraphBuilder& builder, const Node& node, Value* x) {
+  constexpr int64_t kPlausibleRank = 64;
+  int64_t axis = node.Int("axis");
+  if (axis >= 0 || axis < -kPlausibleRank) {
+    const int64_t rank = RankToDecompose(node);
+    axis = NormalizeAxis(axis, rank) - rank;
+  }
+  return builder.Emit("ReduceMean", {x, builder.IntList(Sequence(axis, -axis))});
+}
+
+// sqrt(mean(x^2) + epsilon).
+Value* RootMeanSquare(GraphBuilder& builder, const Node& node, Value* x) {
+  Value* squares = builder.Emit("Pow", {x, builder.Scalar(x->dtype(), 2)});
+  Value* mean = TrailingMean(builder, node, squares);
+  Value* epsilon = builder.Scalar(x->dtype(), node.Float("epsilon"));
+  return builder.Emit("Sqrt", {builder.Emit("Add", {mean, epsilon})});
+}
+
+Values DecomposeLayerNorm(GraphBuilder& builder, const Node& node) {
+  Value* x = Stashed(builder, node);
+  Value* mean = TrailingMean(builder, node, x);
+  Value* centred = builder.Emit("Sub", {x, mean});
+  Value* deviation = RootMeanSquare(builder, node, centred);
+  Value* y = Converted(builder, builder.Emit("Div", {centred, deviation}), node.input(0)->dtype());
+  y = builder.Emit("Mul", {y, node.input(1)});
+  if (node.input(2)) y = builder.Emit("Add", {y, node.input(2)});
+
+  Values results = {y};
+  if (node.output(1)) results.push_back(Converted(builder, mean, StashType(node)));
+  if (node.output(2)) {
+    results.push_back(Converted(builder, builder.Emit("Reciprocal", {deviation}), StashType(node)));
+  }
+  return results;
+}
+
+Values DecomposeRmsNorm(GraphBuilder& builder, const Node& node) {
+  Value* x = Stashed(builder, node);
+  Value* root = RootMeanSquare(builder, node, x);
+  Value* inverse = builder.Emit("Div", {builder.Scalar(x->dtype(), 1), root});
+  Value* y = Converted(builder, builder.Emit("Mul", {x, inverse}), node.input(1)->dtype());
+  return {builder.Emit("Mul", {node.input(1), y})};
+}
+
+// Each group is normalised as though it were one channel.
+Values DecomposeGroupNorm(GraphBuilder& builder, const Node& node) {
+  const int64_t rank = RankToDecompose(node);
+  const int64_t groups = node.Int("num_groups");
+  const Dims shape = *node.input(0)->type().shape;
+  // Reshape cannot work out a -1 when the batch is empty.
+  const Dim group_size = FloorDiv(Product(Dims(shape.begin() + 1, shape.end())), groups);
+  const Ints grouped_shape = {0, groups, group_size.IsNumber() ? group_size.number() : -1};
+
+  Value* x = Stashed(builder, node);
+  Value* y = builder.Emit("Reshape", {x, builder.IntList(grouped_shape)});
+  y = builder.Emit("InstanceNormalization",
+                   {y, builder.Constant(Tensor::Full(x->dtype(), {groups}, 1), "ones"),
+                    builder.Constant(Tensor::Zeros(x->dtype(), {groups}), "zeros")},
+                   {{"epsilon", node.Float("epsilon")}});
+  y = builder.Emit("Reshape", {y, builder.Emit("Shape", {x})});
+  y = Converted(builder, y, node.input(0)->dtype());
+
+  const auto per_channel = [&](Value* list) {
+    if (rank == 2) return list;
+    return builder.Emit("Unsqueeze", {list, builder.IntList(Sequence(1, rank - 2))});
+  };
+  y = builder.Emit("Mul", {y, per_channel(node.input(1))});
+  return {builder.Emit("Add", {y, per_channel(node.input(2))})};
+}
+
+OpDef& AddNorm(OpRegistry& ops, const char* name) { return ops.Add(name).Attr("epsilon", 1e-5); }
+
+}  // namespace
+
+void AddNormOps(OpRegistry& ops) {
+  AddNorm(ops, "BatchNormalization")
+      .Since(1)
+      .Inputs(5)
+      .Outputs(1, 3)
+      .Attr("momentum", 0.9)
+      .Attr("training_mode", 0)
+      .Types(BatchNormRule);
+  AddNorm(ops, "InstanceNormalization").Since(1).Inputs(3).Types(InstanceNormRule);
+  // The operator of this name in opsets 18 to 20 scales by group, and the checker rejects it.
+  AddNorm(ops, "GroupNormalization")
+      .Since(21)
+      .Inputs(3)
+      .RequiredAttr("num_groups", Attribute::Kind::kInt)
+      .Attr("stash_type", DType::kFloat32)
+      .Types(GroupNormRule)
+      .Decomposes(DecomposeGroupNorm);
+  AddNorm(ops, "LayerNormalization")
+      .Since(17)
+      .Inputs(2, 3)
+      .Outputs(1, 3)
+      .Attr("axis", -1)
+      .Attr("stash_type", DType::kFloat32)
+      .Types(LayerNormRule)
+      .Decomposes(DecomposeLayerNorm);
+  AddNorm(ops, "RMSNormalization")
+      .Since(23)
+      .Inputs(2)
+      .Attr("axis", -1)
+      .Attr("stash_type", DType::kFloat32)
+      .Types(RmsNormRule)
+      .Decomposes(DecomposeRmsNorm);
+  ops.Add("LpNormalization").Since(1).Inputs(1).Attr("axis", -1).Attr("p", 2).Types(LpNormRule);
+  ops.Add("MeanVarianceNormalization")
+      .Since(9)
+      .Inputs(1)
+      .Attr("axes", Ints{0, 2, 3})
+      .Types(MeanVarianceNormRule);
+  ops.Add("LRN")
+      .Since(1)
+      .Inputs(1)
+      .RequiredAttr("size", Attribute::Kind::kInt)
+      .Attr("alpha", 1e-4)
+      .Attr("beta", 0.75)
+      .Attr("bias", 1.0)
+      .Types(LrnRule);
+}
+
+}  // namespace tenon::nn
