@@ -28,9 +28,13 @@ double RoundToInteger(double value, DType dtype) {
 }  // namespace nn
 
 void AddNnKernels(KernelRegistry& kernels) {
+  nn::AddAttentionKernels(kernels);
   nn::AddConvKernels(kernels);
+  nn::AddDetectionKernels(kernels);
   nn::AddNormKernels(kernels);
   nn::AddPoolKernels(kernels);
+  nn::AddRecurrentKernels(kernels);
+  nn::AddSamplingKernels(kernels);
 }
 
 }  // namespace tenon

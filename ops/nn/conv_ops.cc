@@ -6,7 +6,6 @@
 
 #include "ops/nn/definitions.h"
 #include "ops/nn/window.h"
-#include "support/errors.h"
 
 namespace tenon {
 namespace nn {
@@ -109,9 +108,7 @@ void Col2ImRule(TypeContext& context) {
   MatchShape(context, 2, "block_shape", MatchShape(context, 1, "image_shape", Dims(1)));
   const std::optional<Dims> image = context.Elements(1);
   if (!image) return context.SetTensor(0, dtype, std::nullopt);
-  for (const Dim& size : *image) {
-    if (ProvablyLess(size, 0)) throw InvalidArgument("image_shape cannot be {}", ToString(*image));
-  }
+  CheckSizes(*image, "image_shape");
   const Dims block = context.Elements(2).value_or(Dims(image->size()));
   const Window window =
       ConvWindow(context.node(), ImageShape({}, {}, *image), ImageShape({}, {}, block));

@@ -42,6 +42,12 @@ void CheckBroadcastsTo(const Dims& operand, const char* what, const Dims& shape)
   }
 }
 
+void CheckSizes(const Dims& sizes, const char* what) {
+  for (const Dim& size : sizes) {
+    if (ProvablyLess(size, 0)) throw InvalidArgument("{} cannot be {}", what, ToString(sizes));
+  }
+}
+
 void CheckScalar(const TypeContext& context, size_t input, const char* what) {
   if (context.Has(input) && ProvablyDifferent(context.In(input).ElementCount(), 1)) {
     throw InvalidArgument("{} must be one number, not {}", what, ToString(context.In(input)));

@@ -33,6 +33,9 @@ Dims MatchShape(const TypeContext& context, size_t input, const char* what, Dims
 // Checks that an operand broadcasts to `shape` without enlarging it.
 void CheckBroadcastsTo(const Dims& operand, const char* what, const Dims& shape);
 
+// Checks that no size is negative.
+void CheckSizes(const Dims& sizes, const char* what);
+
 // Checks that an operand holds one element.
 void CheckScalar(const TypeContext& context, size_t input, const char* what);
 

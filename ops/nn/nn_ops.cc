@@ -5,9 +5,12 @@
 namespace tenon {
 
 void AddNnOps(OpRegistry& ops) {
+  nn::AddAttentionOps(ops);
   nn::AddConvOps(ops);
   nn::AddNormOps(ops);
   nn::AddPoolOps(ops);
+  nn::AddRecurrentOps(ops);
+  nn::AddSamplingOps(ops);
 }
 
 }  // namespace tenon

@@ -5,7 +5,6 @@
 
 #include "ops/nn/definitions.h"
 #include "ops/nn/window.h"
-#include "support/errors.h"
 
 namespace tenon::nn {
 namespace {
@@ -58,9 +57,7 @@ void MaxUnpoolRule(TypeContext& context) {
   }
   MatchShape(context, 2, "output_shape", {static_cast<int64_t>(x.size())});
   const Dims shape = context.Elements(2).value_or(Dims(x.size()));
-  for (const Dim& size : shape) {
-    if (ProvablyLess(size, 0)) throw InvalidArgument("output_shape cannot be {}", ToString(shape));
-  }
+  CheckSizes(shape, "output_shape");
   context.SetTensor(0, dtype, shape);
 }
 

@@ -1,0 +1,256 @@
+// Pooling over regions, and the choice among detected boxes. Geometry is worked out in float32, as
+// runtimes do, since its rounding picks pixels and counts samples.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include "eval/nn/kernels.h"
+#include "support/errors.h"
+
+namespace tenon::nn {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+float FloatAt(const Tensor& tensor, int64_t index) {
+  return static_cast<float>(tensor.DoubleAt(index));
+}
+
+// The first channel of image `index`, as a count of channels from the start of `x`.
+int64_t FirstPlane(const Tensor& x, double index) {
+  if (!(index >= 0 && index < static_cast<double>(x.dim(0)))) {
+    throw OutOfRange("a region is in image {}, of a batch of {}", index, x.dim(0));
+  }
+  return static_cast<int64_t>(index) * x.dim(1);
+}
+
+// A place between two pixels of one axis.
+struct Sample {
+  std::array<int64_t, 2> pixels;
+  std::array<double, 2> weights;
+};
+
+// A bin's samples along one axis: how many there are, and those of them that lie on the image.
+struct BinSamples {
+  int64_t count;
+  std::vector<Sample> inside;
+};
+
+std::vector<BinSamples> SampleBins(const Node& node, float first, float last, int64_t bins,
+                                   int64_t size) {
+  constexpr float kMaxSamples = 1 << 16;
+  const bool half_pixel = node.String("coordinate_transformation_mode") == "half_pixel";
+  const float shift = half_pixel ? 0.5F : 0;
+  const float start = first * node.Float("spatial_scale") - shift;
+  const float length = last * node.Float("spatial_scale") - shift - start;
+  const float bin_size = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
+  const int64_t ratio = node.Int("sampling_ratio");
+  const float count = std::max(ratio > 0 ? static_cast<float>(ratio) : std::ceil(bin_size), 0.0F);
+  if (!(count <= kMaxSamples)) {
+    throw InvalidArgument("a region from {} to {} needs {} samples a bin", first, last, count);
+  }
+
+  std::vector<BinSamples> result(bins, {static_cast<int64_t>(count), {}});
+  for (int64_t bin = 0; bin < bins && size > 0; ++bin) {
+    for (int64_t i = 0; i < result[bin].count; ++i) {
+      const double place = start + static_cast<float>(bin) * bin_size +
+                           (static_cast<float>(i) + 0.5F) * bin_size / count;
+      if (!(place >= -1 && place <= static_cast<double>(size))) continue;
+      const double clamped = std::clamp(place, 0.0, static_cast<double>(size - 1));
+      const auto before = static_cast<int64_t>(clamped);
+      const double fraction = clamped - std::floor(clamped);
+      result[bin].inside.push_back(
+          {{before, std::min(before + 1, size - 1)}, {1 - fraction, fraction}});
+    }
+  }
+  return result;
+}
+
+// A sample off the image is zero. The standard's maximum is over the weighted corners of samples.
+double PoolBin(const double* channel, int64_t width, const BinSamples& rows,
+               const BinSamples& columns, bool average) {
+  const int64_t count = rows.count * columns.count;
+  if (count == 0) return 0;
+  double sum = 0;
+  double most = std::cmp_less(rows.inside.size() * columns.inside.size(), count) ? 0 : -kInfinity;
+  for (const Sample& row : rows.inside) {
+    for (const Sample& column : columns.inside) {
+      for (size_t corner = 0; corner < 4; ++corner) {
+        const double term = row.weights[corner / 2] * column.weights[corner % 2] *
+                            channel[row.pixels[corner / 2] * width + column.pixels[corner % 2]];
+        sum += term;
+        most = std::max(most, term);
+      }
+    }
+  }
+  return average ? sum / static_cast<double>(count) : most;
+}
+
+void RoiAlign(KernelContext& context) {
+  const Node& node = context.node();
+  const bool average = node.String("mode") == "avg";
+  const Tensor& input = context.In(0);
+  const Tensor& regions = context.In(1);
+  const Ints shape = context.OutShape();
+  const int64_t height = input.dim(2);
+  const int64_t width = input.dim(3);
+  const Doubles x = input.ToDoubles();
+
+  Doubles y;
+  for (int64_t region = 0; region < shape[0]; ++region) {
+    const int64_t first_plane = FirstPlane(input, context.In(2).DoubleAt(region));
+    const auto corner = [&](int64_t i) { return FloatAt(regions, 4 * region + i); };
+    const auto columns = SampleBins(node, corner(0), corner(2), shape[3], width);
+    const auto rows = SampleBins(node, corner(1), corner(3), shape[2], height);
+    for (int64_t plane = first_plane; plane < first_plane + shape[1]; ++plane) {
+      for (const BinSamples& row : rows) {
+        for (const BinSamples& column : columns) {
+          y.push_back(PoolBin(x.data() + plane * height * width, width, row, column, average));
+        }
+      }
+    }
+  }
+  context.SetDoubles(0, y);
+}
+
+// The pixels of one axis from `first` up to, but not including, `last`.
+struct Span {
+  int64_t first;
+  int64_t last;
+};
+
+// Cuts the pixels from `first` to `last`, inclusive, into bins that may overlap.
+std::vector<Span> WholePixelBins(float first, float last, int64_t bins, int64_t size) {
+  const float start = std::round(first);
+  const float bin_size = std::max(std::round(last) - start + 1, 1.0F) / static_cast<float>(bins);
+  const auto on_image = [&](double pixel) {
+    return static_cast<int64_t>(std::fmin(std::fmax(pixel, 0), static_cast<double>(size)));
+  };
+  std::vector<Span> spans;
+  spans.reserve(bins);
+  for (int64_t bin = 0; bin < bins; ++bin) {
+    spans.push_back({on_image(start + std::floor(static_cast<float>(bin) * bin_size)),
+                     on_image(start + std::ceil(static_cast<float>(bin + 1) * bin_size))});
+  }
+  return spans;
+}
+
+// Zero for a bin that is off the image.
+double BinMaximum(const double* channel, int64_t width, Span rows, Span columns) {
+  if (rows.first >= rows.last || columns.first >= columns.last) return 0;
+  double most = -kInfinity;
+  for (int64_t row = rows.first; row < rows.last; ++row) {
+    const double* pixels = channel + row * width;
+    most = std::max(most, *std::max_element(pixels + columns.first, pixels + columns.last));
+  }
+  return most;
+}
+
+void MaxRoiPool(KernelContext& context) {
+  const float scale = context.node().Float("spatial_scale");
+  const Tensor& input = context.In(0);
+  const Tensor& regions = context.In(1);
+  const Ints shape = context.OutShape();
+  const int64_t height = input.dim(2);
+  const int64_t width = input.dim(3);
+  const Doubles x = input.ToDoubles();
+
+  Doubles y;
+  for (int64_t region = 0; region < shape[0]; ++region) {
+    const int64_t first_plane = FirstPlane(input, regions.DoubleAt(5 * region));
+    const auto corner = [&](int64_t i) { return FloatAt(regions, 5 * region + 1 + i) * scale; };
+    const std::vector<Span> columns = WholePixelBins(corner(0), corner(2), shape[3], width);
+    const std::vector<Span> rows = WholePixelBins(corner(1), corner(3), shape[2], height);
+    for (int64_t plane = first_plane; plane < first_plane + shape[1]; ++plane) {
+      for (const Span row : rows) {
+        for (const Span column : columns) {
+          y.push_back(BinMaximum(x.data() + plane * height * width, width, row, column));
+        }
+      }
+    }
+  }
+  context.SetDoubles(0, y);
+}
+
+struct Box {
+  std::array<float, 2> low;
+  std::array<float, 2> high;
+  float area;
+};
+
+// A box is given by two opposite corners, or by its centre and its size.
+std::vector<Box> ReadBoxes(const Tensor& tensor, bool by_centre) {
+  std::vector<Box> boxes(tensor.size() / 4);
+  int64_t offset = 0;
+  for (Box& box : boxes) {
+    box.area = 1;
+    for (int axis = 0; axis < 2; ++axis) {
+      const float a = FloatAt(tensor, offset + axis);
+      const float b = FloatAt(tensor, offset + 2 + axis);
+      box.low[axis] = by_centre ? a - b / 2 : std::min(a, b);
+      box.high[axis] = by_centre ? a + b / 2 : std::max(a, b);
+      box.area *= box.high[axis] - box.low[axis];
+    }
+    offset += 4;
+  }
+  return boxes;
+}
+
+float IntersectionOverUnion(const Box& a, const Box& b) {
+  float shared = 1;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    shared *=
+        std::max(std::min(a.high[axis], b.high[axis]) - std::max(a.low[axis], b.low[axis]), 0.0F);
+  }
+  return shared > 0 ? shared / (a.area + b.area - shared) : 0;
+}
+
+// Of boxes with equal scores, the first is taken first.
+void NonMaxSuppression(KernelContext& context) {
+  const int64_t limit = context.Has(2) ? context.In(2).IntAt(0) : 0;
+  const double max_overlap = DoublesOr(context, 3, 1)[0];
+  const double min_score = DoublesOr(context, 4, 1, -kInfinity)[0];
+  const std::vector<Box> all_boxes =
+      ReadBoxes(context.In(0), context.node().Int("center_point_box") == 1);
+  const Doubles all_scores = context.In(1).ToDoubles();
+  const int64_t classes = context.In(1).dim(1);
+  const int64_t count = context.In(1).dim(2);
+
+  Ints selected;
+  for (int64_t list = 0; list * count < context.In(1).size(); ++list) {
+    const Box* boxes = all_boxes.data() + list / classes * count;
+    const double* scores = all_scores.data() + list * count;
+    Ints candidates;
+    for (int64_t i = 0; i < count; ++i) {
+      if (context.Has(4) ? scores[i] > min_score : !std::isnan(scores[i])) candidates.push_back(i);
+    }
+    std::stable_sort(candidates.begin(), candidates.end(),
+                     [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
+    std::vector<Box> kept;
+    for (const int64_t i : candidates) {
+      if (std::cmp_greater_equal(kept.size(), limit)) break;
+      const auto hides = [&](const Box& box) {
+        return IntersectionOverUnion(box, boxes[i]) > max_overlap;
+      };
+      if (std::any_of(kept.begin(), kept.end(), hides)) continue;
+      kept.push_back(boxes[i]);
+      selected.insert(selected.end(), {list / classes, list % classes, i});
+    }
+  }
+  const auto size = static_cast<int64_t>(selected.size());
+  context.Allocate(0, {size / 3, 3}).WriteInts(0, size, selected.data());
+}
+
+}  // namespace
+
+void AddDetectionKernels(KernelRegistry& kernels) {
+  kernels.Add("MaxRoiPool", UnlessEmpty(MaxRoiPool));
+  kernels.Add("NonMaxSuppression", NonMaxSuppression);
+  kernels.Add("RoiAlign", UnlessEmpty(RoiAlign));
+}
+
+}  // namespace tenon::nn
