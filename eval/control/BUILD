@@ -8,6 +8,7 @@ tenon_library(
     visibility = ["//bazel:above_eval"],
     deps = [
         "//eval",
+        "//eval/tensor",
         "//ops/control",
     ],
 )

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "eval/kernel.h"
+
+namespace tenon {
+
+// Sequences and optionals.
+void AddSequenceKernels(KernelRegistry& kernels);
+
+}  // namespace tenon
