@@ -1,10 +1,26 @@
 # The backend interface, size binding, the memory plan and the executor.
 load("//bazel:defs.bzl", "tenon_library")
 
+_PUBLIC = [
+    "backend.h",
+    "executor.h",
+    "layout.h",
+    "memory_plan.h",
+    "program.h",
+    "reorders.h",
+    "weight_cache.h",
+]
+
 tenon_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = _PUBLIC,
+    ),
+    hdrs = _PUBLIC,
     visibility = ["//bazel:above_runtime"],
     deps = ["//rewrite"],
 )

@@ -37,6 +37,11 @@ class Executor {
 
   // Of the last run.
   size_t arena_bytes() const;
+
+ private:
+  class Machine;
+  std::shared_ptr<const Program> program_;
+  std::unique_ptr<Machine> machine_;
 };
 
 }  // namespace tenon

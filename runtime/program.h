@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "eval/evaluator.h"
@@ -10,6 +11,13 @@
 namespace tenon {
 
 class Backend;
+struct ProgramState;
+
+// The model's hint that kernels' arguments be bound once per plan, and not on each run.
+inline constexpr std::string_view kCacheRuntimeContextHint = "cache_runtime_context";
+
+// The evaluator's name as a backend.
+inline constexpr std::string_view kReferenceBackend = "reference";
 
 // A node that the first backend refused.
 struct Fallback {
@@ -37,9 +45,16 @@ class Program {
           std::shared_ptr<const Evaluator> evaluator, const ProgramOptions& options);
   ~Program();
 
+  // As it runs: with refused operators decomposed, and with reorders.
   const Model& model() const;
   // Empty if there is no backend to fall back from.
   const std::vector<Fallback>& fallbacks() const;
+  // Of the weights that kernels have packed so far.
+  size_t packed_bytes() const;
+
+ private:
+  friend class Executor;
+  std::unique_ptr<const ProgramState> state_;
 };
 
 }  // namespace tenon

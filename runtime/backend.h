@@ -1,0 +1,116 @@
+// What a backend gives the runtime: a verdict on each node, and a kernel for each node and sizes.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+#include "runtime/weight_cache.h"
+#include "support/verdict.h"
+
+namespace tenon {
+
+// An operand or a result, once sizes are bound.
+struct TensorSpec {
+  // kUnknown for an operand that is left out.
+  DType dtype = DType::kUnknown;
+  Ints shape = {};
+  Layout layout = Layout::kPlain;
+  // Defined if the elements are the same on every run of the kernel. The layout is then plain.
+  Tensor contents = {};
+
+  bool present() const { return dtype != DType::kUnknown; }
+  int64_t rank() const { return static_cast<int64_t>(shape.size()); }
+  int64_t size() const { return ElementCount(shape); }
+  size_t byte_size() const;
+  bool operator==(const TensorSpec& other) const;
+};
+
+// Where a kernel's operands, results and scratch space lie. Aligned to the element type at least.
+struct Buffers {
+  std::vector<const std::byte*> inputs;
+  std::vector<std::byte*> outputs;
+  std::byte* scratch = nullptr;
+
+  // Null for an operand that is left out.
+  template <typename T = float>
+  const T* In(size_t index) const {
+    return index < inputs.size() ? reinterpret_cast<const T*>(inputs[index]) : nullptr;
+  }
+  template <typename T = float>
+  T* Out(size_t index = 0) const {
+    return index < outputs.size() ? reinterpret_cast<T*>(outputs[index]) : nullptr;
+  }
+  template <typename T = float>
+  T* Scratch() const {
+    return reinterpret_cast<T*>(scratch);
+  }
+};
+
+using Launch = std::function<void()>;
+
+// One node at one set of sizes.
+struct Kernel {
+  // Prepares all that depends on addresses. The kernel and the buffers outlive the launch, and do
+  // not change while it is in use. Empty if there is nothing to run.
+  std::function<Launch(const Buffers&)> bind = {};
+  size_t scratch_bytes = 0;
+  // Operands whose memory the first result may take over, if this is their last reader.
+  std::vector<size_t> may_overwrite = {};
+  // If not empty, each result *is* the bytes of the first operand from its offset on.
+  std::vector<size_t> view_offsets = {};
+
+  // A kernel with nothing to prepare.
+  static Kernel Running(std::function<void(const Buffers&)> run, size_t scratch_bytes = 0);
+  static Kernel View(std::vector<size_t> offsets = {0});
+};
+
+struct KernelRequest {
+  // For attributes. Sizes come from the specs, never from the node's types.
+  const Node& node;
+  std::span<const TensorSpec> inputs;
+  // Not all of them are empty.
+  std::span<const TensorSpec> outputs;
+  int threads;
+  WeightCache& weights;
+
+  bool Has(size_t input) const { return input < inputs.size() && inputs[input].present(); }
+  // What `pack` makes of an operand whose contents are known. For a constant of the model it is
+  // made once per `format`, and shared by every node, size and executor.
+  Tensor Packed(size_t input, const std::string& format, const std::function<Tensor()>& pack) const;
+};
+
+// How a backend's kernel for a node takes its operands and leaves its results.
+struct Convention {
+  // By operand; those past the end are plain. The runtime reorders an operand that differs.
+  std::vector<Layout> input_layouts = {};
+  Layout output_layout = Layout::kPlain;
+  // Operands whose contents must be known before the kernel is made, such as a Slice's bounds.
+  std::vector<size_t> known_inputs = {};
+};
+
+// Thread-safe. Nodes with nested graphs, Shape, Size and reshapes never reach a backend.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string_view name() const = 0;
+
+  // Judges by the node's attributes and symbolic types.
+  virtual Verdict Supports(const Node& node) const = 0;
+  // Whether a node that is refused for its 16-bit floats is worth offering again in float32.
+  virtual bool ComputesInFloat32(const Node& /*node*/) const { return false; }
+
+  // For a supported node. `wish` is the layout that its results are annotated with, which the
+  // backend is free to ignore.
+  virtual Convention ConventionFor(const Node& /*node*/, Layout /*wish*/) const { return {}; }
+
+  // Throws Unimplemented for sizes that it cannot handle; the evaluator then runs the node.
+  virtual Kernel MakeKernel(const KernelRequest& request) const = 0;
+};
+
+}  // namespace tenon

@@ -1,0 +1,164 @@
+#include "runtime/binding.h"
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+#include <utility>
+
+#include "ops/infer.h"
+#include "ops/op_def.h"
+#include "runtime/layout.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+// Index and scale arithmetic on known tensors up to this size is done once, while binding.
+constexpr int64_t kMaxFoldedElements = 1024;
+
+bool IsKnown(const TensorSpec& spec) { return !spec.present() || spec.contents.defined(); }
+
+bool All(const std::vector<TensorSpec>& specs, bool (*holds)(const TensorSpec&)) {
+  return std::all_of(specs.begin(), specs.end(), holds);
+}
+
+// Empty unless the type rule gives each result a fixed shape.
+std::optional<std::vector<TensorSpec>> InferSpecs(const Node& node,
+                                                  const std::vector<TensorSpec>& inputs) {
+  std::vector<Type> types(inputs.size());
+  std::vector<Operand> operands(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const TensorSpec& input = inputs[index];
+    if (!input.present()) continue;
+    const bool known = input.contents.defined();
+    types[index] =
+        known ? Type::Of(input.contents) : Type::OfTensor(input.dtype, ToDims(input.shape));
+    operands[index] = {&types[index], known ? &input.contents : nullptr};
+  }
+
+  std::vector<TensorSpec> outputs;
+  for (const Type& type : InferResults(node, operands)) {
+    std::optional<Ints> shape = type.FixedShape();
+    if (!shape || !type.IsTensor() || BitWidth(type.dtype) == 0) return std::nullopt;
+    TensorSpec spec{type.dtype, std::move(*shape), node.output(outputs.size())->layout()};
+    if (type.elements && spec.layout == Layout::kPlain) {
+      if (const std::optional<Ints> numbers = ToNumbers(*type.elements)) {
+        spec.contents = Tensor::FromInts(spec.dtype, spec.shape, *numbers);
+      }
+    }
+    outputs.push_back(std::move(spec));
+  }
+  if (!All(outputs, IsKnown)) {
+    for (TensorSpec& output : outputs) output.contents = {};
+  }
+  return outputs;
+}
+
+bool CanFold(const Node& node, const Binding& binding) {
+  const auto small = [](const TensorSpec& spec) {
+    return spec.layout == Layout::kPlain && spec.size() <= kMaxFoldedElements;
+  };
+  return All(binding.inputs, IsKnown) && All(binding.inputs, small) &&
+         All(binding.outputs, small) && IsDeterministic(node);
+}
+
+void Fold(const Node& node, Binding& binding, const Evaluator& evaluator) {
+  std::vector<Datum> inputs;
+  for (const TensorSpec& input : binding.inputs) inputs.emplace_back(input.contents);
+  const std::vector<Datum> results = evaluator.Run(node, inputs);
+  for (size_t index = 0; index < results.size(); ++index) {
+    binding.outputs[index].contents = results[index].tensor();
+  }
+}
+
+// `binding` owns the kernel, and so outlives it.
+Kernel EvaluatorKernel(const Node& node, const Binding& binding, const Evaluator& evaluator) {
+  return Kernel::Running([&node, &binding, &evaluator](const Buffers& buffers) {
+    std::vector<Datum> inputs(binding.inputs.size());
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      const TensorSpec& spec = binding.inputs[index];
+      if (spec.present()) inputs[index] = Borrow(spec, buffers.inputs[index]);
+    }
+    const std::vector<Datum> results = Evaluate(node, std::move(inputs), evaluator);
+    for (size_t index = 0; index < results.size(); ++index) {
+      const Tensor& result = results[index].tensor();
+      const TensorSpec& spec = binding.outputs[index];
+      TENON_CHECK(result.dtype() == spec.dtype && result.shape() == spec.shape);
+      std::copy_n(result.bytes(), result.byte_size(), buffers.outputs[index]);
+    }
+  });
+}
+
+void ChooseKernel(const Instruction& instruction, Binding& binding, const ProgramState& program) {
+  const Node& node = *instruction.node;
+  if (instruction.backend) {
+    try {
+      binding.kernel = instruction.backend->MakeKernel(
+          {node, binding.inputs, binding.outputs, program.options.threads, program.weights});
+      binding.backend = instruction.backend->name();
+      return;
+    } catch (const Error& error) {
+      if (error.category() != ErrorCategory::kUnimplemented) throw error.At(Describe(node));
+    }
+  }
+  binding.kernel = EvaluatorKernel(node, binding, *program.evaluator);
+  binding.backend = kReferenceBackend;
+}
+
+}  // namespace
+
+std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,
+                                    const ProgramState& program) {
+  const Node& node = *instruction.node;
+  for (const size_t index : instruction.known_inputs) {
+    if (index < inputs.size() && !IsKnown(inputs[index])) return nullptr;
+  }
+  std::optional<std::vector<TensorSpec>> outputs = InferSpecs(node, inputs);
+  if (!outputs) return nullptr;
+
+  const auto binding = std::make_shared<Binding>(std::move(inputs), std::move(*outputs));
+  if (All(binding->outputs, IsKnown)) return binding;
+  if (Has(node, Trait::kReshapes)) {
+    const TensorSpec& input = binding->inputs[0];
+    TensorSpec& output = binding->outputs[0];
+    if (input.size() != output.size()) {
+      throw InvalidArgument("{}: cannot make {} elements of {}", Describe(node), output.size(),
+                            input.size());
+    }
+    if (IsKnown(input)) {
+      output.contents = input.contents.Reshaped(output.shape);
+    } else {
+      binding->kernel = Kernel::View();
+    }
+  } else if (CanFold(node, *binding) && program.evaluator->Supports(node)) {
+    Fold(node, *binding, *program.evaluator);
+  } else if (!All(binding->outputs, [](const TensorSpec& spec) { return spec.size() == 0; })) {
+    ChooseKernel(instruction, *binding, program);
+  }
+  return binding;
+}
+
+std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const Evaluator& evaluator,
+                            const BodyRunner& run_body) {
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const Value* input = node.input(index);
+    if (input && input->layout() != Layout::kPlain) {
+      inputs[index] = Reordered(inputs[index].tensor(), input->layout(), Layout::kPlain);
+    }
+  }
+  std::vector<Datum> results =
+      run_body ? evaluator.Run(node, inputs, run_body) : evaluator.Run(node, inputs);
+  for (size_t index = 0; index < results.size(); ++index) {
+    const Layout layout = node.output(index)->layout();
+    if (layout != Layout::kPlain) {
+      results[index] = Reordered(results[index].tensor(), Layout::kPlain, layout);
+    }
+  }
+  return results;
+}
+
+Tensor Borrow(const TensorSpec& spec, const std::byte* bytes) {
+  return Tensor::Share(spec.dtype, spec.shape, {std::shared_ptr<void>(), bytes}, spec.byte_size());
+}
+
+}  // namespace tenon

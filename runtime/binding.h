@@ -1,0 +1,32 @@
+// Binds one instruction to the sizes of its operands.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/program_state.h"
+
+namespace tenon {
+
+struct Binding {
+  std::vector<TensorSpec> inputs;
+  // They all have contents if binding could work them out; the kernel is then empty.
+  std::vector<TensorSpec> outputs = {};
+  Kernel kernel = {};
+  std::string_view backend = {};
+};
+
+// Null if the results' shapes, or the kernel, depend on contents that `inputs` does not give.
+std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,
+                                    const ProgramState& program);
+
+// Runs a node on the evaluator. Operands and results are in the layouts they are annotated with.
+std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const Evaluator& evaluator,
+                            const BodyRunner& run_body = {});
+
+// A tensor over bytes that it does not own.
+Tensor Borrow(const TensorSpec& spec, const std::byte* bytes);
+
+}  // namespace tenon

@@ -1,0 +1,92 @@
+// A stretch of a routine with its sizes bound, its kernels made and its memory laid out.
+//
+// A plan ends where a size depends on data, or at a node with nested graphs. Values that are read
+// after it leave it as tensors of their own, so nothing in the arena outlives a plan, and one
+// arena serves every plan at every depth.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/binding.h"
+
+namespace tenon {
+
+// What a slot holds between plans.
+struct SlotValue {
+  Datum datum = {};
+  // It follows from sizes alone, so later plans may depend on its contents as well.
+  bool known = false;
+};
+
+// A block of memory that a plan uses.
+struct Storage {
+  enum class Kind : std::uint8_t {
+    kArena,     // At `offset`.
+    kKnown,     // `spec.contents`.
+    kIncoming,  // The tensor in `slot`.
+    kOutgoing,  // A new tensor on each run.
+  };
+
+  Kind kind = Kind::kArena;
+  TensorSpec spec = {};
+  Slot slot = kNoSlot;
+  size_t offset = 0;
+
+  // Whether its address may change from run to run.
+  bool moves() const { return kind == Kind::kIncoming || kind == Kind::kOutgoing; }
+};
+
+inline constexpr size_t kNoStorage = SIZE_MAX;
+
+struct Place {
+  size_t storage = kNoStorage;
+  size_t offset = 0;
+};
+
+struct Step {
+  const Instruction* instruction = nullptr;
+  std::shared_ptr<const Binding> binding = {};
+  std::vector<Place> inputs = {};
+  std::vector<Place> outputs = {};
+  Place scratch = {};
+};
+
+// What a plan assumes of a value from before it.
+struct Guard {
+  Slot slot = kNoSlot;
+  // Not present for a value that no plan can hold, such as a sequence.
+  TensorSpec spec = {};
+
+  bool Admits(const Datum& datum) const;
+};
+
+// A value that is read after the plan.
+struct Export {
+  Slot slot = kNoSlot;
+  TensorSpec spec = {};
+  Place place = {};
+  // It is a whole tensor that can be handed on; otherwise it is copied out.
+  bool shared = false;
+};
+
+struct Plan {
+  // One per instruction. Empty if the first instruction has to run by itself, unplanned.
+  std::vector<Step> steps;
+  std::vector<Guard> guards;
+  std::vector<Storage> storages;
+  std::vector<Export> exports;
+  size_t arena_bytes = 0;
+};
+
+// The latest binding of each instruction, by id. A new plan keeps those whose operands are as they
+// were, which in a decoder is nearly all of the costly ones.
+using LatestBindings = std::vector<std::shared_ptr<const Binding>>;
+
+// Plans as many of `routine`'s instructions from `begin` on as it can, for the values in `slots`.
+Plan MakePlan(const ProgramState& program, const Routine& routine, size_t begin,
+              const std::vector<SlotValue>& slots, LatestBindings& latest);
+
+}  // namespace tenon

@@ -1,0 +1,88 @@
+#include "runtime/program.h"
+
+#include <llvm/Support/Threading.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "ir/walk.h"
+#include "ops/op_def.h"
+#include "runtime/program_state.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+// A node with nested graphs needs only its own kernel: their nodes are judged one by one.
+Verdict CanEvaluate(const Node& node, const Evaluator& evaluator) {
+  if (node.bodies().empty() || Has(node, Trait::kOpaque)) return evaluator.Supports(node);
+  return evaluator.kernels().Find(node.op().id) || evaluator.Supports(node);
+}
+
+void ExpectRunnable(const Model& model, Backends backends, const Evaluator& evaluator) {
+  std::set<std::string> missing;
+  const Node* first = nullptr;
+  for (const Node* node : AllNodes(model.graph())) {
+    if (BackendFor(*node, backends) || CanEvaluate(*node, evaluator)) continue;
+    missing.insert(node->op().id);
+    if (!first) first = node;
+  }
+  if (!first) return;
+  throw Unimplemented("no kernel for {}", Join(std::vector(missing.begin(), missing.end())))
+      .WithHint(Format("The first such node is {}.", Describe(*first)));
+}
+
+std::vector<Fallback> ListFallbacks(const Model& model, Backends backends) {
+  std::vector<Fallback> fallbacks;
+  if (backends.empty()) return fallbacks;
+  for (const Node* node : AllNodes(model.graph())) {
+    if (NeedsNoKernel(*node) || !node->bodies().empty()) continue;
+    const Verdict verdict = backends.front()->Supports(*node);
+    if (verdict) continue;
+    const Backend* backend = BackendFor(*node, backends);
+    fallbacks.push_back({node->source_name(), node->op().id,
+                         std::string(backend ? backend->name() : kReferenceBackend),
+                         verdict.reason()});
+  }
+  return fallbacks;
+}
+
+ProgramOptions Resolve(ProgramOptions options) {
+  // OpenMP ends the process if it cannot start a thread.
+  constexpr int kMaxThreads = 1024;
+  if (options.threads < 0 || options.threads > kMaxThreads) {
+    throw InvalidArgument("cannot run on {} threads", options.threads)
+        .WithHint(Format("Give 1 to {}, or 0 for one per core.", kMaxThreads));
+  }
+  if (options.threads == 0) {
+    options.threads =
+        static_cast<int>(std::min(llvm::heavyweight_hardware_concurrency().compute_thread_count(),
+                                  llvm::hardware_concurrency().compute_thread_count()));
+  }
+  options.max_plans = std::max<size_t>(options.max_plans, 1);
+  return options;
+}
+
+}  // namespace
+
+Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const Backend>> backends,
+                 std::shared_ptr<const Evaluator> evaluator, const ProgramOptions& options) {
+  Lower(*model, backends, *evaluator);
+  ExpectRunnable(*model, backends, *evaluator);
+  Schedule schedule(model->graph(), backends);
+  std::vector<Fallback> fallbacks = ListFallbacks(*model, backends);
+  const Attribute* hint = model->hints().Find(kCacheRuntimeContextHint);
+  state_.reset(new ProgramState{std::move(model), std::move(backends), std::move(evaluator),
+                                Resolve(options), std::move(schedule), std::move(fallbacks),
+                                hint && hint->AsInt() != 0});
+}
+
+Program::~Program() = default;
+
+const Model& Program::model() const { return *state_->model; }
+const std::vector<Fallback>& Program::fallbacks() const { return state_->fallbacks; }
+size_t Program::packed_bytes() const { return state_->weights.byte_size(); }
+
+}  // namespace tenon

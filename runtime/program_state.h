@@ -1,0 +1,25 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/program.h"
+#include "runtime/schedule.h"
+#include "runtime/weight_cache.h"
+
+namespace tenon {
+
+// All that executors share. Only `weights` changes once the program is made.
+struct ProgramState {
+  std::unique_ptr<Model> model;
+  std::vector<std::shared_ptr<const Backend>> backends;
+  std::shared_ptr<const Evaluator> evaluator;
+  // With the number of threads worked out.
+  ProgramOptions options;
+  Schedule schedule;
+  std::vector<Fallback> fallbacks;
+  bool caches_launches = false;
+  mutable WeightCache weights = {};
+};
+
+}  // namespace tenon
