@@ -6,5 +6,8 @@ tenon_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = ["//bazel:above_ops"],
-    deps = ["//ops"],
+    deps = [
+        "//ops",
+        "//ops/nn",
+    ],
 )

@@ -2,6 +2,10 @@
 
 namespace tenon {
 
-void AddFusedOps(OpRegistry& /*ops*/) {}
+void AddFusedOps(OpRegistry& ops) {
+  AddFusedConv(ops);
+  AddFullyConnected(ops);
+  AddReorder(ops);
+}
 
 }  // namespace tenon

@@ -1,3 +1,4 @@
+// The `tenon.*` operators. Each has a decomposition, which is also its reference meaning.
 #pragma once
 
 #include "ops/op_registry.h"
@@ -5,5 +6,10 @@
 namespace tenon {
 
 void AddFusedOps(OpRegistry& ops);
+
+// Its parts, one per source file.
+void AddFusedConv(OpRegistry& ops);
+void AddFullyConnected(OpRegistry& ops);
+void AddReorder(OpRegistry& ops);
 
 }  // namespace tenon

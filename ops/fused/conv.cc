@@ -1,0 +1,49 @@
+#include <string_view>
+#include <vector>
+
+#include "ops/fused/activation.h"
+#include "ops/fused/fused_ops.h"
+#include "ops/nn/window.h"
+#include "ops/type_context.h"
+
+namespace tenon {
+namespace {
+
+constexpr size_t kResidual = 3;
+
+void FusedConvRule(TypeContext& context) {
+  std::vector<Operand> operands(kResidual);
+  for (size_t index = 0; index < kResidual; ++index) {
+    if (context.Has(index)) operands[index] = {&context.In(index), context.Constant(index)};
+  }
+  TypeContext conv(context.node(), operands);
+  ConvRule(conv);
+  SetEpilogueType(context, conv.TakeResults()[0], kResidual);
+}
+
+Values DecomposeFusedConv(GraphBuilder& builder, const Node& node) {
+  Attributes attributes;
+  for (const auto& [name, value] : node.attributes()) {
+    if (!name.starts_with("activation")) attributes.Set(name, value);
+  }
+  Values inputs = {node.input(0), node.input(1)};
+  if (node.input(2)) inputs.push_back(node.input(2));
+  Value* conv = builder.Emit("Conv", inputs, attributes);
+  return {EmitEpilogue(builder, node, conv, node.input(kResidual))};
+}
+
+}  // namespace
+
+void AddFusedConv(OpRegistry& ops) {
+  OpDef& def = ops.Add("tenon.FusedConv")
+                   .Inputs(2, 4)
+                   .Types(FusedConvRule)
+                   .Decomposes(DecomposeFusedConv)
+                   .Doc(
+                       "activation(Conv(x, w, bias) + residual), where the optional residual has "
+                       "the result's shape.");
+  AddConvAttributes(def);
+  AddActivationAttributes(def);
+}
+
+}  // namespace tenon
