@@ -1,6 +1,14 @@
 """The rules that every BUILD file uses."""
 
-_WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow=local", "-Wnon-virtual-dtor", "-Werror"]
+_WARNINGS = [
+    "-Wall",
+    "-Wextra",
+    "-Wpedantic",
+    "-Wshadow=local",
+    "-Wnon-virtual-dtor",
+    "-Wno-maybe-uninitialized",  # GCC sees one in every copy of an empty std::optional.
+    "-Werror",
+]
 
 # Calls inside libtenon.so bind directly, and inline functions are not exported.
 _COPTS = _WARNINGS + ["-fno-semantic-interposition", "-fvisibility-inlines-hidden"]

@@ -98,6 +98,8 @@ class PassDef {
   const std::string& before() const { return before_; }
   const std::string& after() const { return after_; }
   const std::vector<OptionSpec>& option_specs() const { return option_specs_; }
+  // Then what it does depends on the graph and its options alone.
+  bool IsMadeOfRules() const { return !run_; }
   // The loosest of its parts'.
   Numerics numerics() const;
   std::vector<std::string> ConditionNames() const;

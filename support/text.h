@@ -4,13 +4,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenon {
 
 std::string Join(std::span<const std::string> parts, std::string_view separator = ", ");
 
 // "[1, 3, 224, 224]".
-std::string ToString(std::span<const int64_t> numbers);
+std::string ToString(const std::vector<int64_t>& numbers);
 
 // "97.5 MB".
 std::string FormatBytes(uint64_t bytes);

@@ -1,0 +1,90 @@
+#include "ops/op_def.h"
+
+#include <utility>
+
+namespace tenon {
+
+OpDef::OpDef(std::string_view qualified_name) {
+  id = qualified_name;
+  const std::string_view unversioned = qualified_name.substr(0, qualified_name.rfind('@'));
+  const size_t dot = unversioned.rfind('.');
+  domain = dot == std::string_view::npos ? "" : unversioned.substr(0, dot);
+  name = unversioned.substr(dot + 1);
+}
+
+OpDef& OpDef::Since(int64_t version) {
+  since_ = version;
+  return *this;
+}
+
+OpDef& OpDef::Inputs(size_t min, size_t max) {
+  inputs_ = {min, max};
+  return *this;
+}
+
+OpDef& OpDef::Outputs(size_t min, size_t max) {
+  outputs_ = {min, max};
+  return *this;
+}
+
+OpDef& OpDef::Attr(std::string name, Attribute default_value) {
+  OptionalAttr(name, default_value.kind());
+  defaults.Set(std::move(name), std::move(default_value));
+  return *this;
+}
+
+OpDef& OpDef::OptionalAttr(std::string name, Attribute::Kind kind) {
+  attribute_specs_.push_back({std::move(name), kind, false});
+  return *this;
+}
+
+OpDef& OpDef::RequiredAttr(std::string name, Attribute::Kind kind) {
+  attribute_specs_.push_back({std::move(name), kind, true});
+  return *this;
+}
+
+OpDef& OpDef::With(Trait trait) {
+  traits_ |= 1U << static_cast<unsigned>(trait);
+  return *this;
+}
+
+OpDef& OpDef::Types(TypeRule rule) {
+  type_rule_ = std::move(rule);
+  return *this;
+}
+
+OpDef& OpDef::BodyTypes(BodyRule rule) {
+  body_rule_ = std::move(rule);
+  return *this;
+}
+
+OpDef& OpDef::Decomposes(Decomposition decomposition) {
+  decomposition_ = std::move(decomposition);
+  return *this;
+}
+
+OpDef& OpDef::Doc(std::string text) {
+  doc_ = std::move(text);
+  return *this;
+}
+
+const OpDef& Def(const Node& node) {
+  static const OpDef kReturn = OpDef("return").Inputs(0, kVariadic).Outputs(0).With(Trait::kOpaque);
+  return node.IsReturn() ? kReturn : static_cast<const OpDef&>(node.op());
+}
+
+bool IsDeterministic(const Node& node) {
+  if (Has(node, Trait::kRandom) || Has(node, Trait::kOpaque)) return false;
+  // Dropout is random only in training mode, which an operand selects.
+  if (const Value* training = node.Is("Dropout") ? node.input(2) : nullptr) {
+    if (training->type().elements != Dims{0}) return false;
+  }
+  for (const std::unique_ptr<Graph>& body : node.bodies()) {
+    for (const Node& inner : body->nodes()) {
+      if (!IsDeterministic(inner)) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace tenon

@@ -1,0 +1,145 @@
+#include "rewrite/conditions.h"
+
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+// The condition that `check(match, var, value)` holds for each of `vars` that is bound.
+Condition ForEachBound(std::vector<Var> vars,
+                       std::function<Verdict(const Match&, Var, const Value&)> check) {
+  return [vars = std::move(vars), check = std::move(check)](const Match& m) -> Verdict {
+    for (const Var var : vars) {
+      if (!m.Has(var)) continue;
+      if (Verdict verdict = check(m, var, *m[var]); !verdict) return verdict;
+    }
+    return true;
+  };
+}
+
+Verdict NotConstant(const Match& m, Var var) {
+  return Verdict::No(Format("{} is {}", m.Name(var), Describe(*m[var])));
+}
+
+Verdict WrongType(const Match& m, Var var) {
+  return Verdict::No(
+      Format("{} ('{}') is {}", m.Name(var), m[var]->name(), ToString(m[var]->type())));
+}
+
+}  // namespace
+
+Condition IsConstant(std::vector<Var> vars) {
+  return ForEachBound(std::move(vars), [](const Match& m, Var var, const Value& value) {
+    return value.constant() ? Verdict(true) : NotConstant(m, var);
+  });
+}
+
+Condition IsSplatOf(Var var, double number, double tolerance) {
+  return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
+    if (!value.constant()) return NotConstant(m, var);
+    if (const std::optional<double> splat = SplatValue(&value)) {
+      const double stored =
+          IsFloat(value.dtype()) ? Tensor::Scalar(value.dtype(), number).DoubleAt(0) : number;
+      if (*splat == stored || std::abs(*splat - number) <= tolerance * std::abs(number))
+        return true;
+    }
+    return Verdict::No(
+        Format("{} is {}, not {:.6g}", m.Name(var), ToString(*value.constant()), number));
+  });
+}
+
+Condition AttrIs(Var node, std::string attribute, Attribute expected) {
+  return ForEachBound(
+      {node},
+      [attribute = std::move(attribute), expected = std::move(expected)](const Match& m, Var var,
+                                                                         const Value&) -> Verdict {
+        const Attribute* actual = m.node(var).FindAttr(attribute);
+        if (actual && *actual == expected) return true;
+        return Verdict::No(Format("{} of {} is {}, not {}", attribute, Describe(m.node(var)),
+                                  actual ? ToString(*actual) : "unset", ToString(expected)));
+      });
+}
+
+Condition HasRank(Var var, int64_t rank) {
+  return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
+    if (value.rank() == rank) return true;
+    return Verdict::No(Format("{}, not of rank {}", WrongType(m, var).reason(), rank));
+  });
+}
+
+Condition HasKnownRank(std::vector<Var> vars) {
+  return ForEachBound(std::move(vars), [](const Match& m, Var var, const Value& value) {
+    return value.type().HasRank() ? Verdict(true) : WrongType(m, var);
+  });
+}
+
+Condition HasFloatType(Var var) {
+  return ForEachBound({var}, [](const Match& m, Var bound, const Value& value) {
+    return IsFloat(value.dtype()) ? Verdict(true) : WrongType(m, bound);
+  });
+}
+
+Condition HasSameShape(Var a, Var b) {
+  return [=](const Match& m) -> Verdict {
+    if (!m.Has(a) || !m.Has(b) || m[a] == m[b] || SameShape(m[a]->type(), m[b]->type()))
+      return true;
+    return Verdict::No(Format("{}, but {}", WrongType(m, a).reason(), WrongType(m, b).reason()));
+  };
+}
+
+Condition OnlyFirstResultUsed(Var node) {
+  return ForEachBound({node}, [](const Match& m, Var var, const Value&) -> Verdict {
+    for (const Value* result : m.node(var).outputs()) {
+      if (result->index() > 0 && result->use_count() > 0)
+        return Verdict::No(Format("{}, is read", Describe(*result)));
+    }
+    return true;
+  });
+}
+
+Condition TargetHas(std::string op, Var like) {
+  return ForEachBound({like}, [op = std::move(op)](const Match& m, Var, const Value& value) {
+    return m.CanWrite(op, value.dtype());
+  });
+}
+
+Condition AllOf(std::vector<Condition> conditions) {
+  return [conditions = std::move(conditions)](const Match& m) -> Verdict {
+    for (const Condition& condition : conditions) {
+      if (Verdict verdict = condition(m); !verdict) return verdict;
+    }
+    return true;
+  };
+}
+
+std::optional<double> SplatValue(const Value* value) {
+  const Tensor* tensor = value ? value->constant() : nullptr;
+  if (!tensor || tensor->size() == 0 || !IsComputable(tensor->dtype())) return std::nullopt;
+  // Every element equals the next.
+  const size_t width = ByteWidth(tensor->dtype());
+  if (std::memcmp(tensor->bytes(), tensor->bytes() + width, tensor->byte_size() - width) != 0)
+    return std::nullopt;
+  return tensor->DoubleAt(0);
+}
+
+std::optional<Dims> KnownElements(const Value* value) {
+  return value ? value->type().elements : std::nullopt;
+}
+
+bool BroadcastsInto(const Type& operand, const Type& x) {
+  if (operand.rank() == 0) return true;
+  if (!operand.HasRank() || operand.rank() > x.rank()) return false;
+  for (int64_t axis = -operand.rank(); axis < 0; ++axis) {
+    const Dim size = operand.dim(axis);
+    // Against a size that is not 1, the operand's can only be 1 or the same.
+    if (size != 1 && size != x.dim(axis) && (size.IsNumber() || x.dim(axis).LowerBound() < 2))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace tenon

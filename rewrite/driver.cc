@@ -1,0 +1,115 @@
+#include "rewrite/driver.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/walk.h"
+#include "rewrite/matcher.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+// Rules that make more rewrites than this allows are taken to be undoing one another.
+constexpr uint64_t kRewritesPerNode = 20;
+constexpr uint64_t kSpareRewrites = 1000;
+
+// Sweeps the graph in order, following up each rewrite at once, until a sweep changes nothing.
+class Driver {
+ public:
+  Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator)
+      : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator) {}
+
+  void Run(const MissHandler& on_miss) {
+    for (bool first = true; Sweep(first); first = false) {
+    }
+    if (!on_miss) return;
+    for (const auto& [node, miss] : misses_) on_miss(*node, miss.condition, miss.detail);
+  }
+
+ private:
+  struct Candidate {
+    const Rule* rule;
+    const Rule::Definition::Root* root;
+  };
+
+  bool Sweep(bool first) {
+    std::vector<Node*> stack = AllNodes(rewriter_.model().graph());
+    if (first) limit_ = rewriter_.count() + kRewritesPerNode * stack.size() + kSpareRewrites;
+    std::reverse(stack.begin(), stack.end());
+    // A node that is waiting anyway keeps its place, so one with many operands is visited once.
+    llvm::DenseSet<Node*> waiting(stack.begin(), stack.end());
+    misses_.clear();
+    bool changed = false;
+    while (!stack.empty()) {
+      Node& node = *stack.back();
+      stack.pop_back();
+      waiting.erase(&node);
+      if (node.erased() || !Visit(node)) continue;
+      changed = true;
+      const std::vector<Node*>& touched = rewriter_.touched();
+      for (auto next = touched.rbegin(); next != touched.rend(); ++next) {
+        if (waiting.insert(*next).second) stack.push_back(*next);
+      }
+    }
+    return changed;
+  }
+
+  bool Visit(Node& node) {
+    rewriter_.Refresh(node);
+    std::optional<Miss> miss;
+    for (const auto& [rule, root] : CandidatesFor(node.op())) {
+      try {
+        Match match(*rule, node, target_, evaluator_);
+        if (node.output() && Matcher(match, miss).Search(*root)) return Apply(*rule, match);
+      } catch (const Error& error) {
+        throw error.At(Format("rule '{}' at {}", rule->name(), Describe(node)));
+      }
+    }
+    if (miss) misses_.emplace_back(&node, *std::move(miss));
+    return false;
+  }
+
+  bool Apply(const Rule& rule, const Match& match) {
+    if (rewriter_.count() >= limit_) {
+      throw ExecutionTimeout("it never settles: it still matches after {} rewrites",
+                             rewriter_.count())
+          .WithHint("Its replacement, or another rule's, makes its own pattern again.");
+    }
+    const Rule::Replacement& replacement = rule.definition().replacement;
+    if (!replacement) throw PreconditionNotMet("it has no replacement");
+    return rewriter_.Replace(match.root(), [&] { return replacement(match, rewriter_).values; });
+  }
+
+  const std::vector<Candidate>& CandidatesFor(const Operator& op) {
+    const auto [entry, is_new] = candidates_.try_emplace(&op);
+    if (!is_new) return entry->second;
+    for (const Rule& rule : rules_) {
+      for (const Rule::Definition::Root& root : rule.definition().roots) {
+        if (rule.definition().patterns[root.node.index].ops.Accepts(op))
+          entry->second.push_back({&rule, &root});
+      }
+    }
+    return entry->second;
+  }
+
+  const Rules& rules_;
+  Rewriter& rewriter_;
+  const Target& target_;
+  const Evaluator& evaluator_;
+  llvm::DenseMap<const Operator*, std::vector<Candidate>> candidates_;
+  std::vector<std::pair<const Node*, Miss>> misses_;
+  uint64_t limit_ = 0;
+};
+
+}  // namespace
+
+void ApplyRules(const Rules& rules, Rewriter& rewriter, const Target& target,
+                const Evaluator& evaluator, const MissHandler& on_miss) {
+  Driver(rules, rewriter, target, evaluator).Run(on_miss);
+}
+
+}  // namespace tenon

@@ -1,0 +1,17 @@
+# What the tests share.
+load("//bazel:defs.bzl", "headers_of", "tenon_test_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+headers_of(
+    name = "onnx_headers",
+    visibility = ["//visibility:private"],
+    deps = ["//formats/onnx"],
+)
+
+tenon_test_library(
+    name = "main",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    implementation_deps = [":onnx_headers"],
+)

@@ -1,0 +1,18 @@
+#include "formats/onnx/import.h"
+#include "ops/verifier.h"
+#include "support/errors.h"
+#include "tests/harness/harness.h"
+
+namespace tenon::testing {
+
+std::unique_ptr<Model> Parse(std::string_view text, int64_t opset) {
+  const bool has_header = text[text.find_first_not_of(" \n")] == '<';
+  const std::string header =
+      Format(R"(<ir_version: 10, opset_import: ["": {}, "tenon": 1, "custom": 1]>)", opset);
+  std::unique_ptr<Model> model =
+      ImportOnnxText(Format("{}{}", has_header ? "" : header, text), Ops());
+  Verify(*model);
+  return model;
+}
+
+}  // namespace tenon::testing
