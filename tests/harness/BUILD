@@ -13,5 +13,6 @@ tenon_test_library(
     name = "main",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    data = ["//tests/goldens"],
     implementation_deps = [":onnx_headers"],
 )

@@ -1,0 +1,44 @@
+#include "api/builtins.h"
+
+#include "eval/control/control_kernels.h"
+#include "eval/math/math_kernels.h"
+#include "eval/nn/nn_kernels.h"
+#include "eval/tensor/tensor_kernels.h"
+#include "ops/control/control_ops.h"
+#include "ops/fused/fused_ops.h"
+#include "ops/math/math_ops.h"
+#include "ops/nn/nn_ops.h"
+#include "ops/tensor/tensor_ops.h"
+
+namespace tenon {
+
+std::shared_ptr<OpRegistry> BuiltinOps() {
+  auto ops = std::make_shared<OpRegistry>();
+  AddMathOps(*ops);
+  AddTensorOps(*ops);
+  AddControlOps(*ops);
+  AddNnOps(*ops);
+  AddFusedOps(*ops);
+  return ops;
+}
+
+std::shared_ptr<KernelRegistry> BuiltinKernels() {
+  auto kernels = std::make_shared<KernelRegistry>();
+  AddMathKernels(*kernels);
+  AddTensorKernels(*kernels);
+  AddControlKernels(*kernels);
+  AddNnKernels(*kernels);
+  return kernels;
+}
+
+PassRegistry BuiltinPasses() {
+  PassRegistry passes;
+  return passes;
+}
+
+std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target) {
+  if (target == "reference") return {};
+  return {};  // The CPU backend goes here.
+}
+
+}  // namespace tenon

@@ -1,0 +1,39 @@
+#include <algorithm>
+#include <utility>
+
+#include "api/builtins.h"
+#include "formats/onnx/export.h"
+#include "runtime/executor.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+
+Target BuiltinTarget(const std::string& name, int64_t opset) {
+  const std::vector<std::string> names = {"onnx", "reference", "cpu"};
+  if (std::find(names.begin(), names.end(), name) == names.end()) {
+    throw NotFound("there is no target '{}'", name).WithHint(DidYouMean(name, names));
+  }
+  const bool runs = name != "onnx";
+  return {name, runs,
+          [=](const Model& model, std::string_view op, DType dtype, const Attributes& attributes) {
+            // What tenon runs itself need only be writable in pieces.
+            if (runs && model.ops().Get(op).decomposition()) return Verdict(true);
+            return CanWriteOnnx(model, opset, op, dtype, attributes);
+          }};
+}
+
+ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
+  return [=](const Model& model, const NamedTensors& feeds, const ValueObserver& observer) {
+    Executor executor(std::make_shared<Program>(model.Clone(), BackendsFor("cpu"), evaluator,
+                                                ProgramOptions{.threads = threads}));
+    std::vector<Datum> inputs;
+    for (const Port& port : model.graph().input_ports()) {
+      const auto fed = feeds.find(port.name);
+      inputs.push_back(fed == feeds.end() ? Datum() : Datum(fed->second));
+    }
+    return executor.Run(inputs, {.observer = observer});
+  };
+}
+
+}  // namespace tenon

@@ -1,0 +1,24 @@
+#include <cstdlib>
+
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/line_diff.h"
+#include "tests/harness/pass_run.h"
+
+namespace tenon::testing {
+
+std::string GoldenDiff(const std::string& name, const std::string& text) {
+  const std::string path = Format("tests/goldens/{}.txt", name);
+  if (const char* checkout = std::getenv("TENON_UPDATE_GOLDENS")) {
+    CreateDirectories(Format("{}/{}", checkout, path.substr(0, path.rfind('/'))));
+    WriteFile(Format("{}/{}", checkout, path), text);
+    return "";
+  }
+  std::string expected;
+  const std::string error = ErrorOf([&] { expected = ReadTextFile(path); });
+  if (error != "no error") return Format("{}\nThe graph is:\n{}", error, text);
+  if (expected == text) return "";
+  return Format("differs from {}:\n{}", path, LineDiff(expected, text));
+}
+
+}  // namespace tenon::testing
