@@ -45,7 +45,11 @@ def tenon_binary(name, copts = [], deps = [], linkopts = [], **kwargs):
         **kwargs
     )
 
-_TEST_COPTS = _WARNINGS + ["-O0", "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"]
+_TEST_COPTS = _WARNINGS + [
+    "-O0",
+    "-U_FORTIFY_SOURCE",
+    "-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS",
+]
 
 def tenon_test_library(name, copts = [], deps = [], **kwargs):
     """Code that tests share."""
