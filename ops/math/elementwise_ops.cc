@@ -64,7 +64,7 @@ void ModTypes(TypeContext& context) {
   if (IsFloat(dtype) && !truncates) {
     throw InvalidArgument("operands of type {} need fmod=1", ToString(dtype));
   }
-  SetFolded(context, dtype, truncates ? Remainder : Mod);
+  SetFolded(context, dtype, truncates ? Remainder : Modulo);
 }
 
 void PowTypes(TypeContext& context) {

@@ -13,7 +13,6 @@ Dim Decide(bool surely_true, bool surely_false) {
 // Dim's arithmetic is on whole numbers, which agrees with `dtype`'s only within its range. Sizes
 // are taken to be small enough for any 32-bit formula that has room for a size of 1.
 bool MayWrap(const Dim& value, DType dtype) {
-  if (!IsSigned(dtype) && value.LowerBound() < 0) return true;
   if (BitWidth(dtype) == 64) return false;
   const Dim sample = value.Substitute([](const std::string&) { return Dim(1); });
   if (!sample.IsNumber()) return false;
@@ -54,9 +53,8 @@ Dim Quotient(const Dim& a, const Dim& b) {
   return FloorDiv(Max(a, 0), b) - FloorDiv(Max(-a, 0), b);
 }
 
-Dim Remainder(const Dim& a, const Dim& b) {
-  return a.LowerBound() >= 0 && b.LowerBound() >= 0 ? Mod(a, b) : a - b * Quotient(a, b);
-}
+Dim Remainder(const Dim& a, const Dim& b) { return b == 0 ? Dim() : a - b * Quotient(a, b); }
+Dim Modulo(const Dim& a, const Dim& b) { return b == 0 ? Dim() : Mod(a, b); }
 
 Dim IsEqual(const Dim& a, const Dim& b) { return Decide(a == b, ProvablyDifferent(a, b)); }
 Dim IsLess(const Dim& a, const Dim& b) {
@@ -90,21 +88,17 @@ std::optional<Dims> ValuesOf(const TypeContext& context, size_t input,
 
   Dims values;
   for (int64_t position = 0; position < count.number(); ++position) {
-    const Dim& value = (*elements)[SourceOffset(position, *from, *to)];
-    // The upper half of uint64 reads as negative.
-    values.push_back(!IsSigned(type.dtype) && value.LowerBound() < 0 ? Dim() : value);
+    values.push_back((*elements)[SourceOffset(position, *from, *to)]);
   }
   return values;
 }
 
 void SetValues(TypeContext& context, DType dtype, Dims values) {
   if (!IsInteger(dtype) && dtype != DType::kBool) return;
-  bool any_known = false;
   for (Dim& value : values) {
-    if (value.IsKnown() && MayWrap(value, dtype)) value = Dim();
-    any_known = any_known || value.IsKnown();
+    if (MayWrap(value, dtype)) value = Dim();
   }
-  if (any_known) context.SetElements(0, std::move(values));
+  context.SetElements(0, std::move(values));
 }
 
 }  // namespace tenon::math

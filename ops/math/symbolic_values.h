@@ -19,8 +19,9 @@ Dim Minus(const Dim& a, const Dim& b);
 Dim Times(const Dim& a, const Dim& b);
 // Rounds toward zero.
 Dim Quotient(const Dim& a, const Dim& b);
-// With the sign of `a`.
+// With the sign of `a`, and with that of `b`.
 Dim Remainder(const Dim& a, const Dim& b);
+Dim Modulo(const Dim& a, const Dim& b);
 
 Dim IsEqual(const Dim& a, const Dim& b);
 Dim IsLess(const Dim& a, const Dim& b);
