@@ -109,7 +109,9 @@ class Contraction {
     return {Reshape(product.value, extents), labels};
   }
 
-  // Sums over the labels that are not needed later and that `other` does not vary with.
+  // Sums over the labels that are not needed later and that `other` does not vary with. Two sizes
+  // of a label are taken to be equal unless one is a literal 1; MatMul refuses them if they are
+  // not.
   Factor SumAlone(const Factor& factor, const Factor* other, size_t index) {
     Ints axes;
     Ints kept;
