@@ -263,7 +263,8 @@ class GraphReader {
       const bool listed = attribute.kind == AttributeProto::Kind::kGraphs;
       for (size_t i = 0; i < attribute.graphs.size(); ++i) {
         spec.bodies.push_back(
-            builder_.NewBody(listed ? ListedRole(attribute.name, i) : std::string(attribute.name)));
+            builder_.NewBody(listed ? Format("{}{}{}", attribute.name, kListedRoleMark, i)
+                                    : std::string(attribute.name)));
         GraphBuilder builder(*spec.bodies.back());
         GraphReader(attribute.graphs[i], builder, source_, this)
             .ReadNested(spec.op->Has(Trait::kOpaque));
@@ -282,10 +283,7 @@ class GraphReader {
         Upgrade(draft, version, builder_) ? draft.op : HeldOverId(node.op_type, version);
     const OpDef* def = builder_.model().ops().Find(id);
     if (!def) throw Unimplemented("there is no definition of {}", id);
-    const OpDef::Count count = def->input_count();
-    while (count.max != kVariadic && draft.inputs.size() > count.min && !draft.inputs.back()) {
-      draft.inputs.pop_back();
-    }
+
     return *def;
   }
 
@@ -367,10 +365,6 @@ Values InlineFunction(GraphBuilder& builder, const Function& function, const Nod
                 .call = &call};
   return GraphReader(function.proto.body, builder, source)
       .ReadFunction(inputs, call.outputs().size());
-}
-
-std::string ListedRole(std::string_view attribute, size_t index) {
-  return Format("{}#{}", attribute, index);
 }
 
 }  // namespace tenon::onnx_format

@@ -15,7 +15,8 @@ void ReadMainGraph(const ModelProto& proto, const TensorReader& tensors, Model& 
 Values InlineFunction(GraphBuilder& builder, const Function& function, const Node& call,
                       const Values& inputs);
 
-// The role of the graph at `index` in an attribute that is a list of graphs: "branches#0".
-std::string ListedRole(std::string_view attribute, size_t index);
+// In the role of a graph from an attribute that lists several, this comes between the attribute's
+// name and the graph's index.
+inline constexpr char kListedRoleMark = '#';
 
 }  // namespace tenon::onnx_format

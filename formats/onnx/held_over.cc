@@ -38,7 +38,9 @@ Values FlatteningSoftmax(GraphBuilder& b, const Node& node) {
     }
   }
   Value* rows = b.Emit(op, {b.Emit("Flatten", {x}, {{"axis", axis}})}, {{"axis", 1}});
-  return {b.Emit("Reshape", {rows, b.Emit("Shape", {x})}, {{"allowzero", 1}})};
+  Attributes attributes;
+  if (x->type().ElementCount() == 0) attributes.Set("allowzero", 1);
+  return {b.Emit("Reshape", {rows, b.Emit("Shape", {x})}, attributes)};
 }
 
 // Enlarging and shrinking round in opposite directions, so each gets a node.

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "formats/onnx/graph_reader.h"
+#include "formats/onnx/mapped_pages.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/protos.h"
 #include "formats/onnx/standard.h"
@@ -47,7 +48,7 @@ std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRe
 }  // namespace
 
 std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const OpRegistry> ops) {
-  const MappedFile file = MapFile(path);
+  const MappedFile file = onnx_format::MapWeights(path);
   try {
     if (file.text().starts_with("version https://git-lfs")) {
       throw InvalidArgument("it is a Git LFS pointer, not a model")

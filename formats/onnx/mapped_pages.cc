@@ -1,37 +1,83 @@
 #include "formats/onnx/mapped_pages.h"
 
+#include <llvm/Support/MemoryBuffer.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdint>
-#include <cstring>
+#include <map>
+#include <mutex>
 
 namespace tenon::onnx_format {
 namespace {
 
-constexpr size_t kChunkBytes = size_t{8} << 20U;
+constexpr size_t kPieceBytes = size_t{4} << 20U;
 
-// The pages stay readable: the next read maps them again from the file.
+uintptr_t Address(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+// The address ranges that are backed by a file. Dropping any other page would lose its contents.
+class FileBackedRanges {
+ public:
+  static FileBackedRanges& OfProcess() {
+    static auto* ranges = new FileBackedRanges;
+    return *ranges;
+  }
+
+  void Add(std::string_view range) {
+    const std::scoped_lock lock(mutex_);
+    start_by_end_[Address(range.end())] = Address(range.data());
+  }
+  void Remove(std::string_view range) {
+    const std::scoped_lock lock(mutex_);
+    start_by_end_.erase(Address(range.end()));
+  }
+  bool Contains(std::string_view bytes) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = start_by_end_.lower_bound(Address(bytes.end()));
+    return found != start_by_end_.end() && found->second <= Address(bytes.data());
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<uintptr_t, uintptr_t> start_by_end_;
+};
+
 void DropPages(std::string_view bytes) {
   const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
-  const uintptr_t first = (start + page - 1) / page * page;
-  const uintptr_t last = (start + bytes.size()) / page * page;
-  if (first < last) madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+  const uintptr_t first = (Address(bytes.data()) + page - 1) / page * page;
+  const uintptr_t last = Address(bytes.end()) / page * page;
+  if (first < last && FileBackedRanges::OfProcess().Contains(bytes)) {
+    madvise(reinterpret_cast<void*>(first), last - first, MADV_DONTNEED);
+  }
 }
 
 }  // namespace
+
+MappedFile MapWeights(const std::string& path) {
+  auto opened =
+      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
+  if (!opened) throw FileError(opened.getError(), "open", path);
+  const std::shared_ptr<llvm::MemoryBuffer> buffer = std::move(*opened);
+  const std::string_view bytes = buffer->getBuffer();
+  // Small files and pipes are read into the heap.
+  const bool file_backed = buffer->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap;
+  if (file_backed) FileBackedRanges::OfProcess().Add(bytes);
+  const auto release = [buffer, bytes, file_backed](const std::byte*) {
+    if (file_backed) FileBackedRanges::OfProcess().Remove(bytes);
+  };
+  return {{reinterpret_cast<const std::byte*>(bytes.data()), release}, bytes.size()};
+}
 
 std::shared_ptr<const std::byte> ShareMapped(const MappedFile& file, std::string_view bytes) {
   return {reinterpret_cast<const std::byte*>(bytes.data()),
           [mapping = file.data, bytes](const std::byte*) { DropPages(bytes); }};
 }
 
-void CopyMapped(std::string_view bytes, std::byte* destination) {
-  for (size_t done = 0; done < bytes.size(); done += kChunkBytes) {
-    const std::string_view chunk = bytes.substr(done, kChunkBytes);
-    std::memcpy(destination + done, chunk.data(), chunk.size());
-    DropPages(chunk);
+void Stream(std::string_view bytes, const std::function<void(std::string_view)>& consume) {
+  for (size_t done = 0; done < bytes.size(); done += kPieceBytes) {
+    const std::string_view piece = bytes.substr(done, kPieceBytes);
+    consume(piece);
+    DropPages(piece);
   }
 }
 

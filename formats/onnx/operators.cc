@@ -37,10 +37,15 @@ std::string OperatorId(const NodeProto& node) {
 // The decomposition of a model's function. It is a class so that FunctionOf can recognise it.
 struct Inliner {
   Values operator()(GraphBuilder& builder, const Node& call) const {
+    if (too_large) {
+      throw Unimplemented("function '{}' expands to more than {} nodes", call.op().id,
+                          kMaxExpandedNodes);
+    }
     return InlineFunction(builder, *function, call, call.inputs());
   }
 
   std::shared_ptr<const Function> function;
+  bool too_large;
 };
 
 class Definer {
@@ -135,7 +140,8 @@ class Definer {
     OpDef& def = Add(clashes ? id + std::string(kLocalMark) : id, proto.domain, proto.name);
     def.With(Trait::kLocalFunction);
     if (local.contents.random) def.With(Trait::kRandom);
-    if (local.contents.opaque || local.contents.nodes > kMaxExpandedNodes) {
+    const bool too_large = local.contents.nodes > kMaxExpandedNodes;
+    if (local.contents.opaque || too_large) {
       def.With(Trait::kOpaque);
     } else {
       DefineByExpansion(def, [function = local.function](GraphBuilder& builder, const Node& call,
@@ -143,7 +149,7 @@ class Definer {
         return InlineFunction(builder, *function, call, inputs);
       });
     }
-    local.def = &def.Decomposes(Inliner{local.function});
+    local.def = &def.Decomposes(Inliner{local.function, too_large});
     return def;
   }
 

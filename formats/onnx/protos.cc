@@ -367,6 +367,21 @@ TensorProto ParseSparseTensor(std::string_view bytes) {
   return tensor;
 }
 
+bool HasExternalData(const NodeProto& node) {
+  for (const AttributeProto& attribute : node.attributes) {
+    for (const Field& field : Fields(attribute.encoded)) {
+      if (field.number == AttributeProto::kTensor && ParseTensor(field.Bytes()).external)
+        return true;
+    }
+    for (const GraphProto& graph : attribute.graphs) {
+      for (const TensorProto& tensor : graph.initializers) {
+        if (tensor.external) return true;
+      }
+    }
+  }
+  return false;
+}
+
 std::vector<const NodeProto*> AllNodes(const GraphProto& graph) {
   std::vector<const NodeProto*> nodes;
   CollectNodes(graph, nodes);

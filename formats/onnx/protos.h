@@ -195,6 +195,9 @@ ValueInfoProto ParseValueInfo(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
 TensorProto ParseSparseTensor(std::string_view bytes);
 
+// Whether one of the node's tensors lies in another file.
+bool HasExternalData(const NodeProto& node);
+
 // Every node at any depth.
 std::vector<const NodeProto*> AllNodes(const GraphProto& graph);
 

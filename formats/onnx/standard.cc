@@ -66,7 +66,9 @@ const Version* FindVersion(std::string_view op, int64_t opset) {
 }
 
 Schema::Parameter Summarize(const onnx::OpSchema::FormalParameter& formal) {
-  Schema::Parameter parameter{formal.GetName(), formal.GetOption() == onnx::OpSchema::Optional};
+  Schema::Parameter parameter{formal.GetName(),
+                              formal.GetIsHomogeneous() ? formal.GetTypeStr() : "",
+                              formal.GetOption() == onnx::OpSchema::Optional};
   for (const onnx::DataType name : formal.GetTypes()) {
     const Type type = DecodeType(onnx::Utils::DataTypeUtils::ToTypeProto(name).SerializeAsString());
     parameter.dtypes[type.optional][type.kind == Type::Kind::kSequence] |=

@@ -21,6 +21,8 @@ inline constexpr int64_t kNewestOpset = 27;
 struct Schema {
   struct Parameter {
     std::string name;
+    // Parameters with the same constraint have the same type. Empty if they may differ.
+    std::string constraint;
     bool optional = false;
     // Bit n is set if DType n is allowed. Indexed by [is optional][is a sequence].
     uint32_t dtypes[2][2] = {};

@@ -111,11 +111,8 @@ Tensor FromBytes(const DenseFields& parts, std::string_view bytes, const MappedF
     return Tensor::Share(parts.dtype, parts.shape, ShareMapped(file, bytes), bytes.size());
   }
   Tensor tensor = Tensor::Allocate(parts.dtype, parts.shape);
-  if (mapped) {
-    CopyMapped(bytes, tensor.mutable_bytes());
-  } else if (!bytes.empty()) {
-    std::memcpy(tensor.mutable_bytes(), bytes.data(), bytes.size());
-  }
+  char* end = reinterpret_cast<char*>(tensor.mutable_bytes());
+  Stream(bytes, [&](std::string_view piece) { end += piece.copy(end, piece.size()); });
   return tensor;
 }
 
@@ -271,7 +268,7 @@ const MappedFile& TensorReader::DataFile(const std::string& location) const {
   const std::scoped_lock lock(mutex_);
   auto found = data_files_.find(location);
   if (found == data_files_.end()) {
-    found = data_files_.emplace(location, MapFile(ResolveDataPath(path_, location))).first;
+    found = data_files_.emplace(location, MapWeights(ResolveDataPath(path_, location))).first;
   }
   return found->second;
 }

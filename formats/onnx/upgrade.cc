@@ -10,10 +10,6 @@
 namespace tenon::onnx_format {
 namespace {
 
-// The first opset whose operators broadcast as NumPy does and know nothing of training or of
-// memory.
-constexpr int64_t kFirstModernOpset = 7;
-
 class Editor {
  public:
   Editor(Draft draft, int64_t version, GraphBuilder& builder)

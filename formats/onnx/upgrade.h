@@ -10,6 +10,9 @@
 
 namespace tenon::onnx_format {
 
+// The first opset whose operators broadcast as NumPy does, and have no hints about memory.
+inline constexpr int64_t kFirstModernOpset = 7;
+
 // A node that is about to be built.
 struct Draft {
   std::string op;

@@ -1,0 +1,194 @@
+#include "formats/onnx/export.h"
+
+#include <llvm/Support/Path.h>
+
+#include <algorithm>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "formats/onnx/downgrade.h"
+#include "formats/onnx/held_over.h"
+#include "formats/onnx/mapped_pages.h"
+#include "formats/onnx/plan.h"
+#include "formats/onnx/standard.h"
+#include "formats/onnx/upgrade.h"
+#include "formats/onnx/writer.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace onnx_format {
+namespace {
+
+constexpr int64_t kDefaultOpset = 17;
+constexpr int64_t kIrVersionWithFunctions = 8;
+// What protobuf parsers accept.
+constexpr size_t kMaxMessageBytes = std::numeric_limits<int32_t>::max() - 1024;
+
+int64_t OwnOpset(const Model& model) {
+  const auto found = model.info().opsets.find("");
+  return found == model.info().opsets.end() ? kDefaultOpset : found->second;
+}
+
+// The IR version of the ONNX release that brought `opset`; at least 4, so that an initializer need
+// not be an input.
+int64_t IrVersionOf(int64_t opset) {
+  constexpr int64_t kFirstOpsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
+  return 4 + std::count_if(std::begin(kFirstOpsets), std::end(kFirstOpsets),
+                           [&](int64_t first) { return first <= opset; });
+}
+
+int64_t IrVersion(const Model& model, const Plan& plan) {
+  const ModelInfo& info = model.info();
+  int64_t version = std::max<int64_t>(info.ir_version, IrVersionOf(1));
+  if (info.ir_version == 0 || plan.opset > OwnOpset(model)) {
+    version = std::max(version, IrVersionOf(plan.opset));
+  } else if (plan.opset < OwnOpset(model) && info.opsets.size() <= 1) {
+    // Whoever asks for an old opset has an old runtime, which refuses a new IR version too.
+    version = std::min(version, IrVersionOf(plan.opset));
+  }
+  if (plan.functions.empty() && plan.specialisations.empty()) return version;
+  return std::max({version, info.ir_version, kIrVersionWithFunctions});
+}
+
+std::unique_ptr<Plan> PlanExport(const Model& model, const ExportOptions& options) {
+  if (options.opset < 0 || options.opset > kNewestOpset) {
+    throw InvalidArgument("there is no opset {}", options.opset)
+        .WithHint(Format("The newest is {}.", kNewestOpset));
+  }
+  const int64_t opset = options.opset != 0 ? options.opset : OwnOpset(model);
+  std::unique_ptr<Plan> plan;
+  try {
+    plan = MakePlan(model, opset, options.fused_as_functions);
+  } catch (const Error& error) {
+    const bool may_modernise = options.opset == 0 && opset < kFirstModernOpset;
+    if (!may_modernise || error.category() != ErrorCategory::kUnimplemented) throw;
+    plan = MakePlan(model, kFirstModernOpset, options.fused_as_functions);
+  }
+  NameValues(plan->graph);
+  return plan;
+}
+
+void AppendOpsets(const Opsets& opsets, int field, Message& message) {
+  for (const auto& [domain, version] : opsets) {
+    message.Nested(field,
+                   Message().Bytes(EntryProto::kKey, domain).Int(EntryProto::kValue, version));
+  }
+}
+
+Message EncodeKeptFunction(const Function& function, int64_t opset) {
+  Message message;
+  Opsets opsets;
+  for (const Field& field : Fields(function.encoded)) {
+    if (field.number != FunctionProto::kOpset) message.Append(field.encoded);
+  }
+  for (const NodeProto* node : AllNodes(function.proto.body)) {
+    const std::string domain(node->domain);
+    opsets[domain] = domain.empty() ? opset : function.proto.opsets.at(domain);
+  }
+  if (opsets.empty()) opsets[""] = opset;
+  AppendOpsets(opsets, FunctionProto::kOpset, message);
+  return message;
+}
+
+Message EncodeModel(const Model& model, const Plan& plan, DataFile* data) {
+  Opsets opsets = model.info().opsets;
+  opsets[""] = plan.opset;
+  for (const Plan::Specialisation& function : plan.specialisations)
+    opsets.emplace(function.domain, 1);
+
+  Message message;
+  message.Int(ModelProto::kIrVersion, IrVersion(model, plan));
+  if (const Carried& carried = model.info().carried) {
+    message.Append(*carried);
+  } else {
+    message.Bytes(ModelProto::kProducerName, "tenon");
+  }
+  message.Nested(ModelProto::kGraph, EncodeMainGraph(plan, data));
+  AppendOpsets(opsets, ModelProto::kOpset, message);
+  for (const Function* function : plan.functions) {
+    message.Nested(ModelProto::kFunction, EncodeKeptFunction(*function, plan.opset));
+  }
+  for (const Plan::Specialisation& function : plan.specialisations) {
+    Message encoded;
+    encoded.Bytes(FunctionProto::kName, function.name).Append(function.body);
+    AppendOpsets(opsets, FunctionProto::kOpset, encoded);
+    message.Nested(ModelProto::kFunction, encoded.Bytes(FunctionProto::kDomain, function.domain));
+  }
+  return message;
+}
+
+void ExpectFits(const Message& message) {
+  if (message.size() <= kMaxMessageBytes) return;
+  throw ResourceExhausted("the model takes {}, and one ONNX message holds at most {}",
+                          FormatBytes(message.size()), FormatBytes(kMaxMessageBytes));
+}
+
+void StreamTo(AtomicFile& file, std::string_view bytes) {
+  Stream(bytes, [&](std::string_view piece) { file.Write(piece); });
+}
+
+void WriteData(const DataFile& data, AtomicFile& file) {
+  size_t written = 0;
+  for (const DataFile::Entry& entry : data.entries) {
+    file.Write(std::string(entry.offset - written, '\0'));
+    StreamTo(file, BytesOf(entry.tensor));
+    written = entry.offset + entry.tensor.byte_size();
+  }
+}
+
+void Export(const Model& model, const std::string& path, const ExportOptions& options) {
+  const std::unique_ptr<Plan> plan = PlanExport(model, options);
+  const std::string data_path = path + ".data";
+  DataFile data{llvm::sys::path::filename(data_path).str()};
+  Message message = EncodeModel(model, *plan, options.external_data ? &data : nullptr);
+  if (message.size() > kMaxMessageBytes && !options.external_data) {
+    message = EncodeModel(model, *plan, &data);
+  }
+  ExpectFits(message);
+
+  AtomicFile file(path);
+  message.WriteTo([&](std::string_view bytes) { StreamTo(file, bytes); });
+  if (!data.entries.empty()) {
+    AtomicFile data_file(data_path);
+    WriteData(data, data_file);
+    data_file.Commit();
+  }
+  file.Commit();
+}
+
+}  // namespace
+}  // namespace onnx_format
+
+void ExportOnnx(const Model& model, const std::string& path, const ExportOptions& options) {
+  onnx_format::Export(model, path, options);
+}
+
+std::string ExportOnnxBytes(const Model& model, const ExportOptions& options) {
+  if (options.external_data) throw InvalidArgument("external data needs a file to lie beside");
+  const onnx_format::Message message =
+      onnx_format::EncodeModel(model, *onnx_format::PlanExport(model, options), nullptr);
+  onnx_format::ExpectFits(message);
+  return message.ToString();
+}
+
+Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DType dtype,
+                     const Attributes& attributes) {
+  if (opset == 0) opset = std::max(onnx_format::OwnOpset(model), onnx_format::kFirstModernOpset);
+  Verdict verdict = Verdict::No("there is no such operator");
+  if (onnx_format::FirstVersion(op) != 0) {
+    verdict = onnx_format::CanDowngrade(op, dtype, attributes, opset);
+  } else if (const OpDef* def = model.ops().Find(op)) {
+    const int64_t held_over = onnx_format::HeldOverVersion(*def);
+    if (held_over != 0 ? held_over == onnx_format::OperatorVersion(def->name, opset)
+                       : def->Has(Trait::kOpaque) || onnx_format::IsWrittenAsItIs(model, *def)) {
+      return true;
+    }
+  }
+  if (verdict) return true;
+  return Verdict::No(Format("{} cannot be written at opset {}: {}", op, opset, verdict.reason()));
+}
+
+}  // namespace tenon

@@ -1,0 +1,298 @@
+#include "formats/onnx/writer.h"
+
+#include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
+#include <llvm/Support/MathExtras.h>
+
+#include <set>
+#include <utility>
+
+#include "formats/onnx/codec.h"
+#include "formats/onnx/graph_reader.h"
+#include "support/errors.h"
+
+namespace tenon::onnx_format {
+namespace {
+
+using Claim = PlannedValue::Claim;
+
+constexpr size_t kMinExternalBytes = 1024;
+// So that a runtime can map a tensor where it lies.
+constexpr size_t kPageBytes = 4096;
+constexpr size_t kMinPageAlignedBytes = 16 * kPageBytes;
+constexpr size_t kVectorBytes = 64;
+
+class UniqueNames {
+ public:
+  bool Reserve(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
+
+  std::string Make(const std::string& hint) {
+    if (Reserve(hint)) return hint;
+    std::string name;
+    do {
+      name = Format("{}_{}", hint, next_suffix_[hint]++);
+    } while (!Reserve(name));
+    return name;
+  }
+
+ private:
+  llvm::StringMap<size_t> next_suffix_;
+};
+
+// Each graph's values come before those of the graphs in it.
+void CollectValues(const PlannedGraph& graph, PlannedValues& values) {
+  values.insert(values.end(), graph.inputs.begin(), graph.inputs.end());
+  values.insert(values.end(), graph.constants.begin(), graph.constants.end());
+  for (const PlannedNode& node : graph.nodes) {
+    for (PlannedValue* output : node.outputs) {
+      if (output) values.push_back(output);
+    }
+  }
+  for (const PlannedNode& node : graph.nodes) {
+    for (const std::unique_ptr<PlannedGraph>& body : node.bodies) CollectValues(*body, values);
+  }
+}
+
+std::string_view Text(const Carried& carried) { return carried ? *carried : std::string_view(); }
+
+// A ValueInfoProto. The source's own spelling of the type is used for as long as it says the same.
+Message EncodeValueInfo(std::string_view name, const Type& type, const ValueInfoProto& carried) {
+  Message message;
+  message.Bytes(ValueInfoProto::kName, name);
+  if (!carried.type.empty() && Identical(DecodeType(carried.type), type)) {
+    message.Bytes(ValueInfoProto::kType, carried.type);
+  } else if (const std::string encoded = EncodeType(type); !encoded.empty()) {
+    message.Bytes(ValueInfoProto::kType, encoded);
+  }
+  message.Append(carried.rest);
+  return message;
+}
+
+class GraphWriter {
+ public:
+  // Without a plan there is no value_info, as in a function.
+  GraphWriter(const Plan* plan, DataFile* data) : plan_(plan), data_(data) {
+    if (!plan) return;
+    for (const Port& port : plan->graph.source->input_ports()) {
+      for (const Dim& dim : port.declared.shape.value_or(Dims())) {
+        if (dim.symbol()) symbols_.insert(*dim.symbol());
+      }
+    }
+  }
+
+  Message EncodeGraph(const PlannedGraph& graph) {
+    const Graph& source = *graph.source;
+    Message message;
+    for (const PlannedNode& node : graph.nodes) message.Nested(GraphProto::kNode, EncodeNode(node));
+    const std::string& role = source.role().empty() ? "main" : source.role();
+    message.Bytes(GraphProto::kName, source.name().empty() ? role : source.name());
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      const Tensor& fallback = source.input_ports()[i].default_value;
+      if (!fallback.defined()) continue;
+      message.Nested(GraphProto::kInitializer, EncodeInitializer(graph.inputs[i]->name, fallback));
+    }
+    for (const PlannedValue* value : graph.constants) {
+      message.Nested(GraphProto::kInitializer, EncodeConstant(*value));
+    }
+    for (size_t i = 0; i < graph.inputs.size(); ++i) {
+      message.Nested(GraphProto::kInput, EncodePort(graph.inputs[i]->name, source.input_ports()[i],
+                                                    *source.inputs()[i], source));
+    }
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      message.Nested(GraphProto::kOutput,
+                     EncodePort(graph.outputs[i]->name, source.output_ports()[i],
+                                *source.outputs()[i], source));
+    }
+    if (plan_) AppendValueInfos(graph, message);
+    message.Append(Text(source.carried()));
+    return message;
+  }
+
+  Message EncodeNode(const PlannedNode& node) {
+    Message message;
+    for (const PlannedValue* input : node.inputs) message.Bytes(NodeProto::kInput, NameOf(input));
+    for (const PlannedValue* output : node.outputs)
+      message.Bytes(NodeProto::kOutput, NameOf(output));
+    if (node.source && !node.source->name().empty()) {
+      message.Bytes(NodeProto::kName, node_names_.Make(node.source->name()));
+    }
+    message.Bytes(NodeProto::kOpType, node.op);
+    for (const auto& [name, value] : node.attributes) {
+      message.Nested(NodeProto::kAttribute, EncodeAttribute(name, value));
+    }
+    AppendBodies(node, message);
+    if (!node.domain.empty()) message.Bytes(NodeProto::kDomain, node.domain);
+    if (!node.overload.empty()) message.Bytes(NodeProto::kOverload, node.overload);
+    if (node.source) message.Append(Text(node.source->carried()));
+    return message;
+  }
+
+ private:
+  static std::string_view NameOf(const PlannedValue* value) {
+    return value ? value->name : std::string_view();
+  }
+
+  void AppendBodies(const PlannedNode& node, Message& message) {
+    using Kind = AttributeProto::Kind;
+    const auto attribute_of = [&](size_t i) {
+      const std::string_view role = node.bodies[i]->source->role();
+      return role.substr(0, role.rfind(kListedRoleMark));
+    };
+    for (size_t i = 0; i < node.bodies.size();) {
+      const std::string_view name = attribute_of(i);
+      const bool listed = name != node.bodies[i]->source->role();
+      Message attribute;
+      attribute.Bytes(AttributeProto::kName, name);
+      for (; i < node.bodies.size() && attribute_of(i) == name; ++i) {
+        attribute.Nested(listed ? AttributeProto::kGraphs : AttributeProto::kGraph,
+                         EncodeGraph(*node.bodies[i]));
+      }
+      attribute.Int(AttributeProto::kType,
+                    static_cast<int64_t>(listed ? Kind::kGraphs : Kind::kGraph));
+      message.Nested(NodeProto::kAttribute, attribute);
+    }
+  }
+
+  // What may be said of a value in the file: numbers, and the sizes that the inputs name.
+  Type Writable(const Type& type) const {
+    Type kept = KeepSymbols(type, [&](const std::string& name) { return symbols_.contains(name); });
+    if (!plan_ || plan_->shapes_disputed) {
+      if (kept.shape) kept.shape = Dims(kept.shape->size());
+    }
+    return kept;
+  }
+
+  // The model's interface is as declared. Passes may have changed a nested graph's, so there the
+  // declaration only fills in what is not known.
+  Type PortType(const Port& port, const Value& value, const Graph& graph) const {
+    const Type& declared = port.declared;
+    Type inferred = Writable(value.type());
+    if (inferred.kind == Type::Kind::kUnknown || inferred.dtype == DType::kUnknown) return declared;
+    if (declared.kind == Type::Kind::kUnknown || declared.dtype == DType::kUnknown) return inferred;
+    if (!graph.parent() || Has(*graph.parent(), Trait::kOpaque)) {
+      Type type = declared;
+      if (type.IsTensor() && !type.shape) type.shape = inferred.shape;
+      return type;
+    }
+    // A loop may be given a value where its body takes an optional one.
+    inferred.optional = declared.optional;
+    if (!inferred.shape || (value.IsInput() && declared.shape && declared.rank() != value.rank())) {
+      inferred.shape = declared.shape;
+    }
+    for (int64_t axis = 0; axis < declared.rank() && declared.rank() == value.rank(); ++axis) {
+      if (!value.dim(axis).IsKnown()) (*inferred.shape)[axis] = declared.dim(axis);
+    }
+    return inferred;
+  }
+
+  Message EncodePort(std::string_view name, const Port& port, const Value& value,
+                     const Graph& graph) const {
+    // A function's operands may have any type.
+    const Type type = plan_ ? PortType(port, value, graph) : Writable(value.type());
+    return EncodeValueInfo(name, type, ParseValueInfo(Text(port.carried)));
+  }
+
+  void AppendValueInfos(const PlannedGraph& graph, Message& message) const {
+    for (const PlannedNode& node : graph.nodes) {
+      for (const PlannedValue* value : node.outputs) {
+        if (!value || !value->source || value->is_output) continue;
+        ValueInfoProto carried = ParseValueInfo(Text(value->source->carried()));
+        Type type = Writable(value->source->type());
+        if (node.source && Has(*node.source, Trait::kOpaque) && !carried.type.empty()) {
+          const Type declared = DecodeType(carried.type);
+          if (Compatible(declared, type)) type = declared;
+        } else {
+          carried.type = {};
+        }
+        if (type.dtype == DType::kUnknown && carried.type.empty() && carried.rest.empty()) continue;
+        message.Nested(GraphProto::kValueInfo, EncodeValueInfo(value->name, type, carried));
+      }
+    }
+  }
+
+  Message EncodeConstant(const PlannedValue& value) {
+    Message message = EncodeInitializer(value.name, value.constant);
+    for (const Field& field : Fields(value.source ? Text(value.source->carried()) : "")) {
+      if (field.number == ValueInfoProto::kDocString) {
+        message.Bytes(TensorProto::kDocString, field.Bytes());
+      } else if (field.number == ValueInfoProto::kMetadata) {
+        message.Bytes(TensorProto::kMetadata, field.Bytes());
+      }
+    }
+    return message;
+  }
+
+  Message EncodeInitializer(std::string_view name, const Tensor& tensor) {
+    const size_t size = tensor.byte_size();
+    if (!data_ || size < kMinExternalBytes || tensor.dtype() == DType::kString) {
+      return EncodeTensor(name, tensor);
+    }
+    const size_t offset =
+        llvm::alignTo(data_size_, size < kMinPageAlignedBytes ? kVectorBytes : kPageBytes);
+    data_->entries.push_back({offset, tensor});
+    data_size_ = offset + size;
+    Message message = EncodeTensorHeader(name, tensor);
+    const auto add = [&](std::string_view key, const std::string& value) {
+      message.Nested(TensorProto::kExternalData,
+                     Message().Bytes(EntryProto::kKey, key).Bytes(EntryProto::kValue, value));
+    };
+    add("location", data_->name);
+    add("offset", std::to_string(offset));
+    add("length", std::to_string(size));
+    message.Int(TensorProto::kDataLocation, 1);
+    return message;
+  }
+
+  const Plan* plan_;
+  DataFile* data_;
+  size_t data_size_ = 0;
+  std::set<std::string> symbols_;
+  UniqueNames node_names_;
+};
+
+}  // namespace
+
+void NameValues(PlannedGraph& graph) {
+  PlannedValues values;
+  CollectValues(graph, values);
+  UniqueNames names;
+  PlannedValues unnamed;
+  for (const Claim claim : {Claim::kPort, Claim::kSource, Claim::kHint}) {
+    for (PlannedValue* value : values) {
+      if (value->claim != claim || (!value->name.empty() && names.Reserve(value->name))) continue;
+      if (claim != Claim::kPort || value->name.empty()) {
+        unnamed.push_back(value);
+      } else if (value->graph == &graph) {
+        throw InvalidArgument("two of the model's inputs and outputs are named '{}'", value->name);
+      }
+    }
+  }
+  for (PlannedValue* value : unnamed) {
+    value->name = names.Make(value->name.empty() ? "value" : value->name);
+  }
+}
+
+Message EncodeMainGraph(const Plan& plan, DataFile* data) {
+  return GraphWriter(&plan, data).EncodeGraph(plan.graph);
+}
+
+std::string EncodeFunctionBody(PlannedGraph& body) {
+  NameValues(body);
+  GraphWriter writer(nullptr, nullptr);
+  Message message;
+  for (const PlannedValue* input : body.inputs) message.Bytes(FunctionProto::kInput, input->name);
+  for (const PlannedValue* output : body.outputs)
+    message.Bytes(FunctionProto::kOutput, output->name);
+  for (PlannedValue* value : body.constants) {
+    message.Nested(
+        FunctionProto::kNode,
+        writer.EncodeNode(
+            {.op = "Constant", .outputs = {value}, .attributes = {{"value", value->constant}}}));
+  }
+  for (const PlannedNode& node : body.nodes) {
+    message.Nested(FunctionProto::kNode, writer.EncodeNode(node));
+  }
+  return message.ToString();
+}
+
+}  // namespace tenon::onnx_format
