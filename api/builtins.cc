@@ -9,6 +9,13 @@
 #include "ops/math/math_ops.h"
 #include "ops/nn/nn_ops.h"
 #include "ops/tensor/tensor_ops.h"
+#include "passes/cleanup/cleanup_passes.h"
+#include "passes/movement/movement_passes.h"
+#include "passes/precision/precision_passes.h"
+#include "passes/recognition/recognition_passes.h"
+#include "passes/recurrent/recurrent_passes.h"
+#include "passes/transformer/transformer_passes.h"
+#include "passes/weights/weights_passes.h"
 
 namespace tenon {
 
@@ -33,6 +40,13 @@ std::shared_ptr<KernelRegistry> BuiltinKernels() {
 
 PassRegistry BuiltinPasses() {
   PassRegistry passes;
+  AddCleanupPasses(passes);
+  AddWeightPasses(passes);
+  AddMovementPasses(passes);
+  AddRecognitionPasses(passes);
+  AddTransformerPasses(passes);
+  AddRecurrentPasses(passes);
+  AddPrecisionPasses(passes);
   return passes;
 }
 

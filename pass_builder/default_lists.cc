@@ -1,0 +1,95 @@
+// Large patterns come before small ones, which could break them; portable rewrites come before
+// those for one target.
+#include "pass_builder/default_lists.h"
+
+#include <initializer_list>
+
+namespace tenon {
+namespace {
+
+using List = std::vector<PassEntry>;
+
+List Passes(std::initializer_list<const char*> names) {
+  List list;
+  for (const char* name : names) list.push_back({name});
+  return list;
+}
+
+List operator+(List list, const List& more) {
+  list.insert(list.end(), more.begin(), more.end());
+  return list;
+}
+
+// Folding and clean-up feed one another, so they repeat.
+List Cleanup() {
+  return {PassEntry::Repeat(Passes({
+      "shape_arithmetic_pass",
+      "constant_folding_pass",
+      "constant_branch_pass",
+      "identity_op_clean_pass",
+      "share_weights_pass",
+      "common_subexpression_elimination_pass",
+      "dead_code_elimination_pass",
+  }))};
+}
+
+List Recognition() {
+  return Passes({
+      "layer_norm_fuse_pass",
+      "rms_norm_fuse_pass",
+      "group_norm_fuse_pass",
+      "gelu_fuse_pass",
+      "silu_fuse_pass",
+      "hard_swish_fuse_pass",
+      "mish_fuse_pass",
+      "rotary_embedding_fuse_pass",
+      "shuffle_channel_detect_pass",
+  });
+}
+
+List IntoWeights() {
+  return {PassEntry::Repeat(Passes({
+      "pad_fuse_pass",
+      "conv_bn_fuse_pass",
+      "conv_affine_fuse_pass",
+      "matmul_affine_fuse_pass",
+      "fc_fuse_pass",
+  }))};
+}
+
+List OnnxList() {
+  return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup() +
+         Recognition() + IntoWeights() + Cleanup();
+}
+
+List CpuList() {
+  return Passes({"simplify_with_basic_ops_pass", "attention_lstm_fuse_pass",
+                 "inline_functions_pass"}) +
+         Cleanup() + Recognition() +
+         Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
+         IntoWeights() + Cleanup() +
+         Passes({
+             "fc_gru_fuse_pass",
+             "fc_lstm_fuse_pass",
+             "fc_elementwise_layernorm_fuse_pass",
+             "skip_layernorm_fuse_pass",
+             "conv_elementwise_add_act_fuse_pass",
+             "fc_elementwise_add_act_fuse_pass",
+             "cpu_layout_pass",
+             "runtime_context_cache_pass",
+         });
+}
+
+}  // namespace
+
+std::vector<PassEntry> DefaultPasses(std::string_view target) {
+  // The reference target is the oracle, so it runs the model as read.
+  if (target == "reference") return {};
+  return target == "onnx" ? OnnxList() : CpuList();
+}
+
+std::vector<std::string> DefaultAnalysisPasses() {
+  return {"ir_graph_build_pass", "ir_graph_clean_pass", "ir_analysis_pass"};
+}
+
+}  // namespace tenon

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pass_manager/options.h"
+
+namespace tenon {
+
+// A target's IR list.
+std::vector<PassEntry> DefaultPasses(std::string_view target);
+
+// Without the final ir_graph_to_program_pass, which is never stored.
+std::vector<std::string> DefaultAnalysisPasses();
+
+}  // namespace tenon

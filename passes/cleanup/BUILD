@@ -1,0 +1,21 @@
+# Passes that fold constants and remove what does nothing.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "cleanup",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["cleanup_passes.h"],
+    ),
+    hdrs = ["cleanup_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

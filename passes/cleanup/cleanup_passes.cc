@@ -1,0 +1,7 @@
+#include "passes/cleanup/cleanup_passes.h"
+
+namespace tenon {
+
+void AddCleanupPasses(PassRegistry& /*passes*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,21 @@
+# Passes that shorten shape arithmetic and chains of data movement.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "movement",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["movement_passes.h"],
+    ),
+    hdrs = ["movement_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

@@ -1,0 +1,7 @@
+#include "passes/movement/movement_passes.h"
+
+namespace tenon {
+
+void AddMovementPasses(PassRegistry& /*passes*/) {}
+
+}  // namespace tenon

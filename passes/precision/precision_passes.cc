@@ -1,0 +1,7 @@
+#include "passes/precision/precision_passes.h"
+
+namespace tenon {
+
+void AddPrecisionPasses(PassRegistry& /*passes*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,21 @@
+# Passes that find one operator where an exporter spelt it out.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "recognition",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["recognition_passes.h"],
+    ),
+    hdrs = ["recognition_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

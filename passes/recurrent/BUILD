@@ -1,0 +1,21 @@
+# Fusions of recurrent layers.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "recurrent",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["recurrent_passes.h"],
+    ),
+    hdrs = ["recurrent_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

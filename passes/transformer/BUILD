@@ -1,0 +1,21 @@
+# Fusions of transformer layers.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "transformer",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["transformer_passes.h"],
+    ),
+    hdrs = ["transformer_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

@@ -1,0 +1,7 @@
+#include "passes/transformer/transformer_passes.h"
+
+namespace tenon {
+
+void AddTransformerPasses(PassRegistry& /*passes*/) {}
+
+}  // namespace tenon

@@ -1,0 +1,21 @@
+# Passes that move arithmetic into weights.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "weights",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["weights_passes.h"],
+    ),
+    hdrs = ["weights_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)
