@@ -70,9 +70,13 @@ Schema::Parameter Summarize(const onnx::OpSchema::FormalParameter& formal) {
                               formal.GetIsHomogeneous() ? formal.GetTypeStr() : "",
                               formal.GetOption() == onnx::OpSchema::Optional};
   for (const onnx::DataType name : formal.GetTypes()) {
-    const Type type = DecodeType(onnx::Utils::DataTypeUtils::ToTypeProto(name).SerializeAsString());
-    parameter.dtypes[type.optional][type.kind == Type::Kind::kSequence] |=
-        1U << static_cast<unsigned>(type.dtype);
+    // Such as "optional(seq(tensor(float)))".
+    const size_t start = name->rfind('(') + 1;
+    const int32_t dtype =
+        onnx::PrimitiveTypeNameMap::Lookup(name->substr(start, name->find(')') - start));
+    const bool sequence = name->find("seq(") != std::string::npos;
+    parameter.dtypes[name->starts_with("optional(")][sequence] |= 1U
+                                                                  << static_cast<unsigned>(dtype);
   }
   return parameter;
 }
