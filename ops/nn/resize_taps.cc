@@ -19,7 +19,6 @@ enum class Transform : std::uint8_t {
   kAlignCorners,
   kAsymmetric,
   kCropAndResize,
-  kHalfPixelForNearest,  // Only opsets 11 and 12 have it, and no newer mode can stand in for it.
 };
 
 // Where, in the input, the result's element at `position` lies.
@@ -40,13 +39,11 @@ float SourceCoordinate(Transform transform, const ResizeAxis& axis, int64_t posi
     case Transform::kAsymmetric:
       return x / axis.scale;
     case Transform::kCropAndResize:
-      if (output <= 1) return 0.5F * (axis.roi_start + axis.roi_end) * (input - 1);
-      return axis.roi_start * (input - 1) +
-             x * (axis.roi_end - axis.roi_start) * (input - 1) / (output - 1);
-    case Transform::kHalfPixelForNearest:
       break;
   }
-  return centre;
+  if (output <= 1) return 0.5F * (axis.roi_start + axis.roi_end) * (input - 1);
+  return axis.roi_start * (input - 1) +
+         x * (axis.roi_end - axis.roi_start) * (input - 1) / (output - 1);
 }
 
 double Rounded(Rounding rounding, double x) {
@@ -67,10 +64,10 @@ ResizeTaps ResizeTapsAlong(const Node& node, const ResizeAxis& axis) {
   Mode mode = static_cast<Mode>(nn::Choice(node, "mode", {"nearest", "linear", "cubic"}));
   const auto rounding = static_cast<Rounding>(nn::Choice(
       node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
-  const auto transform = static_cast<Transform>(
-      nn::Choice(node, "coordinate_transformation_mode",
-                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                  "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
+  const auto transform =
+      static_cast<Transform>(nn::Choice(node, "coordinate_transformation_mode",
+                                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                         "align_corners", "asymmetric", "tf_crop_and_resize"}));
   const double cubic_a = node.Float("cubic_coeff_a");
   const bool exclude_outside = node.Int("exclude_outside") != 0;
   ResizeTaps taps;
