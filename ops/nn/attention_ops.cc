@@ -107,14 +107,16 @@ void AddAttentionOps(OpRegistry& ops) {
       .OptionalAttr("scale", Kind::kFloat)
       .Attr("softcap", 0.0)
       .OptionalAttr("softmax_precision", Kind::kInt)
-      .Types(AttentionRule);
+      .Types(AttentionRule)
+      .Decomposes(DecomposeAttention);
   ops.Add("RotaryEmbedding")
       .Since(23)
       .Inputs(3, 4)
       .Attr("interleaved", 0)
       .OptionalAttr("num_heads", Kind::kInt)
       .Attr("rotary_embedding_dim", 0)
-      .Types(RotaryEmbeddingRule);
+      .Types(RotaryEmbeddingRule)
+      .Decomposes(DecomposeRotaryEmbedding);
 }
 
 }  // namespace tenon::nn

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ops/graph_builder.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -108,6 +109,24 @@ Dims ImageShape(const Dim& batch, const Dim& channels, const Dims& spatial) {
   Dims shape = {batch, channels};
   shape.insert(shape.end(), spatial.begin(), spatial.end());
   return shape;
+}
+
+int64_t RankToDecompose(const Value& value) {
+  if (value.rank() < 0) {
+    throw Unimplemented("cannot be decomposed while the rank of {} is unknown", Describe(value));
+  }
+  return value.rank();
+}
+
+DType KnownDType(const Value& value) {
+  if (value.dtype() == DType::kUnknown) {
+    throw Unimplemented("cannot be decomposed while the type of {} is unknown", Describe(value));
+  }
+  return value.dtype();
+}
+
+Value* Converted(GraphBuilder& builder, Value* value, DType dtype) {
+  return KnownDType(*value) == dtype ? value : builder.Emit("Cast", {value}, {{"to", dtype}});
 }
 
 }  // namespace tenon::nn

@@ -105,25 +105,11 @@ void LrnRule(TypeContext& context) {
   SetLikeInput(context, FloatDType(context, {0}));
 }
 
-Value* Converted(GraphBuilder& builder, Value* value, DType dtype) {
-  if (value->dtype() == DType::kUnknown || dtype == DType::kUnknown) {
-    throw Unimplemented("cannot be decomposed while an element type is unknown");
-  }
-  return value->dtype() == dtype ? value : builder.Emit("Cast", {value}, {{"to", dtype}});
-}
-
 // The input, in a type that is at least as precise as `stash_type`.
 Value* Stashed(GraphBuilder& builder, const Node& node) {
   Value* x = node.input(0);
   const DType stash = StashType(node);
-  const bool is_wide = IsFloat(x->dtype()) && HoldsEveryValue(x->dtype(), stash);
-  return is_wide ? x : Converted(builder, x, stash);
-}
-
-int64_t RankToDecompose(const Node& node) {
-  const int64_t rank = node.input(0)->rank();
-  if (rank < 0) throw Unimplemented("cannot be decomposed while its input's rank is unknown");
-  return rank;
+  return HoldsEveryValue(KnownDType(*x), stash) ? x : Converted(builder, x, stash);
 }
 
 Ints Sequence(int64_t first, int64_t count) {
@@ -136,7 +122,7 @@ Value* TrailingMean(GraphBuilder& builder, const Node& node, Value* x) {
   constexpr int64_t kPlausibleRank = 64;
   int64_t axis = node.Int("axis");
   if (axis >= 0 || axis < -kPlausibleRank) {
-    const int64_t rank = RankToDecompose(node);
+    const int64_t rank = RankToDecompose(*node.input(0));
     axis = NormalizeAxis(axis, rank) - rank;
   }
   return builder.Emit("ReduceMean", {x, builder.IntList(Sequence(axis, -axis))});
@@ -171,13 +157,13 @@ Values DecomposeRmsNorm(GraphBuilder& builder, const Node& node) {
   Value* x = Stashed(builder, node);
   Value* root = RootMeanSquare(builder, node, x);
   Value* inverse = builder.Emit("Div", {builder.Scalar(x->dtype(), 1), root});
-  Value* y = Converted(builder, builder.Emit("Mul", {x, inverse}), node.input(1)->dtype());
+  Value* y = Converted(builder, builder.Emit("Mul", {x, inverse}), KnownDType(*node.input(1)));
   return {builder.Emit("Mul", {node.input(1), y})};
 }
 
 // Each group is normalised as though it were one channel.
 Values DecomposeGroupNorm(GraphBuilder& builder, const Node& node) {
-  const int64_t rank = RankToDecompose(node);
+  const int64_t rank = RankToDecompose(*node.input(0));
   const int64_t groups = node.Int("num_groups");
   const Dims shape = *node.input(0)->type().shape;
   // Reshape cannot work out a -1 when the batch is empty.

@@ -1,4 +1,4 @@
-"""The reference kernels of the layer operators agree with onnxruntime on seeded random attributes."""
+"""The reference kernels of the layer operators agree with onnxruntime on random attributes."""
 
 import os
 import random
@@ -103,12 +103,9 @@ def conv_transpose(draw):
     if not attributes["auto_pad"].startswith("SAME") and draw.flag():
         attributes["output_padding"] = [draw.randrange(stride) for stride in strides]
     elif draw.flag():
-        full = (
-            (np.array(sizes) - 1) * strides + (np.array(kernel) - 1) * attributes["dilations"] + 1
-        )
-        attributes["output_shape"] = [
-            int(size) - draw.randrange(s) for size, s in zip(full, strides, strict=True)
-        ]
+        spans = (np.array(kernel) - 1) * attributes["dilations"] + 1
+        full = (np.array(sizes) - 1) * strides + spans
+        attributes["output_shape"] = (full - [draw.randrange(s) for s in strides]).tolist()
     group, channels, filters = draw.ints(3, 1, 3)
     x, w = draw.floats(2, group * channels, *sizes), draw.floats(group * channels, filters, *kernel)
     bias = draw.maybe(draw.floats(group * filters))
@@ -250,6 +247,24 @@ def non_max_suppression(draw):
     return "NonMaxSuppression", inputs, {"center_point_box": draw.flag()}, 1
 
 
+def attention(draw):
+    batch, queries, keys, past, kv_heads, repeats = draw.ints(6, 1, 3)
+    heads = kv_heads * repeats
+    shapes = [(heads, queries, 4), (kv_heads, keys, 4), (kv_heads, keys, 3)]
+    attributes = {"is_causal": draw.flag(), "softcap": draw.choice([0.0, 0.5])}
+    if draw.flag():
+        inputs = [draw.floats(batch, *shape) for shape in shapes]
+    else:
+        inputs = [draw.floats(batch, length, count * size) for count, length, size in shapes]
+        attributes |= {"q_num_heads": heads, "kv_num_heads": kv_heads}
+    past *= draw.flag()
+    mask = draw.floats(*draw.choice([(), (heads,), (batch, 1)]), queries, past + keys)
+    inputs.append(draw.choice([None, mask, mask > -0.5]))
+    if past:
+        inputs += [draw.floats(batch, kv_heads, past, size) for size in (4, 3)]
+    return "Attention", inputs, attributes, 3 if past else 1
+
+
 def model_of(cases):
     """One model with a node for each case. Its only input is the first operand of each."""
     nodes, constants, inputs, outputs, feeds = [], [], [], [], {}
@@ -276,6 +291,7 @@ def model_of(cases):
         *(max_pool, average_pool, lp_pool),
         *(rnn, gru, lstm),
         *(resize, grid_sample, roi_align, max_roi_pool, non_max_suppression),
+        attention,
     ],
 )
 def test_reference_agrees_with_onnxruntime(make_case, tmp_path):

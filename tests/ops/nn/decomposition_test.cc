@@ -71,5 +71,35 @@ TEST_CASE("a decomposition squares float16 values in stash_type, where they do n
   }
 }
 
+TEST_CASE("Attention decomposes with grouped heads, a past, a short mask and a soft cap") {
+  for (const std::string stage : {"0", "1", "2", "3"}) {
+    CheckDecomposition(R"(
+      g (float[B,S,16] q, float[B,3,8] k, float[B,3,6] v, float[S,4] mask, float[B,2,P,4] pk,
+         float[B,2,P,3] pv) => (y, keys, values, scores) {
+        y, keys, values, scores = Attention<q_num_heads = 4, kv_num_heads = 2, is_causal = 1,
+            softcap = 0.5, qk_matmul_output_mode = )" +
+                       stage + ">(q, k, v, mask, pk, pv) }");
+  }
+}
+
+TEST_CASE("Attention decomposes when padding or the mask hides every key from a query") {
+  CheckDecomposition(R"(
+    g (float[2,H,2,4] q, float[2,H,3,4] k, float[2,H,3,5] v) => (y)
+      <bool[2,3] mask = {1, 0, 1, 0, 0, 0}, int64[2] counts = {3, 0}> {
+      y = Attention<scale = 2.0, softmax_precision = 11>(q, k, v, mask, , , counts) })");
+}
+
+TEST_CASE("RotaryEmbedding decomposes, whole or in part, with either pairing") {
+  for (const std::string pairing : {"interleaved = 0", "interleaved = 1"}) {
+    CheckDecomposition(R"(g (float[B,3,S,4] x, float[B,S,2] cos, float[B,S,2] sin) => (y) {
+      y = RotaryEmbedding<)" +
+                       pairing + ">(x, cos, sin) }");
+    CheckDecomposition(R"(
+      g (float[B,3,12] x, float[5,2] cos, float[5,2] sin) => (y) <int64[1,3] at = {4, 0, 2}> {
+        y = RotaryEmbedding<num_heads = 2, rotary_embedding_dim = 4, )" +
+                       pairing + ">(x, cos, sin, at) }");
+  }
+}
+
 }  // namespace
 }  // namespace tenon::testing
