@@ -11,7 +11,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 CASES_PER_OPERATOR = 120
-OPSET = 23
+OPSETS = {"Attention": 23}
 
 
 class Draw(random.Random):
@@ -280,7 +280,7 @@ def model_of(cases):
                 constants.append(numpy_helper.from_array(operand, name))
         outputs += [helper.make_empty_tensor_value_info(name) for name in results]
     graph = helper.make_graph(nodes, "cases", inputs, outputs, constants)
-    opsets = [helper.make_opsetid("", 21 if cases[0][0] == "MaxRoiPool" else OPSET)]
+    opsets = [helper.make_opsetid("", OPSETS.get(cases[0][0], 21))]
     return helper.make_model(graph, opset_imports=opsets, ir_version=11), feeds
 
 
