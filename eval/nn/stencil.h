@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <span>
@@ -36,9 +37,15 @@ class Stencil {
     outer_.swap(terms_);
     terms_.clear();
     for (const Term& outer : outer_) {
+      const auto first = std::ssize(terms_);
       for (const Term& inner : along) {
         if (inner.pixel < 0 || inner.pixel >= size) continue;
-        terms_.push_back({outer.pixel * size + inner.pixel, outer.weight * inner.weight});
+        // Terms on one pixel are merged, so that there are never more terms than pixels.
+        const int64_t pixel = outer.pixel * size + inner.pixel;
+        auto term = std::find_if(terms_.begin() + first, terms_.end(),
+                                 [&](const Term& other) { return other.pixel == pixel; });
+        if (term == terms_.end()) term = terms_.insert(term, {pixel, 0});
+        term->weight += outer.weight * inner.weight;
       }
     }
   }

@@ -31,7 +31,8 @@ float SourceCoordinate(Transform transform, const ResizeAxis& axis, int64_t posi
     case Transform::kHalfPixel:
       return centre - 0.5F;
     case Transform::kHalfPixelSymmetric:
-      return input / 2 * (1 - output / (axis.scale * input)) + centre - 0.5F;
+      return static_cast<float>(input / 2 * (1 - output / (axis.scale * input)) +
+                                (x + 0.5) / axis.scale - 0.5);
     case Transform::kPytorchHalfPixel:
       return output > 1 ? centre - 0.5F : 0;
     case Transform::kAlignCorners:
@@ -47,8 +48,9 @@ float SourceCoordinate(Transform transform, const ResizeAxis& axis, int64_t posi
 }
 
 double Rounded(Rounding rounding, double x) {
-  if (rounding == Rounding::kHalfDown) return std::ceil(x - 0.5);
-  if (rounding == Rounding::kHalfUp) return std::floor(x + 0.5);
+  constexpr double kSlack = 1e-6;  // A half that float32 has just missed still counts as one.
+  if (rounding == Rounding::kHalfDown) return std::ceil(x - 0.5 - kSlack);
+  if (rounding == Rounding::kHalfUp) return std::floor(x + 0.5 + kSlack);
   return rounding == Rounding::kFloor ? std::floor(x) : std::ceil(x);
 }
 

@@ -34,7 +34,7 @@ class Draw(random.Random):
         return operand if self.flag() else None
 
 
-def window(draw, rank):
+def window(draw, rank, kind):
     """The attributes of a window, and spatial sizes that it fits."""
     kernel = draw.ints(rank, 1, 4)
     attributes = {"kernel_shape": kernel, "strides": draw.ints(rank, 1, 3)}
@@ -43,15 +43,18 @@ def window(draw, rank):
     if auto_pad == "NOTSET":
         attributes["pads"] = [draw.randrange(size) for size in kernel * 2]
     elif auto_pad != "VALID":
-        # onnxruntime leaves dilation out of SAME padding, and lets that padding go negative.
-        dilations = [1] * rank
-        attributes["strides"] = [draw.randint(1, size) for size in kernel]
+        # Under SAME padding, onnxruntime refuses a dilated Conv. Its pools depart from the
+        # standard: they leave dilation out of the padding, and let the padding go negative.
+        if kind != "transpose":
+            dilations = [1] * rank
+        if kind == "pool":
+            attributes["strides"] = [draw.randint(1, size) for size in kernel]
     sizes = [(k - 1) * d + draw.randint(1, 6) for k, d in zip(kernel, dilations, strict=True)]
     return attributes | {"auto_pad": auto_pad, "dilations": dilations}, sizes
 
 
 def convolution(draw, rank, operand):
-    attributes, sizes = window(draw, rank)
+    attributes, sizes = window(draw, rank, "conv")
     group, channels, filters = draw.ints(3, 1, 3)
     x = operand(2, group * channels, *sizes)
     w = operand(group * filters, channels, *attributes["kernel_shape"])
@@ -97,7 +100,7 @@ def deform_conv(draw):
 
 def conv_transpose(draw):
     rank = draw.randint(1, 3)
-    attributes, sizes = window(draw, rank)
+    attributes, sizes = window(draw, rank, "transpose")
     sizes = [size + 3 for size in sizes]
     kernel, strides = attributes["kernel_shape"], attributes["strides"]
     if not attributes["auto_pad"].startswith("SAME") and draw.flag():
@@ -113,7 +116,7 @@ def conv_transpose(draw):
 
 
 def pool(draw, op, outputs=1, **extra):
-    attributes, sizes = window(draw, draw.randint(1, 3))
+    attributes, sizes = window(draw, draw.randint(1, 3), "pool")
     # A window that lay wholly on padding would have no defined result.
     sizes = [max(size, 2) for size in sizes]
     attributes["ceil_mode"] = draw.flag()
@@ -162,7 +165,11 @@ def resize(draw):
         sizes = np.int64(draw.ints(2, 2, 16))
         policies = ["stretch", "stretch", "not_larger", "not_smaller"]
         attributes["keep_aspect_ratio_policy"] = draw.choice(policies)
-    return "Resize", [draw.floats(1, 2, *draw.ints(2, 5, 11)), roi, scales, sizes], attributes, 1
+    # onnxruntime copies the input, whatever the region, if the result has the same shape.
+    shape = draw.ints(2, 5, 11)
+    if sizes is not None:
+        sizes += sizes == shape
+    return "Resize", [draw.floats(1, 2, *shape), roi, scales, sizes], attributes, 1
 
 
 def recurrent(draw, op, gates, functions):
@@ -248,7 +255,9 @@ def non_max_suppression(draw):
 
 
 def attention(draw):
-    batch, queries, keys, past, kv_heads, repeats = draw.ints(6, 1, 3)
+    batch, queries, kv_heads, repeats = draw.ints(4, 1, 3)
+    past = draw.choice([0, 0, 1, 3])
+    keys = queries if past else draw.randint(1, 3)
     heads = kv_heads * repeats
     shapes = [(heads, queries, 4), (kv_heads, keys, 4), (kv_heads, keys, 3)]
     attributes = {"is_causal": draw.flag(), "softcap": draw.choice([0.0, 0.5])}
@@ -257,7 +266,6 @@ def attention(draw):
     else:
         inputs = [draw.floats(batch, length, count * size) for count, length, size in shapes]
         attributes |= {"q_num_heads": heads, "kv_num_heads": kv_heads}
-    past *= draw.flag()
     mask = draw.floats(*draw.choice([(), (heads,), (batch, 1)]), queries, past + keys)
     inputs.append(draw.choice([None, mask, mask > -0.5]))
     if past:
@@ -308,7 +316,7 @@ def test_reference_agrees_with_onnxruntime(make_case, tmp_path):
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
-    options.log_severity_level = 3
+    onnxruntime.set_default_logger_severity(3)
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     faults = []
     for output, expected in zip(session.get_outputs(), session.run(None, feeds), strict=True):

@@ -65,6 +65,14 @@ TEST_CASE("GridSample stays inside the image at any coordinate") {
                  F32({1, 1, 3}, {5, 7, 5})) == "");
 }
 
+TEST_CASE("GridSample's cost does not double with each axis of size 1") {
+  Ints shape(42, 1);
+  const Tensor x = F32(shape, {3});
+  shape.back() = 40;
+  const Tensor grid = Tensor::Full(DType::kFloat32, shape, 0.5);
+  CHECK(Mismatch(RunOp("GridSample", {x, grid}, {{"padding_mode", "border"}}), x) == "");
+}
+
 TEST_CASE("grids and regions keep symbolic sizes") {
   const char* x = "float32[n, 3, h, w]";
   CHECK(TypeOp("AffineGrid", {"float32[n, 2, 3]", "int64[4] = [n, 3, h, w]"}) ==
