@@ -52,6 +52,19 @@ void CountGrams(const Node& node, const Vocabulary& vocabulary, std::span<const 
   }
 }
 
+// The attribute lists them in the pool's order.
+std::vector<double> WeightsByPosition(const Node& node, size_t features) {
+  std::vector<double> by_position(features, 1.0);
+  if (node.String("mode") == "TF" || !node.FindAttr("weights")) return by_position;
+  const std::vector<float>& weights = node.Attr("weights").AsFloats();
+  const Ints& positions = node.Attr("ngram_indexes").AsInts();
+  if (weights.size() != positions.size()) {
+    throw InvalidArgument("there are {} weights for {} n-grams", weights.size(), positions.size());
+  }
+  for (size_t i = 0; i < weights.size(); ++i) by_position[positions[i]] = weights[i];
+  return by_position;
+}
+
 void TfIdfVectorizer(KernelContext& context) {
   const Node& node = context.node();
   const Vocabulary vocabulary = ReadVocabulary(node);
@@ -67,14 +80,8 @@ void TfIdfVectorizer(KernelContext& context) {
   if (node.String("mode") == "IDF") {
     for (double& value : values) value = std::min(value, 1.0);
   }
-  // Weights go by position in the result, as onnxruntime and onnx.reference both have it.
-  if (node.String("mode") != "TF" && node.FindAttr("weights")) {
-    const std::vector<float>& weights = node.Attr("weights").AsFloats();
-    if (weights.size() < features) {
-      throw InvalidArgument("there are {} weights for {} features", weights.size(), features);
-    }
-    for (size_t i = 0; i < values.size(); ++i) values[i] *= weights[i % features];
-  }
+  const std::vector<double> weights = WeightsByPosition(node, features);
+  for (size_t i = 0; i < values.size(); ++i) values[i] *= weights[i % features];
   context.SetDoubles(0, values);
 }
 

@@ -81,12 +81,13 @@ TEST_CASE("TfIdfVectorizer weighs its counts, and checks its pool") {
     return RunOp("TfIdfVectorizer", {Integers({7, 7, 7, 8})}, pool.With(changes));
   };
   CHECK_GIVES(run({}), Floats({1.5, 30}));
+  CHECK_GIVES(run({{"ngram_indexes", Ints{2, 0}}}), Floats({30, 0, 1.5}));
   CHECK_GIVES(run({{"mode", "IDF"}}), Floats({0.5, 10}));
   CHECK_GIVES(run({{"mode", "TF"}, {"max_skip_count", 1}}), Floats({3, 2}));
   CHECK_ERROR(run({{"ngram_counts", Ints{0, 9}}}), "ngram_counts");
   CHECK_ERROR(run({{"ngram_indexes", Ints{0}}}), "shorter than the pool");
   CHECK_ERROR(run({{"ngram_indexes", Ints{0, -1}}}), "no position");
-  CHECK_ERROR(run({{"ngram_indexes", Ints{0, 5}}}), "2 weights for 6 features");
+  CHECK_ERROR(run({{"weights", std::vector<float>{1}}}), "1 weights for 2 n-grams");
 }
 
 }  // namespace
