@@ -1,6 +1,5 @@
 // Operators that work on each line along one axis.
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <numeric>
 #include <vector>
@@ -8,6 +7,7 @@
 #include "eval/math/families.h"
 #include "eval/math/lines.h"
 #include "eval/math/numbers.h"
+#include "eval/math/softmax.h"
 
 namespace tenon::math {
 namespace {
@@ -46,20 +46,6 @@ void ArgExtreme(KernelContext& context) {
   MapLines<T>(context, context.node().Int("axis"), [=](std::vector<T>& values) {
     values = {static_cast<T>(IndexOfExtreme(values, largest, last))};
   });
-}
-
-// Shifting by the maximum changes no result, and keeps every exponential within [0, 1].
-void LogSoftmax(std::vector<double>& values) {
-  const double peak = values[IndexOfExtreme(values, true, false)];
-  double sum = 0;
-  for (const double value : values) sum += std::exp(value - peak);
-  const double log_sum = std::log(sum);
-  for (double& value : values) value = value - peak - log_sum;
-}
-
-void Softmax(std::vector<double>& values) {
-  LogSoftmax(values);
-  for (double& value : values) value = std::exp(value);
 }
 
 void Hardmax(std::vector<double>& values) {

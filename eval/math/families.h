@@ -22,6 +22,7 @@ void AddAxisKernels(KernelRegistry& kernels);
 void AddMatrixKernels(KernelRegistry& kernels);
 void AddEinsumKernel(KernelRegistry& kernels);
 void AddQuantizeKernels(KernelRegistry& kernels);
+void AddLossKernels(KernelRegistry& kernels);
 void AddRandomKernels(KernelRegistry& kernels);
 void AddSignalKernels(KernelRegistry& kernels);
 void AddTfIdfKernel(KernelRegistry& kernels);

@@ -49,6 +49,7 @@ void AddMathKernels(KernelRegistry& kernels) {
   math::AddMatrixKernels(kernels);
   math::AddEinsumKernel(kernels);
   math::AddQuantizeKernels(kernels);
+  math::AddLossKernels(kernels);
   math::AddRandomKernels(kernels);
   math::AddSignalKernels(kernels);
   math::AddTfIdfKernel(kernels);

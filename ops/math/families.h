@@ -13,6 +13,7 @@ void AddAxisOps(OpRegistry& ops);
 void AddMatrixOps(OpRegistry& ops);
 void AddEinsumOp(OpRegistry& ops);
 void AddQuantizeOps(OpRegistry& ops);
+void AddLossOps(OpRegistry& ops);
 void AddRandomOps(OpRegistry& ops);
 void AddSignalOps(OpRegistry& ops);
 void AddTfIdfOp(OpRegistry& ops);

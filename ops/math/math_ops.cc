@@ -13,6 +13,7 @@ void AddMathOps(OpRegistry& ops) {
   math::AddMatrixOps(ops);
   math::AddEinsumOp(ops);
   math::AddQuantizeOps(ops);
+  math::AddLossOps(ops);
   math::AddRandomOps(ops);
   math::AddSignalOps(ops);
   math::AddTfIdfOp(ops);
