@@ -65,8 +65,8 @@ class ScoreBias {
         causal_(context.node().Int("is_causal") != 0),
         key_counts_(context.Has(6) ? context.In(6).ToInts() : Ints()) {
     const Ints shape = context.Has(3) ? context.In(3).shape() : Ints();
-    // A short mask hides the keys past its end.
-    if (!shape.empty()) mask_length_ = shape.back();
+    // A short mask hides the keys past its end, unless it has length 1 and so broadcasts.
+    if (!shape.empty() && shape.back() != 1) mask_length_ = shape.back();
     strides_ = BroadcastStrides(shape, {q.batch, q.heads, q.length, mask_length_});
     if (context.Has(3) && context.In(3).dtype() == DType::kBool) {
       for (double& value : mask_) value = value != 0 ? 0 : kMasked;

@@ -52,15 +52,18 @@ Value* RepeatHeads(GraphBuilder& b, Value* x, const Dim& query_heads) {
   return b.Emit("Gather", {x, b.IntList(heads)}, {{"axis", 1}});
 }
 
-// The mask as numbers to add, lengthened to the number of keys.
+// The mask as numbers to add, lengthened to the number of keys unless it broadcasts.
 Value* AdditiveMask(GraphBuilder& b, Value* mask, Value* scores) {
   const int64_t rank = RankToDecompose(*mask);
   Value* masked = b.Scalar(scores->dtype(), kMasked);
   mask = mask->dtype() == DType::kBool
              ? b.Emit("Where", {mask, b.Scalar(scores->dtype(), 0), masked})
              : Converted(b, mask, scores->dtype());
-  if (rank == 0 || mask->dim(-1) == scores->dim(3)) return mask;
-  Value* missing = b.Emit("Sub", {SizeOf(b, scores, 3), SizeOf(b, mask, rank - 1)});
+  if (rank == 0 || mask->dim(-1) == 1 || mask->dim(-1) == scores->dim(3)) return mask;
+  Value* length = SizeOf(b, mask, rank - 1);
+  Value* broadcasts = b.Emit("Equal", {length, b.Scalar(DType::kInt64, 1)});
+  Value* missing = b.Emit("Sub", {SizeOf(b, scores, 3), length});
+  missing = b.Emit("Where", {broadcasts, b.Scalar(DType::kInt64, 0), missing});
   missing = b.Emit("Unsqueeze", {missing, b.IntList({0})});
   Value* pads = b.Emit("Concat", {b.IntList(Ints(2 * rank - 1)), missing}, {{"axis", 0}});
   return b.Emit("Pad", {mask, pads, masked});

@@ -13,6 +13,17 @@ TEST_CASE("masked keys add nothing, whatever their values hold") {
                  F32({1, 1, 2, 1}, {3, 0})) == "");
 }
 
+TEST_CASE("a short mask hides the last keys, but one of length 1 broadcasts") {
+  const auto mean_value = [](int64_t mask_length) {
+    return RunOp("Attention",
+                 {F32({1, 1, 1, 1}, {0}), F32({1, 1, 3, 1}, {0, 0, 0}),
+                  F32({1, 1, 3, 1}, {2, 4, 9}), Tensor::Zeros(DType::kFloat32, {1, mask_length})})
+        .DoubleAt(0);
+  };
+  CHECK(mean_value(2) == doctest::Approx(3));
+  CHECK(mean_value(1) == doctest::Approx(5));
+}
+
 TEST_CASE("Attention unpacks heads and keeps symbolic sizes") {
   const Attributes heads = {{"q_num_heads", 4}, {"kv_num_heads", 2}};
   CHECK(TypeOp("Attention", {"float32[b, s, 32]", "float32[b, t, 16]", "float32[b, t, 6]"}, heads,
