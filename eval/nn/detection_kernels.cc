@@ -20,12 +20,35 @@ float FloatAt(const Tensor& tensor, int64_t index) {
   return static_cast<float>(tensor.DoubleAt(index));
 }
 
-// The first channel of image `index`, as a count of channels from the start of `x`.
-int64_t FirstPlane(const Tensor& x, double index) {
-  if (!(index >= 0 && index < static_cast<double>(x.dim(0)))) {
-    throw OutOfRange("a region is in image {}, of a batch of {}", index, x.dim(0));
+// Sets the result to `pool(channel, width, row, column)` for each bin of each region's channels.
+// `image(region)` is a region's place in the batch, and `cut(region, axis, bins, pixels)` its bins
+// along x (axis 0) or y (axis 1).
+template <typename Image, typename Cut, typename Pool>
+void PoolRegions(KernelContext& context, Image image, Cut cut, Pool pool) {
+  const Tensor& input = context.In(0);
+  const Ints shape = context.OutShape();
+  const int64_t height = input.dim(2);
+  const int64_t width = input.dim(3);
+  const Doubles x = input.ToDoubles();
+
+  Doubles y;
+  for (int64_t region = 0; region < shape[0]; ++region) {
+    const double index = image(region);
+    if (!(index >= 0 && index < static_cast<double>(input.dim(0)))) {
+      throw OutOfRange("a region is in image {}, of a batch of {}", index, input.dim(0));
+    }
+    const int64_t first_plane = static_cast<int64_t>(index) * shape[1];
+    const auto columns = cut(region, 0, shape[3], width);
+    const auto rows = cut(region, 1, shape[2], height);
+    for (int64_t plane = first_plane; plane < first_plane + shape[1]; ++plane) {
+      for (const auto& row : rows) {
+        for (const auto& column : columns) {
+          y.push_back(pool(x.data() + plane * height * width, width, row, column));
+        }
+      }
+    }
   }
-  return static_cast<int64_t>(index) * x.dim(1);
+  context.SetDoubles(0, y);
 }
 
 // A place between two pixels of one axis.
@@ -91,30 +114,14 @@ double PoolBin(const double* channel, int64_t width, const BinSamples& rows,
 }
 
 void RoiAlign(KernelContext& context) {
-  const Node& node = context.node();
-  const bool average = node.String("mode") == "avg";
-  const Tensor& input = context.In(0);
+  const bool average = context.node().String("mode") == "avg";
   const Tensor& regions = context.In(1);
-  const Ints shape = context.OutShape();
-  const int64_t height = input.dim(2);
-  const int64_t width = input.dim(3);
-  const Doubles x = input.ToDoubles();
-
-  Doubles y;
-  for (int64_t region = 0; region < shape[0]; ++region) {
-    const int64_t first_plane = FirstPlane(input, context.In(2).DoubleAt(region));
-    const auto corner = [&](int64_t i) { return FloatAt(regions, 4 * region + i); };
-    const auto columns = SampleBins(node, corner(0), corner(2), shape[3], width);
-    const auto rows = SampleBins(node, corner(1), corner(3), shape[2], height);
-    for (int64_t plane = first_plane; plane < first_plane + shape[1]; ++plane) {
-      for (const BinSamples& row : rows) {
-        for (const BinSamples& column : columns) {
-          y.push_back(PoolBin(x.data() + plane * height * width, width, row, column, average));
-        }
-      }
-    }
-  }
-  context.SetDoubles(0, y);
+  const auto image = [&](int64_t region) { return context.In(2).DoubleAt(region); };
+  const auto cut = [&](int64_t region, int64_t axis, int64_t bins, int64_t pixels) {
+    return SampleBins(context.node(), FloatAt(regions, 4 * region + axis),
+                      FloatAt(regions, 4 * region + 2 + axis), bins, pixels);
+  };
+  PoolRegions(context, image, cut, [&](const auto&... bin) { return PoolBin(bin..., average); });
 }
 
 // The pixels of one axis from `first` up to, but not including, `last`.
@@ -152,28 +159,13 @@ double BinMaximum(const double* channel, int64_t width, Span rows, Span columns)
 
 void MaxRoiPool(KernelContext& context) {
   const float scale = context.node().Float("spatial_scale");
-  const Tensor& input = context.In(0);
   const Tensor& regions = context.In(1);
-  const Ints shape = context.OutShape();
-  const int64_t height = input.dim(2);
-  const int64_t width = input.dim(3);
-  const Doubles x = input.ToDoubles();
-
-  Doubles y;
-  for (int64_t region = 0; region < shape[0]; ++region) {
-    const int64_t first_plane = FirstPlane(input, regions.DoubleAt(5 * region));
-    const auto corner = [&](int64_t i) { return FloatAt(regions, 5 * region + 1 + i) * scale; };
-    const std::vector<Span> columns = WholePixelBins(corner(0), corner(2), shape[3], width);
-    const std::vector<Span> rows = WholePixelBins(corner(1), corner(3), shape[2], height);
-    for (int64_t plane = first_plane; plane < first_plane + shape[1]; ++plane) {
-      for (const Span row : rows) {
-        for (const Span column : columns) {
-          y.push_back(BinMaximum(x.data() + plane * height * width, width, row, column));
-        }
-      }
-    }
-  }
-  context.SetDoubles(0, y);
+  const auto image = [&](int64_t region) { return regions.DoubleAt(5 * region); };
+  const auto cut = [&](int64_t region, int64_t axis, int64_t bins, int64_t pixels) {
+    return WholePixelBins(FloatAt(regions, 5 * region + 1 + axis) * scale,
+                          FloatAt(regions, 5 * region + 3 + axis) * scale, bins, pixels);
+  };
+  PoolRegions(context, image, cut, BinMaximum);
 }
 
 struct Box {
