@@ -23,7 +23,8 @@ bool All(const Range& range, Predicate predicate) {
 // Edits a spelling step by step, and remembers the first step that could not be made.
 class Editor {
  public:
-  Editor(Spelling& spelling, int64_t opset) : spelling(spelling), opset(opset) {}
+  Editor(Spelling& spelling, int64_t opset, int64_t source_opset = kNewestOpset)
+      : spelling(spelling), opset(opset), source_opset(source_opset) {}
 
   void Require(bool holds, std::string_view lacking) {
     if (!holds && verdict) verdict = Verdict::No(std::string(lacking));
@@ -75,6 +76,8 @@ class Editor {
 
   Spelling& spelling;
   const int64_t opset;
+  // Where runtimes read one spelling differently in two opsets, this tells which reading is meant.
+  const int64_t source_opset;
   Verdict verdict = true;
 };
 
@@ -109,7 +112,9 @@ void Dropout(Editor& e) {
   e.Drop(1);
   e.Erase("seed");
   std::vector<const Value*>& outputs = e.spelling.outputs;
-  if (e.opset < 10 && outputs.size() > 1 && outputs[1]->use_count() == 0) outputs.pop_back();
+  if (outputs.size() < 2) return;
+  e.Require(outputs[1]->use_count() == 0 || e.source_opset < 12, "its mask is not defined");
+  if (e.opset < 10 && outputs[1]->use_count() == 0) outputs.pop_back();
 }
 
 void Pad(Editor& e) {
@@ -157,6 +162,7 @@ void Split(Editor& e) {
       if (!e.verdict) return;
       Ints sizes(count, CeilDiv(size, count).number());
       sizes.back() = size.number() - sizes.front() * (count - 1);
+      e.Require(sizes.back() >= 0, "it has more parts than elements");
       e.SetLiteral(1, Tensor::OfInts(sizes));
     }
   }
@@ -275,10 +281,30 @@ void Gemm(Editor& e) {
   if (!e.Has(2) && IsComputable(dtype)) e.SetLiteral(2, Tensor::Zeros(dtype, {1}));
 }
 
+// Whether rounding down gives as many windows as the node has results.
+bool SameWithoutCeilMode(const Editor& e) {
+  const Ints kernel = e.Get("kernel_shape", Ints()).AsInts();
+  const size_t rank = kernel.size();
+  const Ints strides = e.Get("strides", Ints(rank, 1)).AsInts();
+  const Ints dilations = e.Get("dilations", Ints(rank, 1)).AsInts();
+  const Ints pads = e.Get("pads", Ints(2 * rank, 0)).AsInts();
+  bool same = e.Get("auto_pad", "NOTSET") == "NOTSET" && !e.spelling.outputs.empty() &&
+              strides.size() == rank && dilations.size() == rank && pads.size() == 2 * rank;
+  for (size_t i = 0; same && i < rank; ++i) {
+    const auto axis = static_cast<int64_t>(2 + i);
+    const Dim room =
+        e.TypeOf(0).dim(axis) + pads[i] + pads[rank + i] - (Dim(kernel[i]) - 1) * dilations[i] - 1;
+    same = FloorDiv(room, strides[i]) + 1 == e.spelling.outputs[0]->dim(axis);
+  }
+  return same;
+}
+
 void Pool(Editor& e) {
+  // Before opset 22, inference would count a last window that starts in the padding.
+  if ((e.source_opset >= 22 || e.opset < 10) && SameWithoutCeilMode(e)) e.Erase("ceil_mode");
   const bool dilated = !All(e.Get("dilations", Ints()).AsInts(), [](int64_t d) { return d == 1; });
   const Schema* schema = FindSchema(e.spelling.op, e.opset);
-  if (!dilated && !schema->FindAttr("dilations")) e.Erase("dilations");
+  if (!dilated && schema && !schema->FindAttr("dilations")) e.Erase("dilations");
 }
 
 void WithoutBroadcasting(Editor& e) {
@@ -298,7 +324,7 @@ struct Change {
 
 const Change* FindChange(std::string_view op, int64_t opset) {
   static const std::map<std::string_view, Change> kChanges = {
-      {"AveragePool", {19, Pool}},
+      {"AveragePool", {22, Pool}},
       {"Cast", {24, Cast}},
       {"CastLike", {24, Cast}},
       {"Clip", {11, Clip}},
@@ -309,9 +335,9 @@ const Change* FindChange(std::string_view op, int64_t opset) {
       {"GridSample", {20, GridSample}},
       {"Hardmax", {13, SoftmaxFamily}},
       {"LogSoftmax", {13, SoftmaxFamily}},
-      {"LpPool", {18, Pool}},
+      {"LpPool", {22, Pool}},
       {"Max", {8, WithoutBroadcasting}},
-      {"MaxPool", {10, Pool}},
+      {"MaxPool", {22, Pool}},
       {"Mean", {8, WithoutBroadcasting}},
       {"Min", {8, WithoutBroadcasting}},
       {"Pad", {19, Pad}},
@@ -455,7 +481,8 @@ Verdict Downgrade(const Node& node, int64_t opset, Spelling& spelling) {
   spelling = {
       node.op().name, {}, node.attributes(), {node.outputs().begin(), node.outputs().end()}};
   for (const Value* input : node.inputs()) spelling.inputs.push_back({input});
-  Editor editor(spelling, opset);
+  const std::map<std::string, int64_t>& opsets = node.graph().model().info().opsets;
+  Editor editor(spelling, opset, opsets.contains("") ? opsets.at("") : kNewestOpset);
   const Schema* schema = Edit(editor);
   if (!editor.verdict) return editor.verdict;
   TypeChecker types(editor);

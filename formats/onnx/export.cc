@@ -59,6 +59,9 @@ std::unique_ptr<Plan> PlanExport(const Model& model, const ExportOptions& option
         .WithHint(Format("The newest is {}.", kNewestOpset));
   }
   const int64_t opset = options.opset != 0 ? options.opset : OwnOpset(model);
+  if (opset != OwnOpset(model) && model.info().carried && HasTrainingInfo(*model.info().carried)) {
+    throw Unimplemented("the model's training graphs cannot be converted to opset {}", opset);
+  }
   std::unique_ptr<Plan> plan;
   try {
     plan = MakePlan(model, opset, options.fused_as_functions);
@@ -95,7 +98,10 @@ Message EncodeKeptFunction(const Function& function, int64_t opset) {
 
 Message EncodeModel(const Model& model, const Plan& plan, DataFile* data) {
   Opsets opsets = model.info().opsets;
-  opsets[""] = plan.opset;
+  if (plan.uses_standard_domain || !plan.specialisations.empty() || opsets.empty() ||
+      opsets.contains("")) {
+    opsets[""] = plan.opset;
+  }
   for (const Plan::Specialisation& function : plan.specialisations)
     opsets.emplace(function.domain, 1);
 
@@ -140,6 +146,10 @@ void WriteData(const DataFile& data, AtomicFile& file) {
 }
 
 void Export(const Model& model, const std::string& path, const ExportOptions& options) {
+  if (path.ends_with(".onnxtxt")) {
+    throw Unimplemented("cannot write '{}': ONNX's text syntax is only read", path)
+        .WithHint("Give the result a name that ends in .onnx.");
+  }
   const std::unique_ptr<Plan> plan = PlanExport(model, options);
   const std::string data_path = path + ".data";
   DataFile data{llvm::sys::path::filename(data_path).str()};

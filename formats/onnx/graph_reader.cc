@@ -90,7 +90,7 @@ class GraphReader {
     }
   }
 
-  void ReadMain() {
+  void ReadMain(bool has_training_info) {
     std::vector<Port> ports = ReadInitializers();
     for (const Port& port : ports) {
       for (const Dim& dim : port.declared.shape.value_or(Dims())) {
@@ -102,6 +102,7 @@ class GraphReader {
       AddInput(std::move(port), std::move(type));
     }
     ReadNodesAndOutputs();
+    if (has_training_info) CarryUnreadInitializers();
   }
 
   Values ReadFunction(const Values& arguments, size_t result_count) {
@@ -129,6 +130,18 @@ class GraphReader {
       AddInput(std::move(port), std::move(type));
     }
     ReadNodesAndOutputs();
+  }
+
+  // The training graphs may read them: a learning rate, say.
+  void CarryUnreadInitializers() {
+    Message rest;
+    rest.Append(proto_.rest);
+    for (const TensorProto& initializer : proto_.initializers) {
+      const Value& value = *values_[initializer.name];
+      if (!value.constant() || value.use_count() > 0) continue;
+      rest.Nested(GraphProto::kInitializer, EncodeTensor(initializer.name, *value.constant()));
+    }
+    builder_.NameGraph(std::string(proto_.name), Carry(rest.ToString()));
   }
 
   Type Trusted(Type type) const {
@@ -354,7 +367,7 @@ class GraphReader {
 void ReadMainGraph(const ModelProto& proto, const TensorReader& tensors, Model& model) {
   Source source{proto.opsets, tensors, proto.ir_version};
   GraphBuilder builder(model.graph());
-  GraphReader(proto.graph, builder, source).ReadMain();
+  GraphReader(proto.graph, builder, source).ReadMain(HasTrainingInfo(proto.rest));
 }
 
 Values InlineFunction(GraphBuilder& builder, const Function& function, const Node& call,

@@ -23,22 +23,26 @@ using Claim = PlannedValue::Claim;
 // A constant this small is merged with its equals, or repeated, where that saves anything.
 constexpr size_t kSmallConstantBytes = 1024;
 
-// A node's decomposition, in a model of its own whose first node is a stand-in for the original.
+// A node's decomposition, in a graph of its own whose first node is a stand-in for the original.
 struct Expanded {
-  Model* model;
+  const Graph* graph;
   // One per operand of the original; null where that is left out.
   Values operands;
   // One per result; null for an unread one that the decomposition leaves out.
   Values results;
 };
 
-// `plan` keeps the model.
+// `plan` keeps the graph.
 Expanded Expand(const Node& node, const OpDef::Decomposition& decomposition, bool with_constants,
                 Plan& plan) {
   if (!Captures(node).empty()) throw Unimplemented("its nested graphs read values from outside");
-  plan.decompositions.push_back(std::make_unique<Model>(node.graph().model().shared_ops()));
-  Expanded expanded{plan.decompositions.back().get(), {}, {}};
-  GraphBuilder builder(expanded.model->graph());
+  Plan::Scratch& scratch = plan.decompositions.emplace_back();
+  scratch.model = std::make_unique<Model>(node.graph().model().shared_ops());
+  if (const std::string& role = node.graph().role(); !role.empty()) {
+    scratch.nested = GraphBuilder(scratch.model->graph()).NewBody(role);
+  }
+  GraphBuilder builder(scratch.nested ? *scratch.nested : scratch.model->graph());
+  Expanded expanded{&builder.graph(), {}, {}};
   for (const Value* input : node.inputs()) {
     Value*& operand = expanded.operands.emplace_back();
     if (input && input->constant() && with_constants) {
@@ -92,7 +96,7 @@ class Finisher {
   void Read(PlannedValue* value, PlannedGraph* reader) {
     if (!value) return;
     const bool first = !std::exchange(value->is_read, true);
-    if (!value->constant.defined()) return;
+    if (!value->constant) return;
     if (first) constants_.push_back(value);
     PlannedGraph* home = first ? reader : value->graph;
     while (home != reader) {
@@ -131,6 +135,7 @@ class Planner {
     for (const OpDef* def : model_.ops().All()) {
       if (FunctionOf(*def)) function_names_.emplace(def->domain, def->name);
     }
+    values_.reserve(model_.graph().node_count());
     PlanGraph(model_.graph(), plan_.graph, /*keep_port_names=*/true);
     Finisher().Run(plan_.graph);
   }
@@ -146,10 +151,12 @@ class Planner {
   }
 
   PlannedValue* Literal(const Tensor& tensor, const std::string& name) {
-    if (tensor.byte_size() > kSmallConstantBytes)
-      return NewValue({.name = name, .constant = tensor});
+    const auto make = [&] {
+      return NewValue({.name = name, .constant = &plan_.literals.emplace_back(tensor)});
+    };
+    if (tensor.byte_size() > kSmallConstantBytes) return make();
     PlannedValue*& known = literals_[tensor.Hash()];
-    if (!known || known->constant != tensor) known = NewValue({.name = name, .constant = tensor});
+    if (!known || *known->constant != tensor) known = make();
     return known;
   }
 
@@ -160,7 +167,7 @@ class Planner {
     if (!value->has_source_name())
       return values_[value] = Literal(*value->constant(), value->name());
     PlannedValue* constant = Define(*value, nullptr);
-    constant->constant = *value->constant();
+    constant->constant = value->constant();
     return constant;
   }
 
@@ -197,16 +204,17 @@ class Planner {
   PlannedValue* PlanOutput(const Value& source, const std::string& port, PlannedGraph& out,
                            bool keep_name) {
     PlannedValue* value = Use(&source);
-    const bool constant = value->constant.defined();
+    const bool constant = value->constant != nullptr;
     const bool own = constant ? !out.parent : value->graph == &out;
     if (!own || value->is_output || (value->is_input && keep_name && value->name != port)) {
       PlannedValue* original = value;
       value = NewValue({.name = port, .claim = Claim::kSource, .graph = &out});
       if (constant &&
-          (original->constant.byte_size() <= kSmallConstantBytes || source.use_count() == 1)) {
+          (original->constant->byte_size() <= kSmallConstantBytes || source.use_count() == 1)) {
         value->constant = original->constant;
       } else {
         RequireIdentity(source, port);
+        plan_.uses_standard_domain = true;
         out.nodes.push_back({.op = "Identity", .inputs = {original}, .outputs = {value}});
       }
     }
@@ -225,6 +233,7 @@ class Planner {
   void Write(const Node& node, Spelling spelling, PlannedGraph& out) {
     PlannedNode planned{std::move(spelling.op), node.op().domain,
                         std::string(OverloadOf(node.op()))};
+    plan_.uses_standard_domain |= planned.domain.empty();
     planned.attributes = std::move(spelling.attributes);
     planned.source = active_.empty() ? &node : nullptr;
     planned.inputs.reserve(spelling.inputs.size());
@@ -297,8 +306,7 @@ class Planner {
   void PlanPieces(const Node& node, const Expanded& expanded, PlannedGraph& out) {
     active_.push_back(&node.op());
     try {
-      for (const Node* piece = expanded.model->graph().first()->next(); piece;
-           piece = piece->next()) {
+      for (const Node* piece = expanded.graph->first()->next(); piece; piece = piece->next()) {
         PlanNode(*piece, out);
       }
     } catch (const Error&) {
@@ -357,13 +365,13 @@ class Planner {
     try {
       const Expanded expanded =
           Expand(node, Def(node).decomposition(), /*with_constants=*/false, plan_);
-      for (const Value* input : expanded.model->graph().inputs()) {
+      for (const Value* input : expanded.graph->inputs()) {
         body.inputs.push_back(Define(*input, &body));
         body.inputs.back()->is_input = true;
         body.inputs.back()->claim = Claim::kPort;
       }
       PlanPieces(node, expanded, body);
-      for (const Value* result : expanded.model->graph().outputs()) {
+      for (const Value* result : expanded.graph->outputs()) {
         body.outputs.push_back(
             PlanOutput(*result, Format("out{}", body.outputs.size()), body, true));
       }

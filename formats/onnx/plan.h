@@ -23,7 +23,7 @@ struct PlannedValue {
   Claim claim = Claim::kHint;
   // What it stands for; null for a constant that only export needs.
   const Value* source = nullptr;
-  Tensor constant = {};
+  const Tensor* constant = nullptr;
   // Where it is defined. A constant's is settled last.
   PlannedGraph* graph = nullptr;
   bool is_input = false;
@@ -65,6 +65,12 @@ struct Plan {
     std::string body;
   };
 
+  struct Scratch {
+    std::unique_ptr<Model> model;
+    // Stands for a nested graph, where a node need not suit its operands if it never runs.
+    std::unique_ptr<Graph> nested;
+  };
+
   int64_t opset = 0;
   PlannedGraph graph;
   // The model's own functions that are still called, callees first.
@@ -72,10 +78,12 @@ struct Plan {
   std::vector<Specialisation> specialisations;
   // ONNX's inference would contradict the true shapes.
   bool shapes_disputed = false;
+  bool uses_standard_domain = false;
 
   // What the graph points into.
   std::deque<PlannedValue> values;
-  std::vector<std::unique_ptr<Model>> decompositions;
+  std::deque<Tensor> literals;
+  std::vector<Scratch> decompositions;
 };
 
 // Whether `def` is of another runtime's domain, which the model itself imports.

@@ -317,10 +317,7 @@ FunctionProto ParseFunction(std::string_view bytes) {
     }
   }
   Linker(function.body).Run();
-  if (!function.body.captures.empty()) {
-    throw InvalidArgument("function '{}' reads '{}', which nothing defines", function.name,
-                          function.body.captures.front());
-  }
+
   return function;
 }
 
@@ -365,6 +362,13 @@ TensorProto ParseSparseTensor(std::string_view bytes) {
   tensor.encoded = bytes;
   tensor.sparse = true;
   return tensor;
+}
+
+bool HasTrainingInfo(std::string_view rest) {
+  for (const Field& field : Fields(rest)) {
+    if (field.number == ModelProto::kTrainingInfo) return true;
+  }
+  return false;
 }
 
 bool HasExternalData(const NodeProto& node) {

@@ -195,6 +195,9 @@ ValueInfoProto ParseValueInfo(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
 TensorProto ParseSparseTensor(std::string_view bytes);
 
+// Of a ModelProto's `rest`.
+bool HasTrainingInfo(std::string_view rest);
+
 // Whether one of the node's tensors lies in another file.
 bool HasExternalData(const NodeProto& node);
 

@@ -71,6 +71,57 @@ Values Extremum(GraphBuilder& b, const Node& node) {
   return {y};
 }
 
+Values Dropout(GraphBuilder& b, const Node& node) {
+  const Tensor training = KnownContents(node.input(2));
+  Need(!node.input(2) || (training.size() == 1 && training.IntAt(0) == 0));
+  Value* x = node.input(0);
+  return {x, b.Emit("ConstantOfShape", {b.Emit("Shape", {x})},
+                    {{"value", Tensor::Full(DType::kBool, {1}, 1)}})};
+}
+
+// Wrapping arithmetic on narrow integers gives the low bits of that on wide ones.
+Values NarrowArithmetic(GraphBuilder& b, const Node& node) {
+  const DType dtype = node.input(0)->dtype();
+  Need(IsInteger(dtype) && BitWidth(dtype) < 32);
+  Value* wide = b.Emit(node.op().id, {CastTo(b, node.input(0), DType::kInt32),
+                                      CastTo(b, node.input(1), DType::kInt32)});
+  return {CastTo(b, wide, dtype)};
+}
+
+// The last of several extrema is the first from the other end.
+Values LastExtremum(GraphBuilder& b, const Node& node) {
+  Need(node.Int("select_last_index") != 0);
+  Value* x = node.input(0);
+  const int64_t axis = node.Int("axis");
+  Value* back = b.IntList({-1});
+  Value* reversed = b.Emit("Slice", {x, back, b.IntList({-kToTheEnd}), b.IntList({axis}), back});
+  Value* index =
+      b.Emit(node.op().id, {reversed}, {{"axis", axis}, {"keepdims", node.Int("keepdims")}});
+  return {b.Emit("Sub", {b.Emit("Sub", {SizeOf(b, x, Int(b, axis)), Int(b, 1)}), index})};
+}
+
+// Extends `given`, which has `groups` runs of one entry for each of `axes`, to runs of one entry
+// for every axis. The other entries are those of `neutral`.
+Value* ForEveryAxis(GraphBuilder& b, Value* given, Value* neutral, const Ints& axes, int64_t rank,
+                    int64_t groups) {
+  Ints picks(groups * rank);
+  std::iota(picks.begin(), picks.end(), 0);
+  int64_t next = groups * rank;
+  for (int64_t group = 0; group < groups; ++group) {
+    for (const int64_t axis : axes) picks[group * rank + NormalizeAxis(axis, rank)] = next++;
+  }
+  return b.Emit("Gather", {b.Emit("Concat", {neutral, given}, {{"axis", 0}}), b.IntList(picks)});
+}
+
+Values Pad(GraphBuilder& b, const Node& node) {
+  Value* x = node.input(0);
+  const Tensor axes = KnownContents(node.input(3));
+  Need(axes.defined() && x->rank() > 0);
+  Value* pads = ForEveryAxis(b, node.input(1), b.IntList(Ints(2 * x->rank(), 0)), axes.ToInts(),
+                             x->rank(), 2);
+  return {b.Emit("Pad", {x, pads, node.input(2)}, node.attributes())};
+}
+
 Values Pow(GraphBuilder& b, const Node& node) {
   Value* base = node.input(0);
   Need(IsFloat(base->dtype()) && node.input(1)->dtype() != base->dtype());
@@ -130,15 +181,8 @@ Values Resize(GraphBuilder& b, const Node& node) {
   const Ints axes = node.IntsOr("axes", {});
   Need(!axes.empty() && x->rank() > 0 && node.String("keep_aspect_ratio_policy") == "stretch");
   const int64_t rank = x->rank();
-  // `kept` has `groups` runs of one entry per axis, and `given` as many of one per listed axis.
-  const auto spread = [&](Value* kept, Value* given, int64_t groups) {
-    Ints picks(groups * rank);
-    std::iota(picks.begin(), picks.end(), 0);
-    int64_t next = groups * rank;
-    for (int64_t group = 0; group < groups; ++group) {
-      for (const int64_t axis : axes) picks[group * rank + NormalizeAxis(axis, rank)] = next++;
-    }
-    return b.Emit("Gather", {b.Emit("Concat", {kept, given}, {{"axis", 0}}), b.IntList(picks)});
+  const auto spread = [&](Value* neutral, Value* given, int64_t groups) {
+    return ForEveryAxis(b, given, neutral, axes, rank, groups);
   };
   Values inputs = {x, node.input(1), node.input(2), node.input(3)};
   if (Value* roi = inputs[1]) {
@@ -173,12 +217,19 @@ Values Trilu(GraphBuilder& b, const Node& node) {
 
 Values Respell(GraphBuilder& builder, const Node& node) {
   static const std::map<std::string_view, Values (*)(GraphBuilder&, const Node&)> kSpellings = {
+      {"Add", NarrowArithmetic},
+      {"ArgMax", LastExtremum},
+      {"ArgMin", LastExtremum},
       {"CastLike", CastLike},
       {"Clip", Clip},
+      {"Div", NarrowArithmetic},
+      {"Dropout", Dropout},
       {"Hardmax", SoftmaxFamily},
       {"LogSoftmax", SoftmaxFamily},
       {"Max", Extremum},
       {"Min", Extremum},
+      {"Mul", NarrowArithmetic},
+      {"Pad", Pad},
       {"Pow", Pow},
       {"ReduceMax", ReduceOverNoAxis},
       {"ReduceMean", ReduceOverNoAxis},
@@ -190,6 +241,7 @@ Values Respell(GraphBuilder& builder, const Node& node) {
       {"Shape", Shape},
       {"Softmax", SoftmaxFamily},
       {"Split", Split},
+      {"Sub", NarrowArithmetic},
       {"Trilu", Trilu},
   };
   const auto found = kSpellings.find(node.op().id);

@@ -5,6 +5,7 @@
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -207,7 +208,9 @@ Tensor TensorReader::Read(const TensorProto& proto) const {
     if (tensor.dtype() == DType::kBool) {
       // Any byte but 0 is true in a file; only 1 is in C++.
       std::byte* bytes = tensor.mutable_bytes();
-      for (int64_t i = 0; i < tensor.size(); ++i) bytes[i] = std::byte{bytes[i] != std::byte{0}};
+      for (int64_t i = 0; i < tensor.size(); ++i) {
+        if (bytes[i] > std::byte{1}) bytes[i] = std::byte{1};
+      }
     }
     return tensor;
   } catch (const Error& error) {
@@ -253,7 +256,12 @@ Tensor TensorReader::ReadSparse(std::string_view encoded) const {
                             ToString(shape), FormatBytes(kMaxDenseBytes));
   }
   const Ints positions = SparsePositions(indices, values.size(), shape);
-  Tensor dense = Tensor::Zeros(values.dtype(), shape);
+  // calloc's pages cost nothing until they are written.
+  const size_t size = ByteSize(values.dtype(), shape);
+  const std::shared_ptr<std::byte> bytes(static_cast<std::byte*>(std::calloc(size + 1, 1)),
+                                         std::free);
+  if (!bytes) throw ResourceExhausted("out of memory for its {}", FormatBytes(size));
+  Tensor dense = Tensor::Share(values.dtype(), shape, bytes, size);
   for (size_t i = 0; i < positions.size(); ++i) {
     std::memcpy(dense.mutable_bytes() + positions[i] * width, values.bytes() + i * width, width);
   }

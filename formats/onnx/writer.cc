@@ -1,7 +1,7 @@
 #include "formats/onnx/writer.h"
 
 #include <llvm/ADT/StringMap.h>
-#include <llvm/ADT/StringSet.h>
+
 #include <llvm/Support/MathExtras.h>
 
 #include <set>
@@ -24,6 +24,8 @@ constexpr size_t kVectorBytes = 64;
 
 class UniqueNames {
  public:
+  explicit UniqueNames(size_t expected = 0) : next_suffix_(static_cast<unsigned>(expected)) {}
+
   bool Reserve(const std::string& name) { return next_suffix_.try_emplace(name, 1).second; }
 
   std::string Make(const std::string& hint) {
@@ -211,7 +213,7 @@ class GraphWriter {
   }
 
   Message EncodeConstant(const PlannedValue& value) {
-    Message message = EncodeInitializer(value.name, value.constant);
+    Message message = EncodeInitializer(value.name, *value.constant);
     for (const Field& field : Fields(value.source ? Text(value.source->carried()) : "")) {
       if (field.number == ValueInfoProto::kDocString) {
         message.Bytes(TensorProto::kDocString, field.Bytes());
@@ -255,7 +257,7 @@ class GraphWriter {
 void NameValues(PlannedGraph& graph) {
   PlannedValues values;
   CollectValues(graph, values);
-  UniqueNames names;
+  UniqueNames names(values.size());
   PlannedValues unnamed;
   for (const Claim claim : {Claim::kPort, Claim::kSource, Claim::kHint}) {
     for (PlannedValue* value : values) {
@@ -287,7 +289,7 @@ std::string EncodeFunctionBody(PlannedGraph& body) {
     message.Nested(
         FunctionProto::kNode,
         writer.EncodeNode(
-            {.op = "Constant", .outputs = {value}, .attributes = {{"value", value->constant}}}));
+            {.op = "Constant", .outputs = {value}, .attributes = {{"value", *value->constant}}}));
   }
   for (const PlannedNode& node : body.nodes) {
     message.Nested(FunctionProto::kNode, writer.EncodeNode(node));
