@@ -276,6 +276,9 @@ void Clip(Editor& e) {
   e.MoveFloat(2, "max");
 }
 
+// The checker cannot expand this operator's function unless the default is written out.
+void MeanVarianceNormalization(Editor& e) { e.Set("axes", e.Get("axes", Ints{0, 2, 3})); }
+
 void Gemm(Editor& e) {
   const DType dtype = e.TypeOf(0).dtype;
   if (!e.Has(2) && IsComputable(dtype)) e.SetLiteral(2, Tensor::Zeros(dtype, {1}));
@@ -339,6 +342,7 @@ const Change* FindChange(std::string_view op, int64_t opset) {
       {"Max", {8, WithoutBroadcasting}},
       {"MaxPool", {22, Pool}},
       {"Mean", {8, WithoutBroadcasting}},
+      {"MeanVarianceNormalization", {kNewestOpset + 1, MeanVarianceNormalization}},
       {"Min", {8, WithoutBroadcasting}},
       {"Pad", {19, Pad}},
       {"QuantizeLinear", {23, Quantization}},

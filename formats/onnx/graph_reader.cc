@@ -274,6 +274,11 @@ class GraphReader {
   void ReadBodies(const NodeProto& node, NodeSpec& spec) {
     for (const AttributeProto& attribute : node.attributes) {
       const bool listed = attribute.kind == AttributeProto::Kind::kGraphs;
+      if (!attribute.graphs.empty() &&
+          attribute.name.find(kListedRoleMark) != std::string_view::npos) {
+        throw Unimplemented("the name of its graph attribute '{}' has a '{}'", attribute.name,
+                            kListedRoleMark);
+      }
       for (size_t i = 0; i < attribute.graphs.size(); ++i) {
         spec.bodies.push_back(
             builder_.NewBody(listed ? Format("{}{}{}", attribute.name, kListedRoleMark, i)

@@ -61,6 +61,7 @@ AttributeProto ParseAttribute(std::string_view bytes, int depth) {
         break;
     }
   }
+  if (attribute.name.empty()) throw InvalidArgument("an attribute has no name");
   if (attribute.kind == Kind::kUndefined) attribute.kind = implied;
   return attribute;
 }

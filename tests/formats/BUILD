@@ -1,0 +1,7 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "formats_test",
+    srcs = glob(["*.cc"]),
+    uses = ["//formats/onnx"],
+)
