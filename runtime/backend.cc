@@ -17,6 +17,10 @@ size_t TensorSpec::byte_size() const {
   return static_cast<size_t>(count * BitWidth(dtype) + 7) / 8;
 }
 
+Tensor TensorSpec::Over(const std::byte* bytes) const {
+  return Tensor::Share(dtype, shape, {std::shared_ptr<void>(), bytes}, byte_size());
+}
+
 bool TensorSpec::operator==(const TensorSpec& other) const {
   if (dtype != other.dtype || layout != other.layout || shape != other.shape) return false;
   if (!contents.defined() || !other.contents.defined()) {

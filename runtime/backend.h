@@ -27,6 +27,8 @@ struct TensorSpec {
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
   int64_t size() const { return ElementCount(shape); }
   size_t byte_size() const;
+  // A tensor of this type and shape over bytes that it does not own.
+  Tensor Over(const std::byte* bytes) const;
   bool operator==(const TensorSpec& other) const;
 };
 

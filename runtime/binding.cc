@@ -77,7 +77,7 @@ Kernel EvaluatorKernel(const Node& node, const Binding& binding, const Evaluator
     std::vector<Datum> inputs(binding.inputs.size());
     for (size_t index = 0; index < inputs.size(); ++index) {
       const TensorSpec& spec = binding.inputs[index];
-      if (spec.present()) inputs[index] = Borrow(spec, buffers.inputs[index]);
+      if (spec.present()) inputs[index] = spec.Over(buffers.inputs[index]);
     }
     const std::vector<Datum> results = Evaluate(node, std::move(inputs), evaluator);
     for (size_t index = 0; index < results.size(); ++index) {
@@ -155,10 +155,6 @@ std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const E
     }
   }
   return results;
-}
-
-Tensor Borrow(const TensorSpec& spec, const std::byte* bytes) {
-  return Tensor::Share(spec.dtype, spec.shape, {std::shared_ptr<void>(), bytes}, spec.byte_size());
 }
 
 }  // namespace tenon

@@ -26,7 +26,4 @@ std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<
 std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const Evaluator& evaluator,
                             const BodyRunner& run_body = {});
 
-// A tensor over bytes that it does not own.
-Tensor Borrow(const TensorSpec& spec, const std::byte* bytes);
-
 }  // namespace tenon

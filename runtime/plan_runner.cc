@@ -125,7 +125,7 @@ void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const 
   for (size_t index = 0; index < step.outputs.size(); ++index) {
     const TensorSpec& spec = step.binding->outputs[index];
     observer(*step.instruction->node->output(index),
-             Reordered(Borrow(spec, AddressOf(step.outputs[index])), spec.layout, Layout::kPlain));
+             Reordered(spec.Over(AddressOf(step.outputs[index])), spec.layout, Layout::kPlain));
   }
 }
 
@@ -137,7 +137,7 @@ void PlanRunner::HandOver(std::vector<SlotValue>& slots) {
     } else if (value.shared && whole.defined()) {
       slots[value.slot] = {whole.Reshaped(value.spec.shape)};
     } else {
-      slots[value.slot] = {Borrow(value.spec, AddressOf(value.place)).Copy()};
+      slots[value.slot] = {value.spec.Over(AddressOf(value.place)).Copy()};
     }
   }
   for (const size_t index : moving_storages_) tensors_[index] = {};

@@ -1,0 +1,14 @@
+# The CPU backend, and the passes that depend on it.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "cpu",
+    srcs = glob(["*.cc"]) + ["cpu_layout_pass.h"],
+    hdrs = ["cpu_backend.h"],
+    implementation_deps = [
+        "//backends/cpu/kernels",
+        "//pass_manager",
+        "//runtime",
+    ],
+    visibility = ["//bazel:above_backends"],
+)

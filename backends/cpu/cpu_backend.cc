@@ -1,0 +1,62 @@
+#include "backends/cpu/cpu_backend.h"
+
+#include "backends/cpu/cpu_layout_pass.h"
+#include "backends/cpu/kernels/kernel_table.h"
+#include "ops/op_def.h"
+#include "pass_manager/pass_registry.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+// A model may give its own meaning to an id that has a kernel.
+const cpu::KernelDef* KernelFor(const Node& node) {
+  if (Has(node, Trait::kOpaque) || Has(node, Trait::kLocalFunction)) return nullptr;
+  const auto found = cpu::AllKernels().find(node.op().id);
+  return found == cpu::AllKernels().end() ? nullptr : &found->second;
+}
+
+class CpuBackend : public Backend {
+ public:
+  std::string_view name() const override { return "cpu"; }
+
+  Verdict Supports(const Node& node) const override {
+    const cpu::KernelDef* kernel = KernelFor(node);
+    if (!kernel) return Verdict::No(Format("the CPU backend has no kernel for {}", node.op().id));
+    // A branch that does not suit the model's inputs may hold a malformed node.
+    try {
+      return kernel->supports(node);
+    } catch (const Error& error) {
+      return Verdict::No(error.summary());
+    }
+  }
+
+  // Where a type is the operator's very subject, another would change its meaning.
+  bool ComputesInFloat32(const Node& node) const override {
+    return KernelFor(node) && !node.Is("Cast") && !node.Is("Range") &&
+           !Has(node, Trait::kQuantization);
+  }
+
+  Convention ConventionFor(const Node& node, Layout wish) const override {
+    const cpu::KernelDef* kernel = KernelFor(node);
+    return kernel->convention ? kernel->convention(node, wish) : Convention{};
+  }
+
+  Kernel MakeKernel(const KernelRequest& request) const override {
+    const cpu::KernelDef& kernel = *KernelFor(request.node);
+    for (const TensorSpec& input : request.inputs) {
+      if (input.present() && input.size() == 0 && !kernel.takes_empty_operands) {
+        throw Unimplemented("an operand is empty");
+      }
+    }
+    return kernel.make(request);
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> MakeCpuBackend() { return std::make_shared<CpuBackend>(); }
+
+void AddCpuPasses(PassRegistry& passes) { passes.Add(CpuLayoutPass()); }
+
+}  // namespace tenon

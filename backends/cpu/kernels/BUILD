@@ -1,0 +1,49 @@
+# The CPU's kernels, a file per family of operators.
+load("//bazel:defs.bzl", "tenon_library")
+
+# Only these have loops over elements.
+_HOT = [
+    "cast.cc",
+    "indexing.cc",
+    "loop_nest.cc",
+    "quantize.cc",
+    "resize.cc",
+    "scalar_routines.cc",
+]
+
+[
+    tenon_library(
+        name = name,
+        srcs = srcs,
+        hdrs = glob(["*.h"]),
+        copts = [
+            "-fopenmp",
+            "-fno-trapping-math",
+        ],
+        hot = name == "loops",
+        linkopts = [
+            "-ldnnl",
+            "-lgomp",
+        ],
+        visibility = ["//backends/cpu:__pkg__"],
+        deps = deps + [
+            "//backends/cpu/simd",
+            "//ops/fused",
+            "//ops/math",
+            "//ops/nn",
+            "//ops/tensor",
+            "//runtime",
+        ],
+    )
+    for name, srcs, deps in [
+        ("loops", _HOT, []),
+        (
+            "kernels",
+            glob(
+                ["*.cc"],
+                exclude = _HOT,
+            ),
+            [":loops"],
+        ),
+    ]
+]

@@ -1,0 +1,193 @@
+// Operators that only move elements. Where the result is a run of the operand's bytes, it is a
+// view.
+
+#include <algorithm>
+#include <vector>
+
+#include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/operands.h"
+#include "eval/indexing.h"
+#include "ops/tensor/reshaping.h"
+#include "ops/tensor/slicing.h"
+#include "runtime/layout.h"
+#include "support/errors.h"
+
+namespace tenon::cpu {
+namespace {
+
+bool WalkAlike(const Ints& shape, const View& a, const View& b) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+// Fills the result, which `to` walks whole, from the first operand.
+Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const View& to,
+                  const View& from) {
+  if (WalkAlike(shape, to, from)) return Kernel::View({from.offset * from.width});
+  return Kernel::Running(
+      [nest = LoopNest::Copy(shape, to, from), threads = request.threads](const Buffers& buffers) {
+        nest.Run(threads, buffers.Out(), {buffers.In(0)});
+      });
+}
+
+Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const Ints& strides,
+                  int64_t offset = 0) {
+  const DType dtype = request.inputs[0].dtype;
+  return CopyOrView(request, shape, DenseView(shape, dtype), {strides, ByteWidth(dtype), offset});
+}
+
+Convention ReorderConvention(const Node& node, Layout wish) {
+  const Layout from = node.input(0)->layout();
+  const bool blocks_differ =
+      BlockSize(from) > 1 && BlockSize(wish) > 1 && BlockSize(from) != BlockSize(wish);
+  return {{from}, CanHold(wish, node.output()->type()) && !blocks_differ ? wish : Layout::kPlain};
+}
+
+Kernel MakeReorder(const KernelRequest& request) {
+  const TensorSpec &x = request.inputs[0], &y = request.outputs[0];
+  if (x.layout == y.layout) return Kernel::View();
+  const int64_t block = std::max(BlockSize(x.layout), BlockSize(y.layout));
+  const size_t width = ByteWidth(x.dtype);
+  return CopyOrView(request, SplitChannels(x.shape, block),
+                    {SplitStrides(x.shape, y.layout, block), width},
+                    {SplitStrides(x.shape, x.layout, block), width});
+}
+
+// A Transpose reads any layout that has no blocks, and so often moves nothing.
+Convention TransposeConvention(const Node& node, Layout /*wish*/) {
+  const Layout from = node.input(0)->layout();
+  return {{from == Layout::kChannelsLast ? from : Layout::kPlain}};
+}
+
+Kernel MakeTranspose(const KernelRequest& request) {
+  const TensorSpec& x = request.inputs[0];
+  const Ints own = RowMajorStrides(PhysicalShape(x.shape, x.layout));
+  Ints strides;
+  for (const int64_t axis : TransposePermutation(request.node, x.rank())) {
+    strides.push_back(own[PhysicalAxis(axis, x.rank(), x.layout)]);
+  }
+  return CopyOrView(request, request.outputs[0].shape, strides);
+}
+
+Kernel MakeExpand(const KernelRequest& request) {
+  const Ints& shape = request.outputs[0].shape;
+  return CopyOrView(request, shape, BroadcastStrides(request.inputs[0].shape, shape));
+}
+
+Kernel MakeTile(const KernelRequest& request) {
+  const Ints& x = request.inputs[0].shape;
+  const Ints own = RowMajorStrides(x);
+  Ints shape, strides;
+  for (size_t axis = 0; axis < x.size(); ++axis) {
+    shape.insert(shape.end(), {request.outputs[0].shape[axis] / x[axis], x[axis]});
+    strides.insert(strides.end(), {0, own[axis]});
+  }
+  return CopyOrView(request, shape, strides);
+}
+
+Kernel MakeSlice(const KernelRequest& request) {
+  const std::vector<AxisSlice> slices = ResolveSlice(BoundOperands(request).view()).value();
+  Ints strides = RowMajorStrides(request.inputs[0].shape);
+  int64_t offset = 0;
+  for (size_t axis = 0; axis < slices.size(); ++axis) {
+    offset += strides[axis] * slices[axis].start.number();
+    strides[axis] *= slices[axis].step.number();
+  }
+  return CopyOrView(request, request.outputs[0].shape, strides, offset);
+}
+
+// Each part of a Concat or a Split, as a box within the whole.
+struct Box {
+  Ints shape;
+  View in_part;
+  View in_whole;
+};
+
+std::vector<Box> Boxes(const Node& node, const TensorSpec& whole,
+                       std::span<const TensorSpec> parts) {
+  const int64_t axis =
+      PhysicalAxis(NormalizeAxis(node.Int("axis"), whole.rank()), whole.rank(), whole.layout);
+  View in_whole = DenseView(PhysicalShape(whole.shape, whole.layout), whole.dtype);
+  std::vector<Box> boxes;
+  for (const TensorSpec& part : parts) {
+    const Ints shape = PhysicalShape(part.shape, whole.layout);
+    boxes.push_back({shape, DenseView(shape, whole.dtype), in_whole});
+    in_whole.offset += shape[axis] * in_whole.strides[axis];
+  }
+  return boxes;
+}
+
+Convention ConcatConvention(const Node& node, Layout wish) {
+  const auto holds = [&](const Value* value) { return value && CanHold(wish, value->type()); };
+  if (!std::all_of(node.inputs().begin(), node.inputs().end(), holds)) return {};
+  return {std::vector<Layout>(node.inputs().size(), wish), wish};
+}
+
+Kernel MakeConcat(const KernelRequest& request) {
+  std::vector<LoopNest> nests;
+  for (const Box& box : Boxes(request.node, request.outputs[0], request.inputs)) {
+    nests.push_back(LoopNest::Copy(box.shape, box.in_whole, box.in_part));
+  }
+  return Kernel::Running([nests, threads = request.threads](const Buffers& buffers) {
+    for (size_t index = 0; index < nests.size(); ++index) {
+      nests[index].Run(threads, buffers.Out(), {buffers.In(index)});
+    }
+  });
+}
+
+Kernel MakeSplit(const KernelRequest& request) {
+  std::vector<LoopNest> nests;
+  std::vector<size_t> offsets;
+  for (const Box& box : Boxes(request.node, request.inputs[0], request.outputs)) {
+    nests.push_back(LoopNest::Copy(box.shape, box.in_part, box.in_whole));
+    if (WalkAlike(box.shape, box.in_part, box.in_whole)) {
+      offsets.push_back(box.in_whole.offset * box.in_whole.width);
+    }
+  }
+  if (offsets.size() == nests.size()) return Kernel::View(offsets);
+  return Kernel::Running([nests, threads = request.threads](const Buffers& buffers) {
+    for (size_t index = 0; index < nests.size(); ++index) {
+      nests[index].Run(threads, buffers.Out(index), {buffers.In(0)});
+    }
+  });
+}
+
+Verdict SupportsDropout(const Node& node) {
+  const Value* training = node.input(2);
+  const Tensor* flag = training ? training->constant() : nullptr;
+  if (training && (!flag || flag->size() != 1 || flag->IntAt(0) != 0)) {
+    return Verdict::No("it may be in training mode");
+  }
+  return OnAnyType(node);
+}
+
+Kernel MakeDropout(const KernelRequest& request) {
+  if (request.outputs.size() == 1) return Kernel::View();
+  Kernel kernel = Kernel::Running([bytes = request.inputs[0].byte_size(),
+                                   count = request.inputs[0].size()](const Buffers& buffers) {
+    if (buffers.inputs[0] != buffers.outputs[0]) {
+      std::copy_n(buffers.inputs[0], bytes, buffers.outputs[0]);
+    }
+    std::fill_n(buffers.Out<bool>(1), count, true);
+  });
+  kernel.may_overwrite = {0};
+  return kernel;
+}
+
+}  // namespace
+
+void AddCopyKernels(KernelTable& table) {
+  table["tenon.Reorder"] = {MakeReorder, OnAnyType, ReorderConvention};
+  table["Transpose"] = {MakeTranspose, OnAnyType, TransposeConvention};
+  table["Expand"] = {MakeExpand, OnAnyType, {}, /*takes_empty_operands=*/true};
+  table["Tile"] = {MakeTile, OnAnyType};
+  table["Slice"] = {MakeSlice, OnAnyType,
+                    [](const Node&, Layout) { return Convention{.known_inputs = {1, 2, 3, 4}}; }};
+  table["Concat"] = {MakeConcat, OnAnyType, ConcatConvention, /*takes_empty_operands=*/true};
+  table["Split"] = {MakeSplit, OnAnyType, KeepsLayout};
+  table["Dropout"] = {MakeDropout, SupportsDropout, KeepsLayout};
+}
+
+}  // namespace tenon::cpu

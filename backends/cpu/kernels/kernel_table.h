@@ -1,0 +1,51 @@
+// The CPU's kernels, by operator. To add one, write a file like softmax.cc and name its Add
+// function here and in kernel_table.cc.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "runtime/backend.h"
+
+namespace tenon::cpu {
+
+// Every operand and result is float32.
+Verdict OnFloat32(const Node& node);
+// The first operand is a tensor of numbers or booleans.
+Verdict OnAnyType(const Node& node);
+
+// The first operand and the results are in the layout wished for, if they can be.
+Convention KeepsLayout(const Node& node, Layout wish);
+
+struct KernelDef {
+  std::function<Kernel(const KernelRequest&)> make;
+  std::function<Verdict(const Node&)> supports = OnFloat32;
+  // If empty, everything is plain.
+  std::function<Convention(const Node&, Layout wish)> convention = {};
+  // If not, a node with an operand of no elements goes to the evaluator.
+  bool takes_empty_operands = false;
+};
+
+using KernelTable = std::map<std::string, KernelDef, std::less<>>;
+
+const KernelTable& AllKernels();
+
+void AddCastKernel(KernelTable& table);
+void AddConvKernels(KernelTable& table);
+void AddConvTransposeKernel(KernelTable& table);
+void AddCopyKernels(KernelTable& table);
+void AddGeneratorKernels(KernelTable& table);
+void AddIndexingKernels(KernelTable& table);
+void AddMatMulKernels(KernelTable& table);
+void AddNormKernels(KernelTable& table);
+void AddPadKernel(KernelTable& table);
+void AddPointwiseKernels(KernelTable& table);
+void AddPoolKernels(KernelTable& table);
+void AddQuantizeKernels(KernelTable& table);
+void AddRecurrentKernels(KernelTable& table);
+void AddReduceKernels(KernelTable& table);
+void AddResizeKernel(KernelTable& table);
+void AddSoftmaxKernels(KernelTable& table);
+
+}  // namespace tenon::cpu

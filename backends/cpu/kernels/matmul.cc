@@ -1,0 +1,156 @@
+// MatMul, Gemm and tenon.FullyConnected.
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/parallel.h"
+#include "backends/cpu/kernels/products.h"
+#include "backends/cpu/simd/pointwise.h"
+#include "eval/indexing.h"
+#include "support/errors.h"
+
+namespace tenon::cpu {
+namespace {
+
+// Operand 1 as a single matrix, packed if that will be repaid.
+class RightMatrix {
+ public:
+  RightMatrix(const KernelRequest& request, const MatrixProduct& sizes, bool transposed,
+              ScratchPlan& scratch)
+      : depth_(sizes.depth), columns_(sizes.columns) {
+    constexpr int64_t kLeastRowsToPackFor = 13;
+    if (transposed || request.inputs[1].contents.defined() || sizes.rows >= kLeastRowsToPackFor) {
+      packed_ = PackedMatrices(request, 1, 1, depth_, columns_, transposed, scratch);
+    }
+  }
+
+  Panels Get(const Buffers& buffers) const {
+    return packed_ ? Panels::Packed(packed_->Get(buffers), depth_)
+                   : Panels::InPlace(buffers.In(1), columns_);
+  }
+
+ private:
+  int64_t depth_;
+  int64_t columns_;
+  std::optional<PackedOperand> packed_;
+};
+
+// Of row-major matrices, with no addresses yet.
+MatrixProduct Sized(int64_t rows, int64_t columns, int64_t depth) {
+  return {.rows = rows, .columns = columns, .depth = depth, .a_step = depth, .c_step = columns};
+}
+
+// All of operand 0's leading axes are rows.
+Kernel MakeFullyConnected(const KernelRequest& request) {
+  constexpr size_t kResidual = 3;
+  const TensorSpec& x = request.inputs[0];
+  const int64_t depth = x.shape.back();
+  MatrixProduct sizes = Sized(x.size() / depth, request.inputs[1].size() / depth, depth);
+  if (!request.node.Is("MatMul")) sizes.activation = ActivationOp(FusedActivation(request.node));
+  ScratchPlan scratch;
+  const RightMatrix b(request, sizes, /*transposed=*/false, scratch);
+  const auto run = [=, threads = request.threads](const Buffers& buffers) {
+    MatrixProduct product = sizes;
+    product.a = buffers.In(0);
+    product.b = b.Get(buffers);
+    product.c = buffers.Out();
+    product.bias = buffers.In(2);
+    product.addend = buffers.In(kResidual);
+    MultiplyInParallel(threads, product);
+  };
+  Kernel kernel = Kernel::Running(run, scratch.byte_size());
+  if (request.Has(kResidual)) kernel.may_overwrite = {kResidual};
+  return kernel;
+}
+
+// For each matrix of the result, the number of the matrix of `operand` that it is made from.
+Ints MatrixNumbers(const Ints& operand, const Ints& batch) {
+  const Ints own(operand.begin(), operand.end() - std::min<int64_t>(std::ssize(operand), 2));
+  const Ints strides = BroadcastStrides(own, batch);
+  Ints numbers, position(batch.size());
+  do {
+    numbers.push_back(OffsetOf(position, strides));
+  } while (NextIndex(position, batch));
+  return numbers;
+}
+
+Kernel MakeMatMul(const KernelRequest& request) {
+  const TensorSpec &a = request.inputs[0], &b = request.inputs[1], &y = request.outputs[0];
+  const int64_t depth = a.shape.back(), columns = b.rank() == 1 ? 1 : b.shape.back();
+  if (b.size() == depth * columns) return MakeFullyConnected(request);
+
+  const MatrixProduct sizes = Sized(a.rank() == 1 ? 1 : a.shape[a.rank() - 2], columns, depth);
+  const Ints batch(y.shape.begin(), y.shape.end() - (a.rank() == 1 ? 1 : 2));
+  const Ints a_numbers = MatrixNumbers(a.shape, batch), b_numbers = MatrixNumbers(b.shape, batch);
+  // A thread packs each right factor for itself, so that it is still in cache when it is used.
+  constexpr int64_t kLeastRowsToPackFor = 25;
+  const bool packs = sizes.rows >= kLeastRowsToPackFor && columns > PanelWidth();
+  const int64_t packed_size = packs ? PackedSize(depth, columns) : 0;
+  const int threads = request.threads;
+  const bool shares_products = std::ssize(a_numbers) < threads;
+
+  const auto run = [=](const Buffers& buffers) {
+    const auto multiply = [&](int64_t first, int64_t end) {
+      float* packed = buffers.Scratch() + PartNumber() * packed_size;
+      for (int64_t item = first; item < end; ++item) {
+        const float* right = buffers.In(1) + b_numbers[item] * depth * columns;
+        if (packs) PackPanels(right, depth, columns, columns, 1, packed);
+        MatrixProduct product = sizes;
+        product.a = buffers.In(0) + a_numbers[item] * sizes.rows * depth;
+        product.b = packs ? Panels::Packed(packed, depth) : Panels::InPlace(right, columns);
+        product.c = buffers.Out() + item * sizes.rows * columns;
+        shares_products ? MultiplyInParallel(threads, product) : Multiply(product);
+      }
+    };
+    ParallelFor(shares_products ? 1 : threads, std::ssize(a_numbers),
+                (sizes.rows + 2) * depth * columns / 8, multiply);
+  };
+  return Kernel::Running(run, threads * packed_size * sizeof(float));
+}
+
+Kernel MakeGemm(const KernelRequest& request) {
+  const TensorSpec &a = request.inputs[0], &y = request.outputs[0];
+  const MatrixProduct sizes = Sized(y.shape[0], y.shape[1], a.size() / y.shape[0]);
+  const float alpha = request.node.Float("alpha"), beta = request.node.Float("beta");
+  ScratchPlan scratch;
+  const RightMatrix b(request, sizes, request.node.Int("transB") != 0, scratch);
+
+  std::optional<LoopNest> transpose_a;
+  if (request.node.Int("transA") != 0) transpose_a = Transposition(a.shape, {1, 0}, a.dtype);
+  const ScratchPlan::Part transposed_a = scratch.Floats(transpose_a ? a.size() : 0);
+
+  // A plain bias joins the product. Anything else takes a pass of its own.
+  const bool adds = request.Has(2) && beta != 0;
+  const bool has_bias = adds && alpha == 1 && beta == 1 && request.inputs[2].rank() > 0 &&
+                        request.inputs[2].size() == sizes.columns &&
+                        request.inputs[2].shape.back() == sizes.columns;
+  const TensorSpec scalar = {DType::kFloat32};
+  const LoopNest scale = Broadcasting(y, {y, scalar}, {FloatRoutine("Mul")});
+  const LoopNest add =
+      Broadcasting(y, {adds ? request.inputs[2] : scalar, scalar, y}, {FloatRoutine("MulAdd")});
+
+  const auto run = [=, threads = request.threads](const Buffers& buffers) {
+    MatrixProduct product = sizes;
+    if (transpose_a) transpose_a->Run(threads, transposed_a.In(buffers), {buffers.In(0)});
+    product.a = transpose_a ? transposed_a.In(buffers) : buffers.In(0);
+    product.b = b.Get(buffers);
+    product.c = buffers.Out();
+    product.bias = has_bias ? buffers.In(2) : nullptr;
+    MultiplyInParallel(threads, product);
+    if (alpha != 1) scale.Run(threads, product.c, {product.c, &alpha});
+    if (adds && !has_bias) add.Run(threads, product.c, {buffers.In(2), &beta, product.c});
+  };
+  return Kernel::Running(run, scratch.byte_size());
+}
+
+}  // namespace
+
+void AddMatMulKernels(KernelTable& table) {
+  table["MatMul"] = {MakeMatMul};
+  table["Gemm"] = {MakeGemm};
+  table["tenon.FullyConnected"] = {MakeFullyConnected};
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,98 @@
+#include "backends/cpu/kernels/operands.h"
+
+#include <utility>
+
+#include "backends/cpu/simd/pointwise.h"
+#include "eval/indexing.h"
+#include "runtime/layout.h"
+#include "runtime/memory_plan.h"
+
+namespace tenon::cpu {
+
+ScratchPlan::Part ScratchPlan::Bytes(size_t count) {
+  const size_t offset = (byte_size_ + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
+  byte_size_ = offset + count;
+  return {offset};
+}
+
+PackedOperand::PackedOperand(const KernelRequest& request, size_t input, const std::string& format,
+                             int64_t float_count, Pack pack, ScratchPlan& scratch)
+    : input_(input) {
+  const Tensor& contents = request.inputs[input].contents;
+  if (!contents.defined()) {
+    pack_ = std::move(pack);
+    scratch_ = scratch.Floats(float_count);
+    return;
+  }
+  packed_ = request.Packed(input, format, [&] {
+    Tensor packed = Tensor::Allocate(DType::kFloat32, {float_count});
+    pack(contents.bytes(), packed.mutable_data<float>());
+    return packed;
+  });
+}
+
+const float* PackedOperand::Get(const Buffers& buffers) const {
+  if (pack_) pack_(buffers.inputs[input_], scratch_.In(buffers));
+  return Address(buffers);
+}
+
+const float* PackedOperand::Address(const Buffers& buffers) const {
+  return pack_ ? scratch_.In(buffers) : packed_.data<float>();
+}
+
+BoundOperands::BoundOperands(const KernelRequest& request)
+    : node_(request.node), types_(request.inputs.size()), operands_(request.inputs.size()) {
+  for (size_t index = 0; index < types_.size(); ++index) {
+    const TensorSpec& input = request.inputs[index];
+    if (!input.present()) continue;
+    types_[index] = Type::OfTensor(input.dtype, ToDims(input.shape));
+    operands_[index] = {&types_[index], input.contents.defined() ? &input.contents : nullptr};
+  }
+}
+
+Ints Numbers(const Dims& dims) { return ToNumbers(dims).value(); }
+
+View DenseView(const Ints& shape, DType dtype) {
+  return {RowMajorStrides(shape), ByteWidth(dtype)};
+}
+
+int64_t PhysicalAxis(int64_t axis, int64_t rank, Layout layout) {
+  if (layout != Layout::kChannelsLast || axis == 0) return axis;
+  return axis == 1 ? rank - 1 : axis - 1;
+}
+
+LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype) {
+  const Ints own = RowMajorStrides(shape);
+  Ints result, strides;
+  for (const int64_t axis : permutation) {
+    result.push_back(shape[axis]);
+    strides.push_back(own[axis]);
+  }
+  return LoopNest::Copy(result, DenseView(result, dtype), {strides, ByteWidth(dtype)});
+}
+
+LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
+                      PlaneOp op) {
+  const bool plain = result.layout == Layout::kPlain;
+  const int64_t block = BlockSize(result.layout);
+  const auto view = [&](const TensorSpec& spec) -> View {
+    if (plain) return {BroadcastStrides(spec.shape, result.shape), ByteWidth(spec.dtype)};
+    Ints shape = spec.shape;
+    shape.insert(shape.begin(), result.shape.size() - shape.size(), 1);
+    const int64_t own_block = shape[1] == 1 ? 1 : block;
+    const Ints split = SplitChannels(shape, own_block);
+    Ints strides = SplitStrides(shape, spec.layout, own_block);
+    for (size_t axis = 0; axis < split.size(); ++axis) strides[axis] *= split[axis] != 1;
+    return {strides, ByteWidth(spec.dtype)};
+  };
+  std::vector<View> views = {view(result)};
+  for (const TensorSpec& operand : operands) views.push_back(view(operand));
+  return {plain ? result.shape : SplitChannels(result.shape, block), views, op};
+}
+
+PlaneOp ActivationOp(const Activation& activation) {
+  return {FloatRoutine(activation.approximates_with_tanh ? "GeluTanh" : activation.op),
+          activation.alpha, activation.beta};
+}
+
+}  // namespace tenon::cpu

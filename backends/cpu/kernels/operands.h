@@ -1,0 +1,90 @@
+// What kernels share in reading their operands.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "backends/cpu/kernels/loop_nest.h"
+#include "ops/fused/activation.h"
+#include "ops/tensor/operand_view.h"
+#include "runtime/backend.h"
+
+namespace tenon::cpu {
+
+// Hands out a kernel's scratch space.
+class ScratchPlan {
+ public:
+  // A place in it, for `Buffers` to give an address to.
+  struct Part {
+    size_t offset = 0;
+
+    template <typename T = float>
+    T* In(const Buffers& buffers) const {
+      return reinterpret_cast<T*>(buffers.scratch + offset);
+    }
+  };
+
+  Part Bytes(size_t count);
+  Part Floats(int64_t count) { return Bytes(count * sizeof(float)); }
+  size_t byte_size() const { return byte_size_; }
+
+ private:
+  size_t byte_size_ = 0;
+};
+
+// An operand in the form that a kernel wants. If its contents are known it is packed now, once for
+// the whole program; if not, into scratch space on every run.
+class PackedOperand {
+ public:
+  using Pack = std::function<void(const std::byte* from, float* to)>;
+
+  // `format` tells this form from every other that some kernel makes of the same constant.
+  PackedOperand(const KernelRequest& request, size_t input, const std::string& format,
+                int64_t float_count, Pack pack, ScratchPlan& scratch);
+
+  // Call once per run.
+  const float* Get(const Buffers& buffers) const;
+  // What Get returns, without packing anything.
+  const float* Address(const Buffers& buffers) const;
+
+ private:
+  size_t input_;
+  Tensor packed_;
+  Pack pack_;
+  ScratchPlan::Part scratch_;
+};
+
+// A request's operands, for the functions of ops/ that work out an operator's meaning.
+class BoundOperands {
+ public:
+  explicit BoundOperands(const KernelRequest& request);
+  OperandView view() const { return {node_, operands_}; }
+
+ private:
+  const Node& node_;
+  std::vector<Type> types_;
+  std::vector<Operand> operands_;
+};
+
+// For sizes that are bound.
+Ints Numbers(const Dims& dims);
+
+// A view of a row-major tensor.
+View DenseView(const Ints& shape, DType dtype);
+
+// Where logical `axis` is in PhysicalShape. For a blocked layout's channels, the axis of blocks.
+int64_t PhysicalAxis(int64_t axis, int64_t rank, Layout layout);
+
+// The copy that puts the axes of a row-major tensor in the order `permutation`.
+LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype);
+
+// Applies `op` to each element of the result and the broadcast `operands`, each of which is plain
+// or in the result's layout.
+LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
+                      PlaneOp op);
+
+PlaneOp ActivationOp(const Activation& activation);
+
+}  // namespace tenon::cpu

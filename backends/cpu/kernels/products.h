@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/kernels/operands.h"
+#include "backends/cpu/simd/gemm.h"
+
+namespace tenon::cpu {
+
+// Shares one product among threads.
+void MultiplyInParallel(int threads, const MatrixProduct& product);
+
+// Packs `count` matrices of `depth` by `columns`, which lie one after the other in operand `input`,
+// each row-major or, if `transposed`, column-major. Matrix i starts at i * PackedSize(...).
+PackedOperand PackedMatrices(const KernelRequest& request, size_t input, int64_t count,
+                             int64_t depth, int64_t columns, bool transposed, ScratchPlan& scratch);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,58 @@
+// The float32 matrix product. It needs no preparation per size, and may be called inside a parallel
+// loop, so it also serves recurrent cells and other kernels that are made of small products.
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/simd/plane.h"
+
+namespace tenon::cpu {
+
+// Columns per panel: as many as the registers hold.
+int64_t PanelWidth();
+
+// A product's right operand. Element (k, j) is at
+// `data[j / PanelWidth() * panel_step + k * row_step + j % PanelWidth()]`.
+struct Panels {
+  const float* data = nullptr;
+  int64_t row_step = 0;
+  int64_t panel_step = 0;
+
+  // A row-major matrix, read where it lies. Best if it is small, or used by few rows.
+  static Panels InPlace(const float* data, int64_t row_step) {
+    return {data, row_step, PanelWidth()};
+  }
+  // What PackPanels wrote.
+  static Panels Packed(const float* data, int64_t depth) {
+    return {data, PanelWidth(), depth * PanelWidth()};
+  }
+};
+
+// In floats.
+int64_t PackedSize(int64_t depth, int64_t columns);
+// Packs the matrix whose element (k, j) is `from[k * row_step + j * column_step]`.
+void PackPanels(const float* from, int64_t depth, int64_t columns, int64_t row_step,
+                int64_t column_step, float* to);
+
+// c = activation(a b + bias + addend). No size is zero.
+struct MatrixProduct {
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+  // Row-major.
+  const float* a = nullptr;
+  int64_t a_step = 0;
+  Panels b = {};
+  float* c = nullptr;
+  int64_t c_step = 0;
+  // One per column, or null.
+  const float* bias = nullptr;
+  // Null, or laid out like `c`, which it may be.
+  const float* addend = nullptr;
+  PlaneOp activation = {};
+};
+
+// On the calling thread.
+void Multiply(const MatrixProduct& product);
+
+}  // namespace tenon::cpu

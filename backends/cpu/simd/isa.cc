@@ -1,0 +1,27 @@
+#include "backends/cpu/simd/isa.h"
+
+#include <hwy/targets.h>
+#include <oneapi/dnnl/dnnl.h>
+
+namespace tenon::cpu {
+
+Isa BestIsa() {
+  static const Isa kBest = [] {
+    const int64_t targets = hwy::SupportedTargets();
+    const auto allows = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
+      return (allowed & isa) == isa;
+    };
+    if ((targets & HWY_AVX3) != 0 && allows(dnnl_cpu_isa_avx512_core)) return Isa::kAvx512;
+    return (targets & HWY_AVX2) != 0 && allows(dnnl_cpu_isa_avx2) ? Isa::kAvx2 : Isa::kBaseline;
+  }();
+  return kBest;
+}
+
+int DispatchIndex() {
+  constexpr int64_t kTargets[] = {HWY_STATIC_TARGET, HWY_AVX2, HWY_AVX3};
+  hwy::ChosenTarget chosen;
+  chosen.Update(kTargets[static_cast<int>(BestIsa())] | HWY_STATIC_TARGET);
+  return static_cast<int>(chosen.GetIndex());
+}
+
+}  // namespace tenon::cpu

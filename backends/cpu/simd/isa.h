@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tenon::cpu {
+
+enum class Isa : std::uint8_t { kBaseline, kAvx2, kAvx512 };
+
+// The best that both the processor and oneDNN allow. So the environment variable
+// ONEDNN_MAX_CPU_ISA caps tenon's own kernels as well.
+Isa BestIsa();
+
+// The place of BestIsa()'s version in a table made by HWY_EXPORT.
+int DispatchIndex();
+
+}  // namespace tenon::cpu

@@ -1,0 +1,230 @@
+#include "backends/cpu/simd/rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/cpu/simd/isa.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/simd/rows.cc"
+#include <hwy/foreach_target.h>
+// This comes after foreach_target.h.
+#include "backends/cpu/simd/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tenon::cpu::HWY_NAMESPACE {
+namespace {
+
+// Long sums are made in runs of this many terms, so that rounding errors do not pile up.
+constexpr int64_t kRun = 256;
+
+template <Reduction kReduction>
+HWY_INLINE Vec Neutral() {
+  if (kReduction == Reduction::kSum) return Splat(0);
+  return Splat(kReduction == Reduction::kMax ? -INFINITY : INFINITY);
+}
+
+template <Reduction kReduction>
+HWY_INLINE Vec Combine(Vec a, Vec b) {
+  if (kReduction == Reduction::kSum) return a + b;
+  return kReduction == Reduction::kMax ? Larger(a, b) : Smaller(a, b);
+}
+
+// Of `term(i, count)`, which gives the terms from i on, of which `count` are left.
+template <Reduction kReduction, typename Term>
+HWY_INLINE float ReduceTerms(int64_t size, Term term) {
+  Vec total = Neutral<kReduction>();
+  int64_t i = 0;
+  while (i + 2 * kLanes <= size) {
+    Vec even = Neutral<kReduction>(), odd = even;
+    for (const int64_t end = std::min(size, i + kRun * kLanes); i + 2 * kLanes <= end;
+         i += 2 * kLanes) {
+      even = Combine<kReduction>(even, term(i, kLanes));
+      odd = Combine<kReduction>(odd, term(i + kLanes, kLanes));
+    }
+    total = Combine<kReduction>(total, Combine<kReduction>(even, odd));
+  }
+  for (; i < size; i += kLanes) {
+    const Vec terms =
+        hn::IfThenElse(hn::FirstN(kTag, size - i), term(i, size - i), Neutral<kReduction>());
+    total = Combine<kReduction>(total, terms);
+  }
+  if (kReduction == Reduction::kSum) return hn::ReduceSum(kTag, total);
+  if (!hn::AllFalse(kTag, hn::IsNaN(total))) return NAN;
+  return kReduction == Reduction::kMax ? hn::ReduceMax(kTag, total) : hn::ReduceMin(kTag, total);
+}
+
+template <Reduction kReduction>
+float ReduceRow(const float* x, int64_t size) {
+  return ReduceTerms<kReduction>(
+      size, [x](int64_t i, int64_t count) HWY_ATTR { return LoadUpTo(x + i, count); });
+}
+
+float Reduce(Reduction reduction, const float* x, int64_t size) {
+  if (reduction == Reduction::kSum) return ReduceRow<Reduction::kSum>(x, size);
+  return reduction == Reduction::kMax ? ReduceRow<Reduction::kMax>(x, size)
+                                      : ReduceRow<Reduction::kMin>(x, size);
+}
+
+template <Reduction kReduction>
+void ReduceColumnsBy(const float* x, int64_t rows, int64_t step, int64_t columns, float scale,
+                     float* y) {
+  // Few enough rows that their cache lines last from one column to the next.
+  const int64_t run = columns > kLanes ? 32 : kRun;
+  for (int64_t first = 0; first < rows; first += run) {
+    const int64_t end = std::min(first + run, rows);
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      const int64_t count = columns - j;
+      Vec even = Neutral<kReduction>(), odd = even;
+      int64_t i = first;
+      for (; i + 2 <= end; i += 2) {
+        even = Combine<kReduction>(even, LoadUpTo(x + i * step + j, count));
+        odd = Combine<kReduction>(odd, LoadUpTo(x + (i + 1) * step + j, count));
+      }
+      if (i < end) even = Combine<kReduction>(even, LoadUpTo(x + i * step + j, count));
+      Vec total = Combine<kReduction>(even, odd);
+      if (first > 0) total = Combine<kReduction>(total, LoadUpTo(y + j, count));
+      StoreUpTo(end == rows ? total * Splat(scale) : total, y + j, count);
+    }
+  }
+}
+
+void ReduceColumns(Reduction reduction, const float* x, int64_t rows, int64_t step, int64_t columns,
+                   float scale, float* y) {
+  const auto reduce = reduction == Reduction::kSum   ? ReduceColumnsBy<Reduction::kSum>
+                      : reduction == Reduction::kMax ? ReduceColumnsBy<Reduction::kMax>
+                                                     : ReduceColumnsBy<Reduction::kMin>;
+  reduce(x, rows, step, columns, scale, y);
+}
+
+template <Reduction kReduction>
+void PoolBy(const PoolRow& row, float* y) {
+  const int64_t channels = row.channels, tap_step = row.tap_step;
+  for (int64_t pixel = 0; pixel < row.span_count; ++pixel, y += channels) {
+    const PoolRow::Span span = row.spans[pixel];
+    for (int64_t channel = 0; channel < channels; channel += kLanes) {
+      Vec total = Neutral<kReduction>();
+      for (int64_t line = 0; line < row.row_count; ++line) {
+        const float* x = row.rows[line] + span.offset + channel;
+        for (int64_t tap = 0; tap < span.taps; ++tap) {
+          total = Combine<kReduction>(total, LoadUpTo(x + tap * tap_step, channels - channel));
+        }
+      }
+      if (kReduction == Reduction::kSum) total = total * Splat(span.scale * row.scale);
+      StoreUpTo(total, y + channel, channels - channel);
+    }
+  }
+}
+
+void Pool(const PoolRow& row, float* y) {
+  (row.reduction == Reduction::kSum ? PoolBy<Reduction::kSum> : PoolBy<Reduction::kMax>)(row, y);
+}
+
+void Softmax(const float* x, float* y, int64_t size) {
+  const Vec peak = Splat(ReduceRow<Reduction::kMax>(x, size));
+  const float sum = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    const Vec e = ExpOfNegative(LoadUpTo(x + i, count) - peak);
+    StoreUpTo(e, y + i, count);
+    return e;
+  });
+  const Vec scale = Splat(1 / sum);
+  for (int64_t i = 0; i < size; i += kLanes) {
+    StoreUpTo(LoadUpTo(y + i, size - i) * scale, y + i, size - i);
+  }
+}
+
+void LogSoftmax(const float* x, float* y, int64_t size) {
+  const Vec peak = Splat(ReduceRow<Reduction::kMax>(x, size));
+  const float sum = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    return ExpOfNegative(LoadUpTo(x + i, count) - peak);
+  });
+  const Vec log_sum = Splat(std::log(sum));
+  for (int64_t i = 0; i < size; i += kLanes) {
+    StoreUpTo(LoadUpTo(x + i, size - i) - peak - log_sum, y + i, size - i);
+  }
+}
+
+void Normalize(const Normalization& how, const float* x, const float* scale, const float* bias,
+               float* y) {
+  const int64_t size = how.size;
+  const auto terms = static_cast<float>(size);
+  const Vec mean = Splat(how.centres ? ReduceRow<Reduction::kSum>(x, size) / terms : 0);
+  const float squares = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    const Vec centred = LoadUpTo(x + i, count) - mean;
+    return centred * centred;
+  });
+  const Vec inverse = Splat(1 / std::sqrt(squares / terms + how.epsilon));
+  const bool scalar = how.scalar_parameters;
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const int64_t count = size - i;
+    Vec value = (LoadUpTo(x + i, count) - mean) * inverse;
+    value = value * (scalar ? Splat(*scale) : LoadUpTo(scale + i, count));
+    if (bias) value = value + (scalar ? Splat(*bias) : LoadUpTo(bias + i, count));
+    StoreUpTo(value, y + i, count);
+  }
+}
+
+void LstmCell(const float* gates, float* cell, float* hidden, int64_t size) {
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const int64_t count = size - i;
+    const auto gate = [=](int64_t which)
+                          HWY_ATTR { return LoadUpTo(gates + which * size + i, count); };
+    const Vec next =
+        hn::MulAdd(Sigmoid(gate(2)), LoadUpTo(cell + i, count), Sigmoid(gate(0)) * Tanh(gate(3)));
+    StoreUpTo(next, cell + i, count);
+    StoreUpTo(Sigmoid(gate(1)) * Tanh(next), hidden + i, count);
+  }
+}
+
+HWY_INLINE Vec Gate(const float* from_input, const float* from_state, int64_t at, int64_t count) {
+  return Sigmoid(LoadUpTo(from_input + at, count) + LoadUpTo(from_state + at, count));
+}
+
+void GruCell(const float* from_input, const float* from_state, bool resets_after, float* hidden,
+             int64_t size) {
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const int64_t count = size - i;
+    const Vec update = Gate(from_input, from_state, i, count);
+    Vec share = LoadUpTo(from_state + 2 * size + i, count);
+    if (resets_after) share = share * Gate(from_input, from_state, size + i, count);
+    const Vec candidate = Tanh(LoadUpTo(from_input + 2 * size + i, count) + share);
+    StoreUpTo(hn::MulAdd(update, LoadUpTo(hidden + i, count), (Splat(1) - update) * candidate),
+              hidden + i, count);
+  }
+}
+
+void GruReset(const float* from_input, const float* from_state, const float* hidden, float* reset,
+              int64_t size) {
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const int64_t count = size - i;
+    StoreUpTo(Gate(from_input, from_state, size + i, count) * LoadUpTo(hidden + i, count),
+              reset + i, count);
+  }
+}
+
+}  // namespace
+
+void GetRowRoutines(RowRoutines& routines) {
+  routines = {Softmax, LogSoftmax, Normalize, Reduce,  ReduceColumns,
+              Pool,    LstmCell,   GruCell,   GruReset};
+}
+
+}  // namespace tenon::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tenon::cpu {
+
+HWY_EXPORT(GetRowRoutines);
+
+const RowRoutines& Rows() {
+  static const RowRoutines kRoutines = [] {
+    RowRoutines routines;
+    HWY_DISPATCH_TABLE(GetRowRoutines)[DispatchIndex()](routines);
+    return routines;
+  }();
+  return kRoutines;
+}
+
+}  // namespace tenon::cpu
+#endif

@@ -1,0 +1,69 @@
+// Vector routines that look along an axis. Each runs on the calling thread.
+#pragma once
+
+#include <cstdint>
+
+namespace tenon::cpu {
+
+enum class Reduction : std::uint8_t { kSum, kMax, kMin };
+
+// (x - mean) / sqrt(variance + epsilon) * scale + bias, over one row.
+struct Normalization {
+  int64_t size = 0;
+  float epsilon = 0;
+  // If not, the mean is taken to be 0.
+  bool centres = true;
+  // If so, `scale` and `bias` have one element each and not one per column.
+  bool scalar_parameters = false;
+};
+
+// One output row of a pool, over pixels of `channels` contiguous floats.
+struct PoolRow {
+  // The taps of one output pixel along the last axis. Offsets are in floats.
+  struct Span {
+    int64_t offset;
+    int64_t taps;
+    float scale;
+  };
+
+  Reduction reduction;
+  int64_t channels;
+  int64_t tap_step;
+  const Span* spans;
+  int64_t span_count;
+  // The input rows that the window covers.
+  const float* const* rows;
+  int64_t row_count;
+  float scale;
+};
+
+struct RowRoutines {
+  // `y` may be `x` in these three.
+  void (*softmax)(const float* x, float* y, int64_t size);
+  void (*log_softmax)(const float* x, float* y, int64_t size);
+  // `bias` may be null.
+  void (*normalize)(const Normalization& how, const float* x, const float* scale, const float* bias,
+                    float* y);
+
+  // Of `size` contiguous floats.
+  float (*reduce)(Reduction reduction, const float* x, int64_t size);
+  // y[j] = scale * the reduction over i of x[i * step + j].
+  void (*reduce_columns)(Reduction reduction, const float* x, int64_t rows, int64_t step,
+                         int64_t columns, float scale, float* y);
+  void (*pool)(const PoolRow& row, float* y);
+
+  // One LSTM step from the gates' sums, in the order i, o, f, c. Updates `cell`.
+  void (*lstm_cell)(const float* gates, float* cell, float* hidden, int64_t size);
+  // A GRU step, from the input's and the state's shares of the gates z, r, h. Updates `hidden`.
+  // With `resets_after`, r scales the state's share of h; if not, that share was made from r *
+  // hidden.
+  void (*gru_cell)(const float* from_input, const float* from_state, bool resets_after,
+                   float* hidden, int64_t size);
+  // reset = r * hidden.
+  void (*gru_reset)(const float* from_input, const float* from_state, const float* hidden,
+                    float* reset, int64_t size);
+};
+
+const RowRoutines& Rows();
+
+}  // namespace tenon::cpu
