@@ -11,6 +11,7 @@ tenon_library(
     ],
     hdrs = ["builtins.h"],
     implementation_deps = [
+        "//backends/cpu",
         "//eval/control",
         "//eval/math",
         "//eval/nn",
@@ -22,6 +23,7 @@ tenon_library(
         "//ops/nn",
         "//ops/tensor",
         "//passes/cleanup",
+        "//passes/lowering",
         "//passes/movement",
         "//passes/precision",
         "//passes/recognition",

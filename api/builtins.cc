@@ -1,5 +1,6 @@
 #include "api/builtins.h"
 
+#include "backends/cpu/cpu_backend.h"
 #include "eval/control/control_kernels.h"
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
@@ -10,6 +11,7 @@
 #include "ops/nn/nn_ops.h"
 #include "ops/tensor/tensor_ops.h"
 #include "passes/cleanup/cleanup_passes.h"
+#include "passes/lowering/lowering_passes.h"
 #include "passes/movement/movement_passes.h"
 #include "passes/precision/precision_passes.h"
 #include "passes/recognition/recognition_passes.h"
@@ -47,12 +49,14 @@ PassRegistry BuiltinPasses() {
   AddTransformerPasses(passes);
   AddRecurrentPasses(passes);
   AddPrecisionPasses(passes);
+  AddLoweringPasses(passes);
+  AddCpuPasses(passes);
   return passes;
 }
 
 std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target) {
   if (target == "reference") return {};
-  return {};  // The CPU backend goes here.
+  return {MakeCpuBackend()};
 }
 
 }  // namespace tenon

@@ -1,0 +1,14 @@
+# Passes that prepare a graph for any of tenon's own backends.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "lowering",
+    srcs = glob(["*.cc"]) + ["epilogue_rules.h"],
+    hdrs = ["lowering_passes.h"],
+    implementation_deps = [
+        "//ops/fused",
+        "//runtime",
+    ],
+    visibility = ["//bazel:above_passes"],
+    deps = ["//pass_manager"],
+)

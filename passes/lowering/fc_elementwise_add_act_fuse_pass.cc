@@ -1,0 +1,84 @@
+// A product with constant weights becomes a tenon.FullyConnected, which then absorbs, in this
+// order, a bias, a residual and an activation.
+
+#include "eval/indexing.h"
+#include "passes/lowering/epilogue_rules.h"
+#include "passes/lowering/lowering_passes.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+constexpr const char* kFused = "tenon.FullyConnected";
+constexpr size_t kBias = 2;
+
+// A constant with one number per column of `result`, which adding it does not enlarge.
+bool IsBiasFor(const Value& bias, const Value& result) {
+  const Tensor* values = bias.constant();
+  return values && values->rank() >= 1 && values->rank() <= result.rank() &&
+         values->size() == values->dim(-1) && result.dim(-1) == values->size();
+}
+
+Value* AsList(Rewriter& rewriter, Value* bias) {
+  if (!bias || bias->rank() == 1) return bias;
+  return rewriter.Constant(bias->constant()->Reshaped({bias->constant()->size()}), bias->name());
+}
+
+Rule FromProduct() {
+  Rule rule("product_to_fully_connected", Numerics::kExact);
+  const Var x = rule.Value("x"), w = rule.Value("w"), bias = rule.OptionalValue("bias");
+  const NodeVar product = rule.Root({"MatMul", "Gemm"}, {x, w, bias});
+
+  // A product of two computed values is something else.
+  rule.Where(IsConstant({w}));
+  rule.Require("target_runs_fused_operators", TargetRuns(kFused, x));
+  rule.Require("float_operands", HasFloatType(x));
+  rule.Require("weights_are_a_matrix", HasRank(w, 2));
+  rule.Require("plain_product", [=](const Match& m) -> Verdict {
+    const Node& node = m.root();
+    if (node.Is("MatMul")) return true;
+    if (node.Int("transA") != 0) return Verdict::No("x is transposed");
+    const bool unscaled = node.Float("alpha") == 1 && (!m.Has(bias) || node.Float("beta") == 1);
+    return unscaled ? Verdict(true) : Verdict::No("alpha or beta is not 1");
+  });
+  rule.Require("bias_is_a_constant_row", [=](const Match& m) {
+    if (!m.Has(bias) || IsBiasFor(*m[bias], *m[product])) return Verdict(true);
+    return Verdict::No(Format("{} is {}", Describe(*m[bias]), ToString(m[bias]->type())));
+  });
+  rule.Replace([=](const Match& m, Rewriter& rewriter) {
+    Values inputs = {m[x], m[w]};
+    if (m.root().IntOr("transB", 0) != 0) {
+      inputs[1] = rewriter.Constant(Transposed(m.Constant(w), {1, 0}), m[w]->name());
+    }
+    if (m.Has(bias)) inputs.push_back(AsList(rewriter, m[bias]));
+    return rewriter.Emit(kFused, inputs);
+  });
+  return rule;
+}
+
+Rule AbsorbBias() {
+  Rule rule("absorb_bias", Numerics::kReassociates);
+  const NodeVar layer = rule.Node(kFused, {rule.Value("x"), rule.Value("w")});
+  const Var bias = rule.Value("bias");
+  rule.Root("Add", {layer, bias});
+
+  rule.Where([=](const Match& m) { return IsBiasFor(*m[bias], *m[layer]); });
+  rule.Require("ends_in_sum", EndsInSum(layer));
+  rule.Replace([=](const Match& m, Rewriter& rewriter) {
+    return WithOperand(rewriter, kFused, m.node(layer), kBias, AsList(rewriter, m[bias]));
+  });
+  return rule;
+}
+
+}  // namespace
+
+PassDef FcElementwiseAddActFusePass() {
+  return PassDef("fc_elementwise_add_act_fuse_pass",
+                 "Joins a product with constant weights, its bias, a residual and an activation.")
+      .Example("Gelu(Add(MatMul(x, w), b))", "tenon.FullyConnected<activation = Gelu>(x, w, b)")
+      .Applies({FromProduct(), AbsorbBias(), AbsorbResidual(kFused, kFused),
+                AbsorbActivation(kFused, kFused)});
+}
+
+}  // namespace tenon
