@@ -1,0 +1,7 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "runtime_test",
+    srcs = glob(["*.cc"]),
+    deps = ["//tests/backends:cpu_run"],
+)
