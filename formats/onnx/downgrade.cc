@@ -67,9 +67,9 @@ class Editor {
     Set(name, value);
   }
 
-  Attribute Get(std::string_view name, Attribute fallback) const {
+  Attribute Get(std::string_view name, const Attribute& fallback) const {
     const Attribute* found = spelling.attributes.Find(name);
-    return found ? *found : std::move(fallback);
+    return found ? *found : fallback;
   }
   void Set(const char* name, Attribute value) { spelling.attributes.Set(name, std::move(value)); }
   void Erase(std::string_view name) { spelling.attributes.Erase(name); }

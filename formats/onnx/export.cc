@@ -193,7 +193,7 @@ Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DTy
   } else if (const OpDef* def = model.ops().Find(op)) {
     const int64_t held_over = onnx_format::HeldOverVersion(*def);
     if (held_over != 0 ? held_over == onnx_format::OperatorVersion(def->name, opset)
-                       : def->Has(Trait::kOpaque) || onnx_format::IsWrittenAsItIs(model, *def)) {
+                       : onnx_format::IsWrittenAsItIs(model, *def)) {
       return true;
     }
   }

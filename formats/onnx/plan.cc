@@ -282,7 +282,7 @@ class Planner {
       verdict = Downgrade(node, plan_.opset, spelling);
       plan_.shapes_disputed |= InferenceOvercounts(node, plan_.opset);
       if (verdict) return Write(node, std::move(spelling), out);
-    } else if (def.Has(Trait::kOpaque) || IsWrittenAsItIs(model_, def)) {
+    } else if (IsWrittenAsItIs(model_, def)) {
       return WriteAsItIs(node, out);
     } else {
       verdict = Verdict::No("there is no such operator");
@@ -418,9 +418,14 @@ class Planner {
     for (const NodeProto* node : AllNodes(proto.body)) {
       const Callee callee = Resolve(model_.ops(), *node, proto.opsets);
       const Function* inner = callee.def ? FunctionOf(*callee.def) : nullptr;
-      keep = keep && !HasExternalData(*node) &&
-             (inner ? KeepFunction(*inner)
-                    : callee.def || callee.version == OperatorVersion(node->op_type, plan_.opset));
+      if (inner) {
+        keep = keep && KeepFunction(*inner);
+      } else if (callee.def) {
+        keep = keep && IsWrittenAsItIs(model_, *callee.def);
+      } else {
+        keep = keep && callee.version == OperatorVersion(node->op_type, plan_.opset);
+      }
+      keep = keep && !HasExternalData(*node);
     }
     if (keep) plan_.functions.push_back(&function);
     return kept_[&function] = keep;
@@ -443,6 +448,7 @@ class Planner {
 }  // namespace
 
 bool IsWrittenAsItIs(const Model& model, const OpDef& def) {
+  if (def.Has(Trait::kOpaque)) return true;
   return !def.domain.empty() && def.domain != "tenon" && model.info().opsets.contains(def.domain);
 }
 

@@ -86,7 +86,7 @@ struct Plan {
   std::vector<Scratch> decompositions;
 };
 
-// Whether `def` is of another runtime's domain, which the model itself imports.
+// Whether `def` is unknown, or of another runtime's domain, which the model itself imports.
 bool IsWrittenAsItIs(const Model& model, const OpDef& def);
 
 // Throws Unimplemented, naming the node, if one cannot be written at `opset`.

@@ -1,5 +1,6 @@
 #include "formats/onnx/standard.h"
 
+#include <llvm/ADT/StringMap.h>
 #include <onnx/defs/parser.h>
 #include <onnx/defs/schema.h>
 
@@ -51,10 +52,15 @@ constexpr Version kVersions[] = {
 };
 
 std::span<const Version> VersionsOf(std::string_view op) {
-  const auto [first, last] =
-      std::equal_range(std::begin(kVersions), std::end(kVersions), Version{op, 0, nullptr},
-                       [](const Version& a, const Version& b) { return a.name < b.name; });
-  return {first, last};
+  static const auto kByName = [] {
+    llvm::StringMap<std::span<const Version>> by_name;
+    for (const Version& version : kVersions) {
+      std::span<const Version>& run = by_name[version.name];
+      run = {run.empty() ? &version : run.data(), run.size() + 1};
+    }
+    return by_name;
+  }();
+  return kByName.lookup(op);
 }
 
 const Version* FindVersion(std::string_view op, int64_t opset) {

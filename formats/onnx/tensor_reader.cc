@@ -129,15 +129,17 @@ Tensor FromIntegers(const DenseFields& parts) {
 }
 
 std::string_view ExternalBytes(DenseFields& parts, const MappedFile& file) {
-  const auto number = [&](std::string_view key, uint64_t fallback) {
+  const auto number = [&](std::string_view key) {
     const llvm::StringRef text = parts.external_data[key];
-    if (!text.empty() && text.getAsInteger(10, fallback)) {
+    uint64_t value = 0;
+    if (!text.empty() && text.getAsInteger(10, value)) {
       throw InvalidArgument("its external data has the {} '{}'", key, text.str());
     }
-    return fallback;
+    return value;
   };
-  const uint64_t offset = number("offset", 0);
-  const uint64_t length = number("length", ByteSize(parts.dtype, parts.shape));
+  const uint64_t offset = number("offset");
+  uint64_t length = number("length");
+  if (length == 0) length = ByteSize(parts.dtype, parts.shape);
   if (offset > file.size || length > file.size - offset) {
     throw InvalidArgument("its {} bytes at offset {} lie past the end of '{}', which has {}",
                           length, offset, parts.external_data["location"], file.size);

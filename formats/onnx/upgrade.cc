@@ -24,12 +24,12 @@ class Editor {
     draft.inputs[i] = value;
   }
 
-  Attribute Get(std::string_view name, Attribute fallback) const {
+  Attribute Get(std::string_view name, const Attribute& fallback) const {
     const Attribute* found = draft.attributes.Find(name);
-    return found ? *found : std::move(fallback);
+    return found ? *found : fallback;
   }
   void Set(const char* name, Attribute value) { draft.attributes.Set(name, std::move(value)); }
-  void SetDefault(const char* name, Attribute value) { Set(name, Get(name, std::move(value))); }
+  void SetDefault(const char* name, const Attribute& value) { Set(name, Get(name, value)); }
 
   std::optional<Attribute> Take(std::string_view name) {
     std::optional<Attribute> taken;
