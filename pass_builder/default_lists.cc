@@ -27,6 +27,10 @@ List Cleanup() {
       "constant_folding_pass",
       "constant_branch_pass",
       "identity_op_clean_pass",
+      "cast_chain_pass",
+      "clip_chain_pass",
+      "reshape_chain_pass",
+      "slice_concat_chain_pass",
       "share_weights_pass",
       "common_subexpression_elimination_pass",
       "dead_code_elimination_pass",
@@ -47,8 +51,13 @@ List Recognition() {
   });
 }
 
-List IntoWeights() {
+// After recognition, whose patterns these would disturb.
+List Simplification() {
   return {PassEntry::Repeat(Passes({
+      "transpose_sink_pass",
+      "reshape_sink_pass",
+      "reshape_chain_pass",
+      "arithmetic_chain_pass",
       "pad_fuse_pass",
       "conv_bn_fuse_pass",
       "conv_affine_fuse_pass",
@@ -59,7 +68,7 @@ List IntoWeights() {
 
 List OnnxList() {
   return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup() +
-         Recognition() + IntoWeights() + Cleanup();
+         Recognition() + Passes({"sibling_slices_pass"}) + Simplification() + Cleanup();
 }
 
 List CpuList() {
@@ -67,7 +76,7 @@ List CpuList() {
                  "inline_functions_pass"}) +
          Cleanup() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
-         IntoWeights() + Cleanup() +
+         Simplification() + Cleanup() +
          Passes({
              "fc_gru_fuse_pass",
              "fc_lstm_fuse_pass",
