@@ -81,6 +81,16 @@ bool InferenceOvercounts(const Node& node, int64_t opset) {
   return node.FindAttr("auto_pad") && node.String("auto_pad") != "NOTSET";
 }
 
+// Whether a node must compute that output of `graph`. onnxruntime has a Scan's body write its
+// results in place, so one that no node writes is garbage; and it counts a Loop's iterations in one
+// buffer.
+bool NeedsCopy(const Graph& graph, size_t output) {
+  const Node* parent = graph.parent();
+  if (!parent || !parent->op().domain.empty() || parent->Is("If")) return false;
+  return !parent->Is("Loop") ||
+         (!graph.inputs().empty() && graph.outputs()[output] == graph.inputs()[0]);
+}
+
 // Drops the pieces of decompositions that nothing reads, and lists each constant in the innermost
 // graph that holds all its readers.
 class Finisher {
@@ -192,7 +202,7 @@ class Planner {
         if ((value.name() == ports[i].name) != namesakes) continue;
         PlannedValue*& port = by_name[{ports[i].name, &value}];
         if (!port || !value.has_source_name()) {
-          port = PlanOutput(value, ports[i].name, out, keep_port_names);
+          port = PlanOutput(value, ports[i].name, out, keep_port_names, NeedsCopy(graph, i));
         }
         out.outputs[i] = port;
       }
@@ -202,14 +212,15 @@ class Planner {
   // A graph may return its own input, a result of its own nodes, or a constant of its own, each
   // once.
   PlannedValue* PlanOutput(const Value& source, const std::string& port, PlannedGraph& out,
-                           bool keep_name) {
+                           bool keep_name, bool needs_copy = false) {
     PlannedValue* value = Use(&source);
     const bool constant = value->constant != nullptr;
     const bool own = constant ? !out.parent : value->graph == &out;
-    if (!own || value->is_output || (value->is_input && keep_name && value->name != port)) {
+    const bool copy = needs_copy && (constant || value->is_input) && CanCopy(source);
+    if (copy || !own || value->is_output || (value->is_input && keep_name && value->name != port)) {
       PlannedValue* original = value;
       value = NewValue({.name = port, .claim = Claim::kSource, .graph = &out});
-      if (constant &&
+      if (constant && !copy &&
           (original->constant->byte_size() <= kSmallConstantBytes || source.use_count() == 1)) {
         value->constant = original->constant;
       } else {
@@ -224,8 +235,12 @@ class Planner {
     return value;
   }
 
+  bool CanCopy(const Value& value) const {
+    return FindSchema("Identity", plan_.opset)->inputs[0].Allows(value.type());
+  }
+
   void RequireIdentity(const Value& value, const std::string& port) const {
-    if (FindSchema("Identity", plan_.opset)->inputs[0].Allows(value.type())) return;
+    if (CanCopy(value)) return;
     throw Unimplemented("output '{}' needs an Identity, which at opset {} cannot pass on {}", port,
                         plan_.opset, ToString(value.type()));
   }

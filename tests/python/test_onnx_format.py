@@ -186,26 +186,6 @@ CONVERSIONS = {
         [11],
         "g (int32[9] x) => (int32[9] y) <int32 a = {-1}, int32 b = {2}> { y = Clip(x, a, b) }",
     ),
-    "loop_returns_inputs_and_constants": (
-        13,
-        [11, 21],
-        """g (float[2] x, float[2] z) => (float[2] p, float[2] q, float[2] r, float[3,2] s) {
-            n = Constant<value = int64 {3}>()
-            p, q, r, s = Loop(n, , x, z, x) <body = b
-                (int64 i, bool c, float[2] a, float[2] b, float[2] k)
-                => (bool go, float[2] b, float[2] a, float[2] one, float[2] two) {
-                    go = Constant<value = bool {1}>()
-                    one = Constant<value = float[2] {1, 1}>()
-                    two = Constant<value = float[2] {2, 2}>() }> }""",
-    ),
-    "scan_returns_inputs_and_constants": (
-        16,
-        [9, 21],
-        """g (float[2] x, float[3,2] z) => (float[2] p, float[3,2] q, float[3,2] r) {
-            p, q, r = Scan(x, z) <num_scan_inputs = 1, body = b (float[2] a, float[2] e)
-                => (float[2] e, float[2] t, float[2] one) {
-                    t = Neg(a) one = Constant<value = float[2] {1, 1}>() }> }""",
-    ),
     "local_function": (
         11,
         [12, 13, 18],
@@ -237,6 +217,29 @@ def test_a_real_zero_in_a_reshape_survives_opset_13(size, convert):
             s = Shape(x) t = Gather(s, swap) y = Reshape<allowzero = 1>(x, t) }""",
     )
     assert_same_outputs(convert(model, 13), model, size)
+
+
+@pytest.mark.parametrize("opset", [11, 21])
+def test_a_loop_body_may_return_its_inputs_and_constants(opset, convert):
+    text = """g () => (float[1] p, float[1] q, float[1] r, float[3,1] s, int64[3] t, float[3,1] u)
+        <int64 n = {3}, bool yes = {1}, float[1] x = {5}, float[1] z = {6}, float[1] one = {1}> {
+        p, q, r, s, t, u = Loop(n, yes, x, z, x) <body = b
+            (int64 i, bool c, float[1] a, float[1] b, float[1] k)
+            => (bool yes, float[1] b, float[1] a, float[1] one, float[1] z,
+                int64 i, float[1] k) {}> }"""
+    outputs = [output.ravel().tolist() for output in run(convert(parse(13, text), opset))]
+    assert outputs == [[6], [5], [1], [6, 6, 6], [0, 1, 2], [5, 1, 1]]
+
+
+@pytest.mark.parametrize("opset", [9, 21])
+def test_a_scan_body_may_return_its_inputs_and_constants(opset, convert):
+    text = """g () => (float[1] p, float[1] q, float[3,1] r, float[3,1] s)
+        <float[1] x = {5}, float[3,1] z = {2, 3, 4}, float[1] one = {1}> {
+        p, q, r, s = Scan(x, x, z) <num_scan_inputs = 1, body = b
+            (float[1] a, float[1] b, float[1] e)
+            => (float[1] e, float[1] one, float[1] a, float[1] x) {}> }"""
+    outputs = [output.ravel().tolist() for output in run(convert(parse(16, text), opset))]
+    assert outputs == [[4], [1], [5, 2, 3], [5, 5, 5]]
 
 
 @pytest.mark.parametrize("share", range(4))
