@@ -64,7 +64,7 @@ std::vector<Type> BranchInputs(TypeContext& context, const Graph& branch, bool /
 // The type of a carried value on entry to any iteration. It only ever widens, so it settles.
 Type CarriedType(const TypeContext& context, const Graph& body, size_t input, size_t output,
                  bool typed) {
-  Type type = OperandOrNone(context, input);
+  Type type = context.In(input);
   if (typed) type = EitherOf(body.inputs()[input]->type(), body.outputs()[output]->type());
   type.elements.reset();
   return type;
@@ -138,7 +138,7 @@ void LoopTypes(TypeContext& context) {
 
   for (size_t i = 0; i < form.carried; ++i) {
     const Type& last = body.outputs()[1 + i]->type();
-    Type result = EitherOf(OperandOrNone(context, 2 + i), last);
+    Type result = EitherOf(context.In(2 + i), last);
     if (runs || IsEmptySequence(context.node(), 2 + i)) {
       result.shape = last.shape;
       result.elements = last.elements;

@@ -134,7 +134,7 @@ void SequenceMapTypes(TypeContext& context) {
 }
 
 void SetWithOptional(TypeContext& context, bool optional) {
-  Type type = OperandOrNone(context, 0);
+  Type type = context.Has(0) ? context.In(0) : Type();
   type.optional = optional;
   type.elements.reset();
   context.Set(0, std::move(type));

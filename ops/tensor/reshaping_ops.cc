@@ -16,7 +16,7 @@ void SetReshaped(TypeContext& context, std::optional<Dims> shape) {
   if (input.elements) context.SetElements(0, *input.elements);
 }
 
-void IdentityTypes(TypeContext& context) { context.Set(0, OperandOrNone(context, 0)); }
+void IdentityTypes(TypeContext& context) { context.Set(0, context.In(0)); }
 
 void DropoutTypes(TypeContext& context) {
   const Type& input = TensorOperand(context, 0);

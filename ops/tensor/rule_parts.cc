@@ -70,13 +70,6 @@ void CheckAttrIsOneOf(const Node& node, std::string_view attribute,
                         Join(std::vector<std::string>(choices.begin(), choices.end())));
 }
 
-Type OperandOrNone(const TypeContext& context, size_t input) {
-  if (context.Has(input)) return context.In(input);
-  Type none;
-  none.optional = true;
-  return none;
-}
-
 void SetWithElements(TypeContext& context, size_t output, const Type& type,
                      const std::function<Dim(const Ints& position)>& at) {
   context.Set(output, type);
@@ -84,16 +77,14 @@ void SetWithElements(TypeContext& context, size_t output, const Type& type,
   if (!shape) return;
   Dims elements(ElementCount(*shape));
   Ints position(shape->size());
-  bool informative = elements.empty();
   for (size_t i = 0; i < elements.size(); ++i) {
     auto rest = static_cast<int64_t>(i);
     for (size_t axis = position.size(); axis-- > 0; rest /= (*shape)[axis]) {
       position[axis] = rest % (*shape)[axis];
     }
     elements[i] = at(position);
-    informative |= elements[i].IsKnown();
   }
-  if (informative) context.SetElements(output, std::move(elements));
+  context.SetElements(output, std::move(elements));
 }
 
 void SetMoved(TypeContext& context, size_t output, std::optional<Dims> shape,

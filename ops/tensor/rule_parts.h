@@ -26,9 +26,6 @@ void CheckNoNegativeSize(const Dims& sizes, const char* what);
 void CheckAttrIsOneOf(const Node& node, std::string_view attribute,
                       std::initializer_list<std::string_view> choices);
 
-// The type of an operand that may hold nothing at run time, which reads as being left out.
-Type OperandOrNone(const TypeContext& context, size_t input);
-
 // Sets a result to `type`, and each of its elements, if they can be tracked, to `at(position)`.
 void SetWithElements(TypeContext& context, size_t output, const Type& type,
                      const std::function<Dim(const Ints& position)>& at);
