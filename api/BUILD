@@ -22,6 +22,7 @@ tenon_library(
         "//ops/math",
         "//ops/nn",
         "//ops/tensor",
+        "//ops/transformer",
         "//passes/cleanup",
         "//passes/lowering",
         "//passes/movement",

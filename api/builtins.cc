@@ -10,6 +10,7 @@
 #include "ops/math/math_ops.h"
 #include "ops/nn/nn_ops.h"
 #include "ops/tensor/tensor_ops.h"
+#include "ops/transformer/transformer_ops.h"
 #include "passes/cleanup/cleanup_passes.h"
 #include "passes/lowering/lowering_passes.h"
 #include "passes/movement/movement_passes.h"
@@ -28,6 +29,7 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddControlOps(*ops);
   AddNnOps(*ops);
   AddFusedOps(*ops);
+  AddTransformerOps(*ops);
   return ops;
 }
 

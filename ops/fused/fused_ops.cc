@@ -3,6 +3,7 @@
 namespace tenon {
 
 void AddFusedOps(OpRegistry& ops) {
+  AddChannelShuffle(ops);
   AddFusedConv(ops);
   AddFullyConnected(ops);
   AddReorder(ops);

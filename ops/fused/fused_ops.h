@@ -8,6 +8,7 @@ namespace tenon {
 void AddFusedOps(OpRegistry& ops);
 
 // Its parts, one per source file.
+void AddChannelShuffle(OpRegistry& ops);
 void AddFusedConv(OpRegistry& ops);
 void AddFullyConnected(OpRegistry& ops);
 void AddReorder(OpRegistry& ops);
