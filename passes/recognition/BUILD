@@ -12,8 +12,7 @@ tenon_library(
     ),
     hdrs = ["recognition_passes.h"],
     implementation_deps = [
-        "//ops/fused",
-        "//ops/nn",
+        "//ops/math",
         "//ops/tensor",
     ],
     visibility = ["//bazel:above_passes"],
