@@ -12,9 +12,8 @@ tenon_library(
     ),
     hdrs = ["transformer_passes.h"],
     implementation_deps = [
-        "//ops/fused",
-        "//ops/nn",
         "//ops/tensor",
+        "//ops/transformer",
     ],
     visibility = ["//bazel:above_passes"],
     deps = ["//pass_manager"],

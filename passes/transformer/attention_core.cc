@@ -1,0 +1,144 @@
+//   MatMul(Softmax(steps(MatMul(q, k))), v)
+// Masks and biases stay steps, in the model's order and with its values: -1e9, -inf and the lowest
+// float each give a fully masked row a different result.
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "passes/transformer/attention_rules.h"
+#include "passes/transformer/head_view.h"
+#include "passes/transformer/passes.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+
+namespace tenon::transformer {
+namespace {
+
+struct Step {
+  const Node* node;
+  // The operand of `node` that is the scores.
+  size_t scores;
+};
+
+// The way from a product to the Softmax.
+struct Chain {
+  const Node* product;
+  std::vector<Step> steps = {};
+};
+
+std::vector<size_t> PlacesForScores(const Node& node) {
+  const bool binary = node.inputs().size() == 2;
+  if (binary && (node.Is("Add") || node.Is("Mul") || node.Is("Max") || node.Is("Min")))
+    return {0, 1};
+  if (node.Is("Sub") || node.Is("Div") || node.Is("Tanh")) return {0};
+  return node.Is("Where") ? std::vector<size_t>{1, 2} : std::vector<size_t>{};
+}
+
+// With `private_only`, no value on the way has another reader. That tells the scores from a bias
+// which some product made for all the layers.
+std::optional<Chain> FindChain(const Value& scores, bool private_only, int steps_left = 8) {
+  const Node* node = scores.producer();
+  if (!node || (private_only && scores.use_count() > 1)) return std::nullopt;
+  // A product with weights is a fully connected layer.
+  if (node->Is("MatMul") && !node->input(1)->constant()) return Chain{node};
+  if (steps_left == 0) return std::nullopt;
+  for (const size_t place : PlacesForScores(*node)) {
+    std::optional<Chain> chain = FindChain(*node->input(place), private_only, steps_left - 1);
+    if (!chain) continue;
+    chain->steps.push_back({node, place});
+    return chain;
+  }
+  return std::nullopt;
+}
+
+Verdict StaysInside(const Chain& chain, const Graph& graph) {
+  std::vector<const Node*> nodes = {chain.product};
+  for (const Step& step : chain.steps) nodes.push_back(step.node);
+  for (const Node* node : nodes) {
+    if (node->output()->use_count() > 1 || &node->graph() != &graph) {
+      return Verdict::No(Format("'{}' is needed outside the attention", node->output()->name()));
+    }
+  }
+  return true;
+}
+
+// The kernel broadcasts a mask by itself.
+Value* Unexpanded(Value* mask, const Value& product) {
+  const Node* expand = mask->ProducedBy("Expand");
+  return expand && BroadcastsInto(mask->type(), product.type()) ? expand->input(0) : mask;
+}
+
+// The last `rank` letters.
+std::string AxesOf(const Value& value, std::string_view letters = kHeadAxes) {
+  return std::string(letters.substr(letters.size() - value.rank()));
+}
+
+Value* EmitAttention(Rewriter& rw, const Chain& chain, Value* v, Attributes attributes) {
+  Values inputs = {chain.product->input(0), chain.product->input(1), v};
+  attributes = WithLayout(attributes, kQueries, {AxesOf(*inputs[kQueries])});
+  attributes = WithLayout(attributes, kKeys, {AxesOf(*inputs[kKeys], "bhds")});
+  attributes = WithLayout(attributes, kValues, {AxesOf(*v)});
+  double scale = 1;
+  std::vector<std::string> steps;
+  for (const auto& [node, scores] : chain.steps) {
+    if (steps.empty() && PeelScale(*node, scale)) continue;
+    steps.push_back(!node->Is("Where") ? node->op().id : scores == 1 ? "Keep" : "Drop");
+    for (size_t place = 0; place < node->inputs().size(); ++place) {
+      if (place != scores)
+        inputs.push_back(Unexpanded(node->input(place), *chain.product->output()));
+    }
+  }
+  attributes.Set("scale", scale);
+  if (!steps.empty()) attributes.Set("steps", std::move(steps));
+  return rw.Emit(kMultiHeadAttention, inputs, std::move(attributes));
+}
+
+}  // namespace
+
+Rule AttentionCore() {
+  Rule rule("attention_core", Numerics::kReassociates);
+  const Var scores = rule.Value("the scores"), v = rule.Value("v");
+  const Var zero = rule.Value("what replaces NaN");
+  const NodeVar softmax = rule.Node("Softmax", {scores});
+  const NodeVar repaired = rule.Node("Where", {rule.Node("IsNaN", {softmax}), zero, softmax});
+  const NodeVar y = rule.Root("MatMul", {rule.AnyOf({softmax, repaired}), v});
+  const auto chain = rule.Derive([=](const Match& m) {
+    const std::optional<Chain> found = FindChain(*m[scores], /*private_only=*/true);
+    return found ? found : FindChain(*m[scores], /*private_only=*/false);
+  });
+
+  rule.Where([=](const Match& m) { return !m[v]->constant() && m[chain].has_value(); });
+  RequireRunningTarget(rule);
+  // In 16 bits, what a masked row gives depends on the rounding after each step.
+  rule.Require("float32", [=](const Match& m) -> Verdict {
+    if (m[v]->dtype() == DType::kFloat32) return true;
+    return Verdict::No(Format("it computes in {}", ToString(m[v]->dtype())));
+  });
+  rule.Require("matrix_ranks", [=](const Match& m) -> Verdict {
+    const Node& product = *m[chain]->product;
+    for (const Value* value : {product.input(0), product.input(1), m[v], m[y]}) {
+      if (value->rank() >= 2 && value->rank() <= 4) continue;
+      return Verdict::No(
+          Format("'{}' is {}, not of rank 2, 3 or 4", value->name(), ToString(value->type())));
+    }
+    return true;
+  });
+  rule.Require("softmax_over_keys", [=](const Match& m) -> Verdict {
+    const int64_t axis = m.node(softmax).Int("axis");
+    if (axis == -1 || axis == m[scores]->rank() - 1) return true;
+    return Verdict::No(Format("{} is along axis {}", Describe(m.node(softmax)), axis));
+  });
+  rule.Require("nans_become_zero", AllOf({IsSplatOf(zero, 0), HasSameShape(repaired, softmax)}));
+  rule.Require("scores_stay_inside",
+               [=](const Match& m) { return StaysInside(*m[chain], m.root().graph()); });
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    Attributes attributes = {{"y_axes", AxesOf(*m[y])}};
+    if (m.Has(repaired)) attributes.Set("nans_to_zero", 1);
+    return EmitAttention(rw, *m[chain], m[v], attributes);
+  });
+  return rule;
+}
+
+}  // namespace tenon::transformer
