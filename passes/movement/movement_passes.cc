@@ -5,8 +5,10 @@
 namespace tenon {
 
 void AddMovementPasses(PassRegistry& passes) {
+  passes.Add(movement::ReductionFusePass());
   passes.Add(movement::ReshapeChainPass());
   passes.Add(movement::ReshapeSinkPass());
+  passes.Add(movement::ScatterChainPass());
   passes.Add(movement::ShapeArithmeticPass());
   passes.Add(movement::SiblingSlicesPass());
   passes.Add(movement::SliceConcatChainPass());

@@ -4,8 +4,10 @@
 
 namespace tenon::movement {
 
+PassDef ReductionFusePass();
 PassDef ReshapeChainPass();
 PassDef ReshapeSinkPass();
+PassDef ScatterChainPass();
 PassDef ShapeArithmeticPass();
 PassDef SiblingSlicesPass();
 PassDef SliceConcatChainPass();

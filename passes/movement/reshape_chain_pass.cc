@@ -3,7 +3,6 @@
 // can keep or drop its axes itself.
 #include <algorithm>
 
-#include "ops/math/reduce_ops.h"
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/chains.h"
 #include "passes/movement/passes.h"
@@ -47,6 +46,28 @@ Rule ReshapeOfReshape() {
   rule.Replace([=](const Match& m, Rewriter& rw) -> Rule::Results {
     return rw.Clone(m.root(), {m[x], m[target]});
   });
+  return rule;
+}
+
+// A Gather that takes every position once, in order.
+Rule GatherInOrder() {
+  Rule rule("gather_in_order", Numerics::kExact);
+  const Var x = rule.Value("x"), indices = rule.Value("indices");
+  const NodeVar gather = rule.Root("Gather", {x, indices});
+  const auto steps = rule.Derive([=](const Match& m) -> std::optional<Steps> {
+    const Dim size = m[x]->dim(m.root().Int("axis"));
+    const Tensor* listed = m[indices]->constant();
+    if (!listed || size != listed->size() || m[gather]->rank() < 0) return std::nullopt;
+    for (int64_t i = 0; i < listed->size(); ++i) {
+      if (listed->IntAt(i) != i && listed->IntAt(i) != i - listed->size()) return std::nullopt;
+    }
+    std::optional<Rearrangement> view = RearrangementOf(*m[x]);
+    if (!view) return std::nullopt;
+    view->Reshape(*m[gather]->type().shape);
+    return view->Plan();
+  });
+  rule.Where([=](const Match& m) { return m[steps].has_value(); });
+  rule.Replace([=](const Match& m, Rewriter& rw) { return EmitSteps(rw, m[x], *m[steps]); });
   return rule;
 }
 
@@ -108,7 +129,7 @@ PassDef ReshapeChainPass() {
       .Example("Reshape(Unsqueeze(Flatten(x), [0]), [6, 4])", "Reshape(x, [6, 4])")
       .Applies({ShortenChain("chain_to_reshape", ReshapingOps()),
                 ShortenChain("chain_to_transpose", "Transpose"), ReshapeOfReshape(),
-                ReshapeOfReduction(), FlattenedGlobalPool()});
+                GatherInOrder(), ReshapeOfReduction(), FlattenedGlobalPool()});
 }
 
 }  // namespace tenon::movement

@@ -87,6 +87,17 @@ TEST_CASE("a computed target reads past a reshape only if its zeros would copy a
   CHECK(run.Mismatch({}, {{"s", I64({1}, {24})}, {"t", I64({2}, {-1, 0})}}) == "");
 }
 
+TEST_CASE("a Gather of every position in order is a reshape") {
+  const PassRun run = Run(R"(
+    g (float[N,4] x) => (float[] y, float[] z)
+        <int64[2,2] ordered = {0, 1, 2, -1}, int64[2,2] shuffled = {0, 2, 1, 3}> {
+      y = Gather<axis = 1>(x, ordered)
+      z = Gather<axis = 1>(x, shuffled)
+    })");
+  CHECK(run.GoldenDiff("gather_in_order") == "");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("a reduction keeps or drops its own axes") {
   const PassRun run = Run(R"(
     g (float[N,3,4] x) => (float[] y, float[] z, float[] w, float[] kept) <int64[1] one = {1}> {
