@@ -2,17 +2,28 @@
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
+    name = "scaling",
+    srcs = ["scaling.cc"],
+    hdrs = ["scaling.h"],
+    hot = True,
+    deps = ["//ir"],
+)
+
+tenon_library(
     name = "weights",
     srcs = glob(
         [
             "*.cc",
             "*.h",
         ],
-        exclude = ["weights_passes.h"],
+        exclude = [
+            "scaling.*",
+            "weights_passes.h",
+        ],
     ),
     hdrs = ["weights_passes.h"],
     implementation_deps = [
-        "//ops/fused",
+        ":scaling",
         "//ops/nn",
         "//ops/tensor",
     ],

@@ -1,0 +1,148 @@
+#include "passes/weights/absorb.h"
+
+#include <cmath>
+#include <optional>
+
+#include "passes/weights/layer.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+
+namespace tenon::weights {
+namespace {
+
+// Larger weights are not copied for the sake of one elementwise node.
+constexpr size_t kMaxCopiedBytes = 64 << 10;
+// The rounding error that a shift may leave in a sum from which it then cancels. In float32 that
+// allows for the mean of an 8-bit image.
+constexpr double kMaxShiftError = 0x1p-15;
+// From the last step of a spelt-out GELU or normalisation back to its Erf, Tanh or Sqrt.
+constexpr int kMaxFormulaDepth = 5;
+
+// The Erf, Tanh or Sqrt that `value` is arithmetic on; null if there is none.
+const Node* FormulaCore(const Value& value, int depth) {
+  const Node* node = value.producer();
+  if (!node || depth == 0) return nullptr;
+  if (node->Is("Erf") || node->Is("Tanh") || node->Is("Sqrt")) return node;
+  if (!OpNames({"Add", "Cast", "Div", "Mul", "Reciprocal"}).Accepts(node->op())) return nullptr;
+  for (const Value* input : node->inputs()) {
+    if (const Node* core = FormulaCore(*input, depth - 1)) return core;
+  }
+  return nullptr;
+}
+
+// The places in the pattern, and what is read from them.
+struct Parts {
+  // What the first of the two reads, and what the step reads.
+  Var x, stepped;
+  Var step, node, w, b;
+  Derived<std::optional<Layer>> layer;
+  Derived<std::optional<Affine>> affine;
+};
+
+Parts MatchParts(Rule& rule, const Absorption& what) {
+  Parts p;
+  p.x = p.stepped = rule.Value("x");
+  p.w = rule.Value("w");
+  p.b = what.bias_is_added ? rule.Value("b") : rule.OptionalValue("b");
+  const auto match_layer = [&](Var input) -> Var {
+    if (!what.bias_is_added) return p.node = rule.Node(what.layers, {input, p.w, p.b, rule.Rest()});
+    p.node = rule.Node(what.layers, {input, p.w});
+    return rule.Node("Add", {p.node, p.b});
+  };
+  if (what.side == Side::kInput) {
+    p.step = MatchStep(rule, p.x, what.steps);
+    rule.Root(match_layer(p.step));
+  } else {
+    p.stepped = match_layer(p.x);
+    p.step = rule.Root(MatchStep(rule, p.stepped, what.steps));
+  }
+  p.layer = rule.Derive([=](const Match& m) { return ReadLayer(m.node(p.node), m[p.b]); });
+  p.affine = rule.Derive([=, side = what.side](const Match& m) {
+    return ReadAffine(m.node(p.step), *m[p.stepped], m[p.layer]->ChannelsOn(side));
+  });
+  return p;
+}
+
+// Leaves out what is another pass's pattern, or no layer at all.
+void AddGuards(Rule& rule, const Parts& p, Side side) {
+  rule.Where([=](const Match& m) {
+    if (!IsFloat(m[p.w]->dtype()) || (m.Has(p.b) && !IsFloat(m[p.b]->dtype()))) return false;
+    const Node& step = m.node(p.step);
+    if (side == Side::kInput && step.Is("BatchNormalization") && m[p.x]->OnlyUser() &&
+        (m[p.x]->ProducedBy("Conv") || m[p.x]->ProducedBy("ConvTranspose"))) {
+      return false;
+    }
+    if (!m.node(p.node).Is("MatMul")) return true;
+    if (!m[p.w]->constant()) return false;
+    if (!m.Has(p.b)) return side == Side::kInput || !step.Is("Add");
+    return m[p.b]->constant() && BroadcastsInto(m[p.b]->type(), m[p.node]->type());
+  });
+}
+
+Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
+  const Node& node = m.node(p.node);
+  if (!m[p.affine]->Shifts()) return true;
+  if (node.Is("MatMul") && !m.Has(p.b)) {
+    if (node.output()->rank() == 2) return m.CanWrite("Gemm", m[p.w]->dtype());
+    return Verdict::No(Format("{} has no bias, and is not of two matrices", Describe(node)));
+  }
+  if (side == Side::kOutput) return true;
+  if (node.Is("ConvTranspose") || (node.Is("Conv") && !IsUnpadded(node)))
+    return Verdict::No(Format("{} also sums zeros, which are not shifted", Describe(node)));
+  const double epsilon = Epsilon(m[p.w]->dtype());
+  for (const double shift : m[p.affine]->shift) {
+    if (std::abs(shift) * epsilon > kMaxShiftError)
+      return Verdict::No(Format("a shift by {:.6g} would cancel only after rounding", shift));
+  }
+  return true;
+}
+
+// For a model that is written, where size counts and another runtime does the fusing.
+void RequireWorthWriting(Rule& rule, const Parts& p, Side side) {
+  rule.Require("unshared_weights", [=](const Match& m) -> Verdict {
+    const bool copies = m[p.affine]->Scales() && m[p.w]->use_count() > 1 &&
+                        m.Constant(p.w).byte_size() > kMaxCopiedBytes;
+    if (!copies || m.target().runs) return true;
+    return Verdict::No(Format("{} has other readers, and would be copied", Describe(*m[p.w])));
+  });
+  if (side == Side::kOutput) return;
+  rule.Require("not_end_of_formula", [=](const Match& m) -> Verdict {
+    const Node* core = m.target().runs ? nullptr : FormulaCore(*m[p.x], kMaxFormulaDepth);
+    if (!core || core == m[p.x]->producer() || m.node(p.step).Is("BatchNormalization")) return true;
+    return Verdict::No(Format("runtimes fuse {} with {}, as a GELU or a normalisation",
+                              Describe(m.node(p.step)), Describe(*core)));
+  });
+}
+
+}  // namespace
+
+Rule Absorb(const Absorption& what) {
+  Rule rule(what.name, Numerics::kReassociates);
+  const Side side = what.side;
+  const Parts p = MatchParts(rule, what);
+  AddGuards(rule, p, side);
+  const auto folded =
+      rule.Derive([=](const Match& m) { return Fold(*m[p.layer], *m[p.affine], side); });
+
+  rule.Require("constant_weights", IsConstant({p.w, p.b}));
+  rule.Require("per_channel", [=](const Match& m) -> Verdict {
+    if (m[p.layer]) return m[p.affine] ? true : NotPerChannel(m.node(p.step), *m[p.stepped]);
+    return Verdict::No(Format("the weights or the bias of {} do not split into channels",
+                              Describe(m.node(p.node))));
+  });
+  if (what.steps.arithmetic) {
+    rule.Require("bias_takes_shift", [=](const Match& m) { return BiasCanTakeShift(m, p, side); });
+    RequireWorthWriting(rule, p, side);
+  }
+  rule.Require("fits_type", [=](const Match& m) -> Verdict {
+    if (m[folded]) return true;
+    return Verdict::No(Format("the new weights or bias would overflow or underflow {}",
+                              ToString(m[p.w]->dtype())));
+  });
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    return EmitFolded(rw, *m[p.layer], m[p.x], m[p.b], *m[folded]);
+  });
+  return rule;
+}
+
+}  // namespace tenon::weights
