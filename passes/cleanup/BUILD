@@ -12,8 +12,6 @@ tenon_library(
     ),
     hdrs = ["cleanup_passes.h"],
     implementation_deps = [
-        "//ops/fused",
-        "//ops/nn",
         "//ops/tensor",
     ],
     visibility = ["//bazel:above_passes"],

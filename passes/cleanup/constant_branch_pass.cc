@@ -1,0 +1,125 @@
+// Control flow whose course is known: an If is the branch that it takes, and a Loop that never
+// starts returns what it was given.
+#include "ops/infer.h"
+#include "passes/cleanup/passes.h"
+#include "passes/cleanup/queries.h"
+#include "passes/cleanup/rebuild_if.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace cleanup {
+namespace {
+
+// A nested graph may be ill-typed as long as it does not run, but the graph around it may not.
+Verdict IsWellTyped(const Node& node, const Graph& branch) {
+  for (const Node& inner : branch.nodes()) {
+    try {
+      if (!Has(inner, Trait::kOpaque)) InferResults(inner);
+    } catch (const Error& error) {
+      return Verdict::No(error.summary());
+    }
+  }
+  if (branch.outputs().size() == node.outputs().size()) return true;
+  return Verdict::No(Format("it returns {} values", branch.outputs().size()));
+}
+
+// Not every opset has an Identity for a sequence, which it would need to become an output.
+bool CanStandFor(const Value& result) { return result.type().IsTensor() || !result.IsOutput(); }
+
+Rule TakenBranch() {
+  Rule rule("taken_branch", Numerics::kExact);
+  const Var condition = rule.Value("condition");
+  rule.Root("If", {condition});
+  const auto taken = [=](const Match& m) -> const Graph& {
+    return m.root().body(WholeFill(m[condition]) == 0 ? "else_branch" : "then_branch");
+  };
+  rule.Where([=](const Match& m) { return WholeFill(m[condition]).IsNumber(); });
+  rule.Require("well_typed_branch",
+               [=](const Match& m) { return IsWellTyped(m.root(), taken(m)); });
+  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Inline(taken(m), {}); });
+  return rule;
+}
+
+Rule NegatedCondition() {
+  Rule rule("negated_condition", Numerics::kExact);
+  const Var condition = rule.Value("condition");
+  rule.Root("If", {rule.Shared(rule.Node("Not", {condition}))});
+  rule.Where([](const Match& m) { return IsUsed(m.root()); });
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    return RebuildIf(rw, m.root(), m[condition], /*swapped=*/true);
+  });
+  return rule;
+}
+
+// The value from outside that a branch returns in place `index`; null if it makes its own.
+Value* PassedThrough(const Graph& branch, size_t index) {
+  if (index >= branch.outputs().size()) return nullptr;
+  Value* value = branch.outputs()[index];
+  while (value->graph() == &branch && value->ProducedBy("Identity"))
+    value = value->producer()->input(0);
+  return value->graph() == &branch ? nullptr : value;
+}
+
+// For each result, the value that both branches return there, or else the result itself.
+Values CommonResults(const Match& m) {
+  Values results = m.root().outputs();
+  for (Value*& result : results) {
+    Value* a = PassedThrough(m.root().body("then_branch"), result->index());
+    const Value* b = PassedThrough(m.root().body("else_branch"), result->index());
+    if (!a || !b || result->use_count() == 0 || !CanStandFor(*result)) continue;
+    if (a == b || (a->constant() && b->constant() && *a->constant() == *b->constant())) result = a;
+  }
+  return results;
+}
+
+Rule SameInBothBranches() {
+  Rule rule("same_in_both_branches", Numerics::kExact);
+  rule.Root("If", {rule.Value("condition")});
+  const Derived<Values> results = rule.Derive(CommonResults);
+  rule.Where([=](const Match& m) { return m[results] != m.root().outputs(); });
+  rule.Replace([=](const Match& m, Rewriter&) { return m[results]; });
+  return rule;
+}
+
+Rule LoopThatNeverRuns() {
+  Rule rule("loop_that_never_runs", Numerics::kExact);
+  const Var trips = rule.OptionalValue("trip count"), condition = rule.OptionalValue("condition");
+  rule.Root("Loop", {trips, condition, rule.Rest()});
+  rule.Where([=](const Match& m) {
+    return WholeFill(m[trips]).UpperBound() <= 0 || WholeFill(m[condition]) == 0;
+  });
+  rule.Require("known_empty_results", [](const Match& m) -> Verdict {
+    for (const Value* result : m.root().outputs()) {
+      const bool carried = m.root().input(2 + result->index()) != nullptr;
+      const bool empty = result->type().FixedShape() && result->type().ElementCount() == 0;
+      if (result->use_count() > 0 && !(carried ? CanStandFor(*result) : empty))
+        return Verdict::No(Format("'{}' is {}", result->name(), ToString(result->type())));
+    }
+    return true;
+  });
+  rule.Replace([](const Match& m, Rewriter& rw) {
+    Values results;
+    for (const Value* result : m.root().outputs()) {
+      Value* value = m.root().input(2 + result->index());
+      if (!value && result->use_count() > 0)
+        value = rw.Constant(Tensor::Zeros(result->dtype(), *result->type().FixedShape()));
+      results.push_back(value);
+    }
+    return results;
+  });
+  return rule;
+}
+
+}  // namespace
+}  // namespace cleanup
+
+PassDef ConstantBranchPass() {
+  return PassDef("constant_branch_pass",
+                 "Replaces an If by the branch that it always takes, and removes a Loop that never "
+                 "runs.")
+      .Example("If(true) { Relu(x) } else { Neg(x) }", "Relu(x)")
+      .Applies({cleanup::TakenBranch(), cleanup::SameInBothBranches(), cleanup::NegatedCondition(),
+                cleanup::LoopThatNeverRuns()});
+}
+
+}  // namespace tenon
