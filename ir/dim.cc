@@ -211,6 +211,16 @@ int64_t DivideOutCommonFactor(Terms& terms, int64_t start) {
   return factor;
 }
 
+// Whether `dim` steps over 0, as `2*n - 1` does: its other terms share a factor that its constant
+// term lacks.
+bool MissesZero(const Dim& dim) {
+  Terms terms = TermsOf(dim);
+  if (terms.size() < 2 || !terms.back().factors.empty()) return false;
+  const int64_t constant = terms.back().coefficient;
+  terms.pop_back();
+  return constant % DivideOutCommonFactor(terms, 0) != 0;
+}
+
 // Whole multiples of `divisor` come out of the floor, and what stays in is reduced.
 Dim FloorDivByPositive(const Dim& dividend, int64_t divisor) {
   Terms whole;
@@ -426,7 +436,7 @@ Dim Broadcast(const Dim& a, const Dim& b) {
   if (a == 1 || b.IsNumber()) return a.IsNumber() && a != 1 ? a : b;
   // Whether `x` is 1 only where `y` is, and so is the result.
   const auto decides = [](const Dim& x, const Dim& y) {
-    if (x.IsNumber() || x.LowerBound() > 1) return true;
+    if (ProvablyDifferent(x, 1)) return true;
     const Atom* joined = DimAlgebra::AsAtom(x);
     if (joined && joined->kind == Atom::Kind::kBroadcast && (joined->a == y || joined->b == y)) {
       return true;
@@ -450,7 +460,7 @@ Dim Product(const Dims& dims) {
 
 bool ProvablyDifferent(const Dim& a, const Dim& b) {
   if (a.IsNumber() && b.IsNumber()) return a.number() != b.number();
-  return a != b && (ProvablyLess(a, b) || ProvablyLess(b, a));
+  return a != b && (ProvablyLess(a, b) || ProvablyLess(b, a) || MissesZero(a - b));
 }
 
 bool ProvablyLessEqual(const Dim& a, const Dim& b) {

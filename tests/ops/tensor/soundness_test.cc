@@ -149,6 +149,15 @@ TEST_CASE("Reshape's symbolic -1 is the size that was left out") {
   }
 }
 
+TEST_CASE("an even size is not 1, so Squeeze and Expand keep it") {
+  const Type even = Type::OfTensor(DType::kFloat32, Dims{2 * N(), 1});
+  const Type odd = Type::OfTensor(DType::kFloat32, Dims{2 * N() + 1, 1});
+  const Type target = Holding({Dim(), 1}, {2});
+  CHECK(ToString(StatedShape("Squeeze", {even})) == "[2*n]");
+  CHECK(ToString(StatedShape("Expand", {even, target})) == "[2*n, 1]");
+  CHECK(ToString(StatedShape("Expand", {odd, target})) == "[?, 1]");
+}
+
 TEST_CASE("a symbolic target that may come to -1 is not taken for a size") {
   const Type input = Type::OfTensor(DType::kFloat32, Dims{12});
   CHECK(ToString(StatedShape("Reshape", {input, Holding({N() - M(), 4}, {2})})) == "[3, 4]");
