@@ -11,6 +11,7 @@ tenon_library(
     ],
     hdrs = ["builtins.h"],
     implementation_deps = [
+        ":feeds",
         "//backends/cpu",
         "//eval/control",
         "//eval/math",
@@ -24,6 +25,7 @@ tenon_library(
         "//ops/tensor",
         "//ops/transformer",
         "//passes/cleanup",
+        "//passes/debug",
         "//passes/lowering",
         "//passes/movement",
         "//passes/precision",
@@ -36,6 +38,40 @@ tenon_library(
     deps = ["//pass_manager"],
 )
 
+tenon_library(
+    name = "feeds",
+    srcs = ["feeds.cc"],
+    hdrs = ["feeds.h"],
+    deps = ["//eval"],
+)
+
+tenon_library(
+    name = "api",
+    srcs = [
+        "config.cc",
+        "make_job.cc",
+        "optimize.cc",
+        "predictor.cc",
+    ],
+    hdrs = [
+        "config.h",
+        "make_job.h",
+        "optimize.h",
+        "predictor.h",
+    ] + glob(["include/tenon/*.h"]),
+    implementation_deps = [
+        ":builtins",
+        "//analysis",
+        "//formats/onnx",
+        "//runtime",
+    ],
+    includes = ["include"],
+    deps = [
+        ":feeds",
+        "//analysis:job",
+    ],
+)
+
 cc_binary(
     name = "libtenon.so",
     additional_linker_inputs = ["exports.map"],
@@ -46,7 +82,10 @@ cc_binary(
         "-Wl,--as-needed",
     ],
     linkshared = True,
-    deps = [":builtins"],
+    deps = [
+        ":api",
+        "//formats/npz",
+    ],
 )
 
 headers_of(
@@ -59,4 +98,10 @@ cc_library(
     name = "tenon",
     srcs = [":libtenon.so"],
     deps = [":core_headers"],
+)
+
+# <tenon/tenon.h> and <tenon/pass.h>.
+headers_of(
+    name = "public_headers",
+    deps = [":api"],
 )

@@ -12,6 +12,7 @@
 #include "ops/tensor/tensor_ops.h"
 #include "ops/transformer/transformer_ops.h"
 #include "passes/cleanup/cleanup_passes.h"
+#include "passes/debug/graph_viz_pass.h"
 #include "passes/lowering/lowering_passes.h"
 #include "passes/movement/movement_passes.h"
 #include "passes/precision/precision_passes.h"
@@ -53,6 +54,7 @@ PassRegistry BuiltinPasses() {
   AddPrecisionPasses(passes);
   AddLoweringPasses(passes);
   AddCpuPasses(passes);
+  passes.Add(GraphVizPass());
   return passes;
 }
 

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "api/builtins.h"
+#include "api/feeds.h"
 #include "formats/onnx/export.h"
 #include "runtime/executor.h"
 #include "support/errors.h"
@@ -27,12 +28,7 @@ ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int thread
   return [=](const Model& model, const NamedTensors& feeds, const ValueObserver& observer) {
     Executor executor(std::make_shared<Program>(model.Clone(), BackendsFor("cpu"), evaluator,
                                                 ProgramOptions{.threads = threads}));
-    std::vector<Datum> inputs;
-    for (const Port& port : model.graph().input_ports()) {
-      const auto fed = feeds.find(port.name);
-      inputs.push_back(fed == feeds.end() ? Datum() : Datum(fed->second));
-    }
-    return executor.Run(inputs, {.observer = observer});
+    return executor.Run(OrderInputs(model.graph(), feeds), {.observer = observer});
   };
 }
 

@@ -3,17 +3,13 @@
 _TOOLCHAIN = "@bazel_tools//tools/cpp:toolchain_type"
 
 def _system_includes(ctx):
-    """GCC's library headers, without its intrinsics, for which clang has its own."""
-    flags = ["-nostdlibinc"]
-    for path in ctx.toolchains[_TOOLCHAIN].cc.built_in_include_directories:
-        if "/lib/gcc/" not in path or "/c++" in path:
-            flags += ["-isystem", path]
+    """The compiler's search path, in an order that clang can use."""
+    folders = ctx.toolchains[_TOOLCHAIN].cc.built_in_include_directories
 
-    # omp.h is GCC's alone.
-    for path in ctx.toolchains[_TOOLCHAIN].cc.built_in_include_directories:
-        if "/lib/gcc/" in path and path.endswith("/include"):
-            flags += ["-idirafter", path]
-    return flags
+    # The C++ headers wrap the C ones, so they come first. GCC's own come last, for omp.h alone.
+    flags = ["-nostdlibinc"] + ["-isystem" + path for path in folders if "/c++" in path]
+    flags += ["-isystem" + path for path in folders if "/lib/gcc/" not in path]
+    return flags + ["-idirafter" + path for path in folders if "/lib/gcc/" in path and path.endswith("/include")]
 
 def _check(ctx, tool, source, inputs, arguments):
     stamp = ctx.actions.declare_file("{}.lint/{}.{}".format(ctx.label.name, source.short_path, tool))

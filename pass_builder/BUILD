@@ -1,10 +1,15 @@
 # The two lists, the default lists, and pipeline files.
 load("//bazel:defs.bzl", "tenon_library")
 
+_PRIVATE = ["json_reader.h"]
+
 tenon_library(
     name = "pass_builder",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(["*.cc"]) + _PRIVATE,
+    hdrs = glob(
+        ["*.h"],
+        exclude = _PRIVATE,
+    ),
     visibility = ["//bazel:above_pass_builder"],
     deps = ["//pass_manager"],
 )

@@ -1,0 +1,25 @@
+# The stages of a job, and the reports that users append to them.
+load("//bazel:defs.bzl", "tenon_library")
+
+package(default_visibility = ["//bazel:above_analysis"])
+
+tenon_library(
+    name = "job",
+    srcs = ["job.cc"],
+    hdrs = ["job.h"],
+    deps = [
+        "//pass_builder",
+        "//pass_manager",
+    ],
+)
+
+tenon_library(
+    name = "analysis",
+    srcs = glob(["*_pass.cc"]),
+    hdrs = ["analysis_passes.h"],
+    implementation_deps = [
+        "//formats/onnx",
+        "//runtime",
+    ],
+    deps = [":job"],
+)

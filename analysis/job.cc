@@ -1,0 +1,45 @@
+#include "analysis/job.h"
+
+#include <utility>
+
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+
+Registry::Registry(std::shared_ptr<OpRegistry> ops, std::shared_ptr<KernelRegistry> kernels,
+                   PassRegistry passes)
+    : ops_(std::move(ops)), kernels_(std::move(kernels)), passes_(std::move(passes)) {}
+
+void Registry::AddAnalysisPass(AnalysisPass pass) {
+  const std::string name = pass.name;
+  if (!analysis_passes_.emplace(name, std::move(pass)).second)
+    throw AlreadyExists("there is already an analysis pass '{}'", name);
+}
+
+const AnalysisPass& Registry::GetAnalysisPass(const std::string& name) const {
+  if (const auto entry = analysis_passes_.find(name); entry != analysis_passes_.end())
+    return entry->second;
+  std::vector<std::string> names;
+  for (const auto& [known, pass] : analysis_passes_) names.push_back(known);
+  throw NotFound("there is no analysis pass '{}'", name)
+      .WithHint(passes_.Find(name) ? "That is an IR pass, and belongs in the other list."
+                                   : DidYouMean(name, names));
+}
+
+Model& Job::RequireModel() const {
+  if (!model) {
+    throw PreconditionNotMet("no model has been read yet")
+        .WithHint("The analysis list must start with ir_graph_build_pass.");
+  }
+  return *model;
+}
+
+void RunStages(Job& job) {
+  for (const std::string& name : job.analysis_passes) {
+    job.environment.logger.Info(Format("--- Running analysis [{}]", name));
+    job.registry->GetAnalysisPass(name).run(job);
+  }
+}
+
+}  // namespace tenon

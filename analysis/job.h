@@ -1,0 +1,91 @@
+// Analysis passes: the stages of a job, and the state that they hand on.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "eval/kernel.h"
+#include "ops/op_registry.h"
+#include "pass_builder/job_settings.h"
+#include "pass_manager/pass_manager.h"
+
+namespace tenon {
+
+class Backend;
+class Program;
+struct Job;
+
+struct AnalysisPass {
+  std::string name;
+  std::string purpose;
+  std::function<void(Job&)> run;
+};
+
+// Everything that a job can name. Extensions and plugins add to it.
+class Registry {
+ public:
+  Registry(std::shared_ptr<OpRegistry> ops, std::shared_ptr<KernelRegistry> kernels,
+           PassRegistry passes);
+
+  // Each throws AlreadyExists.
+  void AddPass(PassDef pass) { passes_.Add(std::move(pass)); }
+  void AddAnalysisPass(AnalysisPass pass);
+  // The operator runs through its decomposition, unless it is given a kernel.
+  OpDef& AddOperator(std::string_view id) { return ops_->Add(id); }
+  void AddKernel(std::string op, ReferenceKernel kernel) {
+    kernels_->Add(std::move(op), std::move(kernel));
+  }
+
+  std::shared_ptr<const OpRegistry> ops() const { return ops_; }
+  std::shared_ptr<const KernelRegistry> kernels() const { return kernels_; }
+  const PassRegistry& passes() const { return passes_; }
+  const std::map<std::string, AnalysisPass>& analysis_passes() const { return analysis_passes_; }
+  // Throws NotFound, with the nearest name.
+  const AnalysisPass& GetAnalysisPass(const std::string& name) const;
+
+ private:
+  std::shared_ptr<OpRegistry> ops_;
+  std::shared_ptr<KernelRegistry> kernels_;
+  PassRegistry passes_;
+  std::map<std::string, AnalysisPass> analysis_passes_;
+};
+
+// One model on its way through the two lists.
+struct Job {
+  // What was asked for.
+  std::shared_ptr<const Registry> registry;
+  std::string model_path;
+  // A serialised ONNX model, used if there is no path.
+  std::shared_ptr<const std::string> model_bytes;
+  JobSettings settings;
+  std::vector<PassEntry> passes;
+  std::vector<std::string> analysis_passes;
+  PassEnvironment environment;
+  std::vector<std::shared_ptr<const Backend>> backends;
+  // Whether the job ends in a program, rather than in a model to write.
+  bool wants_program = false;
+
+  // Who is watching.
+  std::vector<PassObserver*> observers;
+  bool collect_remarks = false;
+  // Called with the model as it is before the first IR pass.
+  std::function<void(const Model&)> before_passes;
+  // Where report passes print.
+  std::function<void(std::string_view)> print;
+
+  // What the stages have made. The program takes the model over.
+  std::unique_ptr<Model> model;
+  Report report;
+  std::shared_ptr<const Program> program;
+
+  // Throws PreconditionNotMet if no stage has read the model yet.
+  Model& RequireModel() const;
+};
+
+// Runs the analysis list in order.
+void RunStages(Job& job);
+
+}  // namespace tenon

@@ -1,0 +1,23 @@
+#include "api/config.h"
+
+#include <utility>
+
+#include "api/builtins.h"
+
+namespace tenon {
+
+void Config::SetModel(std::string path) {
+  model_path_ = std::move(path);
+  model_bytes_.reset();
+}
+
+void Config::SetModelBuffer(std::string bytes) {
+  model_path_.clear();
+  model_bytes_ = std::make_shared<const std::string>(std::move(bytes));
+}
+
+void Config::SetTarget(const std::string& target) {
+  pipeline_.SetTarget(BuiltinTarget(target, /*opset=*/0).name);
+}
+
+}  // namespace tenon

@@ -1,0 +1,65 @@
+// Compiles as C++17.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pass_builder/pipeline.h"
+
+namespace tenon {
+
+class Registry;
+
+// A model and all that is to be done with it. A copy is independent of its original.
+class Config {
+ public:
+  using Extension = std::function<void(Registry&)>;
+
+  Config() = default;
+  explicit Config(std::string model_path) : model_path_(std::move(model_path)) {}
+
+  void SetModel(std::string path);
+  // A serialised ONNX model.
+  void SetModelBuffer(std::string bytes);
+  const std::string& model_path() const { return model_path_; }
+  const std::shared_ptr<const std::string>& model_buffer() const { return model_bytes_; }
+
+  // Valid for as long as this Config is, whatever is set afterwards.
+  PassBuilder* pass_builder() { return &pipeline_.builder; }
+  const PassBuilder* pass_builder() const { return &pipeline_.builder; }
+
+  // The builder's edits carry over to the target's default list. With no target set, the builder
+  // shows the list of "cpu", which CreatePredictor uses, and Optimize makes the same edits to that
+  // of "onnx". Throws NotFound.
+  void SetTarget(const std::string& target);
+  const std::string& target() const { return pipeline_.target; }
+
+  JobSettings& settings() { return pipeline_.settings; }
+  const JobSettings& settings() const { return pipeline_.settings; }
+  void SetThreads(int threads) { settings().threads = threads; }
+  // Where graph_viz_pass writes.
+  void SetDebugDir(std::string path) { settings().debug_dir = std::move(path); }
+  // `logger().SetLevel(LogLevel::kOff)` silences everything.
+  Logger& logger() { return pipeline_.builder.logger(); }
+
+  // Applies a pipeline file on top of what is set.
+  void LoadPipeline(const std::string& path) { ReadPipelineFile(path, pipeline_); }
+  // The job as a pipeline file.
+  std::string PipelineJson() const { return tenon::PipelineJson(pipeline_); }
+  Pipeline& pipeline() { return pipeline_; }
+  const Pipeline& pipeline() const { return pipeline_; }
+
+  // Adds passes and operators of one's own; see <tenon/pass.h>. It is called for each job.
+  void Extend(Extension extension) { extensions_.push_back(std::move(extension)); }
+  const std::vector<Extension>& extensions() const { return extensions_; }
+
+ private:
+  std::string model_path_;
+  std::shared_ptr<const std::string> model_bytes_;
+  Pipeline pipeline_;
+  std::vector<Extension> extensions_;
+};
+
+}  // namespace tenon

@@ -1,0 +1,37 @@
+#include "api/feeds.h"
+
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+
+size_t PortIndex(const std::vector<Port>& ports, const std::string& name, const char* what) {
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (ports[index].name == name) return index;
+  }
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name);
+  throw NotFound("the model has no {} '{}'", what, name).WithHint(DidYouMean(name, names));
+}
+
+std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {
+  std::vector<Datum> inputs(graph.inputs().size());
+  for (const auto& [name, tensor] : feeds)
+    inputs[PortIndex(graph.input_ports(), name, "input")] = tensor;
+  return inputs;
+}
+
+NamedTensors NameOutputs(const Graph& graph, std::span<const Datum> outputs) {
+  NamedTensors named;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const std::string& name = graph.output_ports()[i].name;
+    if (outputs[i].IsTensor()) named[name] = outputs[i].tensor();
+    if (!outputs[i].IsSequence()) continue;
+    for (size_t item = 0; item < outputs[i].sequence().size(); ++item) {
+      named[Format("{}.{}", name, item)] = outputs[i].sequence()[item];
+    }
+  }
+  return named;
+}
+
+}  // namespace tenon

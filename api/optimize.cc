@@ -1,0 +1,33 @@
+#include "api/optimize.h"
+
+#include <utility>
+
+#include "api/make_job.h"
+#include "formats/onnx/export.h"
+#include "ir/printer.h"
+
+namespace tenon {
+
+OptimizedModel::OptimizedModel(Job& job)
+    : model_(std::move(job.model)),
+      report_(job.report),
+      settings_(job.settings),
+      fused_as_functions_(job.environment.target.runs) {}
+
+void OptimizedModel::Save(const std::string& path) const {
+  ExportOnnx(*model_, path, {settings_.opset, fused_as_functions_, settings_.external_data});
+}
+
+std::string OptimizedModel::ToBytes() const {
+  return ExportOnnxBytes(*model_, {settings_.opset, fused_as_functions_});
+}
+
+std::string OptimizedModel::ToText() const { return Print(*model_); }
+
+OptimizedModel Optimize(const Config& config) {
+  Job job = MakeJob(config, "onnx");
+  RunStages(job);
+  return OptimizedModel(job);
+}
+
+}  // namespace tenon

@@ -1,0 +1,41 @@
+// Compiles as C++17.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "api/config.h"
+#include "pass_manager/report.h"
+
+namespace tenon {
+
+class Model;
+struct Job;
+
+// A model after its passes.
+class OptimizedModel {
+ public:
+  // Takes the model of a job whose stages have run.
+  explicit OptimizedModel(Job& job);
+
+  // Writes ONNX: the whole file, or nothing. Target "onnx" uses standard operators only; the others
+  // write their fused operators as local functions.
+  void Save(const std::string& path) const;
+  std::string ToBytes() const;
+  // The graph as `tenon print` shows it.
+  std::string ToText() const;
+
+  const Report& report() const { return report_; }
+  const Model& model() const { return *model_; }
+
+ private:
+  std::shared_ptr<const Model> model_;
+  Report report_;
+  JobSettings settings_;
+  bool fused_as_functions_;
+};
+
+// Runs both lists. The default target is "onnx".
+OptimizedModel Optimize(const Config& config);
+
+}  // namespace tenon

@@ -1,0 +1,28 @@
+# The `tenon` command: one file per subcommand.
+load("//bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
+
+headers_of(
+    name = "library_headers",
+    deps = [
+        "//api",
+        "//formats/npz",
+        "//runtime",
+        "//viz",
+    ],
+)
+
+tenon_binary(
+    name = "tenon",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    # CLI11's and JSON's templates take most of a minute to optimise, and no time is spent in them.
+    copts = [
+        "-O0",
+        "-U_FORTIFY_SOURCE",
+    ],
+    linkopts = FMT,
+    visibility = ["//tests:__subpackages__"],
+    deps = [":library_headers"],
+)

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tenon::cli {
+
+enum ExitStatus : std::uint8_t {
+  kDone = 0,
+  kBadInput = 1,
+  kBadCommandLine = 2,
+  // A comparison or a check found a fault or a difference.
+  kFaultFound = 3,
+};
+
+// The command line, as typed. Each command accepts only the flags that it uses.
+struct Arguments {
+  std::string command;
+  // For `test`, the folder.
+  std::string model;
+  std::string other_model;
+  std::string output;
+
+  // The pipeline.
+  std::string target;
+  std::string pipeline;
+  std::vector<std::string> passes;
+  std::vector<std::string> skip;
+  bool no_passes = false;
+  std::string debug;
+  std::string precision;
+  std::string calibration;
+
+  // Surgery; all but the first two are "NAME=VALUE".
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> shapes;
+  std::vector<std::string> dims;
+  std::vector<std::string> renames;
+  std::vector<std::string> types;
+  std::vector<std::string> constants;
+  int64_t opset = 0;
+  bool external_data = false;
+
+  // Running and comparing.
+  std::vector<std::string> data;
+  int threads = 0;
+  int runs = 0;
+  bool verify = false;
+  bool verify_each = false;
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::string check;
+
+  // What is shown.
+  std::string report;
+  std::string only_pass;
+  std::string only_node;
+  bool all = false;
+  bool update = false;
+  bool json = false;
+  bool quiet = false;
+  bool verbose = false;
+};
+
+// Empty if there is nothing more to do, after --help or a bad command line; `status` then says
+// which.
+std::optional<Arguments> ParseArguments(int argc, char** argv, int& status);
+
+}  // namespace tenon::cli

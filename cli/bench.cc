@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "api/feeds.h"
+#include "cli/commands.h"
+#include "cli/configure.h"
+#include "cli/output.h"
+#include "formats/npz/npz.h"
+#include "runtime/executor.h"
+#include "support/errors.h"
+#include "support/stopwatch.h"
+#include "support/text.h"
+
+namespace tenon::cli {
+namespace {
+
+constexpr double kDefaultMs = 2000;
+constexpr size_t kMinRuns = 3;
+constexpr size_t kMaxProfiledRuns = 9;
+constexpr size_t kShownKernels = 20;
+
+double Median(std::vector<double> values) {
+  std::sort(values.begin(), values.end());
+  return values[values.size() / 2];
+}
+
+std::vector<double> TimeRuns(Executor& executor, const std::vector<Datum>& inputs, size_t runs) {
+  std::vector<double> times;
+  const Stopwatch total;
+  while (runs > 0 ? times.size() < runs : times.size() < kMinRuns || total.ms() < kDefaultMs) {
+    const Stopwatch one;
+    executor.Run(inputs);
+    times.push_back(one.ms());
+  }
+  return times;
+}
+
+// Each launch's median. Apart from the whole runs, which the clocks would slow.
+std::vector<KernelTime> Profile(Executor& executor, const std::vector<Datum>& inputs, size_t runs) {
+  std::vector<std::vector<KernelTime>> profiles(runs);
+  for (std::vector<KernelTime>& profile : profiles) executor.Run(inputs, {.profile = &profile});
+  std::vector<KernelTime> kernels = profiles[0];
+  for (size_t launch = 0; launch < kernels.size(); ++launch) {
+    std::vector<double> times;
+    for (const std::vector<KernelTime>& profile : profiles) {
+      if (launch < profile.size()) times.push_back(profile[launch].ms);
+    }
+    kernels[launch].ms = Median(times);
+  }
+  return kernels;
+}
+
+std::string SlowestKernels(std::vector<KernelTime> kernels) {
+  double total = 0;
+  for (const KernelTime& kernel : kernels) total += kernel.ms;
+  std::stable_sort(kernels.begin(), kernels.end(),
+                   [](const KernelTime& a, const KernelTime& b) { return a.ms > b.ms; });
+  kernels.resize(std::min(kernels.size(), kShownKernels));
+  Rows rows = {{"ms", "share", "backend", "operator", "node"}};
+  for (const KernelTime& kernel : kernels) {
+    rows.push_back({Format("{:.3f}", kernel.ms), Format("{:.1f}%", 100 * kernel.ms / total),
+                    kernel.backend, kernel.op, kernel.name});
+  }
+  return Table(rows, "rrlll");
+}
+
+}  // namespace
+
+ExitStatus Bench(const Arguments& arguments) {
+  const NamedTensors feeds = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
+  const Stopwatch since_opening;
+  Job job = MakeJob(arguments, "cpu");
+  job.wants_program = true;
+  RunStages(job);
+  const std::vector<Datum> inputs = OrderInputs(job.program->model().graph(), feeds);
+  Executor executor(job.program);
+  executor.Run(inputs);
+  const double first_result_ms = since_opening.ms();
+  WriteReport(arguments, job.report);
+
+  const std::vector<double> times = TimeRuns(executor, inputs, arguments.runs);
+  const std::vector<KernelTime> kernels =
+      Profile(executor, inputs, std::min(times.size(), kMaxProfiledRuns));
+  Json json = {{"median_ms", Median(times)},
+               {"runs", times.size()},
+               {"first_result_ms", first_result_ms},
+               {"arena_bytes", executor.arena_bytes()},
+               {"kernels", Json::array()}};
+  for (const KernelTime& kernel : kernels) {
+    json["kernels"].push_back(
+        {{"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}});
+  }
+  const std::string summary = Format(
+      "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\n\n",
+      Median(times), times.size(), first_result_ms, kernels.size(),
+      FormatBytes(executor.arena_bytes()));
+  Show(arguments, summary + SlowestKernels(kernels), json);
+  return kDone;
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,117 @@
+#include "cli/configure.h"
+
+#include <charconv>
+#include <cstdio>
+#include <utility>
+
+#include "support/errors.h"
+
+namespace tenon::cli {
+namespace {
+
+// A tensor's name may hold a '=', but what is given to it does not.
+std::pair<std::string, std::string> NameAndValue(const std::string& text) {
+  const size_t equals = text.rfind('=');
+  return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::vector<std::string> SplitAtCommas(const std::string& text) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; !text.empty() && start <= text.size(); start += parts.back().size() + 1) {
+    parts.push_back(text.substr(start, text.find(',', start) - start));
+  }
+  return parts;
+}
+
+void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
+  if (!arguments.inputs.empty()) surgery.inputs = arguments.inputs;
+  if (!arguments.outputs.empty()) surgery.outputs = arguments.outputs;
+  for (const std::string& flag : arguments.shapes) {
+    const auto [name, sizes] = NameAndValue(flag);
+    surgery.shapes[name] = SplitAtCommas(sizes);
+  }
+  for (const std::string& flag : arguments.dims) {
+    const auto [name, text] = NameAndValue(flag);
+    int64_t& size = surgery.dims[name] = -1;
+    if (std::from_chars(text.data(), text.data() + text.size(), size).ptr !=
+            text.data() + text.size() ||
+        size < 0) {
+      throw InvalidArgument("--dim {}: '{}' is not a size", flag, text);
+    }
+  }
+  for (const std::string& flag : arguments.types) {
+    const auto [name, text] = NameAndValue(flag);
+    const std::optional<DType> dtype = ParseDType(text);
+    if (!dtype)
+      throw InvalidArgument("--type {}: '{}' is not an element type", flag, text)
+          .WithHint("Types are named as in NumPy: float32, int64, bool.");
+    surgery.types[name] = *dtype;
+  }
+  for (const std::string& flag : arguments.renames)
+    surgery.renames[NameAndValue(flag).first] = NameAndValue(flag).second;
+  for (const std::string& flag : arguments.constants)
+    surgery.constants[NameAndValue(flag).first] = NameAndValue(flag).second;
+}
+
+void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {
+  PassBuilder& builder = pipeline.builder;
+  if (arguments.no_passes || !arguments.passes.empty()) builder.ClearPasses();
+  for (const std::string& pass : arguments.passes) {
+    if (!pass.empty()) builder.AppendPass(pass);
+  }
+  for (const std::string& pass : arguments.skip) {
+    pipeline.mentions.push_back({"--skip", ParsePassEntry(pass)});
+    builder.DeletePass(pass);
+  }
+  if (!arguments.debug.empty()) pipeline.settings.debug_dir = arguments.debug;
+  if (pipeline.settings.debug_dir.empty()) return;
+  // The file's own dumps followed its list, which the flags may since have changed.
+  if (!arguments.skip.empty() && builder.GetPassIndex("graph_viz_pass") != static_cast<size_t>(-1))
+    builder.DeletePass("graph_viz_pass");
+  builder.TurnOnDebug();
+}
+
+}  // namespace
+
+Config MakeConfig(const Arguments& arguments, const std::string& default_target) {
+  Config config(arguments.model);
+  config.logger().SetLevel(arguments.quiet     ? LogLevel::kOff
+                           : arguments.verbose ? LogLevel::kInfo
+                                               : LogLevel::kWarning);
+  config.SetTarget(arguments.target.empty() ? default_target : arguments.target);
+  if (!arguments.pipeline.empty())
+    ReadPipelineFile(arguments.pipeline, config.pipeline(),
+                     /*keep_target=*/!arguments.target.empty());
+  ApplyListFlags(arguments, config.pipeline());
+
+  JobSettings& settings = config.settings();
+  ApplySurgery(arguments, settings.surgery);
+  if (arguments.opset != 0) settings.opset = arguments.opset;
+  if (arguments.external_data) settings.external_data = true;
+  if (!arguments.precision.empty()) settings.precision = arguments.precision;
+  if (!arguments.calibration.empty()) settings.calibration = arguments.calibration;
+  if (arguments.threads != 0) settings.threads = arguments.threads;
+  return config;
+}
+
+Job MakeJob(const Arguments& arguments, const std::string& default_target) {
+  Job job = tenon::MakeJob(MakeConfig(arguments, default_target), default_target);
+  // With --json, standard output holds one JSON document and nothing else.
+  job.print = [quiet = arguments.quiet,
+               stream = arguments.json ? stderr : stdout](std::string_view text) {
+    if (!quiet) fmt::print(stream, "{}", text);
+  };
+  return job;
+}
+
+std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
+  const bool wants_passes = !arguments.target.empty() || !arguments.pipeline.empty() ||
+                            !arguments.passes.empty() || !arguments.skip.empty() ||
+                            !arguments.debug.empty() || !arguments.precision.empty();
+  if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
+  Job job = MakeJob(arguments, "onnx");
+  RunStages(job);
+  return std::move(job.model);
+}
+
+}  // namespace tenon::cli

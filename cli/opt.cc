@@ -1,0 +1,53 @@
+#include <map>
+
+#include "api/optimize.h"
+#include "cli/commands.h"
+#include "cli/configure.h"
+#include "cli/output.h"
+#include "ir/walk.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon::cli {
+namespace {
+
+struct Census {
+  std::map<std::string, size_t> nodes;
+  size_t weight_bytes = 0;
+};
+
+Census TakeCensus(const Model& model) {
+  Census census;
+  for (const Node* node : AllNodes(model.graph())) ++census.nodes[node->op().id];
+  for (const Value* constant : model.Constants())
+    census.weight_bytes += constant->constant()->byte_size();
+  return census;
+}
+
+std::string BeforeAndAfter(Census before, Census after, const Report& report) {
+  for (const auto& [op, count] : after.nodes) before.nodes.try_emplace(op, 0);
+  Rows rows = {{"", "before", "after"}};
+  for (const auto& [op, count] : before.nodes)
+    rows.push_back({op, Format("{}", count), Format("{}", after.nodes[op])});
+  rows.push_back(
+      {"all nodes", Format("{}", report.nodes_before), Format("{}", report.nodes_after)});
+  rows.push_back({"weights", FormatBytes(before.weight_bytes), FormatBytes(after.weight_bytes)});
+  return Table(rows, "lrr");
+}
+
+}  // namespace
+
+ExitStatus Opt(const Arguments& arguments) {
+  Job job = MakeJob(arguments, "onnx");
+  Census before;
+  job.before_passes = [&](const Model& model) { before = TakeCensus(model); };
+  RunStages(job);
+  const OptimizedModel optimized(job);
+  WriteReport(arguments, optimized.report());
+  optimized.Save(arguments.output);
+  Show(arguments, BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report()),
+       ReportJson(optimized.report()));
+  return kDone;
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,36 @@
+#include "api/predictor.h"
+#include "cli/commands.h"
+#include "cli/configure.h"
+#include "cli/output.h"
+#include "formats/npz/npz.h"
+#include "runtime/program.h"
+
+namespace tenon::cli {
+
+ExitStatus Run(const Arguments& arguments) {
+  Job job = MakeJob(arguments, "cpu");
+  const NamedTensors inputs = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
+  job.wants_program = true;
+  RunStages(job);
+  const NamedTensors outputs = Predictor(job).Run(inputs);
+  WriteReport(arguments, job.report);
+  if (!arguments.output.empty()) WriteNpz(arguments.output, outputs);
+
+  Rows rows;
+  Json json = {{"outputs", Json::array()}, {"fallbacks", Json::array()}};
+  for (const auto& [name, tensor] : outputs) {
+    rows.push_back({name, ToString(tensor)});
+    json["outputs"].push_back(
+        {{"name", name}, {"type", ToString(tensor.dtype())}, {"shape", tensor.shape()}});
+  }
+  for (const Fallback& fallback : job.program->fallbacks()) {
+    json["fallbacks"].push_back({{"node", fallback.node},
+                                 {"op", fallback.op},
+                                 {"backend", fallback.backend},
+                                 {"reason", fallback.reason}});
+  }
+  Show(arguments, Table(rows, "ll"), json);
+  return kDone;
+}
+
+}  // namespace tenon::cli

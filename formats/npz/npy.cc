@@ -1,0 +1,128 @@
+#include "formats/npz/npy.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "eval/indexing.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+constexpr llvm::StringLiteral kMagic = "\x93NUMPY";
+
+constexpr std::array<std::pair<std::string_view, DType>, 12> kCodes = {{
+    {"b1", DType::kBool},
+    {"i1", DType::kInt8},
+    {"i2", DType::kInt16},
+    {"i4", DType::kInt32},
+    {"i8", DType::kInt64},
+    {"u1", DType::kUInt8},
+    {"u2", DType::kUInt16},
+    {"u4", DType::kUInt32},
+    {"u8", DType::kUInt64},
+    {"f2", DType::kFloat16},
+    {"f4", DType::kFloat32},
+    {"f8", DType::kFloat64},
+}};
+
+// The header is a Python dict: "{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }".
+llvm::StringRef AfterKey(llvm::StringRef header, llvm::StringRef key) {
+  if (!header.contains(key)) throw InvalidArgument("its header has no '{}'", std::string_view(key));
+  return header.split(key).second.split(':').second.ltrim();
+}
+
+DType ParseCode(llvm::StringRef descr) {
+  for (const auto& [code, dtype] : kCodes) {
+    if (std::string_view(descr.substr(1)) == code) return dtype;
+  }
+  throw InvalidArgument("its elements are of type '{}', which is not a number or a boolean",
+                        std::string_view(descr));
+}
+
+Ints ParseShape(llvm::StringRef tuple) {
+  llvm::SmallVector<llvm::StringRef> items;
+  tuple.substr(1).split(')').first.split(items, ',');
+  Ints shape;
+  for (const llvm::StringRef item : items) {
+    if (!item.trim().empty() && item.trim().getAsInteger(10, shape.emplace_back())) {
+      throw InvalidArgument("its shape has the size '{}'", std::string_view(item.trim()));
+    }
+  }
+  return shape;
+}
+
+}  // namespace
+
+Tensor DecodeNpy(std::string_view bytes) {
+  llvm::StringRef rest = bytes;
+  if (!rest.consume_front(kMagic) || rest.size() < 6)
+    throw InvalidArgument("it is not a NumPy array");
+  const size_t length_bytes = rest[0] == 1 ? 2 : 4;
+  size_t header_size = 0;
+  for (size_t i = 0; i < length_bytes; ++i)
+    header_size |= size_t{static_cast<uint8_t>(rest[2 + i])} << 8 * i;
+  const llvm::StringRef header = rest.substr(2 + length_bytes, header_size);
+  const llvm::StringRef data = rest.substr(2 + length_bytes + header_size);
+
+  const llvm::StringRef descr =
+      AfterKey(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
+  const DType dtype = ParseCode(descr);
+  const size_t width = ByteWidth(dtype);
+  const bool fortran = AfterKey(header, "fortran_order").starts_with("True");
+  Ints shape = ParseShape(AfterKey(header, "shape"));
+  if (static_cast<size_t>(ElementCount(shape)) > data.size() / width) {
+    throw InvalidArgument("it is cut short: {} bytes cannot hold {}{}", data.size(),
+                          ToString(dtype), ToString(shape));
+  }
+
+  if (fortran) std::reverse(shape.begin(), shape.end());
+  Tensor tensor = Tensor::Allocate(dtype, shape);
+  std::byte* const first = tensor.mutable_bytes();
+  std::copy_n(reinterpret_cast<const std::byte*>(data.data()), tensor.byte_size(), first);
+  if (descr.starts_with(">")) {
+    for (size_t at = 0; at < tensor.byte_size(); at += width)
+      std::reverse(first + at, first + at + width);
+  }
+  if (!fortran) return tensor;
+  Ints reversed(shape.size());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  return Transposed(tensor, reversed);
+}
+
+Tensor ReadNpy(const std::string& path) {
+  const MappedFile file = MapFile(path);
+  try {
+    return DecodeNpy(file.text());
+  } catch (const Error& error) {
+    throw error.At(path);
+  }
+}
+
+std::string EncodeNpy(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kBFloat16) return EncodeNpy(tensor.Cast(DType::kFloat32));
+  const auto code = std::find_if(kCodes.begin(), kCodes.end(),
+                                 [&](const auto& entry) { return entry.second == tensor.dtype(); });
+  if (code == kCodes.end()) throw Unimplemented("NumPy has no type {}", ToString(tensor.dtype()));
+
+  std::string sizes;
+  for (const int64_t size : tensor.shape()) sizes += Format("{}, ", size);
+  std::string header =
+      Format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code->first, sizes);
+  // Padded so that the data starts at a multiple of 64 bytes.
+  const size_t before_header = kMagic.size() + 4;
+  header.append(63 - (before_header + header.size()) % 64, ' ').push_back('\n');
+
+  std::string bytes = kMagic.str();
+  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
+  return bytes.append(header).append(reinterpret_cast<const char*>(tensor.bytes()),
+                                     tensor.byte_size());
+}
+
+}  // namespace tenon

@@ -1,0 +1,18 @@
+// One array in NumPy's `.npy` format.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/tensor.h"
+
+namespace tenon {
+
+// Of either byte order, in C or Fortran order. Throws InvalidArgument.
+Tensor DecodeNpy(std::string_view bytes);
+Tensor ReadNpy(const std::string& path);
+
+// NumPy has no bfloat16, so that is written as float32.
+std::string EncodeNpy(const Tensor& tensor);
+
+}  // namespace tenon

@@ -1,0 +1,101 @@
+#include "formats/npz/npz.h"
+
+#include <zip.h>
+
+#include <array>
+#include <deque>
+#include <memory>
+
+#include "formats/npz/npy.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace tenon {
+namespace {
+
+constexpr std::string_view kSuffix = ".npy";
+// 1 January 1980, in the archive's own encoding.
+constexpr zip_uint16_t kFixedDate = (1 << 5) | 1;
+
+using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
+using Source = std::unique_ptr<zip_source_t, void (*)(zip_source_t*)>;
+
+// Null if `source` holds no archive. The source stays the caller's.
+Archive Open(const Source& source, int flags) {
+  Archive archive(zip_open_from_source(source.get(), flags, nullptr), zip_discard);
+  if (archive) zip_source_keep(source.get());
+  return archive;
+}
+
+// Reads to the end, rather than trust a size that the archive states. False on an error.
+template <typename Handle>
+bool ReadAll(zip_int64_t (*read)(Handle*, void*, zip_uint64_t), Handle* handle,
+             std::string& bytes) {
+  std::array<char, 1 << 16> chunk;
+  zip_int64_t count = 0;
+  while ((count = read(handle, chunk.data(), chunk.size())) > 0) bytes.append(chunk.data(), count);
+  return count == 0;
+}
+
+Tensor ReadEntry(zip_t* archive, zip_int64_t index) {
+  const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(zip_fopen_index(archive, index, 0),
+                                                                zip_fclose);
+  if (!entry) throw InvalidArgument("{}", zip_strerror(archive));
+  std::string bytes;
+  if (!ReadAll(zip_fread, entry.get(), bytes))
+    throw InvalidArgument("{}", zip_file_strerror(entry.get()));
+  return DecodeNpy(bytes);
+}
+
+}  // namespace
+
+NamedTensors ReadNpz(const std::string& path) {
+  const MappedFile file = MapFile(path);
+  const Source source(zip_source_buffer_create(file.data.get(), file.size, 0, nullptr),
+                      zip_source_free);
+  const Archive archive = file.size == 0 ? Archive(nullptr, zip_discard) : Open(source, ZIP_RDONLY);
+  if (!archive) {
+    throw InvalidArgument("{}: it is not an .npz archive, or is cut short", path)
+        .WithHint("Write it with numpy.savez(path, **{input_name: array}).");
+  }
+  NamedTensors arrays;
+  for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
+    std::string name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
+    if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    try {
+      arrays[name] = ReadEntry(archive.get(), index);
+    } catch (const Error& error) {
+      throw error.At(Format("{}: array '{}'", path, name));
+    }
+  }
+  return arrays;
+}
+
+void WriteNpz(const std::string& path, const NamedTensors& arrays) {
+  const Source memory(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
+  Archive archive = Open(memory, ZIP_TRUNCATE);
+  TENON_CHECK(archive);
+  const auto check = [&](bool succeeded) {
+    if (!succeeded) throw External("cannot write '{}': {}", path, zip_strerror(archive.get()));
+  };
+  zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
+  std::deque<std::string> entries;
+  for (const auto& [name, tensor] : arrays) {
+    const std::string& bytes = entries.emplace_back(EncodeNpy(tensor));
+    zip_source_t* entry = zip_source_buffer(archive.get(), bytes.data(), bytes.size(), 0);
+    const zip_int64_t index =
+        zip_file_add(archive.get(), Format("{}{}", name, kSuffix).c_str(), entry, ZIP_FL_ENC_GUESS);
+    if (index < 0) zip_source_free(entry);
+    check(index >= 0 && zip_set_file_compression(archive.get(), index, ZIP_CM_STORE, 0) == 0 &&
+          zip_file_set_dostime(archive.get(), index, 0, kFixedDate, 0) == 0);
+  }
+  check(zip_close(archive.get()) == 0);
+  (void)archive.release();
+
+  std::string bytes;
+  TENON_CHECK(zip_source_open(memory.get()) == 0 && ReadAll(zip_source_read, memory.get(), bytes));
+  zip_source_close(memory.get());
+  WriteFile(path, bytes);
+}
+
+}  // namespace tenon

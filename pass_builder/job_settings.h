@@ -1,0 +1,46 @@
+// What a pipeline file or the flags say of a job, beside its two lists. Compiles as C++17.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ir/dtype.h"
+
+namespace tenon {
+
+// Changes to a model's interface, made before any pass runs. Tensors go by the source's names.
+struct Surgery {
+  // Where to cut the graph; inner tensors may be named. Empty for the model's own.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  // An input's sizes: each a number, or the name of a symbol.
+  std::map<std::string, std::vector<std::string>> shapes;
+  // A symbol's value, everywhere.
+  std::map<std::string, int64_t> dims;
+  // The element type that the outside sees for an input or output.
+  std::map<std::string, DType> types;
+  // An input's value: a number, "true", a list such as "1,2,3", or the path of a `.npy` file.
+  std::map<std::string, std::string> constants;
+  // Old name to new, applied last.
+  std::map<std::string, std::string> renames;
+};
+
+struct JobSettings {
+  Surgery surgery;
+  // The opset to write; 0 for the model's own.
+  int64_t opset = 0;
+  // Whether to write weights to a file beside the model. Past 2 GB they always are.
+  bool external_data = false;
+  // "fp32", "fp16" or "bf16"; empty for the model's own.
+  std::string precision;
+  // An `.npz` file of typical inputs.
+  std::string calibration;
+  // Where graph_viz_pass writes; empty for the working folder.
+  std::string debug_dir;
+  // 0 for one per core.
+  int threads = 0;
+};
+
+}  // namespace tenon

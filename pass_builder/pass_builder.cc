@@ -1,0 +1,236 @@
+#include "pass_builder/pass_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "pass_builder/default_lists.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+using List = std::vector<PassEntry>;
+
+constexpr const char* kGraphViz = "graph_viz_pass";
+constexpr const char* kLastStage = "ir_graph_to_program_pass";
+
+std::string Spelling(const PassEntry& entry) {
+  if (!entry.IsGroup()) return entry.name;
+  std::vector<std::string> members;
+  for (const PassEntry& member : entry.group) members.push_back(Spelling(member));
+  return Format("repeat({})", Join(members, "+"));
+}
+
+bool Holds(const PassEntry& entry, const std::string& pass) {
+  return Spelling(entry) == pass ||
+         std::any_of(entry.group.begin(), entry.group.end(),
+                     [&](const PassEntry& member) { return Holds(member, pass); });
+}
+
+void ForEachPass(List& list, const std::function<void(PassEntry&)>& visit) {
+  for (PassEntry& entry : list) entry.IsGroup() ? ForEachPass(entry.group, visit) : visit(entry);
+}
+
+std::vector<std::string> PassNames(List list) {
+  std::vector<std::string> names;
+  ForEachPass(list, [&](const PassEntry& entry) { names.push_back(entry.name); });
+  return names;
+}
+
+void EraseEvery(List& list, const std::string& pass) {
+  std::erase_if(list, [&](const PassEntry& entry) { return Spelling(entry) == pass; });
+  for (PassEntry& entry : list) EraseEvery(entry.group, pass);
+  std::erase_if(list,
+                [](const PassEntry& entry) { return entry.IsGroup() && entry.group.empty(); });
+}
+
+// At the end, if the list lacks the pass.
+void PutBeside(List& list, const std::string& pass, const PassEntry& entry, bool after) {
+  const auto place = std::find_if(list.begin(), list.end(),
+                                  [&](const PassEntry& other) { return Holds(other, pass); });
+  if (place != list.end() && Spelling(*place) != pass)
+    return PutBeside(place->group, pass, entry, after);
+  list.insert(place != list.end() && after ? place + 1 : place, entry);
+}
+
+// An index in a form that carries over to another list: "the second fc_fuse_pass".
+class Position {
+ public:
+  Position(const std::vector<std::string>& names, size_t index) {
+    if (index == names.size()) return;
+    name_ = names[index];
+    earlier_ = std::count(names.begin(), names.begin() + static_cast<ptrdiff_t>(index), name_);
+  }
+
+  List::iterator In(List& list) const {
+    ptrdiff_t seen = 0;
+    return std::find_if(list.begin(), list.end(), [&](const PassEntry& entry) {
+      return Spelling(entry) == name_ && seen++ == earlier_;
+    });
+  }
+
+ private:
+  std::string name_;
+  ptrdiff_t earlier_ = -1;
+};
+
+}  // namespace
+
+PassEntry ParsePassEntry(const std::string& name) {
+  constexpr std::string_view kOpening = "repeat(";
+  if (!name.starts_with(kOpening) || !name.ends_with(')')) return {name};
+  List members;
+  int depth = 0;
+  for (size_t start = kOpening.size(), end = start; end < name.size(); ++end) {
+    if (depth == 0 && (name[end] == '+' || end + 1 == name.size())) {
+      members.push_back(ParsePassEntry(name.substr(start, end - start)));
+      start = end + 1;
+    }
+    depth += name[end] == '(' ? 1 : name[end] == ')' ? -1 : 0;
+  }
+  return PassEntry::Repeat(std::move(members));
+}
+
+PassBuilder::PassBuilder(const std::vector<std::string>& passes)
+    : analysis_passes_(DefaultAnalysisPasses()) {
+  for (const std::string& pass : passes) entries_.push_back(ParsePassEntry(pass));
+  UpdateNames();
+}
+
+void PassBuilder::Apply(Edit edit) {
+  edit(entries_);
+  edits_.push_back(std::move(edit));
+  UpdateNames();
+}
+
+void PassBuilder::UpdateNames() {
+  names_.clear();
+  for (const PassEntry& entry : entries_) names_.push_back(Spelling(entry));
+}
+
+void PassBuilder::Rebase(std::vector<PassEntry> defaults) {
+  entries_ = std::move(defaults);
+  for (const Edit& edit : edits_) edit(entries_);
+  UpdateNames();
+}
+
+void PassBuilder::SetPasses(std::initializer_list<std::string> passes) {
+  SetEntries(PassBuilder(passes).entries_);
+}
+
+void PassBuilder::SetEntries(const std::vector<PassEntry>& entries) {
+  Apply([=](List& list) { list = entries; });
+}
+
+void PassBuilder::ClearPasses() { SetEntries({}); }
+
+void PassBuilder::AppendPass(const std::string& pass) { AppendEntry(ParsePassEntry(pass)); }
+
+void PassBuilder::AppendEntry(const PassEntry& entry) { InsertEntry(entries_.size(), entry); }
+
+void PassBuilder::InsertPass(size_t idx, const std::string& pass) {
+  InsertEntry(idx, ParsePassEntry(pass));
+}
+
+void PassBuilder::InsertEntry(size_t idx, const PassEntry& entry) {
+  if (idx > entries_.size()) {
+    throw OutOfRange("cannot insert '{}' at index {}: the list has {} entries", entry.name, idx,
+                     entries_.size());
+  }
+  // Where the other list lacks the pass that was there, the index is the best guide left.
+  Apply([=, position = Position(names_, idx), appends = idx == entries_.size()](List& list) {
+    const auto same = position.In(list);
+    list.insert(same != list.end() || appends
+                    ? same
+                    : list.begin() + static_cast<ptrdiff_t>(std::min(idx, list.size())),
+                entry);
+  });
+}
+
+void PassBuilder::InsertBefore(const std::string& pass, const PassEntry& entry) {
+  InsertBeside(pass, entry, /*after=*/false);
+}
+
+void PassBuilder::InsertAfter(const std::string& pass, const PassEntry& entry) {
+  InsertBeside(pass, entry, /*after=*/true);
+}
+
+void PassBuilder::InsertBeside(const std::string& pass, const PassEntry& entry, bool after) {
+  ExpectListed(pass);
+  Apply([=](List& list) { PutBeside(list, pass, entry, after); });
+}
+
+void PassBuilder::SetOption(const std::string& pass, const std::string& option,
+                            const OptionValue& value) {
+  ExpectListed(pass);
+  Apply([=](List& list) {
+    ForEachPass(list, [&](PassEntry& entry) {
+      if (entry.name == pass) entry.options.Set(option, value);
+    });
+  });
+}
+
+void PassBuilder::ExpectListed(const std::string& pass) const {
+  if (GetPassIndex(pass) == static_cast<size_t>(-1)) {
+    throw NotFound("'{}' is not in the list", pass).WithHint(DidYouMean(pass, PassNames(entries_)));
+  }
+}
+
+void PassBuilder::DeletePass(size_t idx) {
+  if (idx >= entries_.size()) {
+    throw OutOfRange("cannot delete the pass at index {}: the list has {} entries", idx,
+                     entries_.size());
+  }
+  Apply([position = Position(names_, idx)](List& list) {
+    if (const auto same = position.In(list); same != list.end()) list.erase(same);
+  });
+}
+
+void PassBuilder::DeletePass(const std::string& pass) {
+  if (GetPassIndex(pass) == static_cast<size_t>(-1)) {
+    logger_.Warn(Format("'{}' is not in the list, so deleting it changes nothing.", pass));
+  }
+  deleted_.insert(pass);
+  Apply([=](List& list) { EraseEvery(list, pass); });
+}
+
+size_t PassBuilder::GetPassIndex(const std::string& pass) const {
+  for (size_t index = 0; index < entries_.size(); ++index) {
+    if (Holds(entries_[index], pass)) return index;
+  }
+  return static_cast<size_t>(-1);
+}
+
+void PassBuilder::TurnOnDebug() {
+  Apply([](List& list) {
+    for (auto entry = list.begin(); entry != list.end(); ++entry) {
+      const bool drawn =
+          entry->name == kGraphViz || (entry + 1 != list.end() && (entry + 1)->name == kGraphViz);
+      if (!drawn) entry = list.insert(entry + 1, {kGraphViz});
+    }
+  });
+}
+
+std::string PassBuilder::DebugString() const {
+  std::string text;
+  for (const std::string& name : names_) text += Format("  - {}\n", name);
+  return text;
+}
+
+void PassBuilder::AppendAnalysisPass(const std::string& pass) {
+  if (pass != kLastStage) analysis_passes_.push_back(pass);
+}
+
+void PassBuilder::SetAnalysisPasses(std::vector<std::string> passes) {
+  analysis_passes_ = std::move(passes);
+  std::erase(analysis_passes_, kLastStage);
+}
+
+std::vector<std::string> PassBuilder::AnalysisPasses() const {
+  std::vector<std::string> passes = analysis_passes_;
+  passes.emplace_back(kLastStage);
+  return passes;
+}
+
+}  // namespace tenon

@@ -1,0 +1,87 @@
+// Compiles as C++17.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "pass_manager/options.h"
+#include "support/logger.h"
+
+namespace tenon {
+
+// The two lists of a job, with the methods of Paddle's PaddlePassBuilder. *IR passes* transform the
+// graph; *analysis passes* are the stages around them.
+//
+// Names are checked when the job starts, before any pass runs. A repeat group is one entry, whose
+// name is spelt "repeat(a+b)".
+class PassBuilder {
+ public:
+  explicit PassBuilder(const std::vector<std::string>& passes);
+
+  void SetPasses(std::initializer_list<std::string> passes);
+  void AppendPass(const std::string& pass);
+  // The new entry gets index `idx`, which may be the list's size. Throws OutOfRange.
+  void InsertPass(size_t idx, const std::string& pass);
+  // Throws OutOfRange.
+  void DeletePass(size_t idx);
+  // Every occurrence, inside groups too. Warns if there is none.
+  void DeletePass(const std::string& pass);
+  // Of the first entry that is, or holds, the pass; size_t(-1) if there is none.
+  size_t GetPassIndex(const std::string& pass) const;
+  void ClearPasses();
+  // Follows each entry with graph_viz_pass, unless it already is.
+  void TurnOnDebug();
+  // One line "  - name" per entry.
+  std::string DebugString() const;
+  const std::vector<std::string>& AllPasses() const { return names_; }
+  // Every name that was given to DeletePass.
+  const std::unordered_set<std::string>& GetAllDeletedPasses() const { return deleted_; }
+
+  void AppendAnalysisPass(const std::string& pass);
+  // Always ends with ir_graph_to_program_pass.
+  std::vector<std::string> AnalysisPasses() const;
+
+  // Beyond Paddle: entries with options or groups, and edits by neighbour.
+  const std::vector<PassEntry>& entries() const { return entries_; }
+  void SetEntries(const std::vector<PassEntry>& entries);
+  void AppendEntry(const PassEntry& entry);
+  void InsertEntry(size_t idx, const PassEntry& entry);
+  // Beside the first occurrence of `pass`, inside its group if it is in one. Throws NotFound.
+  void InsertBefore(const std::string& pass, const PassEntry& entry);
+  void InsertAfter(const std::string& pass, const PassEntry& entry);
+  // On every occurrence of `pass`. Throws NotFound.
+  void SetOption(const std::string& pass, const std::string& option, const OptionValue& value);
+  void SetAnalysisPasses(std::vector<std::string> passes);
+
+  // Starts again from another default list and makes the same edits to it, so that changing the
+  // target undoes nothing. An edit by index follows the pass that was there.
+  void Rebase(std::vector<PassEntry> defaults);
+
+  // Where warnings go.
+  Logger& logger() { return logger_; }
+  const Logger& logger() const { return logger_; }
+
+ private:
+  using Edit = std::function<void(std::vector<PassEntry>&)>;
+
+  void Apply(Edit edit);
+  void InsertBeside(const std::string& pass, const PassEntry& entry, bool after);
+  void ExpectListed(const std::string& pass) const;
+  void UpdateNames();
+
+  std::vector<PassEntry> entries_;
+  std::vector<std::string> names_;
+  std::vector<Edit> edits_;
+  std::vector<std::string> analysis_passes_;
+  std::unordered_set<std::string> deleted_;
+  Logger logger_;
+};
+
+// The entry that AllPasses spells as `name`, without options.
+PassEntry ParsePassEntry(const std::string& name);
+
+}  // namespace tenon

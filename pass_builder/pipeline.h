@@ -1,0 +1,41 @@
+// A whole job as data, and its JSON form.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pass_builder/job_settings.h"
+#include "pass_builder/pass_builder.h"
+
+namespace tenon {
+
+// A pass that a file names. It is checked once all passes are registered.
+struct Mention {
+  // The file and JSON path.
+  std::string place;
+  PassEntry entry;
+  bool analysis = false;
+};
+
+struct Pipeline {
+  // Until a target is set, the list is that of "cpu".
+  Pipeline();
+
+  // Moves the builder to the target's default list, keeping its edits.
+  void SetTarget(const std::string& name);
+
+  // Empty until set.
+  std::string target;
+  PassBuilder builder;
+  JobSettings settings;
+  std::vector<Mention> mentions;
+};
+
+// Applies a pipeline file on top of `pipeline`, which is left as it was if the file is faulty. A
+// target that is already set outranks the file's if `keep_target` is true.
+void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target = false);
+
+// A file that gives the same job, from any folder.
+std::string PipelineJson(const Pipeline& pipeline);
+
+}  // namespace tenon

@@ -1,0 +1,201 @@
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "pass_builder/default_lists.h"
+#include "pass_builder/json_reader.h"
+#include "pass_builder/pipeline.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace tenon {
+namespace {
+
+constexpr int64_t kVersion = 1;
+
+class PipelineReader {
+ public:
+  PipelineReader(const std::string& path, Pipeline& pipeline)
+      : folder_(llvm::sys::path::parent_path(path)),
+        pipeline_(pipeline),
+        builder_(pipeline.builder) {}
+
+  void Read(const JsonReader& file, bool keep_target) {
+    // First, since a later version may have keys that this one lacks.
+    if (const auto version = file.Find("version"); version && version->Int() != kVersion) {
+      throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
+                          version->place(), kVersion, version->Int());
+    }
+    file.AllowKeys({"$schema", "version", "target", "passes", "analysis_passes", "edits", "debug",
+                    "inputs", "outputs", "shape", "dim", "type", "const", "rename", "opset",
+                    "external_data", "precision", "calibration", "threads"});
+    if (const auto target = file.Find("target"); target && !keep_target)
+      pipeline_.SetTarget(target->String());
+    if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
+    if (const auto passes = file.Find("analysis_passes")) {
+      builder_.SetAnalysisPasses({});
+      for (const JsonReader& pass : passes->Items()) AppendAnalysis(pass);
+    }
+    if (const auto edits = file.Find("edits")) {
+      for (const JsonReader& edit : edits->Items()) ApplyEdit(edit);
+    }
+    if (const auto debug = file.Find("debug")) {
+      pipeline_.settings.debug_dir = Path(debug->String());
+      builder_.TurnOnDebug();
+    }
+    ReadSettings(file, pipeline_.settings);
+    ReadSurgery(file, pipeline_.settings.surgery);
+  }
+
+ private:
+  std::string Path(const std::string& written) const {
+    llvm::SmallString<256> path(llvm::sys::path::is_absolute(written) ? "" : folder_);
+    llvm::sys::path::append(path, written);
+    (void)llvm::sys::fs::make_absolute(path);
+    llvm::sys::path::remove_dots(path);
+    return std::string(path);
+  }
+
+  PassEntry Entry(const JsonReader& json) {
+    if (json.IsObject() && json.Find("repeat")) {
+      json.AllowKeys({"repeat", "max"});
+      const auto max = json.Find("max");
+      return PassEntry::Repeat(Entries(json.At("repeat")), max ? static_cast<int>(max->Int(1, 1000))
+                                                               : PassEntry::kDefaultMaxRounds);
+    }
+    if (json.IsObject()) json.AllowKeys({"name", "options", "repeat"});
+    PassEntry entry = ParsePassEntry((json.IsObject() ? json.At("name") : json).String());
+    pipeline_.mentions.push_back({json.place(), entry});
+    if (const auto options = json.IsObject() ? json.Find("options") : std::nullopt) {
+      for (const auto& [name, value] : options->Members())
+        entry.options.Set(name, Option(entry.name, name, value));
+    }
+    return entry;
+  }
+
+  OptionValue Option(const std::string& pass, const std::string& name, const JsonReader& value) {
+    pipeline_.mentions.push_back({value.place(), {pass, {{name, value.Option()}}}});
+    return value.Option();
+  }
+
+  std::vector<PassEntry> Entries(const JsonReader& json) {
+    std::vector<PassEntry> entries;
+    for (const JsonReader& item : json.Items()) entries.push_back(Entry(item));
+    return entries;
+  }
+
+  void AppendAnalysis(const JsonReader& pass) {
+    pipeline_.mentions.push_back({pass.place(), {pass.String()}, /*analysis=*/true});
+    builder_.AppendAnalysisPass(pass.String());
+  }
+
+  void ApplyEdit(const JsonReader& edit) {
+    edit.AllowKeys({"delete", "insert", "before", "after", "at", "append", "append_analysis",
+                    "configure", "options"});
+    const auto is = [&](const std::vector<std::string>& keys) {
+      return edit.Members().size() == keys.size() &&
+             std::all_of(keys.begin(), keys.end(),
+                         [&](const std::string& key) { return edit.Find(key).has_value(); });
+    };
+    // Reads the operands first, since their errors have places of their own.
+    const auto call = [&](auto method, const auto&... operands) {
+      try {
+        (builder_.*method)(operands...);
+      } catch (const Error& error) {
+        throw error.At(edit.place());
+      }
+    };
+    if (is({"delete"}) && edit.At("delete").IsNumber()) {
+      call(static_cast<void (PassBuilder::*)(size_t)>(&PassBuilder::DeletePass),
+           edit.At("delete").Int(0));
+    } else if (is({"delete"})) {
+      pipeline_.mentions.push_back(
+          {edit.At("delete").place(), ParsePassEntry(edit.At("delete").String())});
+      builder_.DeletePass(edit.At("delete").String());
+    } else if (is({"insert", "before"})) {
+      call(&PassBuilder::InsertBefore, edit.At("before").String(), Entry(edit.At("insert")));
+    } else if (is({"insert", "after"})) {
+      call(&PassBuilder::InsertAfter, edit.At("after").String(), Entry(edit.At("insert")));
+    } else if (is({"insert", "at"})) {
+      call(&PassBuilder::InsertEntry, edit.At("at").Int(0), Entry(edit.At("insert")));
+    } else if (is({"append"})) {
+      builder_.AppendEntry(Entry(edit.At("append")));
+    } else if (is({"append_analysis"})) {
+      AppendAnalysis(edit.At("append_analysis"));
+    } else if (is({"configure", "options"})) {
+      const std::string pass = edit.At("configure").String();
+      for (const auto& [name, value] : edit.At("options").Members())
+        call(&PassBuilder::SetOption, pass, name, Option(pass, name, value));
+    } else {
+      throw edit.Invalid("this is not one edit")
+          .WithHint(
+              "An edit is 'delete', 'append', 'append_analysis', 'configure' with 'options', or "
+              "'insert' with one of 'before', 'after' and 'at'.");
+    }
+  }
+
+  void ReadSettings(const JsonReader& file, JobSettings& settings) const {
+    if (const auto opset = file.Find("opset")) settings.opset = opset->Int(1, 1000);
+    if (const auto external = file.Find("external_data")) settings.external_data = external->Bool();
+    if (const auto threads = file.Find("threads"))
+      settings.threads = static_cast<int>(threads->Int(0, 1024));
+    if (const auto data = file.Find("calibration")) settings.calibration = Path(data->String());
+    if (const auto precision = file.Find("precision")) {
+      settings.precision = precision->String();
+      if (settings.precision != "fp32" && settings.precision != "fp16" &&
+          settings.precision != "bf16") {
+        throw precision->Invalid(
+            Format("expected fp32, fp16 or bf16, not '{}'", settings.precision));
+      }
+    }
+  }
+
+  void ReadSurgery(const JsonReader& file, Surgery& surgery) const {
+    const auto members = [&](const char* key) {
+      return file.Find(key) ? file.At(key).Members()
+                            : std::vector<std::pair<std::string, JsonReader>>();
+    };
+    if (const auto inputs = file.Find("inputs")) surgery.inputs = inputs->Strings();
+    if (const auto outputs = file.Find("outputs")) surgery.outputs = outputs->Strings();
+    for (const auto& [name, sizes] : members("shape")) {
+      std::vector<std::string>& shape = surgery.shapes[name] = {};
+      for (const JsonReader& size : sizes.Items())
+        shape.push_back(size.IsString() ? size.String() : Format("{}", size.Int(-1)));
+    }
+    for (const auto& [name, size] : members("dim")) surgery.dims[name] = size.Int(0);
+    for (const auto& [name, renamed] : members("rename")) surgery.renames[name] = renamed.String();
+    for (const auto& [name, value] : members("const")) {
+      surgery.constants[name] = value.Text().ends_with(".npy") ? Path(value.Text()) : value.Text();
+    }
+    for (const auto& [name, type] : members("type")) {
+      const std::optional<DType> dtype = ParseDType(type.String());
+      if (!dtype)
+        throw type.Invalid(Format("'{}' is not an element type", type.String()))
+            .WithHint("Types are named as in NumPy: float32, int64, bool.");
+      surgery.types[name] = *dtype;
+    }
+  }
+
+  std::string folder_;
+  Pipeline& pipeline_;
+  PassBuilder& builder_;
+};
+
+}  // namespace
+
+Pipeline::Pipeline() : builder({}) { builder.Rebase(DefaultPasses("cpu")); }
+
+void Pipeline::SetTarget(const std::string& name) {
+  target = name;
+  builder.Rebase(DefaultPasses(name));
+}
+
+void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target) {
+  Pipeline edited = pipeline;
+  PipelineReader(path, edited).Read(JsonReader::Parse(ReadTextFile(path), path), keep_target);
+  pipeline = std::move(edited);
+}
+
+}  // namespace tenon

@@ -1,0 +1,12 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "conformance_test",
+    srcs = ["conformance_test.cc"],
+    data = ["known_refusals.txt"],
+    uses = [
+        "//formats/onnx",
+        "//pass_builder",
+        "//runtime",
+    ],
+)

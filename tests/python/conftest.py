@@ -1,0 +1,99 @@
+"""Fixtures for tests that use the `tenon` command as a user would, with onnxruntime as oracle."""
+
+import hashlib
+import inspect
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("TENON_SHARED", ROOT.parent / "shared"))
+BINARY = Path(os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon"))
+
+
+class Tenon:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *arguments, status=0):
+        """Runs the command in the test's folder, and checks its exit status."""
+        result = subprocess.run(
+            [BINARY, *map(str, arguments)],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            env={"OMP_WAIT_POLICY": "passive"},
+        )
+        assert result.returncode == status, result.stdout[-2000:] + result.stderr[-2000:]
+        return result
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def run(self, model, inputs, *flags):
+        """`tenon run` on a dict of arrays or the path of an .npz file; returns a dict."""
+        if isinstance(inputs, dict):
+            np.savez(self.folder / "run_inputs.npz", **inputs)
+            inputs = "run_inputs.npz"
+        self("run", model, "--data", inputs, "-o", "run_outputs.npz", *flags)
+        return dict(np.load(self.folder / "run_outputs.npz"))
+
+
+@pytest.fixture
+def tenon(tmp_path):
+    return Tenon(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def ort():
+    """ort(model, inputs) runs a path or a ModelProto unoptimised, and returns a dict."""
+    import onnxruntime
+
+    def run(model, inputs):
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 3
+        source = str(model) if isinstance(model, Path | str) else model.SerializeToString()
+        session = onnxruntime.InferenceSession(source, options)
+        names = [output.name for output in session.get_outputs()]
+        return dict(zip(names, session.run(names, dict(inputs)), strict=True))
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of others' models. A test that asks for it is skipped when it is not there."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not there")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def exported():
+    """exported(make, *arguments) returns a folder that make(folder, *arguments) has filled.
+
+    The folder is kept between runs for as long as the file that defines `make` stays the same, so
+    `make` should be the only thing that imports torch.
+    """
+
+    def get(make, *arguments):
+        source = Path(inspect.getsourcefile(make)).read_bytes()
+        versions = (ROOT / "env/python.yml").read_bytes() + (
+            ROOT / "env/requirements.txt"
+        ).read_bytes()
+        key = hashlib.sha256(source + versions + repr((make.__name__, arguments)).encode())
+        folder = Path(os.environ["TENON_CACHE"]) / "exported" / key.hexdigest()[:16]
+        if not folder.is_dir():
+            partial = folder.with_suffix(f".{os.getpid()}")
+            partial.mkdir(parents=True)
+            make(partial, *arguments)
+            partial.rename(folder)
+        return folder
+
+    return get
