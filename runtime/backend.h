@@ -90,6 +90,7 @@ struct KernelRequest {
 struct Convention {
   // By operand; those past the end are plain. The runtime reorders an operand that differs.
   std::vector<Layout> input_layouts = {};
+  // Of every result that it can hold; the others are plain.
   Layout output_layout = Layout::kPlain;
   // Operands whose contents must be known before the kernel is made, such as a Slice's bounds.
   std::vector<size_t> known_inputs = {};

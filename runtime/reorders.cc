@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/walk.h"
+#include "runtime/layout.h"
 
 namespace tenon {
 
@@ -17,9 +18,11 @@ void ReorderInserter::Impose(Node& node, const Convention& convention) {
     const Value* input = node.input(index);
     if (input && input->layout() != needed(index)) misplaced.push_back(index);
   }
-  const auto annotated = [&](const Value* result) {
-    return result->layout() == convention.output_layout;
+  const auto written = [&](const Value* result) {
+    return CanHold(convention.output_layout, result->type()) ? convention.output_layout
+                                                             : Layout::kPlain;
   };
+  const auto annotated = [&](const Value* result) { return result->layout() == written(result); };
   if (misplaced.empty() && std::all_of(node.outputs().begin(), node.outputs().end(), annotated)) {
     return;
   }
@@ -27,7 +30,7 @@ void ReorderInserter::Impose(Node& node, const Convention& convention) {
     for (const size_t index : misplaced) {
       rewriter_.SetInput(node, index, InLayout(*node.input(index), needed(index)));
     }
-    for (Value* result : node.outputs()) rewriter_.SetLayout(*result, convention.output_layout);
+    for (Value* result : node.outputs()) rewriter_.SetLayout(*result, written(result));
   });
 }
 

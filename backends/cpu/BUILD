@@ -3,7 +3,7 @@ load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cpu",
-    srcs = glob(["*.cc"]) + ["cpu_layout_pass.h"],
+    srcs = glob(["*.cc"]) + ["cpu_passes.h"],
     hdrs = ["cpu_backend.h"],
     implementation_deps = [
         "//backends/cpu/kernels",

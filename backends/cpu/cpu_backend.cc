@@ -1,6 +1,6 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/cpu/cpu_layout_pass.h"
+#include "backends/cpu/cpu_passes.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "ops/op_def.h"
 #include "pass_manager/pass_registry.h"
@@ -57,6 +57,10 @@ class CpuBackend : public Backend {
 
 std::shared_ptr<const Backend> MakeCpuBackend() { return std::make_shared<CpuBackend>(); }
 
-void AddCpuPasses(PassRegistry& passes) { passes.Add(CpuLayoutPass()); }
+void AddCpuPasses(PassRegistry& passes) {
+  passes.Add(CpuIntegerProductPass());
+  passes.Add(CpuLayoutPass());
+  passes.Add(CpuWinogradPass());
+}
 
 }  // namespace tenon

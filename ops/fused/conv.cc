@@ -24,7 +24,7 @@ void FusedConvRule(TypeContext& context) {
 Values DecomposeFusedConv(GraphBuilder& builder, const Node& node) {
   Attributes attributes;
   for (const auto& [name, value] : node.attributes()) {
-    if (!name.starts_with("activation")) attributes.Set(name, value);
+    if (!name.starts_with("activation") && name != "winograd") attributes.Set(name, value);
   }
   Values inputs = {node.input(0), node.input(1)};
   if (node.input(2)) inputs.push_back(node.input(2));
@@ -37,11 +37,12 @@ Values DecomposeFusedConv(GraphBuilder& builder, const Node& node) {
 void AddFusedConv(OpRegistry& ops) {
   OpDef& def = ops.Add("tenon.FusedConv")
                    .Inputs(2, 4)
+                   .Attr("winograd", 0)
                    .Types(FusedConvRule)
                    .Decomposes(DecomposeFusedConv)
                    .Doc(
                        "activation(Conv(x, w, bias) + residual), where the optional residual has "
-                       "the result's shape.");
+                       "the result's shape. With `winograd`, a backend may use that algorithm.");
   AddConvAttributes(def);
   AddActivationAttributes(def);
 }

@@ -32,6 +32,11 @@ TEST_CASE("convolutions") {
       {"1,16,6,6", "16,8,3,3", "group=2"},
       {"1,6,8,8", "16,3,2,3", "group=2, dilations=[2,1], auto_pad=\"SAME_LOWER\""},
       {"1,5,6,6", "16,5,3,3", "pads=[4,4,4,4]"},
+      {"2,19,13,18", "16,19,3,3", "pads=[2,0,1,1]"},
+      {"1,16,40,38", "16,16,3,3", "pads=[1,1,1,1]"},
+      {"1,16,48,40", "16,4,3,3", "group=4, pads=[1,0,2,1], dilations=[1,2]"},
+      {"1,16,5,9,8", "16,1,2,3,3", "group=16, pads=[3,1,4,0,1,4], dilations=[1,2,3]"},
+      {"1,450,4,5", "16,450,1,2", "dilations=[1,2]"},
       {"2,7,33", "16,7,5", "dilations=[3], pads=[6,6]"},
       {"1,2,5,6,4", "16,2,2,3,1", "pads=[1,0,0,0,1,0]"},
   };
@@ -57,6 +62,32 @@ TEST_CASE("every activation through a fused convolution and a fully connected la
                                       product, activation);
       CHECK(CpuMismatch(text, {.weights = {"w", "m"}, .opset = 24}) == "");
     }
+  }
+}
+
+TEST_CASE("a residual and an activation through every convolution algorithm") {
+  const Layer layers[] = {{"1,72,13,14", "72,1,3,3", "group=72"},
+                          {"1,20,13,14", "20,20,3,3", "group=1"},
+                          {"1,8,50,50", "8,8,3,3", "group=1"},
+                          {"1,40,5,6", "40,20,3,3", "group=2"}};
+  for (const auto& [x, w, attributes] : layers) {
+    for (const char* activation : {"Relu", "Tanh"}) {
+      CHECK(CpuMismatch(Format(R"(g (float[{0}] x, float[{1}] w, float[{0}] r) => (y) {{
+        c = Conv<{2}, pads=[1,1,1,1]>(x, w)  n = Neg(r)  s = Add(c, n)  y = {3}(s) }})",
+                               x, w, attributes, activation),
+                        {.weights = {"w"}, .threads = 2}) == "");
+    }
+  }
+}
+
+TEST_CASE("NaN passes through a fused Relu") {
+  for (const auto& [channels, group] : {std::pair(12, 1), {8, 1}, {8, 8}}) {
+    Tensor x = Random(DType::kFloat32, {1, channels, 50, 50}, 1);
+    x.mutable_data<float>()[777] = NAN;
+    CHECK(CpuMismatch(Format(R"(g (float[1,{0},50,50] x, float[{0},{1},3,3] w) => (y) {{
+      c = Conv<group={2}>(x, w)  y = Relu(c) }})",
+                             channels, channels / group, group),
+                      {.weights = {"w"}, .feeds = {{"x", x}}}) == "");
   }
 }
 
@@ -170,10 +201,13 @@ TEST_CASE("operators between convolutions work in the convolutions' layout") {
         "p = Concat<axis=1>(c, x)  o, m = Split<axis=1, num_outputs=2>(p)",
         "m = Pad<mode=\"reflect\">(c, pads)", "m = Resize<mode=\"linear\">(c, , scales)",
         "m = Transpose<perm=[0,1,3,2]>(c)", "p = Cast<to=10>(c)  m = Cast<to=1>(p)",
-        "m = MaxPool<kernel_shape=[2,2]>(c)"}) {
+        "m = MaxPool<kernel_shape=[2,2]>(c)", "p = ReduceMean(c, second)  m = Sub(c, p)",
+        "m = Slice(c, second, last, last)",
+        "q, s, z = DynamicQuantizeLinear(x)  d = DequantizeLinear(q, s, z)  m = Add(c, d)"}) {
     CHECK(CpuMismatch(Format(R"(
       g (float[2,16,5,6] x, float[16,16,1,1] w, float[16] v, float[16,1,1] slope, float[2,1,5,6] plane) => (y)
-        <int64[1] last = {{-1}}, int64[8] pads = {{0,0,1,2,0,0,3,0}}, float[4] scales = {{1,1,2,1.5}}> {{
+        <int64[1] last = {{-1}}, int64[1] second = {{1}},
+         int64[8] pads = {{0,0,1,2,0,0,3,0}}, float[4] scales = {{1,1,2,1.5}}> {{
         c = Conv(x, w)  {}  y = Conv(m, w) }})",
                              between),
                       {.weights = {{"w", -0.05, 0.05}, Positive("v"), "slope"}}) == "");

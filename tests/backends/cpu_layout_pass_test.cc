@@ -20,17 +20,14 @@ constexpr std::string_view kNetwork = R"(
   })";
 const Weights kWeights = {"w", "e", "last"};
 
-// The blocked layouts depend on the processor, so only channels-last has a golden graph.
-PassRun RunLayout(std::string_view text, const Weights& weights, bool channels_last = true) {
-  return RunPass("cpu_layout_pass", text, weights,
-                 {.target = "cpu", .options = {{"channels_last", channels_last}}});
+PassRun RunLayout(std::string_view text, const Weights& weights) {
+  return RunPass("cpu_layout_pass", text, weights, {.target = "cpu"});
 }
 
 TEST_CASE("cpu_layout_pass: reorders stand only at the two ends") {
   const PassRun run = RunLayout(kNetwork, kWeights);
   CHECK(run.GoldenDiff("channels_last") == "");
   CHECK(run.Mismatch() == "");
-  CHECK(RunLayout(kNetwork, kWeights, false).Operators() == run.Operators());
 }
 
 TEST_CASE("cpu_layout_pass: the runtime adds no reorder to the pass's, and many without it") {
@@ -62,7 +59,7 @@ TEST_CASE("cpu_layout_pass: any order of passes gives the same results") {
   const std::vector<Datum> expected = Reference()->Run(model->graph(), inputs);
   const std::vector<PassEntry> passes = {{"conv_elementwise_add_act_fuse_pass"},
                                          {"cpu_layout_pass"},
-                                         {"cpu_layout_pass", {{"channels_last", true}}},
+                                         {"cpu_layout_pass"},
                                          {"runtime_context_cache_pass"}};
   std::vector<size_t> order = {0, 1, 2, 3};
   do {

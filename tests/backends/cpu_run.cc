@@ -11,12 +11,12 @@
 namespace tenon::testing {
 namespace {
 
-std::vector<PassEntry> LoweringList(bool channels_last) {
-  return {{"conv_elementwise_add_act_fuse_pass"},
-          {"fc_elementwise_add_act_fuse_pass"},
-          {"cpu_layout_pass", {{"channels_last", channels_last}}},
-          {"runtime_context_cache_pass"}};
-}
+const std::vector<PassEntry> kLowering = {{"cpu_integer_product_pass"},
+                                          {"conv_elementwise_add_act_fuse_pass"},
+                                          {"fc_elementwise_add_act_fuse_pass"},
+                                          {"cpu_winograd_pass"},
+                                          {"cpu_layout_pass"},
+                                          {"runtime_context_cache_pass"}};
 
 }  // namespace
 
@@ -55,8 +55,8 @@ std::string CpuMismatch(std::string_view text, const CpuCase& setup) {
   const std::unique_ptr<Model> model = ParseWithWeights(text, setup.weights, setup.opset);
   const std::vector<Datum> inputs = SeededInputs(*model, {}, setup.feeds);
   const std::vector<Datum> expected = Reference()->Run(model->graph(), inputs);
-  const std::pair<const char*, std::vector<PassEntry>> lists[] = {
-      {"no passes", {}}, {"lowered", LoweringList(false)}, {"channels last", LoweringList(true)}};
+  const std::pair<const char*, std::vector<PassEntry>> lists[] = {{"no passes", {}},
+                                                                  {"lowered", kLowering}};
   for (const auto& [name, passes] : lists) {
     Executor executor(CpuProgram(model->Clone(), passes, {.threads = setup.threads}));
     const std::string launches = Launches(executor, inputs);

@@ -33,7 +33,7 @@ struct CpuCase {
 };
 
 // Empty if the CPU backend gives the evaluator's results, on two runs in a row: with no passes, and
-// with the lowering passes in each layout.
+// with the lowering passes.
 std::string CpuMismatch(std::string_view text, const CpuCase& setup = {});
 
 }  // namespace tenon::testing

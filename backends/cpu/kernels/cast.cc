@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <array>
-#include <memory>
+#include <cmath>
 
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
@@ -11,15 +11,35 @@
 namespace tenon::cpu {
 namespace {
 
-void Int32ToFloat(const Plane& plane) {
-  std::copy_n(plane.operands[1].Row<int32_t>(0), plane.columns, plane.operands[0].Row<float>(0));
+template <typename T>
+void ToFloat(const Plane& plane) {
+  std::copy_n(plane.operands[1].Row<T>(0), plane.columns, plane.operands[0].Row<float>(0));
+}
+
+void BoolToFloat(const Plane& plane) {
+  const uint8_t* from = plane.operands[1].Row<uint8_t>(0);
+  std::transform(from, from + plane.columns, plane.operands[0].Row<float>(0),
+                 [](uint8_t flag) { return flag != 0 ? 1.f : 0.f; });
+}
+
+// ONNX leaves the result undefined for a float outside the integer's range.
+void FloatToInt32(const Plane& plane) {
+  const float* from = plane.operands[1].Row<float>(0);
+  std::transform(from, from + plane.columns, plane.operands[0].Row<int32_t>(0), [](float x) {
+    return static_cast<int32_t>(std::abs(x) <= 0x1p31f - 128 ? x : x < 0 ? -0x1p31f : 0);
+  });
 }
 
 // For one contiguous row; null if the conversion has no routine of its own.
 PlaneRoutine DirectRoutine(DType from, DType to) {
   if (from == DType::kFloat32 && to == DType::kFloat16) return NarrowToFloat16Routine();
-  if (from == DType::kFloat16 && to == DType::kFloat32) return WidenFloat16Routine();
-  return from == DType::kInt32 && to == DType::kFloat32 ? Int32ToFloat : nullptr;
+  if (from == DType::kFloat32 && to == DType::kInt32) return FloatToInt32;
+  if (to != DType::kFloat32) return nullptr;
+  if (from == DType::kFloat16) return WidenFloat16Routine();
+  if (from == DType::kBool) return BoolToFloat;
+  if (from == DType::kUInt8) return ToFloat<uint8_t>;
+  if (from == DType::kInt8) return ToFloat<int8_t>;
+  return from == DType::kInt32 ? ToFloat<int32_t> : nullptr;
 }
 
 // Passes through a type that holds every value of the operand's.

@@ -1,90 +1,83 @@
-// Conv and tenon.FusedConv.
+// Chooses a convolution's algorithm, once its sizes are known.
 
-#include <algorithm>
+#include "backends/cpu/kernels/conv.h"
 
-#include "backends/cpu/kernels/image_layout.h"
 #include "backends/cpu/kernels/kernel_table.h"
-#include "backends/cpu/kernels/onednn_conv.h"
-#include "backends/cpu/kernels/operands.h"
-#include "runtime/layout.h"
+#include "backends/cpu/kernels/sliding_window.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
 namespace {
 
-constexpr size_t kWeights = 1, kBias = 2, kResidual = 3;
-
 Verdict SupportsConv(const Node& node) {
   const int64_t rank = node.output()->rank();
-  if (rank < 3 || rank > 5) return Verdict::No("it is not known to have one to three spatial axes");
+  const Value* residual = node.input(Convolution::kResidual);
+  const bool ranked = node.input(0)->rank() == rank && (!residual || residual->rank() == rank);
+  if (!ranked || rank < 3 || rank > 5)
+    return Verdict::No("it is not known to have one to three spatial axes");
   return OnFloat32(node);
 }
 
-// Outside these limits oneDNN has only a very slow kernel for blocks.
-bool SuitsBlocks(const Node& node, int64_t block) {
-  const auto at_most = [](const Ints& numbers, int64_t limit) {
-    return std::all_of(numbers.begin(), numbers.end(), [&](int64_t n) { return n <= limit; });
-  };
-  const auto w = node.input(kWeights)->type().FixedShape();
-  if (!w || !at_most({w->begin() + 2, w->end()}, 7) || !at_most(node.IntsOr("pads", {}), 3) ||
-      !at_most(node.IntsOr("dilations", {}), 1)) {
-    return false;
-  }
-  const int64_t groups = node.Int("group"), inputs = (*w)[1], outputs = (*w)[0] / groups;
-  if (inputs == 1 && outputs == 1) return true;
-  return outputs % block == 0 && (inputs % block == 0 || (groups == 1 && inputs <= 3));
+Convention ConvConvention(const Node& /*node*/, Layout /*wish*/) {
+  using enum Layout;
+  return {{kChannelsLast, kPlain, kPlain, kChannelsLast}, kChannelsLast};
 }
 
-// The few channels of a picture are read plain, straight into blocks.
-Convention ConvConvention(const Node& node, Layout wish) {
-  const Type& x = node.input(0)->type();
-  Layout layout = wish == Layout::kChannelsLast ? wish : ImageLayout(node.output()->type());
-  const bool is_picture = !CanHold(layout, x) && ProvablyLessEqual(x.dim(1), 3);
-  if (BlockSize(layout) > 1 &&
-      !(SuitsBlocks(node, BlockSize(layout)) && (is_picture || CanHold(layout, x)))) {
-    layout = Layout::kChannelsLast;
-  }
-  const Layout input = CanHold(layout, x) ? layout : Layout::kPlain;
-  const Value* residual = node.input(kResidual);
-  return {{input, Layout::kPlain, Layout::kPlain, residual ? layout : Layout::kPlain}, layout};
+// With few tiles, reading four times the weights costs more than the products that it saves.
+bool SuitsWinograd(const Convolution& conv) {
+  constexpr int64_t kLeastPixels = 144;
+  const Ints ones = {1, 1};
+  return conv.request.node.IntOr("winograd", 0) != 0 && conv.groups == 1 &&
+         conv.window.kernel == Ints{3, 3} && conv.window.strides == ones &&
+         conv.window.dilations == ones && conv.y.size() / conv.outputs >= kLeastPixels &&
+         conv.y.shape[2] >= 3 && conv.y.shape[3] >= 3;
+}
+
+// A product's tiles are wasteful when a group has few outputs. oneDNN shapes its code to them,
+// which repays its cost per launch unless the layer is tiny.
+bool SuitsOneDnn(const Convolution& conv) {
+  constexpr int64_t kMostOutputs = 8, kLeastProducts = 1 << 20;
+  return conv.taps > 1 && conv.outputs > 1 && conv.outputs <= kMostOutputs &&
+         conv.y.size() >= kLeastProducts / (conv.taps * conv.inputs);
+}
+
+Kernel ChooseKernel(const Convolution& conv) {
+  if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return DepthwiseConv(conv);
+  if (SuitsWinograd(conv)) return WinogradConv(conv);
+  return SuitsOneDnn(conv) ? OneDnnConv(conv) : ProductConv(conv);
 }
 
 Kernel MakeConv(const KernelRequest& request) {
-  const TensorSpec &x = request.inputs[0], &w = request.inputs[kWeights], &y = request.outputs[0];
-  const Node& node = request.node;
-  const OneDnnConv conv({.x = x,
-                         .weights = w.shape,
-                         .y = y,
-                         .window = ConvWindow(node, ToDims(x.shape), ToDims(w.shape)),
-                         .groups = node.Int("group"),
-                         .has_bias = request.Has(kBias),
-                         .accumulates = request.Has(kResidual),
-                         .activation = node.Is("Conv") ? Activation{} : FusedActivation(node),
-                         .threads = request.threads});
-  ScratchPlan scratch;
-  const ScratchPlan::Part workspace = scratch.Bytes(conv.scratch_bytes());
-  const PackedOperand weights(
-      request, kWeights, conv.weight_format(), conv.packed_floats(),
-      [conv](const std::byte* from, float* to) { conv.Pack(from, to); }, scratch);
-  const LoopNest copy_residual = LoopNest::Copy({y.size()}, {{1}}, {{1}});
-
-  const auto bind = [=, threads = request.threads](const Buffers& buffers) -> Launch {
-    return [&, threads,
-            convolve = conv.Bind(buffers.In(0), weights.Address(buffers), buffers.In(kBias),
-                                 buffers.Out(), workspace.In(buffers))] {
-      weights.Get(buffers);
-      const float* residual = buffers.In(kResidual);
-      if (residual && residual != buffers.Out())
-        copy_residual.Run(threads, buffers.Out(), {residual});
-      convolve();
-    };
-  };
-  Kernel kernel = {bind, scratch.byte_size()};
-  if (request.Has(kResidual)) kernel.may_overwrite = {kResidual};
+  const TensorSpec& x = request.inputs[0];
+  const Ints& w = request.inputs[Convolution::kWeights].shape;
+  const Window window = ConvWindow(request.node, ToDims(x.shape), ToDims(w));
+  const int64_t groups = request.node.Int("group");
+  Kernel kernel = ChooseKernel({request, x, request.outputs[0], window, groups, w[1], w[0] / groups,
+                                ElementCount(window.kernel), EpilogueOf(request.node)});
+  if (request.Has(Convolution::kResidual)) kernel.may_overwrite = {Convolution::kResidual};
   return kernel;
 }
 
 }  // namespace
+
+Kernel DepthwiseConv(const Convolution& conv) {
+  ScratchPlan scratch;
+  const SlidingWindow window(conv.request, conv.window, /*counts_pads=*/false, scratch);
+  const LoopNest by_tap = Transposition({conv.groups, conv.taps}, {1, 0}, DType::kFloat32);
+  const PackedOperand weights(
+      conv.request, Convolution::kWeights, "depthwise", conv.groups * conv.taps,
+      [by_tap](const std::byte* from, float* to) { by_tap.Run(1, to, {from}); }, scratch);
+  const auto run = [window, weights, activation = conv.activation](const Buffers& buffers) {
+    const float *packed = weights.Get(buffers), *residual = buffers.In(Convolution::kResidual);
+    window.ForEachRow(buffers, [&](const WindowRow& row, int64_t offset) {
+      Windows().depthwise(
+          row, packed,
+          {buffers.In(Convolution::kBias), residual ? residual + offset : nullptr, activation},
+          buffers.Out() + offset);
+    });
+  };
+  return Kernel::Running(run, scratch.byte_size());
+}
 
 void AddConvKernels(KernelTable& table) {
   table["Conv"] = table["tenon.FusedConv"] = {MakeConv, SupportsConv, ConvConvention};

@@ -16,7 +16,8 @@ namespace tenon::cpu {
 namespace {
 
 Verdict SupportsConvTranspose(const Node& node) {
-  if (node.input(0)->rank() < 3) return Verdict::No("its operand's rank is unknown");
+  if (node.input(0)->rank() < 3 || node.output()->rank() < 3)
+    return Verdict::No("its operand's rank is unknown");
   return OnFloat32(node);
 }
 
@@ -112,9 +113,7 @@ Kernel MakeConvTranspose(const KernelRequest& request) {
 }  // namespace
 
 void AddConvTransposeKernel(KernelTable& table) {
-  table["ConvTranspose"] = {MakeConvTranspose, SupportsConvTranspose, [](const Node&, Layout) {
-                              return Convention{{Layout::kChannelsLast}, Layout::kChannelsLast};
-                            }};
+  table["ConvTranspose"] = {MakeConvTranspose, SupportsConvTranspose, NeedsChannelsLast};
 }
 
 }  // namespace tenon::cpu

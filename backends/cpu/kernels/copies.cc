@@ -32,42 +32,33 @@ Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const View& t
       });
 }
 
-Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const Ints& strides,
-                  int64_t offset = 0) {
+Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const Ints& strides) {
   const DType dtype = request.inputs[0].dtype;
-  return CopyOrView(request, shape, DenseView(shape, dtype), {strides, ByteWidth(dtype), offset});
+  return CopyOrView(request, shape, DenseView(shape, dtype), {strides, ByteWidth(dtype)});
 }
 
 Convention ReorderConvention(const Node& node, Layout wish) {
-  const Layout from = node.input(0)->layout();
-  const bool blocks_differ =
-      BlockSize(from) > 1 && BlockSize(wish) > 1 && BlockSize(from) != BlockSize(wish);
-  return {{from}, CanHold(wish, node.output()->type()) && !blocks_differ ? wish : Layout::kPlain};
+  return {{node.input(0)->layout()}, CanHold(wish, node.output()->type()) ? wish : Layout::kPlain};
 }
 
 Kernel MakeReorder(const KernelRequest& request) {
   const TensorSpec &x = request.inputs[0], &y = request.outputs[0];
-  if (x.layout == y.layout) return Kernel::View();
-  const int64_t block = std::max(BlockSize(x.layout), BlockSize(y.layout));
   const size_t width = ByteWidth(x.dtype);
-  return CopyOrView(request, SplitChannels(x.shape, block),
-                    {SplitStrides(x.shape, y.layout, block), width},
-                    {SplitStrides(x.shape, x.layout, block), width});
+  return CopyOrView(request, x.shape, {StridesIn(y.layout, x.shape), width},
+                    {StridesIn(x.layout, x.shape), width});
 }
 
-// A Transpose reads any layout that has no blocks, and so often moves nothing.
+// A Transpose reads any layout, and so often moves nothing.
 Convention TransposeConvention(const Node& node, Layout /*wish*/) {
-  const Layout from = node.input(0)->layout();
-  return {{from == Layout::kChannelsLast ? from : Layout::kPlain}};
+  return {{node.input(0)->layout()}};
 }
 
 Kernel MakeTranspose(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
-  const Ints own = RowMajorStrides(PhysicalShape(x.shape, x.layout));
+  const Ints own = StridesIn(x.layout, x.shape);
   Ints strides;
-  for (const int64_t axis : TransposePermutation(request.node, x.rank())) {
-    strides.push_back(own[PhysicalAxis(axis, x.rank(), x.layout)]);
-  }
+  for (const int64_t axis : TransposePermutation(request.node, x.rank()))
+    strides.push_back(own[axis]);
   return CopyOrView(request, request.outputs[0].shape, strides);
 }
 
@@ -88,14 +79,14 @@ Kernel MakeTile(const KernelRequest& request) {
 }
 
 Kernel MakeSlice(const KernelRequest& request) {
+  const TensorSpec &x = request.inputs[0], &y = request.outputs[0];
   const std::vector<AxisSlice> slices = ResolveSlice(BoundOperands(request).view()).value();
-  Ints strides = RowMajorStrides(request.inputs[0].shape);
-  int64_t offset = 0;
+  View from = {StridesIn(x.layout, x.shape), ByteWidth(x.dtype)};
   for (size_t axis = 0; axis < slices.size(); ++axis) {
-    offset += strides[axis] * slices[axis].start.number();
-    strides[axis] *= slices[axis].step.number();
+    from.offset += from.strides[axis] * slices[axis].start.number();
+    from.strides[axis] *= slices[axis].step.number();
   }
-  return CopyOrView(request, request.outputs[0].shape, strides, offset);
+  return CopyOrView(request, y.shape, {StridesIn(y.layout, y.shape), from.width}, from);
 }
 
 // Each part of a Concat or a Split, as a box within the whole.
@@ -121,7 +112,8 @@ std::vector<Box> Boxes(const Node& node, const TensorSpec& whole,
 
 Convention ConcatConvention(const Node& node, Layout wish) {
   const auto holds = [&](const Value* value) { return value && CanHold(wish, value->type()); };
-  if (!std::all_of(node.inputs().begin(), node.inputs().end(), holds)) return {};
+  if (!holds(node.output()) || !std::all_of(node.inputs().begin(), node.inputs().end(), holds))
+    return {};
   return {std::vector<Layout>(node.inputs().size(), wish), wish};
 }
 
@@ -183,8 +175,7 @@ void AddCopyKernels(KernelTable& table) {
   table["Transpose"] = {MakeTranspose, OnAnyType, TransposeConvention};
   table["Expand"] = {MakeExpand, OnAnyType, {}, /*takes_empty_operands=*/true};
   table["Tile"] = {MakeTile, OnAnyType};
-  table["Slice"] = {MakeSlice, OnAnyType,
-                    [](const Node&, Layout) { return Convention{.known_inputs = {1, 2, 3, 4}}; }};
+  table["Slice"] = {MakeSlice, OnAnyType, KeepsLayoutGiven({1, 2, 3, 4})};
   table["Concat"] = {MakeConcat, OnAnyType, ConcatConvention, /*takes_empty_operands=*/true};
   table["Split"] = {MakeSplit, OnAnyType, KeepsLayout};
   table["Dropout"] = {MakeDropout, SupportsDropout, KeepsLayout};

@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/kernel_table.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "runtime/layout.h"
 #include "support/errors.h"
@@ -25,11 +25,20 @@ Verdict OnAnyType(const Node& node) {
 }
 
 Convention KeepsLayout(const Node& node, Layout wish) {
-  const auto holds = [&](const Value* value) { return CanHold(wish, value->type()); };
-  if (!holds(node.input(0)) || !std::all_of(node.outputs().begin(), node.outputs().end(), holds)) {
-    return {};
-  }
-  return {{wish}, wish};
+  const bool holds = CanHold(wish, node.input(0)->type()) && CanHold(wish, node.output()->type());
+  return holds ? Convention{{wish}, wish} : Convention{};
+}
+
+std::function<Convention(const Node&, Layout)> KeepsLayoutGiven(std::vector<size_t> known_inputs) {
+  return [known_inputs = std::move(known_inputs)](const Node& node, Layout wish) {
+    Convention convention = KeepsLayout(node, wish);
+    convention.known_inputs = known_inputs;
+    return convention;
+  };
+}
+
+Convention NeedsChannelsLast(const Node& /*node*/, Layout /*wish*/) {
+  return {{Layout::kChannelsLast}, Layout::kChannelsLast};
 }
 
 const KernelTable& AllKernels() {

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "runtime/backend.h"
 
@@ -17,6 +18,11 @@ Verdict OnAnyType(const Node& node);
 
 // The first operand and the results are in the layout wished for, if they can be.
 Convention KeepsLayout(const Node& node, Layout wish);
+
+// The same, for a kernel that needs the contents of some operands.
+std::function<Convention(const Node&, Layout)> KeepsLayoutGiven(std::vector<size_t> known_inputs);
+// The first operand and the result have their channels last, whatever is wished for.
+Convention NeedsChannelsLast(const Node& node, Layout wish);
 
 struct KernelDef {
   std::function<Kernel(const KernelRequest&)> make;

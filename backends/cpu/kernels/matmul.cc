@@ -48,7 +48,7 @@ Kernel MakeFullyConnected(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
   const int64_t depth = x.shape.back();
   MatrixProduct sizes = Sized(x.size() / depth, request.inputs[1].size() / depth, depth);
-  if (!request.node.Is("MatMul")) sizes.activation = ActivationOp(FusedActivation(request.node));
+  sizes.activation = EpilogueOf(request.node);
   ScratchPlan scratch;
   const RightMatrix b(request, sizes, /*transposed=*/false, scratch);
   const auto run = [=, threads = request.threads](const Buffers& buffers) {

@@ -56,11 +56,6 @@ View DenseView(const Ints& shape, DType dtype) {
   return {RowMajorStrides(shape), ByteWidth(dtype)};
 }
 
-int64_t PhysicalAxis(int64_t axis, int64_t rank, Layout layout) {
-  if (layout != Layout::kChannelsLast || axis == 0) return axis;
-  return axis == 1 ? rank - 1 : axis - 1;
-}
-
 LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype) {
   const Ints own = RowMajorStrides(shape);
   Ints result, strides;
@@ -73,26 +68,29 @@ LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype) 
 
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op) {
-  const bool plain = result.layout == Layout::kPlain;
-  const int64_t block = BlockSize(result.layout);
   const auto view = [&](const TensorSpec& spec) -> View {
-    if (plain) return {BroadcastStrides(spec.shape, result.shape), ByteWidth(spec.dtype)};
     Ints shape = spec.shape;
     shape.insert(shape.begin(), result.shape.size() - shape.size(), 1);
-    const int64_t own_block = shape[1] == 1 ? 1 : block;
-    const Ints split = SplitChannels(shape, own_block);
-    Ints strides = SplitStrides(shape, spec.layout, own_block);
-    for (size_t axis = 0; axis < split.size(); ++axis) strides[axis] *= split[axis] != 1;
+    Ints strides = StridesIn(spec.layout, shape);
+    for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] != 1;
     return {strides, ByteWidth(spec.dtype)};
   };
   std::vector<View> views = {view(result)};
   for (const TensorSpec& operand : operands) views.push_back(view(operand));
-  return {plain ? result.shape : SplitChannels(result.shape, block), views, op};
+  return {result.shape, views, op};
 }
 
 PlaneOp ActivationOp(const Activation& activation) {
   return {FloatRoutine(activation.approximates_with_tanh ? "GeluTanh" : activation.op),
           activation.alpha, activation.beta};
+}
+
+Epilogue EpilogueOf(const Node& node) {
+  if (!node.FindAttr("activation")) return {};
+  const Activation activation = FusedActivation(node);
+  if (activation.op == "Relu") return {.low = 0};
+  if (activation.op == "Clip") return {activation.alpha, activation.beta};
+  return {.then = ActivationOp(activation)};
 }
 
 }  // namespace tenon::cpu

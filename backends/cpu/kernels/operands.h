@@ -74,17 +74,15 @@ Ints Numbers(const Dims& dims);
 // A view of a row-major tensor.
 View DenseView(const Ints& shape, DType dtype);
 
-// Where logical `axis` is in PhysicalShape. For a blocked layout's channels, the axis of blocks.
-int64_t PhysicalAxis(int64_t axis, int64_t rank, Layout layout);
-
 // The copy that puts the axes of a row-major tensor in the order `permutation`.
 LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype);
 
-// Applies `op` to each element of the result and the broadcast `operands`, each of which is plain
-// or in the result's layout.
+// Applies `op` to each element of the result and the broadcast `operands`, in any layouts.
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op);
 
 PlaneOp ActivationOp(const Activation& activation);
+// Of a fused node; none for a node of the standard.
+Epilogue EpilogueOf(const Node& node);
 
 }  // namespace tenon::cpu

@@ -14,16 +14,6 @@
 namespace tenon::cpu {
 namespace {
 
-// Blocks would have to be taken apart to pad the channels.
-Convention PadConvention(const Node& node, Layout wish) {
-  const bool same_channels = node.input(0)->dim(1) == node.output()->dim(1);
-  const auto amounts = BlockSize(wish) > 1 && same_channels ? ResolvePad(node) : std::nullopt;
-  const bool fits = BlockSize(wish) == 1 || (amounts && amounts->before[1] == 0);
-  Convention convention = fits ? KeepsLayout(node, wish) : Convention{};
-  convention.known_inputs = {1, 3};
-  return convention;
-}
-
 // The first source, and the step between sources, of a border of `length` that starts at `start`
 // and lies beside the `kept` elements from `inner` on.
 std::pair<int64_t, int64_t> BorderSource(const std::string& mode, int64_t start, int64_t length,
@@ -95,6 +85,8 @@ Kernel MakePad(const KernelRequest& request) {
 
 }  // namespace
 
-void AddPadKernel(KernelTable& table) { table["Pad"] = {MakePad, OnAnyType, PadConvention}; }
+void AddPadKernel(KernelTable& table) {
+  table["Pad"] = {MakePad, OnAnyType, KeepsLayoutGiven({1, 3})};
+}
 
 }  // namespace tenon::cpu

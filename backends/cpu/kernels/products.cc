@@ -22,6 +22,7 @@ void MultiplyInParallel(int threads, const MatrixProduct& product) {
       MatrixProduct part = product;
       part.rows = end - first;
       part.a += first * part.a_step;
+      if (part.row_offsets) part.row_offsets += first;
       part.c += first * part.c_step;
       if (part.addend) part.addend += first * part.c_step;
       Multiply(part);

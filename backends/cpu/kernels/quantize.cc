@@ -5,6 +5,7 @@
 
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
+#include "backends/cpu/simd/rows.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
@@ -91,9 +92,27 @@ Kernel MakeLinear(const KernelRequest& request) {
   });
 }
 
+Kernel MakeDynamic(const KernelRequest& request) {
+  const TensorSpec scale_spec = {DType::kFloat32}, zero_spec = {DType::kUInt8};
+  const LoopNest nest = Broadcasting(request.outputs[0], {request.inputs[0], scale_spec, zero_spec},
+                                     {Routine<uint8_t>(/*quantizes=*/true)});
+  return Kernel::Running(
+      [nest, size = request.inputs[0].size(), threads = request.threads](const Buffers& buffers) {
+        const auto [low, high] = Rows().range_around_zero(buffers.In(0), size);
+        const float scale = *buffers.Out(1) = low == high ? 1 : (high - low) / 255;
+        *buffers.Out<uint8_t>(2) = ToLevel<uint8_t>(-low / scale, 0);
+        nest.Run(threads, buffers.Out(), {buffers.In(0), buffers.Out(1), buffers.Out(2)});
+      });
+}
+
+Verdict SupportsDynamic(const Node& node) {
+  return node.input(0)->dtype() == DType::kFloat32 ? Verdict(true) : OnFloat32(node);
+}
+
 }  // namespace
 
 void AddQuantizeKernels(KernelTable& table) {
+  table["DynamicQuantizeLinear"] = {MakeDynamic, SupportsDynamic, KeepsLayout};
   table["QuantizeLinear"] = table["DequantizeLinear"] = {MakeLinear, SupportsLinear, KeepsLayout};
 }
 

@@ -89,13 +89,8 @@ Verdict ReducesFloat32(const Node& node) {
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
 }
 
-// A result that keeps its axes and its channels can stay in the operand's layout.
 Convention ReduceConvention(const Node& node, Layout wish) {
-  const Dim channels = node.output()->dim(1);
-  const bool keeps_channels = node.Int("keepdims") != 0 && channels.IsNumber() && channels != 1;
-  Convention convention = keeps_channels ? KeepsLayout(node, wish) : Convention{};
-  convention.known_inputs = {1};
-  return convention;
+  return KeepsLayoutGiven({1})(node, node.Int("keepdims") != 0 ? wish : Layout::kPlain);
 }
 
 Kernel MakeReduce(const KernelRequest& request) {

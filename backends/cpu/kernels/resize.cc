@@ -59,13 +59,6 @@ Verdict SupportsResize(const Node& node) {
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
 }
 
-Convention ResizeConvention(const Node& node, Layout wish) {
-  const bool same_channels = node.input(0)->dim(1) == node.output()->dim(1);
-  Convention convention = same_channels ? KeepsLayout(node, wish) : Convention{};
-  convention.known_inputs = {2, 3};
-  return convention;
-}
-
 Kernel MakeResize(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
   if (x.size() == 0) throw Unimplemented("there is nothing to sample");
@@ -80,7 +73,6 @@ Kernel MakeResize(const KernelRequest& request) {
   std::vector<Stage> stages;
   for (int64_t logical = x.rank(); logical-- > 0;) {
     if (axes[logical].IsIdentity()) continue;
-    if (logical == 1 && BlockSize(x.layout) > 1) throw Unimplemented("it resamples blocks");
     const int64_t axis = PhysicalAxis(logical, x.rank(), x.layout);
     if (!stages.empty()) stages.back().result = scratch.Floats(ElementCount(shape));
     stages.push_back({SizeBetween(shape, 0, axis), shape[axis], axes[logical].output,
@@ -104,7 +96,8 @@ Kernel MakeResize(const KernelRequest& request) {
 }  // namespace
 
 void AddResizeKernel(KernelTable& table) {
-  table["Resize"] = {MakeResize, SupportsResize, ResizeConvention, /*takes_empty_operands=*/true};
+  table["Resize"] = {MakeResize, SupportsResize, KeepsLayoutGiven({2, 3}),
+                     /*takes_empty_operands=*/true};
 }
 
 }  // namespace tenon::cpu

@@ -2,29 +2,46 @@
 # graphs or threads.
 load("//bazel:defs.bzl", "tenon_library")
 
-# Highway has each of these files include itself.
-_PER_TARGET = glob(
-    ["*.cc"],
-    exclude = ["isa.cc"],
-)
+_TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
 
-tenon_library(
-    name = "simd",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["*-inl.h"],
-    ),
-    copts = ["-O2"],
-    hot = True,
-    linkopts = [
-        "-ldnnl",
-        "-lhwy",
-    ],
-    local_defines = ["HWY_DISABLED_TARGETS='~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR)'"],
-    textual_hdrs = _PER_TARGET + glob(["*-inl.h"]),
-    visibility = [
-        "//backends/cpu:__subpackages__",
-        "//tests/backends:__pkg__",
-    ],
-)
+[
+    tenon_library(
+        name = name,
+        srcs = srcs,
+        hdrs = glob(
+            ["*.h"],
+            exclude = ["*-inl.h"],
+        ),
+        copts = ["-O2"] + copts,
+        linkopts = [
+            "-ldnnl",
+            "-lhwy",
+        ],
+        local_defines = ["HWY_DISABLED_TARGETS='~({})'".format(_TARGETS)],
+        # Highway has each file include itself.
+        textual_hdrs = srcs + glob(["*-inl.h"]),
+        visibility = ["//backends/cpu:__subpackages__"],
+        deps = deps,
+    )
+    for name, srcs, copts, deps in [
+        # The scheduler interleaves the formulas of neighbouring vectors.
+        (
+            "pointwise",
+            ["pointwise.cc"],
+            [
+                "-fschedule-insns",
+                "-fsched-pressure",
+            ],
+            [],
+        ),
+        (
+            "simd",
+            glob(
+                ["*.cc"],
+                exclude = ["pointwise.cc"],
+            ),
+            [],
+            [":pointwise"],
+        ),
+    ]
+]

@@ -29,16 +29,28 @@ constexpr int64_t kPanel = kTileVectors * kLanes;
 constexpr int64_t kBlockRows = 144;
 constexpr int64_t kBlockDepth = 384;
 
+// A part of the depth: `length` elements from each of some runs.
+struct DepthBlock {
+  const int64_t* run_offsets;
+  int64_t run_count;
+  int64_t skipped;
+  int64_t length;
+  // Its first row of `b`.
+  int64_t first;
+};
+
 struct Tile {
-  int64_t depth;
-  const float* a;
-  int64_t a_step;
+  DepthBlock depth;
+  // The start of each row.
+  const float* const* a;
   const float* b;
   int64_t b_step;
   float* c;
   int64_t c_step;
   const float* bias;
   const float* addend;
+  float low;
+  float high;
   // In the last vector.
   int64_t lanes;
   // Memory to fetch meanwhile, and its step in floats for each unit of depth.
@@ -61,31 +73,45 @@ void MultiplyTile(const Tile& tile) {
     for (int r = 0; r < kRows; ++r) sums[r][v] = bias;
   }
 
-  const float *a = tile.a, *b = tile.b, *upcoming = tile.upcoming;
-  const int64_t a_step = tile.a_step, b_step = tile.b_step, upcoming_step = tile.upcoming_step;
-#pragma GCC unroll 2
-  for (const float* end = a + tile.depth; a != end; ++a, b += b_step, upcoming += upcoming_step) {
-    __builtin_prefetch(upcoming, 0, 2);
-    Vec row[kVectors];
+  const float* const* a = tile.a;
+  const float *b = tile.b, *upcoming = tile.upcoming;
+  const int64_t b_step = tile.b_step, upcoming_step = tile.upcoming_step;
+  int64_t run = 0;
+  do {
+    int64_t k = tile.depth.run_offsets[run];
+    const int64_t end = k + tile.depth.length;
+    do {
+      __builtin_prefetch(upcoming, 0, 2);
+      Vec row[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) row[v] = load(b, v);
+      for (int v = 0; v < kVectors; ++v) row[v] = load(b, v);
 #pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) {
-      const Vec factor = Splat(a[r * a_step]);
+      for (int r = 0; r < kRows; ++r) {
+        const Vec factor = Splat(a[r][k]);
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
-    }
-  }
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(factor, row[v], sums[r][v]);
+      }
+      b += b_step;
+      upcoming += upcoming_step;
+    } while (++k != end);
+  } while (++run != tile.depth.run_count);
 
   float* c = tile.c;
-  const float* addend = tile.addend;
   const int64_t c_step = tile.c_step;
+  if (const float* addend = tile.addend) {
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[r][v] += load(addend + r * c_step, v);
+    }
+  }
+  const Vec low = Splat(tile.low), high = Splat(tile.high);
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      const Vec sum = addend ? sums[r][v] + load(addend + r * c_step, v) : sums[r][v];
-      StoreUpTo(sum, c + r * c_step + v * kLanes, kRagged && v == kVectors - 1 ? lanes : kLanes);
+      StoreUpTo(AtMost(AtLeast(sums[r][v], low), high), c + r * c_step + v * kLanes,
+                kRagged && v == kVectors - 1 ? lanes : kLanes);
     }
   }
 }
@@ -100,6 +126,7 @@ constexpr std::array<TileRoutine, kTileRows> kByRows = {
 
 const std::array<TileRoutine, kTileRows>& TilesOfWidth(int64_t columns) {
   if (columns == kPanel) return kByRows<kTileVectors, false>;
+  if (columns == kPanel / 2) return kByRows<kTileVectors / 2, false>;
   if (columns <= kLanes) return kByRows<1, true>;
   if (columns <= 2 * kLanes) return kByRows<2, true>;
   return columns <= 3 * kLanes ? kByRows<std::min(3, kTileVectors), true>
@@ -112,55 +139,73 @@ int64_t EvenPart(int64_t size, int64_t limit, int64_t unit) {
   return hwy::RoundUpTo(hwy::DivCeil(size, hwy::DivCeil(size, limit)), unit);
 }
 
-void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows, int64_t first_k,
-                   int64_t depth) {
-  const int64_t tiles = hwy::DivCeil(rows, kTileRows);
-  const float* panel = p.b.data + first_k * p.b.row_step;
-  const float* addend = first_k == 0 ? p.addend : p.c;
+void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows,
+                   const DepthBlock& block) {
+  const float* a[kBlockRows];
+  for (int64_t row = first_row; row < first_row + rows; ++row) {
+    a[row - first_row] =
+        p.a + (p.row_offsets ? p.row_offsets[row] : row * p.a_step) + block.skipped;
+  }
+  const int64_t depth = block.run_count * block.length;
+  const bool starts = block.first == 0, ends = block.first + depth == p.depth;
+  const Epilogue epilogue = ends ? p.activation : Epilogue{};
+  float* c = p.c + first_row * p.c_step;
+  const float* addend = !starts ? c : p.addend ? p.addend + first_row * p.c_step : nullptr;
   // The tiles of one panel share the fetching of the next, if panels are contiguous.
-  const int64_t upcoming_step = p.b.row_step == kPanel ? hwy::DivCeil(kPanel, tiles) : 0;
+  const int64_t upcoming_step =
+      p.b.row_step == kPanel ? hwy::DivCeil(kPanel, hwy::DivCeil(rows, kTileRows)) : 0;
+
+  const float* panel = p.b.data + block.first * p.b.row_step;
   for (int64_t column = 0; column < p.columns; column += kPanel, panel += p.b.panel_step) {
     const int64_t width = std::min(kPanel, p.columns - column);
     const auto& routines = TilesOfWidth(width);
-    Tile tile = {depth,
-                 nullptr,
-                 p.a_step,
-                 panel,
-                 p.b.row_step,
-                 nullptr,
-                 p.c_step,
-                 p.bias && first_k == 0 ? p.bias + column : nullptr,
-                 nullptr,
-                 (width - 1) % kLanes + 1,
-                 panel + p.b.panel_step,
-                 upcoming_step};
-    for (int64_t row = first_row, left = rows; left > 0; tile.upcoming += upcoming_step * depth) {
+    Tile tile = {.depth = block,
+                 .a = a,
+                 .b = panel,
+                 .b_step = p.b.row_step,
+                 .c = c + column,
+                 .c_step = p.c_step,
+                 .bias = p.bias && starts ? p.bias + column : nullptr,
+                 .addend = addend ? addend + column : nullptr,
+                 .low = epilogue.low,
+                 .high = epilogue.high,
+                 .lanes = (width - 1) % kLanes + 1,
+                 .upcoming = panel + p.b.panel_step,
+                 .upcoming_step = upcoming_step};
+    for (int64_t left = rows; left > 0;) {
       // Two middling tiles keep the multipliers busier than a full one and a thin one.
       const int64_t height = left <= kTileRows      ? left
                              : left < kTileRows + 4 ? (left + 1) / 2
                                                     : kTileRows;
-      tile.a = p.a + row * p.a_step + first_k;
-      tile.c = p.c + row * p.c_step + column;
-      tile.addend = addend ? addend + row * p.c_step + column : nullptr;
       routines[height - 1](tile);
-      row += height;
       left -= height;
-    }
-    if (first_k + depth == p.depth) {
-      p.activation.InPlace(p.c + first_row * p.c_step + column, rows, width, p.c_step);
+      tile.a += height;
+      tile.c += height * p.c_step;
+      if (addend) tile.addend += height * p.c_step;
+      tile.upcoming += upcoming_step * depth;
     }
   }
+  epilogue.then.InPlace(c, rows, p.columns, p.c_step);
 }
 
 }  // namespace
 
 void MultiplyBlocks(const MatrixProduct& p) {
+  static constexpr int64_t kOneRun = 0;
+  const int64_t* run_offsets = p.run_offsets ? p.run_offsets : &kOneRun;
   const int64_t rows = EvenPart(p.rows, kBlockRows, kTileRows);
   // With one tile of rows no panel is read twice, and it is best read from end to end.
-  const int64_t depth = p.rows <= kTileRows ? p.depth : EvenPart(p.depth, kBlockDepth, 16);
+  const int64_t limit = p.rows <= kTileRows ? p.depth : kBlockDepth;
+  const int64_t run_length = p.depth / p.run_count;
+  const int64_t length = EvenPart(run_length, limit, 16);
+  const int64_t runs = EvenPart(p.run_count, std::max<int64_t>(limit / run_length, 1), 1);
   for (int64_t row = 0; row < p.rows; row += rows) {
-    for (int64_t k = 0; k < p.depth; k += depth) {
-      MultiplyBlock(p, row, std::min(rows, p.rows - row), k, std::min(depth, p.depth - k));
+    for (int64_t run = 0; run < p.run_count; run += runs) {
+      for (int64_t k = 0; k < run_length; k += length) {
+        MultiplyBlock(p, row, std::min(rows, p.rows - row),
+                      {run_offsets + run, std::min(runs, p.run_count - run), k,
+                       std::min(length, run_length - k), run * run_length + k});
+      }
     }
   }
 }

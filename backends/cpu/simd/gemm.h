@@ -49,7 +49,13 @@ struct MatrixProduct {
   const float* bias = nullptr;
   // Null, or laid out like `c`, which it may be.
   const float* addend = nullptr;
-  PlaneOp activation = {};
+  Epilogue activation = {};
+  // These gather `a` from an image, with an `a_step` of 0. Row i starts at `a + row_offsets[i]`,
+  // and is made of `run_count` contiguous runs of equal length, which start at `run_offsets` from
+  // there.
+  const int64_t* row_offsets = nullptr;
+  const int64_t* run_offsets = nullptr;
+  int64_t run_count = 1;
 };
 
 // On the calling thread.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -40,8 +41,18 @@ struct PlaneOp {
   // Applies a function of one float to `rows` runs of `columns` elements.
   void InPlace(float* data, int64_t rows, int64_t columns, int64_t row_step) const {
     const Plane::Operand both = {data, row_step, 1};
-    if (routine) routine({rows, columns, {both, both}, alpha, beta});
+    if (!routine) return;
+    if (row_step == columns) return routine({1, rows * columns, {both, both}, alpha, beta});
+    routine({rows, columns, {both, both}, alpha, beta});
   }
+};
+
+// An activation as a kernel applies it: bounds, which cost nothing while a sum is in a register,
+// then any other function on what was just stored.
+struct Epilogue {
+  float low = -INFINITY;
+  float high = INFINITY;
+  PlaneOp then = {};
 };
 
 }  // namespace tenon::cpu

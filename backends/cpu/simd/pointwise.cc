@@ -41,7 +41,20 @@ HWY_FLATTEN void Map(const Plane& plane) {
   const Vec alpha = Splat(plane.alpha), beta = Splat(plane.beta);
   const int64_t rows = plane.rows, columns = plane.columns;
   for (int64_t row = 0; row < rows; ++row) {
-    for (int64_t column = 0; column < columns; column += kLanes) {
+    int64_t column = 0;
+    // A long formula is a chain of dependent steps, so several run side by side.
+    for (; kOperands == 1 && first.column_step == 1 && column + 4 * kLanes <= columns;
+         column += 4 * kLanes) {
+      Vec y[4];
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v) {
+        y[v] = kFormula(hn::LoadU(kTag, first.Row<float>(row) + column + v * kLanes), alpha, beta);
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < 4; ++v)
+        hn::StoreU(y[v], kTag, result.Row<float>(row) + column + v * kLanes);
+    }
+    for (; column < columns; column += kLanes) {
       const int64_t count = columns - column;
       const Vec y = kFormula(Read(first, row, column, count),
                              kOperands > 1 ? Read(second, row, column, count) : alpha,

@@ -66,6 +66,16 @@ float Reduce(Reduction reduction, const float* x, int64_t size) {
                                       : ReduceRow<Reduction::kMin>(x, size);
 }
 
+std::pair<float, float> RangeAroundZero(const float* x, int64_t size) {
+  Vec low = Splat(0), high = low;
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const Vec values = LoadUpTo(x + i, size - i);
+    low = AtMost(low, values);
+    high = AtLeast(high, values);
+  }
+  return {hn::ReduceMin(kTag, low), hn::ReduceMax(kTag, high)};
+}
+
 template <Reduction kReduction>
 void ReduceColumnsBy(const float* x, int64_t rows, int64_t step, int64_t columns, float scale,
                      float* y) {
@@ -95,29 +105,6 @@ void ReduceColumns(Reduction reduction, const float* x, int64_t rows, int64_t st
                       : reduction == Reduction::kMax ? ReduceColumnsBy<Reduction::kMax>
                                                      : ReduceColumnsBy<Reduction::kMin>;
   reduce(x, rows, step, columns, scale, y);
-}
-
-template <Reduction kReduction>
-void PoolBy(const PoolRow& row, float* y) {
-  const int64_t channels = row.channels, tap_step = row.tap_step;
-  for (int64_t pixel = 0; pixel < row.span_count; ++pixel, y += channels) {
-    const PoolRow::Span span = row.spans[pixel];
-    for (int64_t channel = 0; channel < channels; channel += kLanes) {
-      Vec total = Neutral<kReduction>();
-      for (int64_t line = 0; line < row.row_count; ++line) {
-        const float* x = row.rows[line] + span.offset + channel;
-        for (int64_t tap = 0; tap < span.taps; ++tap) {
-          total = Combine<kReduction>(total, LoadUpTo(x + tap * tap_step, channels - channel));
-        }
-      }
-      if (kReduction == Reduction::kSum) total = total * Splat(span.scale * row.scale);
-      StoreUpTo(total, y + channel, channels - channel);
-    }
-  }
-}
-
-void Pool(const PoolRow& row, float* y) {
-  (row.reduction == Reduction::kSum ? PoolBy<Reduction::kSum> : PoolBy<Reduction::kMax>)(row, y);
 }
 
 void Softmax(const float* x, float* y, int64_t size) {
@@ -205,8 +192,8 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 }  // namespace
 
 void GetRowRoutines(RowRoutines& routines) {
-  routines = {Softmax, LogSoftmax, Normalize, Reduce,  ReduceColumns,
-              Pool,    LstmCell,   GruCell,   GruReset};
+  routines = {Softmax,       LogSoftmax, Normalize, Reduce,  RangeAroundZero,
+              ReduceColumns, LstmCell,   GruCell,   GruReset};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 
 namespace tenon::cpu {
 
@@ -17,26 +18,6 @@ struct Normalization {
   bool scalar_parameters = false;
 };
 
-// One output row of a pool, over pixels of `channels` contiguous floats.
-struct PoolRow {
-  // The taps of one output pixel along the last axis. Offsets are in floats.
-  struct Span {
-    int64_t offset;
-    int64_t taps;
-    float scale;
-  };
-
-  Reduction reduction;
-  int64_t channels;
-  int64_t tap_step;
-  const Span* spans;
-  int64_t span_count;
-  // The input rows that the window covers.
-  const float* const* rows;
-  int64_t row_count;
-  float scale;
-};
-
 struct RowRoutines {
   // `y` may be `x` in these three.
   void (*softmax)(const float* x, float* y, int64_t size);
@@ -47,10 +28,11 @@ struct RowRoutines {
 
   // Of `size` contiguous floats.
   float (*reduce)(Reduction reduction, const float* x, int64_t size);
+  // The least and the greatest of them and 0. NaN is passed over.
+  std::pair<float, float> (*range_around_zero)(const float* x, int64_t size);
   // y[j] = scale * the reduction over i of x[i * step + j].
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t rows, int64_t step,
                          int64_t columns, float scale, float* y);
-  void (*pool)(const PoolRow& row, float* y);
 
   // One LSTM step from the gates' sums, in the order i, o, f, c. Updates `cell`.
   void (*lstm_cell)(const float* gates, float* cell, float* hidden, int64_t size);

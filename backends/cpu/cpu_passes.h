@@ -4,6 +4,8 @@
 
 namespace tenon {
 
+PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
+PassDef CpuWinogradPass();
 
 }  // namespace tenon

@@ -1,0 +1,172 @@
+// Tiles go by in blocks that fit the cache. A block's pixels are transformed; each of the 36 points
+// is then a product of [tiles, inputs] and [inputs, outputs]; and the sums are transformed back.
+
+#include <algorithm>
+#include <vector>
+
+#include "backends/cpu/kernels/conv.h"
+#include "backends/cpu/kernels/parallel.h"
+#include "backends/cpu/simd/gemm.h"
+#include "backends/cpu/simd/windows.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t kTaps = 9;
+
+int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The transform is linear, so it can be applied to panels that are already packed.
+PackedOperand PackWeights(const Convolution& conv, ScratchPlan& scratch) {
+  const int64_t inputs = conv.inputs, outputs = conv.outputs, width = PanelWidth();
+  const int64_t panel_size = inputs * width, point_size = PackedSize(inputs, outputs);
+  const auto pack = [=, threads = conv.request.threads](const std::byte* from, float* to) {
+    ParallelFor(threads, DivideUp(outputs, width), kWinogradPoints * panel_size,
+                [&](int64_t first, int64_t end) {
+                  std::vector<float> taps(kTaps * panel_size);
+                  for (int64_t panel = first; panel < end; ++panel) {
+                    const float* source =
+                        reinterpret_cast<const float*>(from) + panel * panel_size * kTaps;
+                    for (int64_t tap = 0; tap < kTaps; ++tap) {
+                      PackPanels(source + tap, inputs, std::min(width, outputs - panel * width),
+                                 kTaps, inputs * kTaps, taps.data() + tap * panel_size);
+                    }
+                    Windows().winograd_weights(taps.data(), panel_size, to + panel * panel_size,
+                                               point_size);
+                  }
+                });
+  };
+  return {conv.request, Convolution::kWeights, "winograd", kWinogradPoints * point_size, pack,
+          scratch};
+}
+
+class Winograd {
+ public:
+  explicit Winograd(const Convolution& conv)
+      : threads_(conv.request.threads),
+        x_(conv.x.shape),
+        y_(conv.y.shape),
+        pads_(Numbers(conv.window.pads_begin)),
+        activation_(conv.activation),
+        tiles_down_(DivideUp(y_[2], kWinogradTile)),
+        tiles_across_(DivideUp(y_[3], kWinogradTile)),
+        tiles_(y_[0] * tiles_down_ * tiles_across_),
+        zeros_(conv.inputs),
+        weights_(PackWeights(conv, scratch_)) {
+    // Wide layers take larger blocks, since each block reads all of the weights.
+    const int64_t most_tiles = conv.inputs * conv.outputs <= 64 * 64 ? 24 : 60;
+    threads_share_blocks_ = tiles_ < threads_ * most_tiles;
+    block_ = std::min(tiles_, most_tiles);
+    // The spare cache line keeps the 36 points out of one another's cache sets.
+    input_step_ = block_ * conv.inputs + 16;
+    output_step_ = block_ * conv.outputs + 16;
+    for (int part = 0; part < (threads_share_blocks_ ? 1 : threads_); ++part) {
+      points_.push_back(scratch_.Floats(kWinogradPoints * (input_step_ + output_step_)));
+    }
+  }
+
+  size_t scratch_bytes() const { return scratch_.byte_size(); }
+
+  void operator()(const Buffers& buffers) const {
+    const float* weights = weights_.Get(buffers);
+    ParallelFor(threads_share_blocks_ ? 1 : threads_, tiles_, x_[1] * y_[1],
+                [&](int64_t first, int64_t end) {
+                  float* points = points_[PartNumber()].In(buffers);
+                  const int64_t block = DivideUp(end - first, DivideUp(end - first, block_));
+                  for (; first < end; first += block) {
+                    RunBlock(buffers, weights, first, std::min(block, end - first), points);
+                  }
+                });
+  }
+
+ private:
+  // Of a tile's first result.
+  struct Corner {
+    int64_t image, row, column;
+  };
+
+  Corner CornerOf(int64_t tile) const {
+    return {tile / tiles_across_ / tiles_down_, tile / tiles_across_ % tiles_down_ * kWinogradTile,
+            tile % tiles_across_ * kWinogradTile};
+  }
+
+  void RunBlock(const Buffers& buffers, const float* weights, int64_t first_tile, int64_t tiles,
+                float* points) const {
+    const int threads = threads_share_blocks_ ? threads_ : 1;
+    const int64_t inputs = x_[1], outputs = y_[1];
+    float* sums = points + kWinogradPoints * input_step_;
+    ParallelFor(threads, tiles, kWinogradPoints * inputs, [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i)
+        ReadTile(buffers, CornerOf(first_tile + i), points + i * inputs);
+    });
+    ParallelFor(
+        threads, kWinogradPoints, tiles * inputs * outputs / 8, [&](int64_t first, int64_t end) {
+          for (int64_t point = first; point < end; ++point) {
+            Multiply({.rows = tiles,
+                      .columns = outputs,
+                      .depth = inputs,
+                      .a = points + point * input_step_,
+                      .a_step = inputs,
+                      .b = Panels::Packed(weights + point * PackedSize(inputs, outputs), inputs),
+                      .c = sums + point * output_step_,
+                      .c_step = outputs});
+          }
+        });
+    ParallelFor(threads, tiles, kWinogradPoints * outputs, [&](int64_t first, int64_t end) {
+      for (int64_t i = first; i < end; ++i)
+        WriteTile(buffers, CornerOf(first_tile + i), sums + i * outputs);
+    });
+  }
+
+  void ReadTile(const Buffers& buffers, const Corner& corner, float* points) const {
+    const float* pixels[kWinogradPoints];
+    for (int i = 0; i < kWinogradPoints; ++i) {
+      const int64_t row = corner.row + i / kWinogradSide - pads_[0];
+      const int64_t column = corner.column + i % kWinogradSide - pads_[1];
+      const bool inside = row >= 0 && row < x_[2] && column >= 0 && column < x_[3];
+      pixels[i] = inside ? buffers.In(0) + ((corner.image * x_[2] + row) * x_[3] + column) * x_[1]
+                         : zeros_.data();
+    }
+    Windows().winograd_input(pixels, x_[1], points, input_step_);
+  }
+
+  void WriteTile(const Buffers& buffers, const Corner& corner, const float* sums) const {
+    const int64_t offset = ((corner.image * y_[2] + corner.row) * y_[3] + corner.column) * y_[1];
+    const float* residual = buffers.In(Convolution::kResidual);
+    Windows().winograd_output(
+        sums, output_step_, y_[1],
+        {buffers.In(Convolution::kBias), residual ? residual + offset : nullptr, activation_},
+        std::min<int64_t>(kWinogradTile, y_[2] - corner.row),
+        std::min<int64_t>(kWinogradTile, y_[3] - corner.column), buffers.Out() + offset,
+        y_[3] * y_[1]);
+  }
+
+  int threads_;
+  // Logical shapes.
+  Ints x_;
+  Ints y_;
+  Ints pads_;
+  Epilogue activation_;
+  int64_t tiles_down_;
+  int64_t tiles_across_;
+  int64_t tiles_;
+  std::vector<float> zeros_;
+  ScratchPlan scratch_;
+  PackedOperand weights_;
+  // If not, each thread has tiles of its own.
+  bool threads_share_blocks_;
+  int64_t block_;
+  // From point to point, in floats.
+  int64_t input_step_;
+  int64_t output_step_;
+  std::vector<ScratchPlan::Part> points_;
+};
+
+}  // namespace
+
+Kernel WinogradConv(const Convolution& conv) {
+  const Winograd winograd(conv);
+  return Kernel::Running(winograd, winograd.scratch_bytes());
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,61 @@
+#include "backends/cpu/kernels/sliding_window.h"
+
+#include <algorithm>
+
+#include "backends/cpu/kernels/parallel.h"
+
+namespace tenon::cpu {
+
+SlidingWindow::SlidingWindow(const KernelRequest& request, const Window& window, bool counts_pads,
+                             ScratchPlan& scratch)
+    : threads_(request.threads), channels_(request.inputs[0].shape[1]), image_size_(channels_) {
+  for (size_t index = window.kernel.size(), slot = kMaxAxes; index-- > 0;) {
+    const int64_t size = request.inputs[0].shape[index + 2], dilation = window.dilations[index];
+    Axis& axis = axes_[--slot] = {{}, window.kernel[index], dilation * image_size_};
+    for (int64_t position = 0; position < window.output[index].number(); ++position) {
+      const int64_t start = position * window.strides[index] - window.pads_begin[index].number();
+      const auto taps_below = [&](int64_t limit) {
+        return std::clamp<int64_t>((limit - start + dilation - 1) / dilation, 0, axis.taps);
+      };
+      const int64_t skipped = taps_below(0), inside = taps_below(size) - skipped;
+      const int64_t counted =
+          counts_pads ? taps_below(size + window.pads_end[index].number()) : inside;
+      axis.spans.push_back({(start + skipped * dilation) * image_size_, skipped, inside,
+                            1 / static_cast<float>(counted)});
+      has_empty_window_ |= inside == 0;
+    }
+    if (slot + 1 < kMaxAxes) most_lines_ *= std::min(axis.taps, size);
+    image_size_ *= size;
+  }
+  rows_ = request.outputs[0].size() / channels_ / std::ssize(axes_.back().spans);
+  // Keeps each thread's lines a cache line away from the next's.
+  most_lines_ += 4;
+  lines_ = scratch.Bytes(threads_ * most_lines_ * sizeof(WindowLine));
+}
+
+void SlidingWindow::ForEachRow(const Buffers& buffers,
+                               llvm::function_ref<void(const WindowRow&, int64_t)> visit) const {
+  const auto& [depth, height, width] = axes_;
+  const int64_t row_size = std::ssize(width.spans) * channels_;
+  ParallelFor(threads_, rows_, row_size * 2, [&](int64_t first, int64_t end) {
+    WindowLine* lines = lines_.In<WindowLine>(buffers) + PartNumber() * most_lines_;
+    for (int64_t row = first; row < end; ++row) {
+      const int64_t plane = row / std::ssize(height.spans);
+      const TapSpan& down = height.spans[row % std::ssize(height.spans)];
+      const TapSpan& deep = depth.spans[plane % std::ssize(depth.spans)];
+      const float* corner =
+          buffers.In(0) + plane / std::ssize(depth.spans) * image_size_ + deep.offset + down.offset;
+      size_t count = 0;
+      for (int64_t d = 0; d < deep.taps; ++d) {
+        for (int64_t h = 0; h < down.taps; ++h) {
+          lines[count++] = {corner + d * depth.tap_step + h * height.tap_step,
+                            ((deep.first_tap + d) * height.taps + down.first_tap + h) * width.taps};
+        }
+      }
+      visit({channels_, width.tap_step, width.spans, {lines, count}, deep.share * down.share},
+            row * row_size);
+    }
+  });
+}
+
+}  // namespace tenon::cpu
