@@ -26,6 +26,7 @@ List Cleanup() {
       "shape_arithmetic_pass",
       "constant_folding_pass",
       "constant_branch_pass",
+      "impossible_branch_pass",
       "identity_op_clean_pass",
       "cast_chain_pass",
       "clip_chain_pass",
@@ -70,7 +71,8 @@ List Simplification() {
 
 List OnnxList() {
   return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup() +
-         Recognition() + Passes({"sibling_slices_pass"}) + Simplification() + Cleanup();
+         Recognition() + Passes({"sibling_slices_pass", "matmul_scale_pass"}) + Simplification() +
+         Cleanup();
 }
 
 List CpuList() {

@@ -5,6 +5,8 @@
 namespace tenon {
 
 void AddMovementPasses(PassRegistry& passes) {
+  passes.Add(movement::ImpossibleBranchPass());
+  passes.Add(movement::MatmulScalePass());
   passes.Add(movement::ReductionFusePass());
   passes.Add(movement::ReshapeChainPass());
   passes.Add(movement::ReshapeSinkPass());

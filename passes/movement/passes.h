@@ -4,6 +4,8 @@
 
 namespace tenon::movement {
 
+PassDef ImpossibleBranchPass();
+PassDef MatmulScalePass();
 PassDef ReductionFusePass();
 PassDef ReshapeChainPass();
 PassDef ReshapeSinkPass();

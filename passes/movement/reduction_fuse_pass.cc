@@ -1,6 +1,8 @@
 // Reductions that exporters spell out:
 //   ReduceSum(x) / n = ReduceMean(x), where n elements are summed
 //   e / ReduceSum(e) = Softmax(x), where e is Exp(x - ReduceMax(x))
+#include <limits>
+
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/passes.h"
 #include "rewrite/conditions.h"
@@ -41,12 +43,19 @@ Rule SpelledSoftmax() {
   Rule rule("spelled_softmax", Numerics::kReassociates);
   const Var x = rule.Value("x");
   const NodeVar largest = rule.Node("ReduceMax", {x, rule.Rest()});
-  const NodeVar exp = rule.Node("Exp", {rule.Node("Sub", {x, largest})});
+  // JAX starts the maximum from minus infinity.
+  const Var lowest = rule.Value("lowest");
+  const Var shift = rule.AnyOf({largest, rule.Node("Max", {largest, lowest})});
+  const NodeVar exp = rule.Node("Exp", {rule.Node("Sub", {x, shift})});
   const NodeVar sum = rule.Node("ReduceSum", {exp, rule.Rest()});
   rule.Root("Div", {exp, sum});
   const auto attributes = rule.Derive([=](const Match& m) {
     const int64_t axis = *KeptAxis(m.node(sum));
     return Attributes{{"axis", axis == m[x]->rank() - 1 ? -1 : axis}};
+  });
+  rule.Where([=](const Match& m) {
+    return !m.Has(lowest) || (SplatValue(m[lowest]) == -std::numeric_limits<double>::infinity() &&
+                              BroadcastsInto(m[lowest]->type(), m[x]->type()));
   });
   rule.Require("one_axis", [=](const Match& m) {
     const std::optional<int64_t> axis = KeptAxis(m.node(sum));

@@ -129,6 +129,9 @@ class Region::Borders {
   void Charge(const Route& route, const Value& value) {
     const auto [nodes, transposes] = route.Saved();
     saving.nodes += nodes;
+    for (const Node* node : route.replaced) {
+      if (node->Is("Reshape") && !node->input(1)->constant()) ++saving.computed_targets;
+    }
     saving.transposes += transposes;
     saving.moved += static_cast<double>(transposes) * NominalCount(value);
   }

@@ -14,12 +14,14 @@ namespace tenon::movement {
 struct Saving {
   int64_t nodes = 0;
   int64_t transposes = 0;
+  // Reshapes whose target is computed, which hides the sizes from a runtime.
+  int64_t computed_targets = 0;
   // Elements that those transposes move, at a nominal value for each dynamic size.
   double moved = 0;
 
   // Something is gained and nothing lost, so a series of such changes ends.
   bool IsGain() const {
-    return nodes >= 0 && transposes >= 0 && moved >= 0 && nodes + transposes > 0;
+    return nodes >= 0 && transposes >= 0 && moved >= 0 && nodes + transposes + computed_targets > 0;
   }
 };
 

@@ -76,10 +76,39 @@ Form Softmax(const Node& node, const AxisMap& map, const PassContext& context) {
   return form;
 }
 
+// Runtimes fuse a normalisation only along the last axes, and with the sum before it only in
+// rank 3.
+bool SuitsNormalization(const Ints& old_axes, const AxisMap& map) {
+  const int64_t shift = map.new_rank() - map.old_rank();
+  return (map.old_rank() != 3 || shift == 0) &&
+         std::all_of(old_axes.begin(), old_axes.end(),
+                     [&](int64_t axis) { return map.SameAxis(axis) == axis + shift; });
+}
+
+// Whether `node` is a mean that may be a normalisation's, and that `map` would hide from a runtime.
+bool HidesNormalization(const Node& node, const AxisMap& map) {
+  const std::optional<Ints> axes = node.Is("ReduceMean") ? ReducedAxesOf(node) : std::nullopt;
+  return axes && !axes->empty() && node.output()->rank() == map.old_rank() &&
+         node.Int("keepdims") != 0 && axes->front() == map.old_rank() - std::ssize(*axes) &&
+         !SuitsNormalization(*axes, map);
+}
+
+// A reduction makes its result in the new layout by itself, if that has the reduced axes back.
+Form KeepingAxes(const Node& node, const AxisMap& map) {
+  const std::optional<Ints> axes = ReducedAxesOf(node);
+  if (!axes || axes->empty() || node.Int("keepdims") != 0) return std::nullopt;
+  Dims kept = *node.input(0)->type().shape;
+  for (const int64_t axis : *axes) kept[axis] = 1;
+  if (map.NewShape(*node.output()->type().shape) != kept) return std::nullopt;
+  Relayout form = Like(node, {{"keepdims", 1}});
+  form.operands = 0;
+  return form;
+}
+
 Form Reduction(const Node& node, const AxisMap& map) {
   const std::optional<Ints> old_axes = ReducedAxesOf(node);
   std::optional<Ints> axes = old_axes ? SameAxes(*old_axes, map) : std::nullopt;
-  if (!axes || axes->empty()) return std::nullopt;
+  if (!axes || axes->empty() || HidesNormalization(node, map)) return std::nullopt;
   std::sort(axes->begin(), axes->end());
   Relayout form = Like(node, {}, {{1, *axes}});
   if (node.Int("keepdims") == 0) form.dropped_axes = *old_axes;
@@ -153,8 +182,8 @@ Form ProductWithWeight(const Node& node, const AxisMap& map, const PassContext& 
 
 Form RowNormalization(const Node& node, const AxisMap& map) {
   const auto is_row = [](const Value* operand) { return !operand || operand->rank() == 1; };
-  if (AxisOf(node) != map.old_rank() - 1 || !KeepsLastAxis(map) || node.outputs().size() > 1 ||
-      !is_row(node.input(1)) || !is_row(node.input(2))) {
+  if (AxisOf(node) != map.old_rank() - 1 || !SuitsNormalization({map.old_rank() - 1}, map) ||
+      node.outputs().size() > 1 || !is_row(node.input(1)) || !is_row(node.input(2))) {
     return std::nullopt;
   }
   return Like(node, {{"axis", -1}});
@@ -162,10 +191,11 @@ Form RowNormalization(const Node& node, const AxisMap& map) {
 
 Form FormOf(const Node& node, const AxisMap& map, const PassContext& context) {
   if (Has(node, Trait::kElementwise)) return Elementwise(node);
-  if (node.input(0)->rank() != map.old_rank()) return std::nullopt;
+  const bool reduces = ReducingOps().Accepts(node.op());
+  if (node.input(0)->rank() != map.old_rank()) return reduces ? KeepingAxes(node, map) : Form();
   if (node.Is("Concat") || node.Is("Split")) return ConcatOrSplit(node, map);
   if (node.Is("Softmax") || node.Is("LogSoftmax")) return Softmax(node, map, context);
-  if (ReducingOps().Accepts(node.op())) return Reduction(node, map);
+  if (reduces) return Reduction(node, map);
   if (node.Is("Gather")) return Gather(node, map);
   if (node.Is("Slice")) return Slice(node, map);
   if (node.Is("Pad")) return Pad(node, map);
@@ -190,9 +220,9 @@ std::optional<Relayout> RelayoutOf(const Node& node, const AxisMap& map,
   if (!form) return std::nullopt;
   for (size_t i = 0; i < form->operands; ++i) {
     if (!is_typed(node.input(i))) return std::nullopt;
-    // A runtime finds a quantised operator by the nodes right around it.
+    // A runtime finds a quantised operator, or a normalisation, by the nodes right around it.
     const Node* producer = node.input(i)->producer();
-    if (producer && producer->Is("DequantizeLinear")) {
+    if (producer && (producer->Is("DequantizeLinear") || HidesNormalization(*producer, map))) {
       return std::nullopt;
     }
   }

@@ -93,7 +93,8 @@ class Sweep {
       assessed_count = region.size();
       const std::optional<Saving> saving = region.Assess(region.size());
       if (saving && saving->IsGain() &&
-          std::pair(saving->nodes, saving->transposes) > std::pair(best.nodes, best.transposes)) {
+          (best_count == 0 ||
+           std::pair(saving->nodes, saving->transposes) > std::pair(best.nodes, best.transposes))) {
         best = *saving;
         best_count = region.size();
       }

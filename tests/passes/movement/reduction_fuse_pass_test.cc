@@ -45,6 +45,24 @@ TEST_CASE("Softmax is recognised along one axis") {
   CHECK(Run(Softmax("1", "2"), {}, 13).MissedAt("y") == "one_axis");
 }
 
+TEST_CASE("a maximum may start from minus infinity, but from nothing else") {
+  const auto run = [](const std::string& lowest) {
+    return Run(R"(
+      g (float[N,4] x) => (float[] y) <int64[1] axis = {1}, float lowest = {)" +
+               lowest + R"(}> {
+        m = ReduceMax(x, axis)
+        shift = Max(lowest, m)
+        d = Sub(x, shift)
+        e = Exp(d)
+        s = ReduceSum(e, axis)
+        y = Div(e, s)
+      })");
+  };
+  CHECK(run("-inf").Operators() == "Softmax");
+  CHECK(run("-inf").Mismatch() == "");
+  CHECK(run("1000").Unchanged());
+}
+
 TEST_CASE("an old Softmax cannot work on a middle axis") {
   const PassRun run = Run(R"(
     g (float[N,4,4] x) => (float[] y) {

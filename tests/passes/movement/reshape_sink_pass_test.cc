@@ -47,6 +47,18 @@ TEST_CASE("the parts of a Split are reshaped at once") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("reductions keep the axes that a later reshape would put back") {
+  const PassRun run = Run(R"(
+    g (float[N,3,4] x) => (float[] y) <int64[1] one = {1}> {
+      most = ReduceMax<keepdims = 0>(x, one)
+      least = ReduceMin<keepdims = 0>(x, one)
+      range = Sub(most, least)
+      y = Unsqueeze(range, one)
+    })");
+  CHECK(run.Operators() == "ReduceMax ReduceMin Sub");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("a stack is a Concat and one reshape") {
   const PassRun run = Run(R"(
     g (float[2,3] a, float[2,3] b, float[2,3] c) => (float[] y) <int64[1] axis = {1}> {

@@ -33,6 +33,19 @@ TEST_CASE("assignments to columns are a Concat, with what they leave") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("indices that are expanded column by column are read too") {
+  const PassRun run = Run(R"(
+    g (float[2,5] x, float[2,2] u) => (float[] y)
+        <int64[2,1,1] rows = {0, 1}, int64[2,1] columns = {1, 2}, int64[3] box = {2, 2, 1}> {
+      r = Expand(rows, box)
+      c = Expand(columns, box)
+      indices = Concat<axis = -1>(r, c)
+      y = ScatterND(x, indices, u)
+    })");
+  CHECK(run.Operators() == "Slice Slice Concat");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("assignments that overlap, are out of order or accumulate stay") {
   const PassRun run = Run(R"(
     g (float[3] x, float[2] a, float[3] b) => (float[] y, float[] z, float[] w)

@@ -26,8 +26,8 @@ TEST_CASE("a stretch in another layout is rewritten as a whole") {
       u = Transpose<perm = [0, 2, 3, 1]>(skip)
       biased = Add(t, bias)
       active = Relu(u)
-      mean = ReduceMean(biased, channels)
-      centred = Sub(biased, mean)
+      most = ReduceMax(biased, channels)
+      centred = Sub(biased, most)
       both = Concat<axis = 3>(centred, active)
       padded = Pad(both, pads)
       cut = Slice(padded, one, five, channels)
@@ -46,6 +46,17 @@ TEST_CASE("a reduction that drops axes can take a Transpose with it") {
     })");
   CHECK(run.Operators() == "ReduceMax");
   CHECK(run.Mismatch() == "");
+}
+
+TEST_CASE("a normalisation stays on the last axis, where runtimes fuse it") {
+  const PassRun run = Run(R"(
+    g (float[2,3,4] x) => (float[] y) <int64[1] last = {-1}> {
+      t = Transpose<perm = [0, 2, 1]>(x)
+      mean = ReduceMean(t, last)
+      centred = Sub(t, mean)
+      y = Transpose<perm = [0, 2, 1]>(centred)
+    })");
+  CHECK(run.Unchanged());
 }
 
 TEST_CASE("Softmax changes its axis only where the opset can say so") {
