@@ -18,6 +18,7 @@ tenon_library(
     srcs = glob(["*_pass.cc"]),
     hdrs = ["analysis_passes.h"],
     implementation_deps = [
+        "//analysis/surgery",
         "//formats/onnx",
         "//runtime",
     ],

@@ -1,4 +1,5 @@
 #include "analysis/analysis_passes.h"
+#include "analysis/surgery/surgery.h"
 #include "ir/walk.h"
 #include "ops/verifier.h"
 
@@ -9,6 +10,7 @@ AnalysisPass IrGraphCleanPass() {
           "Cuts the graph down to the interface that the job asks for, and verifies it.",
           [](Job& job) {
             Model& model = job.RequireModel();
+            ApplySurgery(model, job.settings.surgery, job.environment.logger);
             Verify(model);
             job.report.nodes_after = CountNodes(model.graph());
           }};

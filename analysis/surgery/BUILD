@@ -1,0 +1,20 @@
+# Changes to a model's interface.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "surgery",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["surgery.h"],
+    ),
+    hdrs = ["surgery.h"],
+    implementation_deps = [
+        "//formats/npz",
+        "//rewrite",
+    ],
+    visibility = ["//bazel:above_analysis"],
+    deps = ["//pass_builder"],
+)

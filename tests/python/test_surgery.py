@@ -1,0 +1,183 @@
+"""Changing a model's interface. onnxruntime on the original model is the oracle."""
+
+import json
+
+import numpy as np
+import onnx
+import pytest
+
+RNG = np.random.default_rng(0)
+
+
+def write(tenon, text, opset=17):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}, "my": 1]>{text}')
+    onnx.save(model, tenon.folder / "in.onnx")
+    return model
+
+
+def opt(tenon, *flags, model="in.onnx"):
+    tenon("opt", model, "-o", "out.onnx", *flags)
+    result = onnx.load(tenon.folder / "out.onnx")
+    onnx.checker.check_model(result, full_check=True)
+    return result
+
+
+def refusal(tenon, *flags):
+    message = tenon("opt", "in.onnx", "-o", "out.onnx", *flags, status=1).stderr
+    assert not (tenon.folder / "out.onnx").exists()
+    return message
+
+
+def ports(values):
+    return {
+        value.name: [d.dim_param or d.dim_value for d in value.type.tensor_type.shape.dim]
+        for value in values
+    }
+
+
+def normal(*shape):
+    return RNG.normal(size=shape).astype(np.float32)
+
+
+BRANCHES = """g (float[n,4] x, float[n,4] z) => (float[n,4] y) {
+    a = Relu(x)  b = Neg(z)  c = Add(a, b)  y = Tanh(c) }"""
+
+
+def test_a_cut_keeps_what_lies_between_its_tensors(tenon, ort):
+    write(tenon, BRANCHES)
+    result = opt(tenon, "--inputs", "b,a", "--outputs", "c")
+    assert list(ports(result.graph.input).items()) == [("b", ["n", 4]), ("a", ["n", 4])]
+    a, b = normal(2, 4), normal(2, 4)
+    np.testing.assert_allclose(ort(result, {"a": a, "b": b})["c"], a + b)
+
+
+def test_inputs_that_the_new_outputs_do_not_need_go(tenon):
+    write(tenon, BRANCHES)
+    assert ports(opt(tenon, "--outputs", "a").graph.input) == {"x": ["n", 4]}
+
+
+def test_an_incomplete_cut_lists_what_is_still_needed(tenon):
+    write(tenon, BRANCHES)
+    message = refusal(tenon, "--inputs", "a")
+    assert "still need 'b'" in message
+    assert "'z'" in message
+
+
+def test_a_symbol_is_bound_in_every_input(tenon):
+    write(tenon, BRANCHES)
+    for flags in (["--dim", "n=5"], ["--shape", "x=5,4"]):
+        result = opt(tenon, *flags)
+        assert ports(result.graph.input) == {"x": [5, 4], "z": [5, 4]}
+        assert ports(result.graph.output) == {"y": [5, 4]}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s = Constant<value_ints=[1, 24]>()  r = Reshape(x, s)  y = Softmax(r)",
+        "s = Constant<value_ints=[1, -1]>()  r = Reshape(x, s)  y = Softmax(r)",
+        # The batch joins another axis, and comes out again.
+        """s = Constant<value_ints=[4, 6]>()  r = Reshape(x, s)  m = Softmax(r)
+           t = Constant<value_ints=[1, 24]>()  y = Reshape(m, t)""",
+        # The heads of PyTorch's MultiheadAttention: [sequence, batch*heads, size].
+        """a = Transpose<perm=[1, 0, 2]>(x)  s = Constant<value_ints=[4, 2, 3]>()  r = Reshape(a, s)
+           b = Transpose<perm=[1, 0, 2]>(r)  m = Softmax<axis=1>(b)
+           t = Constant<value_ints=[1, 24]>()  y = Reshape(m, t)""",
+    ],
+)
+@pytest.mark.parametrize("size", ["batch", "3"])
+def test_a_changed_batch_gives_what_separate_runs_give(tenon, ort, body, size):
+    model = write(tenon, f"g (float[1,4,6] x) => (float[1,24] y) {{ {body} }}")
+    result = opt(tenon, "--shape", f"x={size},4,6")
+    assert ports(result.graph.output) == {"y": [3 if size == "3" else size, 24]}
+    x = normal(3, 4, 6)
+    expected = np.concatenate([ort(model, {"x": x[i : i + 1]})["y"] for i in range(3)])
+    np.testing.assert_allclose(ort(result, {"x": x})["y"], expected, rtol=1e-5)
+
+
+def test_freed_height_and_width_go_to_the_open_size(tenon, ort):
+    write(
+        tenon,
+        """g (float[1,4,4,6] x) => (float[1,48,2] y) {
+        s = Constant<value_ints=[1, -1, 2]>()  y = Reshape(x, s) }""",
+    )
+    x = normal(2, 3, 5, 6)
+    result = opt(tenon, "--shape", "x=n,h,w,6")
+    np.testing.assert_array_equal(ort(result, {"x": x})["y"], x.reshape(2, -1, 2))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "t = Constant<value=float[1,1,2] {1, 2}>()  y = Concat<axis=1>(t, x)",
+        "s = Constant<value_ints=[1, 3, 2]>()  y = Resize(x, , , s)",
+        "b = Constant<value_ints=[0, 0]>()  e = Constant<value_ints=[1, 1]>()  y = Slice(x, b, e)",
+        "y = my.Mystery(x)",
+    ],
+)
+def test_a_node_that_blocks_a_free_batch_is_named(tenon, body):
+    write(tenon, f"g (float[1,2,2] x) => (float[1,?,2] y) {{ {body} }}")
+    message = refusal(tenon, "--shape", "x=batch,2,2")
+    assert "cannot be changed" in message
+    assert "'y'" in message
+
+
+def test_mnist_freed_to_any_batch_gives_what_three_runs_give(tenon, ort, shared):
+    model = shared / "models/onnx/mnist_cntk/model.onnx"
+    images = normal(3, 1, 28, 28)
+    runs = [ort(model, {"Input3": images[i : i + 1]})["Plus214_Output_0"] for i in range(3)]
+    flags = ["--shape", "Input3=batch,1,28,28"]
+    for outputs in (
+        ort(opt(tenon, *flags, model=model), {"Input3": images}),
+        tenon.run(model, {"Input3": images}, *flags),
+    ):
+        np.testing.assert_allclose(outputs["Plus214_Output_0"], np.concatenate(runs), atol=1e-4)
+
+
+LOOKUP = """g (int64[3] ids, float scale) => (float[3] y) {
+    t = Constant<value_floats=[10.0, 20.0, 30.0]>()  e = Gather(t, ids)  y = Mul(e, scale) }"""
+
+
+def test_types_constants_and_names_change_together(tenon, ort):
+    write(tenon, LOOKUP)
+    pipeline = {
+        "type": {"ids": "int32", "y": "float64"},
+        "const": {"scale": 0.5},
+        "rename": {"ids": "y", "y": "ids"},
+    }
+    (tenon.folder / "job.json").write_text(json.dumps(pipeline))
+    by_flags = ["--type", "ids=int32", "--type", "y=float64", "--const", "scale=0.5"]
+    for flags in (
+        [*by_flags, "--rename", "ids=y", "--rename", "y=ids"],
+        ["--pipeline", "job.json"],
+    ):
+        outputs = ort(opt(tenon, *flags), {"y": np.array([2, 0, 1], np.int32)})
+        assert outputs["ids"].dtype == np.float64
+        assert outputs["ids"].tolist() == [15, 5, 10]
+
+
+def test_a_constant_comes_from_a_list_or_a_file(tenon, ort):
+    write(tenon, LOOKUP)
+    np.save(tenon.folder / "ids.npy", np.array([2, 0, 1]))
+    for value in ("2,0,1", "ids.npy"):
+        outputs = ort(opt(tenon, "--const", f"ids={value}"), {"scale": np.array(1, np.float32)})
+        assert outputs["y"].tolist() == [30, 10, 20]
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (["--shape", "idz=3"], "no input 'idz'\n  [Hint: Did you mean 'ids'?]"),
+        (["--shape", "ids=3,1"], "is given 2 sizes"),
+        (["--shape", "ids=3x"], "'3x' is not a size"),
+        (["--dim", "n=2"], "no input has a size called 'n'"),
+        (["--outputs", "ee"], "no tensor 'ee'"),
+        (["--const", "ids=1.5"], "'1.5' is not a value of type int64"),
+        (["--const", "ids=1,2"], "cannot make a constant of input 'ids'"),
+        (["--type", "ids=int"], "'int' is not an element type"),
+        (["--rename", "ids=scale"], "(AlreadyExists)"),
+    ],
+)
+def test_a_bad_request_names_its_cause(tenon, flags, expected):
+    write(tenon, LOOKUP)
+    assert expected in refusal(tenon, *flags)
