@@ -1,0 +1,133 @@
+// docs/operators.md and docs/passes.md are made from the definitions, here.
+// `./dev test --update-goldens` rewrites them.
+#include <algorithm>
+
+#include "api/builtins.h"
+#include "pass_builder/default_lists.h"
+#include "support/errors.h"
+#include "support/text.h"
+#include "tests/harness/pass_run.h"
+
+namespace tenon::testing {
+namespace {
+
+constexpr std::string_view kGenerated =
+    "<!-- Generated from the definitions by `./dev test --update-goldens`. -->\n";
+
+std::string CountText(OpDef::Count count) {
+  if (count.max == kVariadic) return Format("{} or more", count.min);
+  return count.min == count.max ? Format("{}", count.min)
+                                : Format("{} to {}", count.min, count.max);
+}
+
+std::string Code(const std::vector<std::string>& names) {
+  return names.empty() ? "" : "`" + Join(names, "`, `") + "`";
+}
+
+std::string OperatorRow(const OpDef& op) {
+  std::vector<std::string> attributes;
+  for (const OpDef::AttrSpec& spec : op.attribute_specs()) {
+    const Attribute* usual = op.defaults.Find(spec.name);
+    attributes.push_back(usual ? Format("{}={}", spec.name, ToString(*usual)) : spec.name);
+  }
+  std::vector<std::string> ways;
+  if (Reference()->kernels().Find(op.id)) ways.emplace_back("kernel");
+  if (op.decomposition()) ways.emplace_back("decomposition");
+  return Format("| {} | {} | {} | {} | {} | {} |\n", op.id,
+                op.domain.empty() ? Format("{}", op.since()) : op.doc(),
+                CountText(op.input_count()), CountText(op.output_count()), Code(attributes),
+                Join(ways));
+}
+
+std::string OperatorsPage() {
+  std::string standard;
+  std::string fused;
+  for (const OpDef* op : Ops()->All()) (op->domain.empty() ? standard : fused) += OperatorRow(*op);
+  constexpr std::string_view kRest =
+      "Operands | Results | Attributes | Reference result by |\n|---|---|---|---|---|---|\n";
+  return Format(R"({}
+# Operators
+
+Each operator has one form, that of ONNX's newest opset; [import and export](onnx.md) convert. All compute on
+float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. Strings, float8 and 4-bit
+types are typed and carried through `opt`, but not run.
+
+A standard operator that is not listed is typed by libonnx, and runs through its function body if it has one. Any
+other operator is opaque: it comes out as it went in, and cannot be run.
+
+## Standard operators
+
+| Operator | Since opset | {}{}
+## Fused operators
+
+The `cpu` target makes these. Each is written as a local function, so any ONNX runtime can run it.
+
+| Operator | Meaning | {}{})",
+                kGenerated, kRest, standard, kRest, fused);
+}
+
+bool Lists(const std::vector<PassEntry>& entries, const std::string& pass) {
+  return std::any_of(entries.begin(), entries.end(), [&](const PassEntry& entry) {
+    return entry.name == pass || Lists(entry.group, pass);
+  });
+}
+
+std::string OptionText(const OptionValue& value) {
+  if (const auto* list = std::get_if<std::vector<std::string>>(&value))
+    return "[" + Join(*list) + "]";
+  if (const auto* text = std::get_if<std::string>(&value)) return Format("{:?}", *text);
+  if (const bool* flag = std::get_if<bool>(&value)) return Format("{}", *flag);
+  return std::holds_alternative<double>(value) ? Format("{}", std::get<double>(value))
+                                               : Format("{}", std::get<int64_t>(value));
+}
+
+std::string PassSection(const PassDef& pass) {
+  std::string text = Format("\n## {}\n\n{}\n\n", pass.name(), pass.purpose());
+  if (!pass.before().empty())
+    text += Format("```text\nbefore: {}\nafter:  {}\n```\n\n", pass.before(), pass.after());
+  std::vector<std::string> targets;
+  for (const char* target : {"onnx", "cpu"}) {
+    if (Lists(DefaultPasses(target), pass.name())) targets.emplace_back(target);
+  }
+  text += Format("- Numerics: {}. Default in: {}.\n", ToString(pass.numerics()),
+                 targets.empty() ? "no list" : Code(targets));
+  if (!pass.ConditionNames().empty())
+    text += Format("- Conditions: {}.\n", Code(pass.ConditionNames()));
+  for (const PassDef::OptionSpec& option : pass.option_specs()) {
+    text += Format("- Option `{}` (default `{}`): {}\n", option.name,
+                   OptionText(option.default_value), option.doc);
+  }
+  return text;
+}
+
+std::string PassesPage() {
+  std::string page = Format(R"({}
+# IR passes
+
+`tenon passes --target T` shows a target's list in order. A *condition* is what `tenon explain` names when a pattern
+matched but the pass did not fire. An *exact* pass gives the same values; a *reassociating* one keeps the algebra,
+but may round differently; an *approximate* one runs only when asked for.
+)",
+                            kGenerated);
+  const PassRegistry passes = BuiltinPasses();
+  for (const PassDef* pass : passes.All()) page += PassSection(*pass);
+  return page;
+}
+
+TEST_CASE("docs/operators.md is current") {
+  CHECK(GoldenDiff("docs/operators.md", OperatorsPage()) == "");
+}
+
+TEST_CASE("docs/passes.md is current") { CHECK(GoldenDiff("docs/passes.md", PassesPage()) == ""); }
+
+TEST_CASE("no default list has an approximate pass") {
+  const PassRegistry passes = BuiltinPasses();
+  for (const PassDef* pass : passes.All()) {
+    const bool listed =
+        Lists(DefaultPasses("onnx"), pass->name()) || Lists(DefaultPasses("cpu"), pass->name());
+    CHECK_FALSE_MESSAGE((listed && pass->numerics() == Numerics::kApproximate), pass->name());
+  }
+}
+
+}  // namespace
+}  // namespace tenon::testing

@@ -1,0 +1,58 @@
+"""Rules of the source tree that the compiler cannot see."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
+
+# The one list of layers is the one that sets Bazel's visibility.
+LAYERS = ast.literal_eval(ast.parse((ROOT / "bazel/BUILD").read_text()).body[0].value)
+LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
+
+
+def sources(folder):
+    return sorted(path for path in (ROOT / folder).rglob("*") if path.suffix in (".cc", ".h"))
+
+
+@pytest.mark.parametrize("folder", [folder for folder in LEVEL if (ROOT / folder).is_dir()])
+def test_a_folder_includes_only_from_lower_layers(folder):
+    for path in sources(folder):
+        for included in INCLUDE.findall(path.read_text()):
+            other = included.split("/")[0]
+            if other in LEVEL and other != folder:
+                assert LEVEL[other] < LEVEL[folder], f"{path} includes {included}"
+
+
+def test_every_folder_of_code_has_a_layer():
+    folders = [path for path in ROOT.iterdir() if path.is_dir() and not path.is_symlink()]
+    with_code = {path.name for path in folders if path.name[0] != "." and sources(path.name)}
+    assert with_code - {"dist", "out"} <= set(LEVEL)
+
+
+def test_public_headers_hold_standard_types_only():
+    pending = list((ROOT / "api/include/tenon").glob("*.h"))
+    seen = set(pending)
+    while pending:
+        for included in INCLUDE.findall(pending.pop().read_text()):
+            path = ROOT / ("api/include" if included.startswith("tenon/") else "") / included
+            assert path.exists() or "/" not in included, f"{included} is public"
+            if path.exists() and path not in seen:
+                seen.add(path)
+                pending.append(path)
+
+
+def test_each_condition_of_each_pass_is_seen_to_refuse(tenon):
+    untested = []
+    for entry in tenon.json("passes", "--all")["passes"]:
+        files = (ROOT / "tests").rglob(f"{entry['name']}_test.cc")
+        text = "".join(path.read_text() for path in files)
+        untested += [
+            f"{entry['name']}: {condition}"
+            for condition in entry["conditions"]
+            if not re.search(rf'==\s*"{condition}"', text)
+        ]
+    assert untested == []

@@ -1,0 +1,105 @@
+#include "rewrite/driver.h"
+
+#include "ir/walk.h"
+#include "ops/verifier.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+#include "tests/harness/harness.h"
+
+namespace tenon::testing {
+namespace {
+
+// x / (1 + |x|).
+Rule Softsign() {
+  Rule rule("softsign", Numerics::kExact);
+  const Var x = rule.Value("x"), one = rule.Value("one");
+  rule.Root("Div", {x, rule.Node("Add", {rule.Node("Abs", {x}), one})});
+  rule.Require("adds_one", IsSplatOf(one, 1));
+  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Emit("Softsign", {m[x]}); });
+  return rule;
+}
+
+// The operators that are left, then the misses.
+std::string Apply(const Rules& rules, const std::string& body,
+                  const std::string& outputs = "float[2] y") {
+  const auto model = Parse(Format(
+      "g (float[2] x, float[2] z, bool c) => ({}) {{ one = Constant<value_float = 1.0>() {} }}",
+      outputs, body));
+  Rewriter rewriter(*model);
+  std::string misses;
+  ApplyRules(rules, rewriter, {}, *Reference(),
+             [&](const Node& node, const std::string& condition, const std::string& detail) {
+               misses += Format("| {} {}: {}", node.source_name(), condition, detail);
+             });
+  rewriter.Finish();
+  Verify(*model);
+  std::string ops;
+  for (const Node* node : AllNodes(model->graph())) ops += node->op().id + " ";
+  return ops + misses;
+}
+
+TEST_CASE("commutative operands match in either order") {
+  CHECK(Apply({Softsign()}, "a = Abs(x)  d = Add(a, one)  y = Div(x, d)") == "Softsign ");
+  CHECK(Apply({Softsign()}, "a = Abs(x)  d = Add(one, a)  y = Div(x, d)") == "Softsign ");
+}
+
+TEST_CASE("a Var used twice binds one value, and another shape is no near miss") {
+  CHECK(Apply({Softsign()}, "a = Abs(z)  d = Add(a, one)  y = Div(x, d)") == "Abs Add Div ");
+}
+
+TEST_CASE("the first condition that fails is the remark") {
+  CHECK(Apply({Softsign()}, "a = Abs(x)  d = Add(a, z)  y = Div(x, d)") ==
+        "Abs Add Div | y adds_one: one is graph input 'z'");
+  CHECK(Softsign().ConditionNames() == std::vector<std::string>{"adds_one", "no_outside_use"});
+}
+
+TEST_CASE("an inner value that escapes refuses the match") {
+  CHECK(
+      Apply({Softsign()}, "a = Abs(x)  d = Add(a, one)  y = Div(x, d)", "float[2] y, float[2] a") ==
+      "Abs Add Div | y no_outside_use: 'a' is also a graph output");
+  CHECK(Apply({Softsign()}, R"(a = Abs(x)  d = Add(a, one)  s = Div(x, d)
+      y = If(c) <then_branch = t () => (float[2] p) { p = Neg(d) }, else_branch = e () => (float[2] q) { q = Neg(s) }>)") ==
+        "Abs Add Div Neg Neg If | s no_outside_use: 'd' is also read by Neg 'p'");
+}
+
+TEST_CASE("rules fire inside nested graphs, but not across their borders") {
+  CHECK(Apply({Softsign()}, R"(o = Abs(x)  y = If(c) <
+      then_branch = t () => (float[2] p) { a = Abs(x)  d = Add(a, one)  p = Div(x, d) },
+      else_branch = e () => (float[2] q) { f = Add(o, one)  q = Div(x, f) }>)") ==
+        "Abs Softsign Add Div If ");
+}
+
+TEST_CASE("the search backtracks through alternatives until the conditions hold") {
+  Rule rule("drop", Numerics::kExact);
+  const Var x = rule.Value("x");
+  const NodeVar negated = rule.Shared(rule.Node("Neg", {x}));
+  rule.Root("Abs", {rule.AnyOf({x, negated})});
+  rule.Where([=](const Match& m) { return m.Has(negated); });
+  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Emit("Abs", {m[x]}); });
+  CHECK(Apply({rule}, "a = Neg(x)  b = Neg(a)  y = Abs(b)", "float[2] y, float[2] a") ==
+        "Neg Abs ");
+}
+
+TEST_CASE("a derived value is worked out once for conditions and replacement") {
+  int calls = 0;
+  Rule rule("once", Numerics::kExact);
+  const Var x = rule.Value("x");
+  rule.Root("Identity", {x});
+  const auto same = rule.Derive([&, x](const Match& m) { return ++calls, m[x]; });
+  rule.Require("bound", [=](const Match& m) { return m[same] != nullptr; });
+  rule.Replace([=](const Match& m, Rewriter&) { return m[same]; });
+  CHECK(Apply({rule}, "a = Identity(x)  y = Neg(a)") == "Neg ");
+  CHECK(calls == 1);
+}
+
+TEST_CASE("a rule that never settles is stopped and named") {
+  Rule rule("again", Numerics::kExact);
+  const Var x = rule.Value("x");
+  rule.Root("Neg", {x});
+  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Emit("Neg", {m[x]}); });
+  CHECK_ERROR(Apply({rule}, "y = Neg(x)"),
+              "(ExecutionTimeout) rule 'again' at Neg 'y': it never settles");
+}
+
+}  // namespace
+}  // namespace tenon::testing
