@@ -5,29 +5,37 @@
 #include "eval/indexing.h"
 
 namespace tenon {
+namespace {
+
+// A value of unknown rank may turn out to have no spatial axis. Every layout is then the plain one.
+bool MovesChannels(Layout layout, int64_t rank) {
+  return layout == Layout::kChannelsLast && rank >= 3;
+}
+
+}  // namespace
 
 bool CanHold(Layout layout, const Type& type) {
   if (layout == Layout::kPlain) return true;
   return layout == Layout::kChannelsLast && type.IsTensor() && IsComputable(type.dtype) &&
-         type.rank() >= 3;
+         (!type.HasRank() || MovesChannels(layout, type.rank()));
 }
 
 Ints PhysicalShape(const Ints& shape, Layout layout) {
   Ints physical = shape;
-  if (layout == Layout::kChannelsLast) {
+  if (MovesChannels(layout, std::ssize(shape))) {
     std::rotate(physical.begin() + 1, physical.begin() + 2, physical.end());
   }
   return physical;
 }
 
 int64_t PhysicalAxis(int64_t axis, int64_t rank, Layout layout) {
-  if (layout != Layout::kChannelsLast || axis == 0) return axis;
+  if (!MovesChannels(layout, rank) || axis == 0) return axis;
   return axis == 1 ? rank - 1 : axis - 1;
 }
 
 Ints StridesIn(Layout layout, const Ints& shape) {
   Ints strides = RowMajorStrides(PhysicalShape(shape, layout));
-  if (layout == Layout::kChannelsLast) {
+  if (MovesChannels(layout, std::ssize(shape))) {
     std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
   }
   return strides;

@@ -7,7 +7,7 @@
 
 namespace tenon {
 
-// Whether every tensor of this type can be held in `layout`. None can in a blocked one.
+// Whether a value of this type may be annotated with `layout`. None may with a blocked one.
 bool CanHold(Layout layout, const Type& type);
 
 // The shape of the row-major array that the bytes form, such as [N, H, W, C].

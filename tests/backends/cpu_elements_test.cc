@@ -13,12 +13,32 @@ const std::vector<double> kEdges = {NAN,  INFINITY, -INFINITY, 0,   -0.0, 1e-30,
                                     88,   89,       -100,      1e4, -1e4, 1e30,  -1e30};
 
 TEST_CASE("functions of one float, NaN and the infinities included") {
-  for (const char* op :
-       {"Abs",         "Ceil",      "Cos",   "Elu",       "Erf",  "Exp", "Floor",      "Gelu",
-        "HardSigmoid", "HardSwish", "IsNaN", "LeakyRelu", "Log",  "Neg", "Reciprocal", "Relu",
-        "Round",       "Sigmoid",   "Sin",   "Softplus",  "Sqrt", "Tanh"}) {
+  for (const char* op : {"Abs",
+                         "Ceil",
+                         "Cos",
+                         "Elu",
+                         "Erf",
+                         "Exp",
+                         "Floor",
+                         "Gelu",
+                         "HardSigmoid",
+                         "HardSwish",
+                         "IsNaN",
+                         "LeakyRelu",
+                         "Log",
+                         "Neg",
+                         "Reciprocal",
+                         "Relu",
+                         "Round",
+                         "Sigmoid",
+                         "Sin",
+                         "Softplus",
+                         "Sqrt",
+                         "Swish",
+                         "Gelu<approximate=\"tanh\">",
+                         "Tanh"}) {
     CHECK(CpuMismatch(Format("g (float[23] x) => (y) {{ y = {}(x) }}", op),
-                      {.feeds = {{"x", F32({23}, kEdges)}}}) == "");
+                      {.feeds = {{"x", F32({23}, kEdges)}}, .opset = 24}) == "");
   }
 }
 

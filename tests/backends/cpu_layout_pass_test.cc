@@ -69,6 +69,16 @@ TEST_CASE("cpu_layout_pass: any order of passes gives the same results") {
   } while (std::next_permutation(order.begin(), order.end()));
 }
 
+TEST_CASE("cpu_layout_pass: values whose rank is known only at run time") {
+  CHECK(CpuMismatch(
+            R"(
+    g (float[20] x, float[4,4,2] w, int64[K] shape, int64[L] deeper, float[8] more) => (y, z) {
+      v = Reshape(x, shape)  c = Conv(v, w)  y = Relu(c)
+      d = Reshape(more, deeper)  z = Add(c, d) })",
+            {.weights = {"w"},
+             .feeds = {{"shape", I64({3}, {1, 4, 5})}, {"deeper", I64({4}, {2, 1, 1, 4})}}}) == "");
+}
+
 TEST_CASE("cpu_layout_pass: a branch may capture an image in any layout") {
   CHECK(CpuMismatch(R"(
     g (float[1,8,4,4] x, float[8,8,1,1] w) => (y, z) {

@@ -9,12 +9,10 @@
 namespace tenon::cpu {
 namespace {
 
+constexpr int64_t kMaxRank = SlidingWindow::kMaxAxes + 2;
+
 Verdict SupportsConv(const Node& node) {
-  const int64_t rank = node.output()->rank();
-  const Value* residual = node.input(Convolution::kResidual);
-  const bool ranked = node.input(0)->rank() == rank && (!residual || residual->rank() == rank);
-  if (!ranked || rank < 3 || rank > 5)
-    return Verdict::No("it is not known to have one to three spatial axes");
+  if (node.output()->rank() > kMaxRank) return Verdict::No("it has more than three spatial axes");
   return OnFloat32(node);
 }
 
@@ -49,6 +47,7 @@ Kernel ChooseKernel(const Convolution& conv) {
 
 Kernel MakeConv(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
+  if (x.rank() > kMaxRank) throw Unimplemented("it has more than three spatial axes");
   const Ints& w = request.inputs[Convolution::kWeights].shape;
   const Window window = ConvWindow(request.node, ToDims(x.shape), ToDims(w));
   const int64_t groups = request.node.Int("group");

@@ -15,12 +15,6 @@
 namespace tenon::cpu {
 namespace {
 
-Verdict SupportsConvTranspose(const Node& node) {
-  if (node.input(0)->rank() < 3 || node.output()->rank() < 3)
-    return Verdict::No("its operand's rank is unknown");
-  return OnFloat32(node);
-}
-
 // Per group, [inputs, outputs, taps] becomes the panels of [inputs, taps * outputs].
 PackedOperand PackWeights(const KernelRequest& request, int64_t groups, int64_t inputs,
                           int64_t outputs, int64_t taps, ScratchPlan& scratch) {
@@ -113,7 +107,7 @@ Kernel MakeConvTranspose(const KernelRequest& request) {
 }  // namespace
 
 void AddConvTransposeKernel(KernelTable& table) {
-  table["ConvTranspose"] = {MakeConvTranspose, SupportsConvTranspose, NeedsChannelsLast};
+  table["ConvTranspose"] = {MakeConvTranspose, OnFloat32, NeedsChannelsLast};
 }
 
 }  // namespace tenon::cpu

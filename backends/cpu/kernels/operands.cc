@@ -69,10 +69,9 @@ LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype) 
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op) {
   const auto view = [&](const TensorSpec& spec) -> View {
-    Ints shape = spec.shape;
-    shape.insert(shape.begin(), result.shape.size() - shape.size(), 1);
-    Ints strides = StridesIn(spec.layout, shape);
-    for (size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] != 1;
+    Ints strides = StridesIn(spec.layout, spec.shape);
+    for (size_t axis = 0; axis < strides.size(); ++axis) strides[axis] *= spec.shape[axis] != 1;
+    strides.insert(strides.begin(), result.shape.size() - strides.size(), 0);
     return {strides, ByteWidth(spec.dtype)};
   };
   std::vector<View> views = {view(result)};

@@ -8,8 +8,6 @@ namespace tenon::cpu {
 namespace {
 
 Verdict SupportsPool(const Node& node) {
-  if (node.input(0)->rank() < 3 || node.output()->rank() < 3)
-    return Verdict::No("its operand's rank is unknown");
   if (node.outputs().size() > 1) return Verdict::No("it gives indices");
   if (std::ssize(node.Attr("kernel_shape").AsInts()) > SlidingWindow::kMaxAxes) {
     return Verdict::No("it has more than three spatial axes");

@@ -71,7 +71,7 @@ Vec HardSigmoid(Vec x, Vec alpha, Vec beta) {
   return Clamp(hn::MulAdd(x, alpha, beta), Splat(0), Splat(1));
 }
 Vec HardSwish(Vec x, Vec, Vec) { return x * HardSigmoid(x, Splat(1.f / 6), Splat(0.5f)); }
-Vec Swish(Vec x, Vec alpha, Vec) { return x * Sigmoid(x * alpha); }
+Vec Swish(Vec x, Vec alpha, Vec) { return x / OnePlusExp(x * hn::Neg(alpha)); }
 Vec Elu(Vec x, Vec alpha, Vec) {
   const Vec negative = hn::Expm1(kTag, Clamp(x, Splat(-80), Splat(0)));
   return hn::IfThenElse(x < Splat(0), alpha * negative, x);
@@ -82,7 +82,7 @@ Vec Gelu(Vec x, Vec, Vec) {
 }
 // (1 + tanh(u)) / 2 is sigmoid(2 u).
 Vec GeluTanh(Vec x, Vec, Vec) {
-  return x * Sigmoid(x * Polynomial(x * x, 1.59576912f, 1.59576912f * 0.044715f));
+  return x / OnePlusExp(x * Polynomial(x * x, -1.59576912f, -1.59576912f * 0.044715f));
 }
 Vec Softplus(Vec x, Vec, Vec) {
   return AtLeast(x, Splat(0)) + hn::Log1p(kTag, ExpOfNegative(hn::Neg(hn::Abs(x))));

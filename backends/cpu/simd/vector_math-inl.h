@@ -48,26 +48,40 @@ HWY_INLINE Vec Polynomial(Vec x, float c0, Rest... rest) {
   }
 }
 
+// exp(x) = series * scale, for x in [-87, 89]. `scale` is infinite from about 88.4 on.
+struct ExpParts {
+  Vec series;
+  Vec scale;
+};
+
+HWY_INLINE ExpParts SplitExp(Vec x) {
+  // x = n ln 2 + r. The sum's last bits are n + 127, which shifted up is the float 2^n.
+  const Vec rounder = Splat(0x1.8p23f + 127);
+  const Vec sum = hn::MulAdd(x, Splat(1.44269504f), rounder);
+  const Vec n = sum - rounder;
+#if HWY_NATIVE_FMA
+  const Vec r = hn::NegMulAdd(n, Splat(0.693147181f), x);
+#else
+  const Vec r = x - n * Splat(0.693145752f) - n * Splat(1.42860677e-6f);
+#endif
+  const hn::RebindToUnsigned<Tag> bits;
+  return {Polynomial(r, 1.f, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720),
+          hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(bits, sum)))};
+}
+
 // For x <= 0. Results too small to be normal are 0, since denormals are slow to make.
 HWY_INLINE Vec ExpOfNegative(Vec x) {
   const Vec lowest = Splat(-87.f);
-  const Vec clamped = AtLeast(x, lowest);
-  // x = n ln 2 + r. The sum's last bits are n + 127, which shifted up is the float 2^n.
-  const Vec rounder = Splat(0x1.8p23f + 127);
-  const Vec sum = hn::MulAdd(clamped, Splat(1.44269504f), rounder);
-  const Vec n = sum - rounder;
-  const Vec r =
-      hn::NegMulAdd(n, Splat(1.42860677e-6f), hn::NegMulAdd(n, Splat(0.693145752f), clamped));
-  const hn::RebindToUnsigned<Tag> bits;
-  const Vec scale = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(bits, sum)));
-  const Vec series = Polynomial(r, 1.f, 1.f, 1.f / 2, 1.f / 6, 1.f / 24, 1.f / 120, 1.f / 720);
+  const auto [series, scale] = SplitExp(AtLeast(x, lowest));
   return hn::IfThenZeroElse(x < lowest, series * scale);
 }
 
-HWY_INLINE Vec Sigmoid(Vec x) {
-  const Vec e = ExpOfNegative(hn::Neg(hn::Abs(x)));
-  return hn::IfThenElse(x < Splat(0), e, Splat(1)) / (Splat(1) + e);
+HWY_INLINE Vec OnePlusExp(Vec x) {
+  const auto [series, scale] = SplitExp(AtMost(AtLeast(x, Splat(-80)), Splat(89)));
+  return hn::MulAdd(series, scale, Splat(1));
 }
+
+HWY_INLINE Vec Sigmoid(Vec x) { return Splat(1) / OnePlusExp(hn::Neg(x)); }
 
 HWY_INLINE Vec Tanh(Vec x) {
   const Vec e = ExpOfNegative(hn::Abs(x) * Splat(-2));
