@@ -4,6 +4,7 @@
 
 #include "ir/walk.h"
 #include "ops/tensor/reshaping.h"
+#include "passes/movement/axis_operators.h"
 #include "passes/movement/chains.h"
 #include "passes/movement/region.h"
 #include "support/errors.h"
@@ -13,8 +14,8 @@ namespace {
 
 // A node joins this many regions in one sweep, which keeps the sweep linear.
 constexpr int kMaxTriesPerNode = 16;
-// A region is assessed after every member while it has this many operands and uses, and from then
-// on whenever they have doubled.
+// A region is assessed after every member that may gain, while it has this many operands and uses,
+// and from then on whenever they have doubled.
 constexpr size_t kSmallRegion = 48;
 
 enum class Direction : std::uint8_t { kDown, kUp };
@@ -36,6 +37,22 @@ std::vector<AxisMap> MapsAcross(const Node& seed, Direction direction) {
     if (map && (maps.empty() || maps[0] != *map)) maps.push_back(*map);
   }
   return maps;
+}
+
+// A conversion costs nothing only where it merges with another node, or where axes are gone.
+bool MayGain(const Node& member, const Relayout& form, const Node& seed) {
+  const auto is_another = [&](const Node* node) {
+    return node && node != &seed && IsRearranging(*node);
+  };
+  for (size_t i = 0; i < form.operands; ++i) {
+    if (is_another(member.input(i)->producer())) return true;
+  }
+  for (const Value* result : member.outputs()) {
+    for (const Use& use : result->uses()) {
+      if (is_another(&use.user())) return true;
+    }
+  }
+  return ReducingOps().Accepts(member.op()) || member.Is("Gather") || member.Is("Slice");
 }
 
 class Sweep {
@@ -74,6 +91,7 @@ class Sweep {
     std::deque<Node*> producers;
     size_t edges = 0;
     bool meets_another = false;
+    bool may_gain = false;
     const auto add_readers = [&](const Value& value) {
       for (const Use& use : value.uses()) readers.push_back(&use.user());
       edges += value.use_count();
@@ -125,9 +143,11 @@ class Sweep {
       if (form->dropped_axes.empty()) {
         for (const Value* result : node->outputs()) add_readers(*result);
       }
+      if (!MayGain(*node, *form, seed)) continue;
+      may_gain = true;
       if (edges <= kSmallRegion || edges >= 2 * assessed_edges) assess();
     }
-    if (region.size() > assessed_count) assess();
+    if (may_gain && region.size() > assessed_count) assess();
     const bool is_new = blocked_.empty() || blocked_.back() != &seed;
     if (meets_another && direction == Direction::kDown && region.size() > 0 && is_new) {
       blocked_.push_back(&seed);
