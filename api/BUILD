@@ -49,6 +49,8 @@ tenon_library(
     name = "api",
     srcs = [
         "config.cc",
+        "load_plugin.cc",
+        "load_plugin.h",
         "make_job.cc",
         "optimize.cc",
         "predictor.cc",
@@ -58,6 +60,7 @@ tenon_library(
         "make_job.h",
         "optimize.h",
         "predictor.h",
+        "version.h",
     ] + glob(["include/tenon/*.h"]),
     implementation_deps = [
         ":builtins",

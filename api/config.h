@@ -53,6 +53,8 @@ class Config {
 
   // Adds passes and operators of one's own; see <tenon/pass.h>. It is called for each job.
   void Extend(Extension extension) { extensions_.push_back(std::move(extension)); }
+  // The same, from a shared library; see <tenon/plugin.h>.
+  void AddPlugin(std::string path) { pipeline_.plugins.push_back({std::move(path)}); }
   const std::vector<Extension>& extensions() const { return extensions_; }
 
  private:

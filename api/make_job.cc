@@ -1,11 +1,14 @@
 #include "api/make_job.h"
 
 #include <cstdio>
+#include <set>
 #include <utility>
 
 #include "analysis/analysis_passes.h"
 #include "api/builtins.h"
+#include "api/load_plugin.h"
 #include "eval/evaluator.h"
+#include "pass_builder/compile_rules.h"
 #include "pass_builder/default_lists.h"
 #include "support/errors.h"
 
@@ -19,6 +22,19 @@ void CheckMentions(const Pipeline& pipeline, const Registry& registry, const Pas
                        : manager.Validate({&mention.entry, 1});
     } catch (const Error& error) {
       throw error.At(mention.place);
+    }
+  }
+}
+
+void WarnOfIdleRules(const Pipeline& pipeline) {
+  const PassBuilder& builder = pipeline.builder;
+  std::set<std::string> seen;
+  for (const auto& [name, json] : pipeline.rules) {
+    if (seen.insert(name).second && builder.GetPassIndex(name) == static_cast<size_t>(-1) &&
+        !builder.GetAllDeletedPasses().contains(name)) {
+      builder.logger().Warn(Format(
+          R"(the rule '{0}' never runs, since no list names it; add the edit {{"append": "{0}"}})",
+          name));
     }
   }
 }
@@ -40,9 +56,13 @@ void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
 }  // namespace
 
 std::shared_ptr<const Registry> MakeRegistry(const Config& config) {
-  auto registry = std::make_shared<Registry>(BuiltinOps(), BuiltinKernels(), BuiltinPasses());
+  const std::shared_ptr<OpRegistry> ops = BuiltinOps();
+  auto registry = std::make_shared<Registry>(ops, BuiltinKernels(), BuiltinPasses());
   AddAnalysisPasses(*registry);
+  for (const PluginPath& plugin : config.pipeline().plugins) LoadPlugin(plugin, *registry);
   for (const Config::Extension& extend : config.extensions()) extend(*registry);
+  for (PassDef& pass : CompileRules(config.pipeline().rules, registry->passes(), *ops))
+    registry->AddPass(std::move(pass));
   return registry;
 }
 
@@ -71,6 +91,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   CheckMentions(pipeline, *job.registry, manager);
   manager.Validate(job.passes);
   for (const std::string& name : job.analysis_passes) job.registry->GetAnalysisPass(name);
+  WarnOfIdleRules(pipeline);
   return job;
 }
 

@@ -1,15 +1,16 @@
-# The two lists, the default lists, and pipeline files.
+# The two lists, the default lists, and pipeline files with their rules.
 load("//bazel:defs.bzl", "tenon_library")
 
-_PRIVATE = ["json_reader.h"]
+_PRIVATE = ["json_reader.h"] + glob(["rules/*.h"])
 
 tenon_library(
     name = "pass_builder",
-    srcs = glob(["*.cc"]) + _PRIVATE,
+    srcs = glob(["**/*.cc"]) + _PRIVATE,
     hdrs = glob(
         ["*.h"],
         exclude = _PRIVATE,
     ),
+    implementation_deps = ["//formats/onnx"],
     visibility = ["//bazel:above_pass_builder"],
     deps = ["//pass_manager"],
 )

@@ -1,6 +1,7 @@
 // A whole job as data, and its JSON form.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,21 @@ struct Mention {
   bool analysis = false;
 };
 
+class JsonReader;
+
+// An entry of a file's `rules`. It is compiled once all operators are registered.
+struct WrittenRule {
+  std::string name;
+  std::shared_ptr<const JsonReader> json;
+};
+
+// An entry of a file's `plugins`.
+struct PluginPath {
+  std::string path;
+  // The file and JSON path.
+  std::string place = "plugin";
+};
+
 struct Pipeline {
   // Until a target is set, the list is that of "cpu".
   Pipeline();
@@ -29,6 +45,8 @@ struct Pipeline {
   PassBuilder builder;
   JobSettings settings;
   std::vector<Mention> mentions;
+  std::vector<WrittenRule> rules;
+  std::vector<PluginPath> plugins;
 };
 
 // Applies a pipeline file on top of `pipeline`, which is left as it was if the file is faulty. A

@@ -28,9 +28,11 @@ class PipelineReader {
       throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
                           version->place(), kVersion, version->Int());
     }
-    file.AllowKeys({"$schema", "version", "target", "passes", "analysis_passes", "edits", "debug",
-                    "inputs", "outputs", "shape", "dim", "type", "const", "rename", "opset",
-                    "external_data", "precision", "calibration", "threads"});
+    file.AllowKeys({"$schema",       "version",   "target",      "passes",  "analysis_passes",
+                    "edits",         "debug",     "inputs",      "outputs", "shape",
+                    "dim",           "type",      "const",       "rename",  "opset",
+                    "external_data", "precision", "calibration", "threads", "rules",
+                    "plugins"});
     if (const auto target = file.Find("target"); target && !keep_target)
       pipeline_.SetTarget(target->String());
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
@@ -45,6 +47,8 @@ class PipelineReader {
       pipeline_.settings.debug_dir = Path(debug->String());
       builder_.TurnOnDebug();
     }
+    if (const auto rules = file.Find("rules")) ReadRules(*rules);
+    if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
     ReadSettings(file, pipeline_.settings);
     ReadSurgery(file, pipeline_.settings.surgery);
   }
@@ -133,6 +137,25 @@ class PipelineReader {
           .WithHint(
               "An edit is 'delete', 'append', 'append_analysis', 'configure' with 'options', or "
               "'insert' with one of 'before', 'after' and 'at'.");
+    }
+  }
+
+  // A file's rules take the place of an earlier file's of the same name.
+  void ReadRules(const JsonReader& list) {
+    std::vector<WrittenRule> rules;
+    for (const JsonReader& json : list.Items()) {
+      rules.push_back({json.At("name").String(), std::make_shared<const JsonReader>(json)});
+      std::erase_if(pipeline_.rules,
+                    [&](const WrittenRule& old) { return old.name == rules.back().name; });
+    }
+    pipeline_.rules.insert(pipeline_.rules.end(), rules.begin(), rules.end());
+  }
+
+  void ReadPlugins(const JsonReader& list) {
+    for (const JsonReader& json : list.Items()) {
+      const std::string path = Path(json.String());
+      std::erase_if(pipeline_.plugins, [&](const PluginPath& old) { return old.path == path; });
+      pipeline_.plugins.push_back({path, json.place()});
     }
   }
 

@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "pass_builder/json_reader.h"
 #include "pass_builder/pipeline.h"
 
 namespace tenon {
@@ -45,6 +46,10 @@ std::string PipelineJson(const Pipeline& pipeline) {
   if (!pipeline.target.empty()) file["target"] = pipeline.target;
   file["passes"] = ListJson(pipeline.builder.entries());
   file["analysis_passes"] = pipeline.builder.AnalysisPasses();
+  for (const WrittenRule& rule : pipeline.rules) {
+    file["rules"].emplace_back(Json{{"name", rule.name}}).update(Json::parse(rule.json->Text()));
+  }
+  for (const PluginPath& plugin : pipeline.plugins) file["plugins"].push_back(plugin.path);
   AddSurgery(settings.surgery, file);
   if (settings.opset != 0) file["opset"] = settings.opset;
   if (settings.external_data) file["external_data"] = true;

@@ -3,6 +3,7 @@ load("//bazel:defs.bzl", "LLVM", "tenon_library")
 
 _PUBLIC = [
     "export.h",
+    "function_text.h",
     "import.h",
     "value_file.h",
 ]

@@ -8,6 +8,9 @@
 
 namespace tenon::onnx_format {
 
+// What a Constant node with these attributes holds.
+Tensor ConstantValue(const Attributes& attributes, const TensorReader& tensors);
+
 // Fills the empty main graph of `model`, whose registry came from DefineOperators.
 void ReadMainGraph(const ModelProto& proto, const TensorReader& tensors, Model& model);
 

@@ -17,8 +17,6 @@ namespace {
 constexpr int kMaxCallDepth = 100;
 // Typing a call expands it, so a function that expands to more nodes than this stays opaque.
 constexpr size_t kMaxExpandedNodes = 1'000'000;
-// Marks a function whose plain id would pass for that of a standard or a fused operator.
-constexpr std::string_view kLocalMark = "@local";
 
 // "domain.Name:overload", with the separators escaped inside the name.
 std::string OperatorId(std::string_view domain, std::string_view name, std::string_view overload) {
@@ -168,14 +166,7 @@ class Definer {
 
   const OpDef& DefineStandard(std::string_view op, int64_t version) {
     if (NeedsUpgrade(op, version)) DefineHeldOver(ops_->Add(HeldOverId(op, version)));
-    const std::string_view name = NewestName(op);
-    if (const OpDef* known = ops_->Find(name)) return *known;
-    const Schema& schema = *FindSchema(name, kNewestOpset);
-    OpDef& def = CopyForm(ops_->Add(name).Since(FirstVersion(name)), schema);
-    if (schema.has_graphs) return def.With(Trait::kOpaque);
-    if (schema.random) def.With(Trait::kRandom);
-    if (schema.has_function) def.Decomposes(ExpandStandardFunction);
-    return def.Types(InferAsStandard);
+    return DefineNewest(op, *ops_);
   }
 
   std::shared_ptr<OpRegistry> ops_;
@@ -191,6 +182,17 @@ Function::Function(std::string bytes, std::shared_ptr<const TensorReader> reader
 std::shared_ptr<const OpRegistry> DefineOperators(ModelProto& model, const std::string& path,
                                                   std::shared_ptr<const OpRegistry> base) {
   return Definer(model, path, std::move(base)).ops();
+}
+
+const OpDef& DefineNewest(std::string_view op, OpRegistry& ops) {
+  const std::string_view name = NewestName(op);
+  if (const OpDef* known = ops.Find(name)) return *known;
+  const Schema& schema = *FindSchema(name, kNewestOpset);
+  OpDef& def = CopyForm(ops.Add(name).Since(FirstVersion(name)), schema);
+  if (schema.has_graphs) return def.With(Trait::kOpaque);
+  if (schema.random) def.With(Trait::kRandom);
+  if (schema.has_function) def.Decomposes(ExpandStandardFunction);
+  return def.Types(InferAsStandard);
 }
 
 Callee Resolve(const OpRegistry& ops, const NodeProto& node, const Opsets& opsets) {

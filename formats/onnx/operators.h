@@ -13,6 +13,9 @@
 
 namespace tenon::onnx_format {
 
+// Marks a function whose plain id would pass for that of an operator which is already defined.
+inline constexpr std::string_view kLocalMark = "@local";
+
 // A function with all that its views and tensors refer to.
 struct Function {
   Function(std::string bytes, std::shared_ptr<const TensorReader> reader);
@@ -28,6 +31,9 @@ struct Function {
 // Adds the domains that only its functions import to `model.opsets`.
 std::shared_ptr<const OpRegistry> DefineOperators(ModelProto& model, const std::string& path,
                                                   std::shared_ptr<const OpRegistry> base);
+
+// The definition of a standard operator's newest form, which is added if `ops` lacks it.
+const OpDef& DefineNewest(std::string_view op, OpRegistry& ops);
 
 // What a node of a file refers to: a definition, or else a version of a standard operator.
 struct Callee {

@@ -238,6 +238,24 @@ void CheckNesting(std::string_view text) {
   }
 }
 
+template <typename Proto>
+std::string ParseText(std::string_view text) {
+  CheckNesting(text);
+  const std::string terminated(text);
+  onnx::OnnxParser parser(terminated.c_str());
+  Proto proto;
+  std::string fault;
+  try {
+    auto status = parser.Parse(proto);
+    if (status.IsOK() && !parser.EndOfInput()) status = parser.ParseError("Text follows the end.");
+    if (!status.IsOK()) fault = status.ErrorMessage();
+  } catch (const std::exception& error) {
+    fault = error.what();
+  }
+  if (!fault.empty()) throw InvalidArgument("not valid ONNX text: {}", fault);
+  return proto.SerializeAsString();
+}
+
 }  // namespace
 
 bool Schema::Parameter::Allows(const Type& type) const {
@@ -310,20 +328,10 @@ std::optional<std::string> StandardFunction(const Node& node) {
   return function.SerializeAsString();
 }
 
-std::string ParseModelText(std::string_view text) {
-  CheckNesting(text);
-  const std::string terminated(text);
-  onnx::OnnxParser parser(terminated.c_str());
-  onnx::ModelProto model;
-  std::string fault;
-  try {
-    const auto status = parser.Parse(model);
-    if (!status.IsOK()) fault = status.ErrorMessage();
-  } catch (const std::exception& error) {
-    fault = error.what();
-  }
-  if (!fault.empty()) throw InvalidArgument("not valid ONNX text: {}", fault);
-  return model.SerializeAsString();
+std::string ParseModelText(std::string_view text) { return ParseText<onnx::ModelProto>(text); }
+
+std::string ParseFunctionText(std::string_view text) {
+  return ParseText<onnx::FunctionProto>(text);
 }
 
 }  // namespace tenon::onnx_format

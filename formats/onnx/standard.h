@@ -69,7 +69,8 @@ void InferAsStandard(TypeContext& context);
 // The encoded FunctionProto by which the standard defines `node`, if there is one.
 std::optional<std::string> StandardFunction(const Node& node);
 
-// The encoded ModelProto. Throws InvalidArgument.
+// The encoded ModelProto, and FunctionProto. These throw InvalidArgument.
 std::string ParseModelText(std::string_view text);
+std::string ParseFunctionText(std::string_view text);
 
 }  // namespace tenon::onnx_format

@@ -13,3 +13,4 @@
 #include "rewrite/conditions.h"
 #include "rewrite/rule.h"
 #include "support/error.h"
+#include "tenon/plugin.h"
