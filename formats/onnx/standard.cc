@@ -246,8 +246,8 @@ std::string ParseText(std::string_view text) {
   Proto proto;
   std::string fault;
   try {
-    auto status = parser.Parse(proto);
-    if (status.IsOK() && !parser.EndOfInput()) status = parser.ParseError("Text follows the end.");
+    const auto status = parser.Parse(proto);
+    if (!parser.EndOfInput()) fault = "something follows the last '}'";
     if (!status.IsOK()) fault = status.ErrorMessage();
   } catch (const std::exception& error) {
     fault = error.what();
