@@ -14,7 +14,12 @@ bool IsForeign(const std::string& domain) { return !domain.empty() && domain != 
 Verdict CanWrite(const Match& m, const Node& node) {
   if (!IsForeign(node.op().domain)) {
     const Value* first = node.input(0) ? node.input(0) : node.output();
-    return m.CanWrite(node.op().id, first->dtype(), node.attributes());
+    // The target is not told the rank, and an old Softmax works on the last axis alone.
+    Attributes attributes = node.attributes();
+    const Attribute* axis = attributes.Find("axis");
+    if (axis && node.op().name.ends_with("max") && *axis == first->rank() - 1)
+      attributes.Set("axis", -1);
+    return m.CanWrite(node.op().id, first->dtype(), attributes);
   }
   if (!m.target().runs || !Has(node, Trait::kOpaque)) return true;
   return Verdict::No(

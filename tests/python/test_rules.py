@@ -160,7 +160,9 @@ def test_an_operand_left_out_in_the_middle(session):
     upper = rule('(x, hi) => (y) { y = Clip(x, "", hi) }', "(x, hi) => (y) { y = Min(x, hi) }")
     bounds = "float lo = {-1.0}, float hi = {0.5}"
     assert session.rewrite(graph('y = Clip(x, "", hi)', constants=bounds), upper) == ["Min"]
-    assert session.miss(graph("y = Clip(x, lo, hi)", constants=bounds), upper).startswith("operands")
+    assert session.miss(graph("y = Clip(x, lo, hi)", constants=bounds), upper).startswith(
+        "operands"
+    )
 
 
 def test_constants_compare_by_value(session):
@@ -180,7 +182,8 @@ THIRD = "n = Constant<value_float = 3.0>() y = Div(s, n)"
 @pytest.mark.parametrize("opset", [11, 13, 18])
 @pytest.mark.parametrize("match", [OLD_MEAN, NEW_MEAN])
 @pytest.mark.parametrize(
-    "total", ["s = ReduceSum<axes = [1]>(x)", "a = Constant<value_ints = [1]>() s = ReduceSum(x, a)"]
+    "total",
+    ["s = ReduceSum<axes = [1]>(x)", "a = Constant<value_ints = [1]>() s = ReduceSum(x, a)"],
 )
 def test_any_spelling_suits_any_opset(session, opset, match, total):
     model = graph(NEW_MEAN if opset >= 18 else OLD_MEAN, opset=opset)
@@ -203,9 +206,7 @@ def test_an_old_attribute_binds_from_an_operand(session):
 
 def test_the_models_opset_says_what_a_default_is(session):
     # Before opset 13, Softmax flattens the axes from 1 on.
-    spelled = rule(
-        "(x) => (y) { y = Softmax(x) }", "(x) => (y) { l = LogSoftmax(x) y = Exp(l) }"
-    )
+    spelled = rule("(x) => (y) { y = Softmax(x) }", "(x) => (y) { l = LogSoftmax(x) y = Exp(l) }")
     for opset in (11, 13):
         model = graph("y = Softmax(x)", "float[2,3] x", "float[2,3] y", opset)
         assert session.rewrite(model, spelled, inputs={"x": X[:, :, 0]}) == ["LogSoftmax", "Exp"]
