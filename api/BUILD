@@ -75,6 +75,30 @@ tenon_library(
     ],
 )
 
+# Verifying, bisecting and testing whole jobs.
+tenon_library(
+    name = "checks",
+    srcs = [
+        "bisect.cc",
+        "golden_tests.cc",
+        "verification.cc",
+    ],
+    hdrs = [
+        "bisect.h",
+        "golden_tests.h",
+        "verification.h",
+    ],
+    implementation_deps = [
+        "//formats/npz",
+        "//formats/onnx",
+        "//runtime",
+    ],
+    deps = [
+        ":api",
+        "//analysis/checks",
+    ],
+)
+
 cc_binary(
     name = "libtenon.so",
     additional_linker_inputs = ["exports.map"],
@@ -87,6 +111,7 @@ cc_binary(
     linkshared = True,
     deps = [
         ":api",
+        ":checks",
         "//formats/npz",
     ],
 )

@@ -5,6 +5,7 @@ headers_of(
     name = "library_headers",
     deps = [
         "//api",
+        "//api:checks",
         "//formats/npz",
         "//runtime",
         "//viz",

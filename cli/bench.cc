@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/feeds.h"
+#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
@@ -66,21 +67,37 @@ std::string SlowestKernels(std::vector<KernelTime> kernels) {
 }  // namespace
 
 ExitStatus Bench(const Arguments& arguments) {
-  const NamedTensors feeds = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
+  Progress progress(arguments);
+  Sample sample;
+  if (!arguments.data.empty()) sample = {arguments.data[0], ReadNpz(arguments.data[0])};
   const Stopwatch since_opening;
   Job job = MakeJob(arguments, "cpu");
   job.wants_program = true;
+  Verifier verifier(arguments, job, progress);
+  // Making up inputs and running the original are no part of the time to a first result.
+  double aside_ms = 0;
+  job.before_passes = [&, earlier = job.before_passes](const Model& model) {
+    const Stopwatch aside;
+    if (earlier) earlier(model);
+    progress.Set("making up inputs");
+    if (arguments.data.empty()) sample = MakeUpTypicalSample(model, job.environment.runner);
+    aside_ms = aside.ms();
+  };
   RunStages(job);
-  const std::vector<Datum> inputs = OrderInputs(job.program->model().graph(), feeds);
+  const std::vector<Datum> inputs = OrderInputs(job.program->model().graph(), sample.inputs);
   Executor executor(job.program);
   executor.Run(inputs);
-  const double first_result_ms = since_opening.ms();
+  const double first_result_ms = since_opening.ms() - aside_ms;
   WriteReport(arguments, job.report);
+  verifier.CheckProgram();
 
+  progress.Set("timing");
   const std::vector<double> times = TimeRuns(executor, inputs, arguments.runs);
   const std::vector<KernelTime> kernels =
       Profile(executor, inputs, std::min(times.size(), kMaxProfiledRuns));
+  progress.Stop();
   Json json = {{"median_ms", Median(times)},
+               {"inputs", sample.label},
                {"runs", times.size()},
                {"first_result_ms", first_result_ms},
                {"arena_bytes", executor.arena_bytes()},
@@ -89,11 +106,14 @@ ExitStatus Bench(const Arguments& arguments) {
     json["kernels"].push_back(
         {{"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}});
   }
-  const std::string summary = Format(
-      "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\n\n",
+  std::string text = Format(
+      "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\non "
+      "{}\n\n",
       Median(times), times.size(), first_result_ms, kernels.size(),
-      FormatBytes(executor.arena_bytes()));
-  Show(arguments, summary + SlowestKernels(kernels), json);
+      FormatBytes(executor.arena_bytes()), sample.label);
+  text += SlowestKernels(kernels);
+  verifier.AddTo(text, json);
+  Show(arguments, text, json);
   return kDone;
 }
 

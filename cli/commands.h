@@ -12,5 +12,12 @@ ExitStatus Passes(const Arguments& arguments);
 ExitStatus PrintGraph(const Arguments& arguments);
 ExitStatus Viz(const Arguments& arguments);
 ExitStatus Explain(const Arguments& arguments);
+ExitStatus Bisect(const Arguments& arguments);
+ExitStatus Diff(const Arguments& arguments);
+ExitStatus Compare(const Arguments& arguments);
+ExitStatus Test(const Arguments& arguments);
+
+// Runs a command. A verification that fails in it is reported, and gives kFaultFound.
+ExitStatus RunChecked(ExitStatus (*command)(const Arguments&), const Arguments& arguments);
 
 }  // namespace tenon::cli

@@ -15,13 +15,14 @@ int Fail(const Error& error) {
 
 int Main(int argc, char** argv) {
   const std::map<std::string, ExitStatus (*)(const Arguments&)> commands = {
-      {"opt", Opt},          {"run", Run}, {"bench", Bench},     {"passes", Passes},
-      {"print", PrintGraph}, {"viz", Viz}, {"explain", Explain},
+      {"opt", Opt},          {"run", Run},         {"bench", Bench},     {"passes", Passes},
+      {"print", PrintGraph}, {"viz", Viz},         {"explain", Explain}, {"bisect", Bisect},
+      {"diff", Diff},        {"compare", Compare}, {"test", Test},
   };
   int status = kDone;
   try {
     if (const std::optional<Arguments> arguments = ParseArguments(argc, argv, status)) {
-      status = commands.at(arguments->command)(*arguments);
+      status = RunChecked(commands.at(arguments->command), *arguments);
     }
   } catch (const Error& error) {
     return Fail(error);

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "api/optimize.h"
+#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
@@ -38,15 +39,22 @@ std::string BeforeAndAfter(Census before, Census after, const Report& report) {
 }  // namespace
 
 ExitStatus Opt(const Arguments& arguments) {
+  Progress progress(arguments);
   Job job = MakeJob(arguments, "onnx");
   Census before;
   job.before_passes = [&](const Model& model) { before = TakeCensus(model); };
+  Verifier verifier(arguments, job, progress);
   RunStages(job);
   const OptimizedModel optimized(job);
   WriteReport(arguments, optimized.report());
-  optimized.Save(arguments.output);
-  Show(arguments, BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report()),
-       ReportJson(optimized.report()));
+  progress.Set("writing the model");
+  verifier.Save(optimized, arguments.output);
+  progress.Stop();
+
+  std::string text = BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report());
+  Json json = ReportJson(optimized.report());
+  verifier.AddTo(text, json);
+  Show(arguments, text, json);
   return kDone;
 }
 

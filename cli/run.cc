@@ -1,4 +1,5 @@
 #include "api/predictor.h"
+#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
@@ -8,13 +9,18 @@
 namespace tenon::cli {
 
 ExitStatus Run(const Arguments& arguments) {
+  Progress progress(arguments);
   Job job = MakeJob(arguments, "cpu");
   const NamedTensors inputs = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
   job.wants_program = true;
+  Verifier verifier(arguments, job, progress);
   RunStages(job);
-  const NamedTensors outputs = Predictor(job).Run(inputs);
   WriteReport(arguments, job.report);
+  verifier.CheckProgram();
+  progress.Set("running");
+  const NamedTensors outputs = Predictor(job).Run(inputs);
   if (!arguments.output.empty()) WriteNpz(arguments.output, outputs);
+  progress.Stop();
 
   Rows rows;
   Json json = {{"outputs", Json::array()}, {"fallbacks", Json::array()}};
@@ -29,7 +35,9 @@ ExitStatus Run(const Arguments& arguments) {
                                  {"backend", fallback.backend},
                                  {"reason", fallback.reason}});
   }
-  Show(arguments, Table(rows, "ll"), json);
+  std::string text = Table(rows, "ll");
+  verifier.AddTo(text, json);
+  Show(arguments, text, json);
   return kDone;
 }
 

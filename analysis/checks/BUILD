@@ -1,0 +1,21 @@
+# Whether a model still does what it did: made-up inputs, comparisons, bisection and diffs.
+load("//bazel:defs.bzl", "tenon_library")
+
+_PRIVATE = [
+    "graph_match.h",
+    "input_roles.h",
+    "input_sizes.h",
+    "input_values.h",
+    "opened.h",
+]
+
+tenon_library(
+    name = "checks",
+    srcs = glob(["*.cc"]) + _PRIVATE,
+    hdrs = glob(
+        ["*.h"],
+        exclude = _PRIVATE,
+    ),
+    visibility = ["//bazel:above_analysis"],
+    deps = ["//pass_manager"],
+)

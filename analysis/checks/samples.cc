@@ -1,0 +1,184 @@
+#include "analysis/checks/samples.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "analysis/checks/input_values.h"
+#include "analysis/checks/tensor_difference.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+constexpr int64_t kUnits[] = {1, 32, 64, 128, 256, 512};
+constexpr int64_t kBatches[] = {2, 3, 1, 4};
+constexpr int64_t kAssumedRanks[] = {2, 4, 3, 1};
+// Sizes are not raised past this many elements in all.
+constexpr int64_t kMaxElements = 1 << 23;
+// With fewer elements, two sets would say little.
+constexpr int64_t kFewElements = 64;
+// Once a set runs, this many more runs may look for one with finite outputs.
+constexpr int kMaxImprovements = 3;
+constexpr size_t kMaxShownSymbols = 6;
+
+Error CannotMakeUp(const std::string& reason) {
+  return PreconditionNotMet("cannot make up inputs that the model runs on: {}", reason)
+      .WithHint("Give real ones with --data IN.npz.");
+}
+
+// Outputs that are NaN or empty would agree with those of a wrong model.
+bool IsTelling(const std::vector<Datum>& outputs) {
+  return std::all_of(outputs.begin(), outputs.end(), [](const Datum& output) {
+    return !output.IsTensor() || (output.tensor().size() > 0 && RangeOf(output.tensor()).nans == 0);
+  });
+}
+
+std::string Label(const SymbolSizes& sizes) {
+  std::vector<std::string> parts;
+  for (const auto& [symbol, size] : sizes) parts.push_back(Format("{}={}", symbol, size));
+  if (parts.size() > kMaxShownSymbols) {
+    parts.resize(kMaxShownSymbols);
+    parts.emplace_back("...");
+  }
+  return parts.empty() ? "made-up inputs" : Format("made-up inputs ({})", Join(parts));
+}
+
+bool IsSwitch(const Value& input) {
+  return input.dtype() == DType::kBool && input.type().ElementCount() == 1;
+}
+
+class SampleMaker {
+ public:
+  SampleMaker(const Model& model, const ModelRunner& runner)
+      : model_(model), runner_(runner), roles_(InputRoles(model)) {}
+
+  // Even sets leave out the inputs that may be left out.
+  std::optional<Sample> Make(size_t set, int64_t batch, std::span<const int64_t> units) {
+    const Values& inputs = model_.graph().inputs();
+    const bool ranked = std::all_of(inputs.begin(), inputs.end(),
+                                    [](const Value* input) { return input->type().HasRank(); });
+    Attempts attempts = {.set = set};
+    for (const int64_t rank :
+         std::span(kAssumedRanks).first(ranked ? 1 : std::size(kAssumedRanks))) {
+      SizeSearch search(model_, rank);
+      const SymbolSizes pinned = set % 2 == 0 ? search.OfDefaults() : SymbolSizes();
+      const auto variant = static_cast<int64_t>(set);
+      std::set<SymbolSizes> tried;
+      for (const int64_t unit : units) {
+        for (const int64_t leading : {batch, int64_t{1}}) {
+          const SymbolSizes sizes =
+              search.Repair(search.Guess(leading, unit, variant), pinned, variant);
+          if (!tried.insert(sizes).second) continue;
+          if (tried.size() > 1 && CountElements(search, sizes) > kMaxElements) continue;
+          if (TrySizes(search, sizes, attempts)) return attempts.best;
+        }
+      }
+    }
+    return attempts.best;
+  }
+
+  // Whether the model has more choices than two sets can take.
+  bool NeedsMoreSets(const Sample& first) const {
+    const Values& inputs = model_.graph().inputs();
+    int64_t elements = 0;
+    for (const auto& [name, tensor] : first.inputs) elements += tensor.size();
+    return elements < kFewElements ||
+           std::count_if(inputs.begin(), inputs.end(), [](Value* v) { return IsSwitch(*v); }) > 1;
+  }
+
+  const std::string& first_failure() const { return first_failure_; }
+
+ private:
+  struct Attempts {
+    size_t set;
+    std::optional<Sample> best = {};
+    int improvements = 0;
+  };
+
+  double CountElements(const SizeSearch& search, const SymbolSizes& sizes) const {
+    double count = 0;
+    for (size_t input = 0; input < roles_.size(); ++input) {
+      double product = 1;
+      for (const int64_t size : search.ShapeOf(input, sizes)) product *= static_cast<double>(size);
+      count += product;
+    }
+    return count;
+  }
+
+  // Returns whether the search is over.
+  bool TrySizes(const SizeSearch& search, const SymbolSizes& sizes, Attempts& attempts) {
+    std::optional<NamedTensors> previous;
+    for (const Caution caution : {Caution::kNone, Caution::kPositive, Caution::kZeros}) {
+      Sample sample = {Label(sizes), MakeInputs(search, sizes, attempts.set, caution)};
+      if (std::exchange(previous, sample.inputs) == sample.inputs) continue;
+      if (attempts.best && ++attempts.improvements > kMaxImprovements) return true;
+      try {
+        sample.outputs = runner_(model_, sample.inputs, {});
+      } catch (const Error& error) {
+        if (error.category() == ErrorCategory::kUnimplemented) throw;
+        if (first_failure_.empty()) first_failure_ = error.At("on " + sample.label).summary();
+        continue;
+      }
+      const bool telling = IsTelling(sample.outputs);
+      if (telling || !attempts.best) attempts.best = std::move(sample);
+      if (telling) return true;
+    }
+    return false;
+  }
+
+  NamedTensors MakeInputs(const SizeSearch& search, const SymbolSizes& sizes, size_t set,
+                          Caution caution) const {
+    NamedTensors tensors;
+    size_t switches = 0;
+    for (const Value* input : model_.graph().inputs()) {
+      const size_t index = input->index();
+      const Port& port = model_.graph().input_ports()[index];
+      const Type& type = input->type();
+      const bool can_make = type.kind == Type::Kind::kTensor && IsComputable(type.dtype);
+      if ((port.default_value.defined() || type.optional) && (set % 2 == 0 || !can_make)) continue;
+      if (!can_make) throw CannotMakeUp(Format("input '{}' is {}", port.name, ToString(type)));
+      // All true, all false, then each the opposite of its neighbour.
+      if (IsSwitch(*input)) ++switches;
+      const bool truth = (set + (set < 2 ? 0 : switches)) % 2 == 0;
+      tensors[port.name] = MakeInput({port, roles_[index], type.dtype, search.ShapeOf(index, sizes),
+                                      sizes, index, set, truth, caution});
+    }
+    return tensors;
+  }
+
+  const Model& model_;
+  const ModelRunner& runner_;
+  std::vector<InputRole> roles_;
+  std::string first_failure_;
+};
+
+}  // namespace
+
+std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner) {
+  SampleMaker maker(model, runner);
+  std::vector<Sample> samples;
+  for (size_t set = 0; set < std::size(kBatches); ++set) {
+    if (set == 2 && (samples.empty() || (samples.size() == 2 && !maker.NeedsMoreSets(samples[0]))))
+      break;
+    std::optional<Sample> sample = maker.Make(set, kBatches[set], kUnits);
+    if (sample) samples.push_back(std::move(*sample));
+    if (model.graph().inputs().empty()) break;
+  }
+  if (samples.empty()) throw CannotMakeUp(maker.first_failure());
+  return samples;
+}
+
+Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner) {
+  SampleMaker maker(model, runner);
+  const std::span<const int64_t> units = kUnits;
+  std::optional<Sample> sample = maker.Make(0, 1, units.subspan(1));
+  if (!sample) sample = maker.Make(0, 1, units.first(1));
+  if (!sample) sample = maker.Make(1, 1, units);
+  if (!sample) throw CannotMakeUp(maker.first_failure());
+  return std::move(*sample);
+}
+
+}  // namespace tenon

@@ -1,0 +1,29 @@
+// Inputs that a model runs on: the user's, or made up to suit their use.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "eval/runner.h"
+
+namespace tenon {
+
+struct Sample {
+  // For messages: a file's name, or "made-up inputs (batch=2, sequence=5)".
+  std::string label;
+  NamedTensors inputs;
+  // What the model gave; empty until it has run.
+  std::vector<Datum> outputs = {};
+};
+
+// Two or more sets of inputs, each with the outputs that `runner` gave for it. Indices are in
+// range, masks are 0 and 1, booleans take both values, defaults are both left and overridden, and
+// each symbol has two sizes, as far as the model runs on them. The same model gets the same sets.
+//
+// Throws PreconditionNotMet if the model runs on none, and Unimplemented if it cannot run at all.
+std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner);
+
+// One set that is fit for timing: a batch of 1, and other sizes of at least 32 if the model allows.
+Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner);
+
+}  // namespace tenon

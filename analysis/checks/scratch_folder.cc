@@ -1,0 +1,36 @@
+#include "analysis/checks/scratch_folder.h"
+
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace tenon {
+namespace {
+
+std::string AmongTemporaries() {
+  llvm::SmallString<64> path;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, path);
+  return (path + "/tenon").str();
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder() : ScratchFolder(AmongTemporaries()) {}
+
+ScratchFolder::ScratchFolder(const std::string& path) : path_(path + ".XXXXXX") {
+  if (!mkdtemp(path_.data())) throw FileError({errno, std::generic_category()}, "write", path);
+}
+
+ScratchFolder::~ScratchFolder() { (void)llvm::sys::fs::remove_directories(path_); }
+
+std::string ScratchFolder::operator/(std::string_view name) const {
+  return Format("{}/{}", path_, name);
+}
+
+}  // namespace tenon

@@ -1,0 +1,134 @@
+#include "api/verification.h"
+
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "analysis/checks/scratch_folder.h"
+#include "api/feeds.h"
+#include "formats/onnx/import.h"
+#include "ops/verifier.h"
+#include "runtime/executor.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace tenon {
+namespace {
+
+namespace fs = llvm::sys::fs;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Arithmetic RequestedBy(const std::vector<PassEntry>& entries, const PassRegistry& passes) {
+  Arithmetic coarsest = Arithmetic::kFloat32;
+  for (const PassEntry& entry : entries) {
+    coarsest = std::max(coarsest, RequestedBy(entry.group, passes));
+    if (entry.name != "auto_mixed_precision_pass") continue;
+    const Options options = passes.Get(entry.name).ResolveOptions(entry.options);
+    const std::string& precision = options.String("precision");
+    if (precision == "fp16") coarsest = std::max(coarsest, Arithmetic::kFloat16);
+    if (precision == "bf16") coarsest = Arithmetic::kBFloat16;
+  }
+  return coarsest;
+}
+
+void Move(const std::string& from, const std::string& to) {
+  if (const std::error_code code = fs::rename(from, to)) throw FileError(code, "write", to);
+}
+
+}  // namespace
+
+OutputsChanged::OutputsChanged(const std::string& pass, Difference difference,
+                               const Tolerance& tolerance)
+    : Error(ErrorCategory::kPreconditionNotMet,
+            Format("{} changed the outputs: {}", pass.empty() ? "optimizing" : pass,
+                   difference.problem),
+            Format("The tolerance is {}. `tenon bisect`, with the same model and pipeline, finds "
+                   "the rewrite at fault.",
+                   ToString(tolerance))),
+      pass_(pass),
+      difference_(std::move(difference)) {}
+
+Arithmetic RequestedArithmetic(const Job& job) {
+  return RequestedBy(job.passes, job.registry->passes());
+}
+
+Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
+  return [program, executor = std::make_shared<Executor>(program)](const NamedTensors& inputs) {
+    return executor->Run(OrderInputs(program->model().graph(), inputs));
+  };
+}
+
+Verification::Verification(Job& job, CheckOptions options, bool each_pass)
+    : job_(job), options_(std::move(options)) {
+  job.before_passes = [this, earlier = std::move(job.before_passes)](const Model& model) {
+    if (earlier) earlier(model);
+    oracle_.emplace(model, job_.environment.runner, options_, RequestedArithmetic(job_));
+  };
+  if (each_pass) job.observers.push_back(this);
+}
+
+const Oracle& Verification::oracle() const {
+  if (!oracle_) throw PreconditionNotMet("the job's stages have not run yet");
+  return *oracle_;
+}
+
+double Verification::Expect(const Difference& difference, const std::string& pass) const {
+  if (!difference.problem.empty()) throw OutputsChanged(pass, difference, oracle().tolerance());
+  return difference.max_error;
+}
+
+void Verification::AfterPass(const PassRecord& record, const Model& model) {
+  if (record.rewrites == 0) return;
+  options_.Announce("verifying " + record.name);
+  try {
+    Verify(model);
+  } catch (const Error& error) {
+    Expect({kInfinity, "the graph is malformed: " + error.summary()}, record.name);
+  }
+  Difference difference;
+  try {
+    difference = oracle().Judge(model);
+  } catch (const Error& error) {
+    throw error.At("after " + record.name);
+  }
+  Expect(difference, record.name);
+}
+
+double Verification::Save(const OptimizedModel& model, const std::string& path) const {
+  // Nothing can be renamed onto a pipe or a device.
+  const bool in_place = fs::exists(path) && !fs::is_regular_file(path);
+  const ScratchFolder folder = in_place ? ScratchFolder() : ScratchFolder(path);
+  // Under its final name, by which the model refers to its external data.
+  const std::string staged = folder / llvm::sys::path::filename(path);
+  options_.Announce("writing the model");
+  model.Save(staged);
+
+  options_.Announce("verifying the written model");
+  std::unique_ptr<Model> written;
+  try {
+    written = ImportOnnx(staged, job_.registry->ops());
+  } catch (const Error& error) {
+    Expect({kInfinity, "the written model cannot be read: " + error.summary()});
+  }
+  const double max_error = Expect(oracle().Judge(*written));
+
+  if (in_place) {
+    model.Save(path);
+  } else {
+    if (fs::exists(staged + ".data")) Move(staged + ".data", path + ".data");
+    Move(staged, path);
+  }
+  return max_error;
+}
+
+double Verification::CheckProgram() const {
+  if (!job_.program) throw PreconditionNotMet("the job has made no program");
+  options_.Announce("verifying the program");
+  return Expect(oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program)));
+}
+
+}  // namespace tenon
