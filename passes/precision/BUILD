@@ -2,19 +2,29 @@
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
+    name = "magnitudes",
+    srcs = ["magnitudes.cc"],
+    hdrs = ["magnitudes.h"],
+    hot = True,
+    deps = ["//ir"],
+)
+
+tenon_library(
     name = "precision",
     srcs = glob(
         [
             "*.cc",
             "*.h",
         ],
-        exclude = ["precision_passes.h"],
+        exclude = [
+            "magnitudes.*",
+            "precision_passes.h",
+        ],
     ),
     hdrs = ["precision_passes.h"],
     implementation_deps = [
-        "//ops/fused",
-        "//ops/nn",
-        "//ops/tensor",
+        ":magnitudes",
+        "//formats/npz",
     ],
     visibility = ["//bazel:above_passes"],
     deps = ["//pass_manager"],

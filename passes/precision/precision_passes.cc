@@ -2,6 +2,6 @@
 
 namespace tenon {
 
-void AddPrecisionPasses(PassRegistry& /*passes*/) {}
+void AddPrecisionPasses(PassRegistry& passes) { passes.Add(AutoMixedPrecisionPass()); }
 
 }  // namespace tenon

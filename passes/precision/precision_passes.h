@@ -4,6 +4,8 @@
 
 namespace tenon {
 
+PassDef AutoMixedPrecisionPass();
+
 void AddPrecisionPasses(PassRegistry& passes);
 
 }  // namespace tenon

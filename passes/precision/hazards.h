@@ -1,0 +1,61 @@
+// Finds the values that 16 bits cannot hold, by following them from where they arise.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "passes/precision/calibration.h"
+#include "passes/precision/magnitudes.h"
+#include "support/verdict.h"
+
+namespace tenon::precision {
+
+class Hazards {
+ public:
+  // `nodes` are all of the model's, in order.
+  Hazards(std::span<Node* const> nodes, const SafeRange& range, std::optional<Peaks> peaks);
+
+  // Each says whether the node could compute in 16 bits, as far as one hazard goes.
+  Verdict ConstantsFit(const Node& node) const;
+  Verdict OperandsFit(const Node& node) const;
+  Verdict IsNotIndexArithmetic(const Node& node) const;
+  Verdict FitsCalibration(const Node& node) const;
+
+  // Whether the value has elements so large that they only serve to decide a Softmax. They do that
+  // as well when saturated, and it must be if it is narrowed.
+  bool IsMask(const Value& value) const { return KindOf(&value) == Kind::kMask; }
+
+ private:
+  // Where two meet, the later one wins.
+  enum class Kind : std::uint8_t {
+    kNone,
+    kSize,      // Made of tensors' sizes and constants alone.
+    kDelicate,  // A power, a long sum, or something guarded by a tiny constant.
+    kMask,
+    kHuge,
+  };
+
+  Kind KindOf(const Value* value) const { return kinds_.lookup(value); }
+  Kind KindOfConstant(const Tensor& tensor) const;
+  Kind KindAt(const Node& node, size_t operand) const;
+  Kind KindPassedOn(const Node& node, size_t operand) const;
+  Kind KindOfResults(const Node& node) const;
+  void FollowForwards(Node& node);
+  void FollowBackwards(const Node& node);
+  bool ToleratesSaturation(const Node& node) const;
+  bool IsHazardAt(const Node& node, size_t operand) const;
+
+  SafeRange range_;
+  std::optional<Peaks> peaks_;
+  llvm::DenseMap<const Value*, Kind> kinds_;
+  // Nodes whose masks reach nothing but a Softmax, and that unscaled.
+  llvm::DenseSet<const Node*> saturating_;
+  // Values on their way to becoming positions, counts or angles.
+  llvm::DenseSet<const Value*> exact_;
+};
+
+}  // namespace tenon::precision
