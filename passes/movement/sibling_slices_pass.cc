@@ -38,11 +38,21 @@ std::vector<Parts> Rows(const Parts& parts) {
   return rows;
 }
 
+// Whether the part's reader could do the Squeeze as well.
+bool ReaderAbsorbsSqueeze(const Part& part) {
+  const Value& result = *part.node->output();
+  const Node* reader = result.OnlyUser();
+  if (!reader || !IsReshaping(*reader) || result.rank() < 0) return false;
+  Dims shape = *result.type().shape;
+  shape.insert(shape.begin() + part.span.axis, 1);
+  Rearrangement both(shape);
+  both.Reshape(*result.type().shape);
+  return both.Append(*reader) && both.Plan();
+}
+
 bool SavesNodes(const Parts& parts) {
   return std::count_if(parts.begin(), parts.end(), [](const Part& part) {
-           const Node* reader = part.node->output()->OnlyUser();
-           return !part.span.drops_axis ||
-                  (reader && IsReshaping(*reader) && reader->output()->type().FixedShape());
+           return !part.span.drops_axis || ReaderAbsorbsSqueeze(part);
          }) > 1;
 }
 

@@ -15,6 +15,9 @@ namespace {
 constexpr size_t kFew = 64;
 // Constants are joined only while the copy is cheap.
 constexpr size_t kMaxJoinedBytes = 1 << 16;
+// A Gather stores an index for each row, and copies rows one by one.
+constexpr int64_t kMaxPicks = 1024;
+constexpr int64_t kLongRow = 16;
 
 // Position i of the outer slice is position `inner.start + i * inner.step` of the source.
 std::optional<Bounds> Compose(const Bounds& inner, const Bounds& outer) {
@@ -240,6 +243,48 @@ Rule ShortenConcat() {
   return rule;
 }
 
+// What a Concat takes of one value, if each of its operands is a span of it that nothing else
+// reads.
+struct Picks {
+  Value* source = nullptr;
+  Ints positions = {};
+};
+
+Picks PicksOf(const Node& concat) {
+  Picks picks;
+  for (const Value* operand : concat.inputs()) {
+    const Node* producer = operand->use_count() == 1 ? operand->producer() : nullptr;
+    const std::optional<Span> span = producer ? SpanOf(*producer) : std::nullopt;
+    if (!span || span->drops_axis || span->axis != AxisOf(concat) ||
+        (picks.source && picks.source != span->source) ||
+        span->end - span->start > kMaxPicks - std::ssize(picks.positions)) {
+      return {};
+    }
+    picks.source = span->source;
+    for (int64_t position = span->start; position < span->end; ++position) {
+      picks.positions.push_back(position);
+    }
+  }
+  return picks;
+}
+
+// A roll, for one: the rows are copied once instead of twice.
+Rule ReorderedRows() {
+  Rule rule("reordered_rows", Numerics::kExact);
+  rule.Root("Concat", {rule.Rest()});
+  const auto picks = rule.Derive([](const Match& m) { return PicksOf(m.root()); });
+  rule.Where([=](const Match& m) {
+    if (m[picks].positions.empty()) return false;
+    const Dims& shape = *m[picks].source->type().shape;
+    return Product({shape.begin() + *AxisOf(m.root()) + 1, shape.end()}).LowerBound() >= kLongRow;
+  });
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    return rw.Emit("Gather", {m[picks].source, rw.IntList(m[picks].positions)},
+                   {{"axis", *AxisOf(m.root())}});
+  });
+  return rule;
+}
+
 bool SameFill(const Value* a, const Value* b) {
   if (a == b) return true;
   if ((a && !a->constant()) || (b && !b->constant())) return false;
@@ -285,7 +330,7 @@ PassDef SliceConcatChainPass() {
       .Example("Concat(Concat(a, b), Slice(x, [0], [2]), Slice(x, [2], [5]))",
                "Concat(a, b, Slice(x, [0], [5]))")
       .Applies({SliceOfSlice(), SqueezedSlice(), UnsqueezedGather(), PartOfConcat(),
-                SplitOfConcat(), ShortenConcat(), PadOfPad()});
+                SplitOfConcat(), ShortenConcat(), ReorderedRows(), PadOfPad()});
 }
 
 }  // namespace tenon::movement

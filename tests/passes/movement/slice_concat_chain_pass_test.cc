@@ -88,6 +88,21 @@ TEST_CASE("an inner Concat that is shared, or on another axis, stays") {
   CHECK(run.Unchanged());
 }
 
+TEST_CASE("a roll is a Gather, unless its rows are short") {
+  const PassRun run = Run(R"(
+    g (float[N,5,16] x) => (float[] y, float[] z)
+        <int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2}, int64[1] end = {99}> {
+      tail = Slice(x, two, end, one)
+      head = Slice(x, zero, two, one)
+      y = Concat<axis = 1>(tail, head)
+      right = Slice(x, two, end, two)
+      left = Slice(x, zero, two, two)
+      z = Concat<axis = 2>(right, left)
+    })");
+  CHECK(run.GoldenDiff("reordered_rows") == "");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("borders add up if both are of one constant") {
   const PassRun run = Run(R"(
     g (float[N,3] x) => (float[] y, float[] z, float[] w)
