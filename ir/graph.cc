@@ -3,9 +3,24 @@
 #include <array>
 #include <utility>
 
+#include "ir/mutation.h"
 #include "support/errors.h"
 
 namespace tenon {
+namespace {
+
+void ForgetReads(const Graph& graph) {
+  const auto forget = [](Node& node) {
+    for (size_t i = 0; i < node.inputs().size(); ++i) Mutation::SetInput(node, i, nullptr);
+  };
+  for (Node& node : graph.nodes()) {
+    forget(node);
+    for (const std::unique_ptr<Graph>& body : node.bodies()) ForgetReads(*body);
+  }
+  forget(graph.returns());
+}
+
+}  // namespace
 
 std::string_view ToString(Layout layout) {
   static constexpr std::array<std::string_view, 4> kNames = {"plain", "channels_last", "blocked8",
@@ -74,7 +89,9 @@ bool Node::IsBefore(const Node& other) const {
 Graph::Graph() = default;
 
 // Use lists are not unlinked: a graph dies with its whole model, or after its reads were dropped.
+// The exception is a body that was abandoned, as by an error, before any node came to hold it.
 Graph::~Graph() {
+  if (!role_.empty() && !parent_) ForgetReads(*this);
   for (const Node* node = first_; node;) delete std::exchange(node, node->next());
   for (const Value* input : inputs_) delete input;
 }

@@ -52,6 +52,17 @@ TEST_CASE("a clone outlives its original, and shares its constants' bytes") {
   CHECK(Print(*clone) == text);
 }
 
+TEST_CASE("a body that no node came to hold leaves no reader behind") {
+  Model model(Ops());
+  GraphBuilder builder(model.graph());
+  Value* x = builder.AddInput("x", Type::OfTensor(DType::kFloat32, Dims{1}));
+  std::unique_ptr<Graph> body = builder.NewBody("then_branch");
+  GraphBuilder inner(*body);
+  inner.SetOutputs({x, inner.Emit("Neg", {x})});
+  body.reset();
+  CHECK(x->use_count() == 0);
+}
+
 TEST_CASE("a graph 100,000 deep is built, copied and destroyed without recursion") {
   Model model(Ops());
   GraphBuilder builder(model.graph());
