@@ -1,6 +1,7 @@
 // Two nodes that apply one operator to the same operands give the same results, so the later one
 // can use the earlier one's. Each node is spelt out as a key, and equal keys mean equal results.
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/SmallString.h>
 #include <llvm/ADT/StringMap.h>
 
 #include <algorithm>
@@ -17,6 +18,11 @@ namespace {
 // Constants up to this size are compared by value; share_weights_pass unites the larger ones.
 constexpr size_t kMaxComparedBytes = 64;
 
+template <typename T>
+llvm::StringRef AsText(std::span<const T> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
 class KeyWriter {
  public:
   // Good until the next call.
@@ -24,7 +30,7 @@ class KeyWriter {
     words_.clear();
     locals_.clear();
     WriteNode(node);
-    return {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof(uint64_t)};
+    return AsText<uint64_t>(words_);
   }
 
  private:
@@ -36,7 +42,10 @@ class KeyWriter {
   static constexpr uint64_t kByValue = 1;
   static constexpr uint64_t kByPosition = 2;
 
-  // The same for equal values, and never 0.
+  // These are the same for equal values, and never 0.
+  uint64_t TextNumber(llvm::StringRef text) {
+    return texts_.try_emplace(text, texts_.size() + 1).first->second;
+  }
   uint64_t Number(const Attribute& attribute) {
     return numbers_.try_emplace(attribute, numbers_.size() + 1).first->second;
   }
@@ -46,7 +55,10 @@ class KeyWriter {
     const Tensor* tensor = value ? value->constant() : nullptr;
     if (!tensor || tensor->byte_size() > kMaxComparedBytes)
       return reinterpret_cast<uintptr_t>(value);
-    return Number(*tensor) << 2 | kByValue;
+    const int64_t kind[] = {static_cast<int64_t>(tensor->dtype()), tensor->rank()};
+    llvm::SmallString<128> text = {AsText<int64_t>(kind), AsText<int64_t>(tensor->shape())};
+    text += AsText<std::byte>({tensor->bytes(), tensor->byte_size()});
+    return TextNumber(text) << 2 | kByValue;
   }
 
   void WriteOperands(const Node& node) {
@@ -63,18 +75,18 @@ class KeyWriter {
 
   void WriteNode(const Node& node) {
     words_.push_back(reinterpret_cast<uintptr_t>(&node.op()));
-    words_.push_back(node.placement().empty() ? 0 : Number(node.placement()));
+    words_.push_back(node.placement().empty() ? 0 : TextNumber(node.placement()));
     WriteOperands(node);
     words_.push_back(node.outputs().size());
     for (const Value* result : node.outputs())
       words_.push_back(static_cast<uint64_t>(result->layout()));
     for (const auto& [name, value] : node.attributes()) {
       const Attribute* usual = node.op().defaults.Find(name);
-      if (!usual || *usual != value) words_.insert(words_.end(), {Number(name), Number(value)});
+      if (!usual || *usual != value) words_.insert(words_.end(), {TextNumber(name), Number(value)});
     }
     words_.insert(words_.end(), {0, node.bodies().size()});
     for (const std::unique_ptr<Graph>& body : node.bodies()) {
-      words_.insert(words_.end(), {Number(body->role()), body->node_count()});
+      words_.insert(words_.end(), {TextNumber(body->role()), body->node_count()});
       DefineLocals(body->inputs());
       for (const Node& inner : body->nodes()) {
         WriteNode(inner);
@@ -87,6 +99,7 @@ class KeyWriter {
   std::vector<uint64_t> words_;
   // The values that the node's nested graphs define.
   llvm::DenseMap<const Value*, uint64_t> locals_;
+  llvm::StringMap<uint64_t> texts_;
   std::unordered_map<Attribute, uint64_t, AttributeHash> numbers_;
 };
 
@@ -117,22 +130,40 @@ class Merger {
   }
 
  private:
-  using Scope = llvm::StringMap<const Node*>;
+  struct Scope {
+    llvm::StringMap<const Node*> by_key;
+    // The only reader of a value has no twin, and gets no key until a merge gives it rivals.
+    llvm::DenseMap<const Value*, const Node*> only_readers;
+  };
 
   void Merge(Node& node) {
-    const llvm::StringRef key = keys_.KeyOf(node);
-    for (const Scope& scope : scopes_) {
-      const Node* twin = scope.lookup(key);
-      if (!twin || twin->erased()) continue;
-      // An Identity that is an output would only have to be written again.
-      if (!ReturnsOnlyTensors(node) || (node.Is("Identity") && node.output()->IsOutput())) return;
-      const Verdict plain =
-          MustRun(node) ? Verdict::No("it is random, quantising or unknown") : Verdict(true);
-      if (context_.Require(node, "plain_operator", plain))
-        context_.rewriter().Replace(node, [&] { return twin->outputs(); });
+    for (const Value* input : node.inputs()) {
+      if (!input || input->constant() || input->use_count() > 1) continue;
+      scopes_.back().only_readers[input] = &node;
       return;
     }
-    scopes_.back()[key] = &node;
+    const llvm::StringRef key = keys_.KeyOf(node);
+    for (const Scope& scope : scopes_) {
+      const Node* twin = scope.by_key.lookup(key);
+      if (twin && !twin->erased()) return MergeInto(*twin, node);
+    }
+    scopes_.back().by_key[key] = &node;
+  }
+
+  void MergeInto(const Node& twin, Node& node) {
+    // An Identity that is an output would only have to be written again.
+    if (!ReturnsOnlyTensors(node) || (node.Is("Identity") && node.output()->IsOutput())) return;
+    const Verdict plain =
+        MustRun(node) ? Verdict::No("it is random, quantising or unknown") : Verdict(true);
+    if (!context_.Require(node, "plain_operator", plain)) return;
+    context_.rewriter().Replace(node, [&] { return twin.outputs(); });
+    for (Scope& scope : scopes_) {
+      for (const Value* result : twin.outputs()) {
+        const Node* reader = scope.only_readers.lookup(result);
+        if (scope.only_readers.erase(result) && !reader->erased())
+          scope.by_key[keys_.KeyOf(*reader)] = reader;
+      }
+    }
   }
 
   PassContext& context_;

@@ -20,7 +20,7 @@ constexpr int64_t kMostDefaultBytes = 1 << 20;
 constexpr int64_t kDefaultBytesToRun = FoldBudget::kMaxScratchBytes;
 constexpr int64_t kLargestResultsPerClass = 3;
 // Sizes are capped at this, so that their sums cannot overflow.
-constexpr double kVastBytes = 0x1p40;
+constexpr int64_t kVastBytes = int64_t{1} << 40;
 
 std::optional<int64_t> BytesOf(const Value& value) {
   if (value.constant()) return value.constant()->byte_size();
@@ -28,7 +28,7 @@ std::optional<int64_t> BytesOf(const Value& value) {
   if (!shape || BitWidth(value.dtype()) == 0) return std::nullopt;
   double bytes = BitWidth(value.dtype()) / 8.0;
   for (const int64_t size : *shape) bytes *= static_cast<double>(size);
-  return static_cast<int64_t>(bytes < kVastBytes ? bytes : kVastBytes);
+  return bytes < kVastBytes ? static_cast<int64_t>(bytes) : kVastBytes;
 }
 
 int64_t DefaultMaxBytes(const Model& model, bool runs) {
@@ -117,7 +117,7 @@ int64_t FreedBytes(const Node& node) {
 }
 
 FoldBudget::FoldBudget(const Model& model, int64_t max_bytes, bool runs)
-    : max_bytes_(max_bytes < 0 ? DefaultMaxBytes(model, runs) : max_bytes),
+    : max_bytes_(max_bytes < 0 ? DefaultMaxBytes(model, runs) : std::min(max_bytes, kVastBytes)),
       class_bytes_(max_bytes < 0 ? kLargestResultsPerClass * max_bytes_
                                  : std::numeric_limits<int64_t>::max()) {}
 

@@ -135,7 +135,9 @@ Rule Absorb(const Absorption& what) {
     RequireWorthWriting(rule, p, side);
   }
   rule.Require("fits_type", [=](const Match& m) -> Verdict {
-    if (m[folded]) return true;
+    // The driver is about to refuse a middle value that has other readers, so no weight is scaled.
+    const Value& middle = *m[side == Side::kInput ? p.step : p.stepped];
+    if (middle.use_count() > 1 || m[folded]) return true;
     return Verdict::No(Format("the new weights or bias would overflow or underflow {}",
                               ToString(m[p.w]->dtype())));
   });
