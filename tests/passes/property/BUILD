@@ -1,0 +1,14 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "property_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    uses = [
+        "//formats/onnx",
+        "//ops/tensor",
+        "//pass_builder",
+    ],
+)
