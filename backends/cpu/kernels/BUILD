@@ -32,6 +32,7 @@ _HOT = [
             "//ops/math",
             "//ops/nn",
             "//ops/tensor",
+            "//ops/transformer",
             "//runtime",
         ],
     )

@@ -44,7 +44,9 @@ Convention NeedsChannelsLast(const Node& /*node*/, Layout /*wish*/) {
 const KernelTable& AllKernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
+    AddAttentionKernel(table);
     AddCastKernel(table);
+    AddChannelGroupKernels(table);
     AddConvKernels(table);
     AddConvTransposeKernel(table);
     AddCopyKernels(table);
@@ -59,6 +61,7 @@ const KernelTable& AllKernels() {
     AddRecurrentKernels(table);
     AddReduceKernels(table);
     AddResizeKernel(table);
+    AddRowKernels(table);
     AddSoftmaxKernels(table);
     return table;
   }();

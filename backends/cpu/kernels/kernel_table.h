@@ -37,7 +37,9 @@ using KernelTable = std::map<std::string, KernelDef, std::less<>>;
 
 const KernelTable& AllKernels();
 
+void AddAttentionKernel(KernelTable& table);
 void AddCastKernel(KernelTable& table);
+void AddChannelGroupKernels(KernelTable& table);
 void AddConvKernels(KernelTable& table);
 void AddConvTransposeKernel(KernelTable& table);
 void AddCopyKernels(KernelTable& table);
@@ -52,6 +54,7 @@ void AddQuantizeKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddReduceKernels(KernelTable& table);
 void AddResizeKernel(KernelTable& table);
+void AddRowKernels(KernelTable& table);
 void AddSoftmaxKernels(KernelTable& table);
 
 }  // namespace tenon::cpu

@@ -243,6 +243,10 @@ void PackPanels(const float* from, int64_t depth, int64_t columns, int64_t row_s
       continue;
     }
     for (int64_t k = 0; k < depth; ++k) {
+      if (column_step == 1) {
+        std::copy_n(source + k * row_step, width, to + k * panel);
+        continue;
+      }
       for (int64_t j = 0; j < width; ++j)
         to[k * panel + j] = source[k * row_step + j * column_step];
     }

@@ -151,6 +151,31 @@ void Normalize(const Normalization& how, const float* x, const float* scale, con
   }
 }
 
+void Rotate(const Rotation& how, const float* x, const float* cos, const float* sin, float* y) {
+  const int64_t pairs = how.pairs, second = how.per_element ? pairs : 0;
+  if (how.interleaved) {
+    for (int64_t i = 0; i < 2 * pairs; i += kLanes) {
+      const int64_t count = 2 * pairs - i;
+      const auto table = [&](const float* from) HWY_ATTR {
+        if (how.per_element) return LoadUpTo(from + i, count);
+        const Vec per_pair = LoadUpTo(from + i / 2, count / 2);
+        return hn::InterleaveWholeLower(kTag, per_pair, per_pair);
+      };
+      const Vec value = LoadUpTo(x + i, count), swapped = hn::Reverse2(kTag, value);
+      const Vec turned = hn::OddEven(swapped, hn::Neg(swapped));
+      StoreUpTo(hn::MulAdd(value, table(cos), turned * table(sin)), y + i, count);
+    }
+    return;
+  }
+  for (int64_t i = 0; i < pairs; i += kLanes) {
+    const int64_t count = pairs - i;
+    const auto at = [=](const float* from) HWY_ATTR { return LoadUpTo(from + i, count); };
+    const Vec a = at(x), b = at(x + pairs);
+    StoreUpTo(hn::NegMulAdd(b, at(sin), a * at(cos)), y + i, count);
+    StoreUpTo(hn::MulAdd(a, at(sin + second), b * at(cos + second)), y + pairs + i, count);
+  }
+}
+
 void LstmCell(const float* gates, float* cell, float* hidden, int64_t size) {
   for (int64_t i = 0; i < size; i += kLanes) {
     const int64_t count = size - i;
@@ -192,8 +217,8 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 }  // namespace
 
 void GetRowRoutines(RowRoutines& routines) {
-  routines = {Softmax,       LogSoftmax, Normalize, Reduce,  RangeAroundZero,
-              ReduceColumns, LstmCell,   GruCell,   GruReset};
+  routines = {Softmax,         LogSoftmax,    Normalize, Rotate,  Reduce,
+              RangeAroundZero, ReduceColumns, LstmCell,  GruCell, GruReset};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

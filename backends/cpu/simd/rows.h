@@ -18,6 +18,15 @@ struct Normalization {
   bool scalar_parameters = false;
 };
 
+// (a, b) cos + (-b, a) sin, for each pair of a row.
+struct Rotation {
+  int64_t pairs = 0;
+  // If not, a pair is one element from each half.
+  bool interleaved = false;
+  // If not, the tables have one entry per pair.
+  bool per_element = false;
+};
+
 struct RowRoutines {
   // `y` may be `x` in these three.
   void (*softmax)(const float* x, float* y, int64_t size);
@@ -25,6 +34,7 @@ struct RowRoutines {
   // `bias` may be null.
   void (*normalize)(const Normalization& how, const float* x, const float* scale, const float* bias,
                     float* y);
+  void (*rotate)(const Rotation& how, const float* x, const float* cos, const float* sin, float* y);
 
   // Of `size` contiguous floats.
   float (*reduce)(Reduction reduction, const float* x, int64_t size);
