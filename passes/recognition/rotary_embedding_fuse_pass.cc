@@ -2,7 +2,9 @@
 //   (a cos - b sin, b cos + a sin)  =  (a, b) cos + (-b, a) sin
 // A pair is one element from each half of the head or, if they are interleaved, two neighbours.
 
+#include <algorithm>
 #include <optional>
+#include <vector>
 
 #include "ops/tensor/slicing.h"
 #include "passes/recognition/formula.h"
@@ -13,7 +15,7 @@
 namespace tenon::recognition {
 namespace {
 
-// Some part of `x`, cut in any of the ways that Takes understands.
+// Some part of `x`, cut in any of the ways that ColumnsOf understands.
 Var PartOf(Rule& rule, Var x) {
   const NodeVar pairs = rule.Shared(rule.Node("Reshape", {x, rule.Rest()}));
   return rule.AnyOf({rule.Node({"Slice", "Split"}, {x, rule.Rest()}),
@@ -33,27 +35,45 @@ bool IsOnLastAxis(const Node& node) {
   return node.Int("axis") == -1 || node.Int("axis") == node.input(0)->rank() - 1;
 }
 
-// Whether `part` is element `which` of each of x's pairs.
-bool Takes(const Value& part, const Value& x, int64_t which, bool interleaved) {
-  const int64_t pairs = x.dim(-1).number() / 2;
+// The places `start + i * step` along the last axis.
+struct Columns {
+  bool Is(const Dim& first, int64_t stride, const Value& part) const {
+    return start == first && (step == stride || part.dim(-1) == 1);
+  }
+
+  Dim start;
+  Dim step;
+};
+
+// Unknown unless `part` is cut from the last axis of `source` alone.
+Columns ColumnsOf(const Value& part, const Value& source) {
+  if (&part == &source) return {0, 1};
   const Node& node = *part.producer();
-  if (part.dim(-1) != pairs) return false;
   if (node.Is("Split")) {
-    return !interleaved && IsOnLastAxis(node) && node.output()->dim(-1) == pairs &&
-           static_cast<int64_t>(part.index()) == which;
+    return IsOnLastAxis(node) ? Columns{part.index() == 0 ? 0 : node.output()->dim(-1), 1}
+                              : Columns{};
   }
   if (node.Is("Gather")) {
-    return interleaved && IsOnLastAxis(node) && node.input(1)->rank() == 0 &&
-           SplatValue(node.input(1)) == which &&
-           SameShape(node.input(0)->type(), EndingIn(x, {pairs, 2}));
+    const std::optional<double> index = SplatValue(node.input(1));
+    const bool picks = IsOnLastAxis(node) && node.input(1)->rank() == 0 &&
+                       (index == 0 || index == 1) &&
+                       SameShape(node.input(0)->type(), EndingIn(source, {part.dim(-1), 2}));
+    return picks ? Columns{index == 0 ? 0 : 1, 2} : Columns{};
   }
   const std::optional<std::vector<AxisSlice>> slices = ResolveSlice(node);
-  if (!slices) return false;
-  for (size_t axis = 0; axis + 1 < slices->size(); ++axis) {
-    if (!(*slices)[axis].whole) return false;
-  }
-  return slices->back().start == (interleaved ? which : which * pairs) &&
-         (pairs == 1 || slices->back().step == (interleaved ? 2 : 1));
+  const auto whole = [](const AxisSlice& slice) { return slice.whole; };
+  if (!slices || !std::all_of(slices->begin(), slices->end() - 1, whole)) return {};
+  return {slices->back().start, slices->back().step};
+}
+
+// Whether `a` and `b` are the two elements of each pair in one run of the source's columns.
+bool PairOff(const Value& a, const Value& b, const Value& source, bool interleaved) {
+  const Dim pairs = a.dim(-1);
+  if (source.rank() < 1 || !pairs.IsNumber() || pairs == 0 || b.dim(-1) != pairs) return false;
+  const Columns first = ColumnsOf(a, source);
+  const int64_t step = interleaved ? 2 : 1;
+  return first.start.IsNumber() && first.Is(first.start, step, a) &&
+         ColumnsOf(b, source).Is(first.start + (interleaved ? 1 : pairs), step, b);
 }
 
 // Two parts put together again: side by side, or stacked on a new last axis and flattened.
@@ -86,8 +106,10 @@ struct Joint {
 // `per_pair` picks the left spelling, whose tables have an entry per pair and not per element.
 Rule Rotation(bool per_pair) {
   Formula rule(per_pair ? "rotation_of_pairs" : "rotation_by_swapping");
-  const Var x = rule.Value("x"), cos = rule.Value("cos"), sin = rule.Value("sin");
-  const Var a = PartOf(rule, x), b = PartOf(rule, x);
+  const Var source = rule.Value("x"), cos = rule.Value("cos"), sin = rule.Value("sin");
+  const Var a = PartOf(rule, source), b = PartOf(rule, source);
+  // Only a part of each head may be turned.
+  const Var x = rule.AnyOf({source, rule.Shared(rule.Node("Slice", {source, rule.Rest()}))});
   const auto times = [&](Var v, Var table) { return rule.Product({v, table}); };
   const Joint joint = per_pair ? Joint(rule, rule.Node("Sub", {times(a, cos), times(b, sin)}),
                                        rule.Node("Add", {times(b, cos), times(a, sin)}))
@@ -95,14 +117,14 @@ Rule Rotation(bool per_pair) {
   rule.Root(per_pair ? joint.result : rule.Node("Add", {times(joint.result, sin), times(x, cos)}));
 
   rule.Require("whole_pairs", [=](const Match& m) -> Verdict {
-    const Dim size = m[x]->dim(-1);
-    const bool interleaved = joint.Interleaves(m);
-    if (size.IsNumber() && size != 0 && Mod(size, 2) == 0 && joint.IsSound(m) &&
-        Takes(*m[a], *m[x], 0, interleaved) && Takes(*m[b], *m[x], 1, interleaved)) {
+    if (PairOff(*m[a], *m[b], *m[source], joint.Interleaves(m)) && joint.IsSound(m) &&
+        (per_pair ||
+         (m[x]->dim(-1) == m[a]->dim(-1) * 2 &&
+          ColumnsOf(*m[x], *m[source]).Is(ColumnsOf(*m[a], *m[source]).start, 1, *m[x])))) {
       return true;
     }
     return Verdict::No(Format("'{}' and '{}' do not pair off the last axis of a {}", m[a]->name(),
-                              m[b]->name(), ToString(m[x]->type())));
+                              m[b]->name(), ToString(m[source]->type())));
   });
   rule.Require("table_width", [=](const Match& m) -> Verdict {
     const Dim width = m[per_pair ? a : x]->dim(-1);
@@ -111,22 +133,42 @@ Rule Rotation(bool per_pair) {
                               ToString(m[sin]->type()), ToString(width)));
   });
   rule.Require("target_has_operator", [=](const Match& m) {
-    return CanRun(m, m.target().runs ? "tenon.Rotary" : "RotaryEmbedding", x);
+    return CanRun(m, m.target().runs ? "tenon.Rotary" : "RotaryEmbedding", source);
   });
   rule.Require("standard_tables", [=](const Match& m) -> Verdict {
     if (m.target().runs) return true;
-    const Verdict verdict = FitsRotaryEmbedding(*m[cos], *m[x], joint.Interleaves(m));
-    return verdict ? FitsRotaryEmbedding(*m[sin], *m[x], joint.Interleaves(m)) : verdict;
+    const Verdict verdict = FitsRotaryEmbedding(*m[cos], *m[a], joint.Interleaves(m));
+    return verdict ? FitsRotaryEmbedding(*m[sin], *m[a], joint.Interleaves(m)) : verdict;
   });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     const bool interleaved = joint.Interleaves(m);
     const Attributes attributes = interleaved ? Attributes{{"interleaved", 1}} : Attributes{};
-    if (m.target().runs) return rw.Emit("tenon.Rotary", {m[x], m[cos], m[sin]}, attributes);
+    Value* turned = m[per_pair ? source : x];
+    if (const int64_t size = m[a]->dim(-1).number() * 2; turned->dim(-1) != size) {
+      const int64_t start = ColumnsOf(*m[a], *turned).start.number();
+      turned = rw.Emit("Slice",
+                       {turned, rw.IntList({start}), rw.IntList({start + size}), rw.IntList({-1})});
+    }
+    if (m.target().runs) return rw.Emit("tenon.Rotary", {turned, m[cos], m[sin]}, attributes);
     return rw.Emit("RotaryEmbedding",
-                   {m[x], EmitPairTable(rw, m[cos], m[x], interleaved),
-                    EmitPairTable(rw, m[sin], m[x], interleaved)},
+                   {turned, EmitPairTable(rw, m[cos], turned, interleaved),
+                    EmitPairTable(rw, m[sin], turned, interleaved)},
                    attributes);
   });
+  return rule;
+}
+
+// Where tenon runs it, the standard's operator is spelt out for the rules above to find.
+Rule SpellOutStandard() {
+  Rule rule("spell_out_standard", Numerics::kExact);
+  const Var x = rule.Value("x");
+  rule.Root("RotaryEmbedding", {x, rule.Rest()});
+
+  rule.Where([=](const Match& m) {
+    return m.target().runs && m[x]->dtype() == DType::kFloat32 && m[x]->dim(-1).IsNumber() &&
+           (m[x]->rank() == 3 || m[x]->rank() == 4);
+  });
+  rule.Replace([](const Match& m, Rewriter& rw) { return rw.Decompose(m.root()); });
   return rule;
 }
 
@@ -138,7 +180,7 @@ PassDef RotaryEmbeddingFusePass() {
                  "gets tenon.Rotary, which takes the tables as they are.")
       .Example("x * cos + Concat(-x[..., half:], x[..., :half]) * sin",
                "RotaryEmbedding(x, cos[..., :half], sin[..., :half])")
-      .Applies({Rotation(/*per_pair=*/false), Rotation(/*per_pair=*/true)});
+      .Applies({Rotation(/*per_pair=*/false), Rotation(/*per_pair=*/true), SpellOutStandard()});
 }
 
 }  // namespace tenon::recognition

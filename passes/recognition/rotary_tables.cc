@@ -66,13 +66,13 @@ Dim SizeOr1(const Value& value, int64_t axis) { return value.rank() < -axis ? 1 
 
 }  // namespace
 
-Verdict FitsRotaryEmbedding(const Value& table, const Value& x, bool interleaved) {
-  if (x.rank() != 4 || table.rank() > 4 || SizeOr1(table, -3) != 1 || table.dim(-2) != x.dim(-2) ||
-      (SizeOr1(table, -4) != 1 && table.dim(-4) != x.dim(0))) {
-    return Verdict::No(Format("RotaryEmbedding takes no table of {} for a {}",
-                              ToString(table.type()), ToString(x.type())));
+Verdict FitsRotaryEmbedding(const Value& table, const Value& half, bool interleaved) {
+  if (half.rank() != 4 || table.rank() > 4 || SizeOr1(table, -3) != 1 ||
+      table.dim(-2) != half.dim(-2) || (SizeOr1(table, -4) != 1 && table.dim(-4) != half.dim(0))) {
+    return Verdict::No(Format("RotaryEmbedding takes no table of {} for pairs of {}",
+                              ToString(table.type()), ToString(half.type())));
   }
-  if (table.dim(-1) != x.dim(-1) || RepeatsInPairs(&table, interleaved)) return true;
+  if (table.dim(-1) == half.dim(-1) || RepeatsInPairs(&table, interleaved)) return true;
   return Verdict::No(Format("'{}' is not known to be equal within each pair", table.name()));
 }
 

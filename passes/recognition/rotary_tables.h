@@ -7,11 +7,11 @@
 
 namespace tenon::recognition {
 
-// Whether `x` is [batch, heads, sequence, size], and `table` is the same for every head and for
-// both elements of each pair.
-Verdict FitsRotaryEmbedding(const Value& table, const Value& x, bool interleaved);
+// `half` has one element of each pair. Whether it is [batch, heads, sequence, pairs], and `table`
+// is the same for every head and for both elements of each pair.
+Verdict FitsRotaryEmbedding(const Value& table, const Value& half, bool interleaved);
 
-// Such a table as [batch, sequence, size / 2].
+// Such a table as [batch, sequence, pairs], for turning `x`.
 Value* EmitPairTable(GraphBuilder& builder, Value* table, Value* x, bool interleaved);
 
 }  // namespace tenon::recognition

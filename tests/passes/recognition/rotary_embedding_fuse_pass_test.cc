@@ -42,6 +42,31 @@ TEST_CASE("a target that runs takes the tables as they are") {
   }
 }
 
+TEST_CASE("a part of each head is turned, though its halves are cut from the whole") {
+  const std::string parts =
+      List("i5", "5") + "a = Slice(x, i1, i3, last) b = Slice(x, i3, i5, last) ";
+  const auto swap = [&](const char* bounds) {
+    return Run(parts + Format("r = Slice(x, {}, last) n = Neg(b) t = Concat<axis = -1>(n, a) "
+                              "p = Mul(r, c) q = Mul(t, s) y = Add(p, q)",
+                              bounds),
+               "float[S,4] c, float[S,4] s");
+  };
+  for (const PassRun& run :
+       {swap("i1, i5"),
+        Run(parts + kTurnPairs + "y = Concat<axis = 3>(re, im)", "float[S,2] c, float[S,2] s")}) {
+    CHECK(run.Operators() == "Slice tenon.Rotary");
+    CHECK(run.Mismatch() == "");
+  }
+  CHECK(swap("i2, end").MissedAt("y") == "whole_pairs");
+}
+
+TEST_CASE("a target that runs gets tenon's operator for the standard's") {
+  const PassRun run =
+      Run("y = RotaryEmbedding<interleaved = 1>(x, c, s)", "float[N,S,3] c, float[N,S,3] s");
+  CHECK(run.GoldenDiff("from_standard") == "");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("the standard operator gets one angle per pair") {
   const std::string tables = "c = Cos(both) s = Sin(both) ";
   const PassRun halves =
