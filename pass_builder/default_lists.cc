@@ -84,11 +84,11 @@ List CpuList() {
          Passes({
              "fc_gru_fuse_pass",
              "fc_lstm_fuse_pass",
-             "fc_elementwise_layernorm_fuse_pass",
              "skip_layernorm_fuse_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",
+             "fc_elementwise_layernorm_fuse_pass",
              "cpu_winograd_pass",
              "cpu_layout_pass",
              "runtime_context_cache_pass",

@@ -2,6 +2,7 @@
 // Masks and biases stay steps, in the model's order and with its values: -1e9, -inf and the lowest
 // float each give a fully masked row a different result.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
@@ -32,7 +33,7 @@ std::vector<size_t> PlacesForScores(const Node& node) {
   const bool binary = node.inputs().size() == 2;
   if (binary && (node.Is("Add") || node.Is("Mul") || node.Is("Max") || node.Is("Min")))
     return {0, 1};
-  if (node.Is("Sub") || node.Is("Div") || node.Is("Tanh")) return {0};
+  if (node.Is("Sub") || node.Is("Div") || node.Is("Tanh") || node.Is("Reshape")) return {0};
   return node.Is("Where") ? std::vector<size_t>{1, 2} : std::vector<size_t>{};
 }
 
@@ -53,21 +54,83 @@ std::optional<Chain> FindChain(const Value& scores, bool private_only, int steps
   return std::nullopt;
 }
 
+// `mask.expand_as(scores)` reads the scores' shape, but goes when the mask is taken unexpanded.
+bool OnlySizesMasks(const Node& reader) {
+  if (!reader.Is("Shape")) return false;
+  for (const Use& use : reader.output()->uses()) {
+    if (!use.user().Is("Expand")) return false;
+  }
+  return true;
+}
+
 Verdict StaysInside(const Chain& chain, const Graph& graph) {
   std::vector<const Node*> nodes = {chain.product};
   for (const Step& step : chain.steps) nodes.push_back(step.node);
   for (const Node* node : nodes) {
-    if (node->output()->use_count() > 1 || &node->graph() != &graph) {
-      return Verdict::No(Format("'{}' is needed outside the attention", node->output()->name()));
+    size_t readers = 0;
+    for (const Use& use : node->output()->uses()) {
+      if (OnlySizesMasks(use.user())) continue;
+      if (++readers > 1 || &node->graph() != &graph) {
+        return Verdict::No(Format("'{}' is needed outside the attention", node->output()->name()));
+      }
     }
   }
   return true;
 }
 
+// Models that multiply with bmm fold the heads into the batch, and reshape [batch * heads, ...]
+// scores to [batch, heads, ...] and back to apply a mask. Everything is then unfolded.
+struct Folding {
+  Verdict sound = true;
+  // 0 if the scores are never reshaped.
+  int64_t heads = 0;
+
+  Value* Unfold(Rewriter& rw, Value* x) const {
+    if (heads == 0 || x->rank() != 3 || x->dim(0) == 1) return x;
+    return rw.Emit("Reshape",
+                   {rw.Emit("Unsqueeze", {x, rw.IntList({0})}), rw.IntList({-1, heads, 0, 0})});
+  }
+  static Value* Fold(Rewriter& rw, Value* x) {
+    return rw.Emit("Squeeze",
+                   {rw.Emit("Reshape", {x, rw.IntList({1, -1, 0, 0})}), rw.IntList({0})});
+  }
+};
+
+// `weights` is what multiplies `v`.
+Folding FindFolding(const Chain& chain, const Value& weights, const Value& v) {
+  const auto reshapes = [](const Step& step) { return step.node->Is("Reshape"); };
+  const auto first = std::find_if(chain.steps.begin(), chain.steps.end(), reshapes);
+  if (first == chain.steps.end() && !weights.ProducedBy("Reshape")) return {};
+  const Type& folded = chain.product->output()->type();
+  const Type& unfolded = (first == chain.steps.end() ? weights : *first->node->output()).type();
+  const auto unfolds = [&](const Value* x) {
+    return x->rank() < 3 || x->dim(0) == 1 || x->dim(0) == folded.dim(0);
+  };
+  const auto is_either = [&](const Value& x) {
+    return SameShape(x.type(), folded) || SameShape(x.type(), unfolded);
+  };
+  bool sound = folded.rank() == 3 && unfolded.rank() == 4 && unfolded.dim(1).IsNumber() &&
+               unfolded.dim(1) != 0 && unfolded.dim(0) * unfolded.dim(1) == folded.dim(0) &&
+               unfolded.dim(2) == folded.dim(1) && unfolded.dim(3) == folded.dim(2) &&
+               unfolds(chain.product->input(0)) && unfolds(chain.product->input(1)) &&
+               is_either(weights) && v.rank() == weights.rank() && (v.rank() == 4 || unfolds(&v));
+  for (const Step& step : chain.steps) {
+    const Value& result = *step.node->output();
+    const Values& inputs = step.node->inputs();
+    sound = sound && is_either(result) &&
+            (reshapes(step) ||
+             (result.rank() == inputs[step.scores]->rank() &&
+              (result.rank() == 4 || std::all_of(inputs.begin(), inputs.end(), unfolds))));
+  }
+  if (sound) return {.heads = unfolded.dim(1).number()};
+  return {
+      Verdict::No(Format("scores of {} are reshaped to {}", ToString(folded), ToString(unfolded)))};
+}
+
 // The kernel broadcasts a mask by itself.
-Value* Unexpanded(Value* mask, const Value& product) {
+Value* Unexpanded(Value* mask, const Value& scores) {
   const Node* expand = mask->ProducedBy("Expand");
-  return expand && BroadcastsInto(mask->type(), product.type()) ? expand->input(0) : mask;
+  return expand && BroadcastsInto(mask->type(), scores.type()) ? expand->input(0) : mask;
 }
 
 // The last `rank` letters.
@@ -75,19 +138,25 @@ std::string AxesOf(const Value& value, std::string_view letters = kHeadAxes) {
   return std::string(letters.substr(letters.size() - value.rank()));
 }
 
-Value* EmitAttention(Rewriter& rw, const Chain& chain, Value* v, Attributes attributes) {
+Value* EmitAttention(Rewriter& rw, const Chain& chain, const Folding& folding, Value* v,
+                     Attributes attributes) {
   Values inputs = {chain.product->input(0), chain.product->input(1), v};
-  attributes = WithLayout(attributes, kQueries, {AxesOf(*inputs[kQueries])});
-  attributes = WithLayout(attributes, kKeys, {AxesOf(*inputs[kKeys], "bhds")});
-  attributes = WithLayout(attributes, kValues, {AxesOf(*v)});
+  for (const size_t operand : {kQueries, kKeys, kValues}) {
+    inputs[operand] = folding.Unfold(rw, inputs[operand]);
+    attributes = WithLayout(attributes, operand,
+                            {AxesOf(*inputs[operand], operand == kKeys ? "bhds" : kHeadAxes)});
+  }
   double scale = 1;
   std::vector<std::string> steps;
   for (const auto& [node, scores] : chain.steps) {
-    if (steps.empty() && PeelScale(*node, scale)) continue;
+    if (node->Is("Reshape") || (steps.empty() && PeelScale(*node, scale))) continue;
     steps.push_back(!node->Is("Where") ? node->op().id : scores == 1 ? "Keep" : "Drop");
     for (size_t place = 0; place < node->inputs().size(); ++place) {
-      if (place != scores)
-        inputs.push_back(Unexpanded(node->input(place), *chain.product->output()));
+      if (place == scores) continue;
+      Value* operand = node->input(place);
+      const bool is_folded = folding.heads > 0 && node->output()->rank() == 3;
+      inputs.push_back(is_folded ? folding.Unfold(rw, operand)
+                                 : Unexpanded(operand, *node->input(scores)));
     }
   }
   attributes.Set("scale", scale);
@@ -103,11 +172,14 @@ Rule AttentionCore() {
   const Var zero = rule.Value("what replaces NaN");
   const NodeVar softmax = rule.Node("Softmax", {scores});
   const NodeVar repaired = rule.Node("Where", {rule.Node("IsNaN", {softmax}), zero, softmax});
-  const NodeVar y = rule.Root("MatMul", {rule.AnyOf({softmax, repaired}), v});
+  const Var weights = rule.AnyOf({softmax, repaired, rule.Node("Reshape", {softmax, rule.Rest()})});
+  const NodeVar y = rule.Root("MatMul", {weights, v});
   const auto chain = rule.Derive([=](const Match& m) {
     const std::optional<Chain> found = FindChain(*m[scores], /*private_only=*/true);
     return found ? found : FindChain(*m[scores], /*private_only=*/false);
   });
+  const auto folding =
+      rule.Derive([=](const Match& m) { return FindFolding(*m[chain], *m[weights], *m[v]); });
 
   rule.Where([=](const Match& m) { return !m[v]->constant() && m[chain].has_value(); });
   RequireRunningTarget(rule);
@@ -131,12 +203,15 @@ Rule AttentionCore() {
     return Verdict::No(Format("{} is along axis {}", Describe(m.node(softmax)), axis));
   });
   rule.Require("nans_become_zero", AllOf({IsSplatOf(zero, 0), HasSameShape(repaired, softmax)}));
+  rule.Require("reshapes_unfold_heads", [=](const Match& m) { return m[folding].sound; });
   rule.Require("scores_stay_inside",
                [=](const Match& m) { return StaysInside(*m[chain], m.root().graph()); });
   rule.Replace([=](const Match& m, Rewriter& rw) {
-    Attributes attributes = {{"y_axes", AxesOf(*m[y])}};
+    const bool unfolds = m[folding].heads > 0;
+    Attributes attributes = {{"y_axes", unfolds ? std::string(kHeadAxes) : AxesOf(*m[y])}};
     if (m.Has(repaired)) attributes.Set("nans_to_zero", 1);
-    return EmitAttention(rw, *m[chain], m[v], attributes);
+    Value* fused = EmitAttention(rw, *m[chain], m[folding], m[v], attributes);
+    return fused->rank() > m[y]->rank() ? Folding::Fold(rw, fused) : fused;
   });
   return rule;
 }

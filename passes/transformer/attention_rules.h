@@ -1,5 +1,5 @@
-// The rules of multihead_matmul_fuse_pass. The first makes a tenon.MultiHeadAttention; each of the
-// others takes something that surrounds one into it.
+// The rules of multihead_matmul_fuse_pass. The first two make a tenon.MultiHeadAttention; each of
+// the others takes something that surrounds one into it.
 #pragma once
 
 #include "rewrite/rule.h"
@@ -7,6 +7,7 @@
 namespace tenon::transformer {
 
 Rule AttentionCore();
+Rule FromStandardAttention();
 Rule MergeProjections();
 
 }  // namespace tenon::transformer

@@ -18,33 +18,50 @@ struct Layer {
         w(rule.Value("w")),
         b(rule.OptionalValue("b")),
         residual(rule.Value("the residual")),
-        node(rule.Node({"tenon.FullyConnected", "MatMul"}, {x, w, b})) {
-    rule.Where(AllOf({IsConstant({w}), HasRank(w, 2)}));
+        fused(rule.Node("tenon.FullyConnected", {x, w, b})),
+        product(rule.Node("MatMul", {x, w})),
+        result(rule.AnyOf({fused, product, rule.Node("Add", {product, b})})) {
+    rule.Where(AllOf({IsConstant({w, b}), HasRank(w, 2)}));
+    rule.Where(
+        [*this](const Match& m) { return !m.Has(b) || m[b]->type().shape == Dims{m[w]->dim(1)}; });
   }
 
   void AddConditions(Rule& rule) const {
-    rule.Require("no_activation", [*this](const Match& m) {
-      return m.node(node).Is("MatMul") ? Verdict(true) : AttrIs(node, "activation", "")(m);
-    });
-    rule.Require("residual_shape", HasSameShape(residual, node));
+    rule.Require("no_activation", AttrIs(fused, "activation", ""));
+    rule.Require("residual_shape", HasSameShape(residual, result));
     rule.Require("product_stays_inside", [*this](const Match& m) -> Verdict {
-      if (m[node]->use_count() == 1) return true;
-      return Verdict::No(Format("'{}' has another reader", m[node]->name()));
+      for (const Var inner : {result, Var(product)}) {
+        if (m.Has(inner) && (m[inner]->use_count() > 1 || m[inner]->graph() != &m.root().graph())) {
+          return Verdict::No(Format("'{}' is needed elsewhere", m[inner]->name()));
+        }
+      }
+      return true;
     });
   }
 
   Values Operands(const Match& m) const { return {m[x], m[w], m[b], m[residual]}; }
 
   Var x, w, b, residual;
-  NodeVar node;
+  NodeVar fused, product;
+  Var result;
 };
 
-Rule FromAdd() {
-  Rule rule("fc_add_layernorm", Numerics::kReassociates);
+// With `absorbed`, the layer has taken in the residual already.
+Rule FromNorm(bool absorbed) {
+  Rule rule(absorbed ? "fc_layernorm" : "fc_add_layernorm", Numerics::kReassociates);
   const Layer layer(rule);
-  const NormOfSum norm(rule, rule.Node("Add", {layer.node, layer.residual}));
+  const NodeVar sum =
+      absorbed ? rule.Node("tenon.FullyConnected", {layer.x, layer.w, layer.b, layer.residual})
+               : rule.Node("Add", {layer.result, layer.residual});
+  const NormOfSum norm(rule, sum);
 
-  layer.AddConditions(rule);
+  // A constant is the layer's bias.
+  rule.Where([=](const Match& m) { return !m[layer.residual]->constant(); });
+  if (absorbed) {
+    rule.Require("no_activation", AttrIs(sum, "activation", ""));
+  } else {
+    layer.AddConditions(rule);
+  }
   rule.Replace(
       [=](const Match& m, Rewriter& rw) { return norm.Fuse(m, rw, kFused, layer.Operands(m)); });
   return rule;
@@ -54,8 +71,8 @@ Rule FromSkipLayerNorm() {
   Rule rule("fc_skip_layernorm", Numerics::kReassociates);
   const Layer layer(rule);
   const Var scale = rule.Value("the scale"), bias = rule.OptionalValue("the bias");
-  rule.Root("tenon.SkipLayerNorm", {scale, bias, layer.node, layer.residual});
-  rule.Root("tenon.SkipLayerNorm", {scale, bias, layer.residual, layer.node});
+  rule.Root("tenon.SkipLayerNorm", {scale, bias, layer.result, layer.residual});
+  rule.Root("tenon.SkipLayerNorm", {scale, bias, layer.residual, layer.result});
 
   layer.AddConditions(rule);
   rule.Replace([=](const Match& m, Rewriter& rw) -> const Node& {
@@ -73,7 +90,7 @@ PassDef FcElementwiseLayernormFusePass() {
                  "Fuses a fully connected layer, a residual Add and their normalisation.")
       .Example("LayerNormalization(tenon.FullyConnected(x, w, b) + residual, scale, bias)",
                "tenon.FullyConnectedLayerNorm(scale, bias, x, w, b, residual)")
-      .Applies({FromAdd(), FromSkipLayerNorm()});
+      .Applies({FromNorm(/*absorbed=*/false), FromNorm(/*absorbed=*/true), FromSkipLayerNorm()});
 }
 
 }  // namespace tenon::transformer

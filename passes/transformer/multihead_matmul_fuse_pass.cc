@@ -65,7 +65,11 @@ Rule WriteHeadsInPlace() {
   Rule rule("write_heads_in_place", Numerics::kExact);
   const NodeVar attention = rule.Node(kMultiHeadAttention, {rule.Rest()});
   rule.Root("Transpose", {attention});
-  rule.Root(Trait::kReshapes, {attention, rule.Rest()});
+  // Heads that were folded into the batch come out of the core by two reshapes.
+  const auto reshape = [&](Var operand) {
+    return rule.Node(Trait::kReshapes, {operand, rule.Rest()});
+  };
+  rule.Root(reshape(rule.AnyOf({attention, reshape(reshape(attention))})));
   const auto axes = rule.Derive([=](const Match& m) {
     const std::string& before = ResultAxes(m.node(attention));
     return m.root().Is("Transpose")
@@ -88,8 +92,9 @@ PassDef MultiheadMatmulFusePass() {
                  "product of the projections that share an input.")
       .Example("Merge(Softmax(Split(x Wq) Split(x Wk)^T * scale + mask) Split(x Wv))",
                "qkv = x [Wq Wk Wv]; tenon.MultiHeadAttention(qkv, qkv, qkv, mask)")
-      .Applies({AttentionCore(), MergeProjections(), ReadHeadsInPlace(kQueries),
-                ReadHeadsInPlace(kKeys), ReadHeadsInPlace(kValues), WriteHeadsInPlace()});
+      .Applies({AttentionCore(), FromStandardAttention(), MergeProjections(),
+                ReadHeadsInPlace(kQueries), ReadHeadsInPlace(kKeys), ReadHeadsInPlace(kValues),
+                WriteHeadsInPlace()});
 }
 
 }  // namespace tenon::transformer

@@ -1,0 +1,10 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "transformer_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = ["//tests/backends:cpu_run"],
+)
