@@ -1,6 +1,7 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "runtime/arena.h"
@@ -155,7 +156,11 @@ Executor::Executor(std::shared_ptr<const Program> program)
 Executor::~Executor() = default;
 
 std::vector<Datum> Executor::Run(std::span<const Datum> inputs, const RunOptions& options) {
-  return machine_->RunMain(inputs, options);
+  try {
+    return machine_->RunMain(inputs, options);
+  } catch (const std::bad_alloc&) {
+    throw ResourceExhausted("out of memory while running the model");
+  }
 }
 
 size_t Executor::arena_bytes() const { return machine_->arena_bytes(); }

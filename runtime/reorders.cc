@@ -1,36 +1,46 @@
 #include "runtime/reorders.h"
 
 #include <algorithm>
-#include <vector>
 
 #include "ir/walk.h"
 #include "runtime/layout.h"
 
 namespace tenon {
+namespace {
+
+Layout ReadLayout(const Convention& convention, size_t input) {
+  return input < convention.input_layouts.size() ? convention.input_layouts[input] : Layout::kPlain;
+}
+
+Layout WrittenLayout(const Convention& convention, const Value& result) {
+  return CanHold(convention.output_layout, result.type()) ? convention.output_layout
+                                                          : Layout::kPlain;
+}
+
+bool IsMisplaced(const Node& node, size_t input, const Convention& convention) {
+  return node.input(input) && node.input(input)->layout() != ReadLayout(convention, input);
+}
+
+}  // namespace
+
+bool Follows(const Node& node, const Convention& convention) {
+  for (size_t input = 0; input < node.inputs().size(); ++input) {
+    if (IsMisplaced(node, input, convention)) return false;
+  }
+  return std::all_of(node.outputs().begin(), node.outputs().end(), [&](const Value* result) {
+    return result->layout() == WrittenLayout(convention, *result);
+  });
+}
 
 void ReorderInserter::Impose(Node& node, const Convention& convention) {
-  const auto needed = [&](size_t index) {
-    return index < convention.input_layouts.size() ? convention.input_layouts[index]
-                                                   : Layout::kPlain;
-  };
-  std::vector<size_t> misplaced;
-  for (size_t index = 0; index < node.inputs().size(); ++index) {
-    const Value* input = node.input(index);
-    if (input && input->layout() != needed(index)) misplaced.push_back(index);
-  }
-  const auto written = [&](const Value* result) {
-    return CanHold(convention.output_layout, result->type()) ? convention.output_layout
-                                                             : Layout::kPlain;
-  };
-  const auto annotated = [&](const Value* result) { return result->layout() == written(result); };
-  if (misplaced.empty() && std::all_of(node.outputs().begin(), node.outputs().end(), annotated)) {
-    return;
-  }
+  if (Follows(node, convention)) return;
   rewriter_.Rewrite(node, [&] {
-    for (const size_t index : misplaced) {
-      rewriter_.SetInput(node, index, InLayout(*node.input(index), needed(index)));
+    for (size_t input = 0; input < node.inputs().size(); ++input) {
+      if (!IsMisplaced(node, input, convention)) continue;
+      rewriter_.SetInput(node, input, InLayout(*node.input(input), ReadLayout(convention, input)));
     }
-    for (Value* result : node.outputs()) rewriter_.SetLayout(*result, written(result));
+    for (Value* result : node.outputs())
+      rewriter_.SetLayout(*result, WrittenLayout(convention, *result));
   });
 }
 

@@ -8,6 +8,9 @@
 
 namespace tenon {
 
+// Whether the layouts of a node's operands and results are those of `convention`.
+bool Follows(const Node& node, const Convention& convention);
+
 // Makes a graph's layout annotations true, by putting a tenon.Reorder wherever a node reads a
 // value that is not in the layout it needs. Readers in one graph share a reorder.
 class ReorderInserter {

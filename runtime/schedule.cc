@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "ir/walk.h"
+#include "runtime/reorders.h"
 
 namespace tenon {
 
@@ -27,8 +28,11 @@ void Schedule::AddRoutine(const Graph& graph, Backends backends) {
     for (const Value* result : node.outputs())
       instruction.outputs.push_back(read(result, position));
     if (instruction.backend) {
-      instruction.known_inputs =
-          instruction.backend->ConventionFor(node, node.output()->layout()).known_inputs;
+      const Convention convention =
+          instruction.backend->ConventionFor(node, node.output()->layout());
+      instruction.known_inputs = convention.known_inputs;
+      // Only in an ill-typed branch. The evaluator takes any layout.
+      if (!Follows(node, convention)) instruction.backend = nullptr;
     }
     for (const Value* captured : Captures(node)) read(captured, position);
     for (const auto& body : node.bodies()) AddRoutine(*body, backends);

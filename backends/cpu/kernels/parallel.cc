@@ -15,7 +15,7 @@ thread_local int part_number = 0;
 
 void ParallelFor(int threads, int64_t count, int64_t cost,
                  llvm::function_ref<void(int64_t, int64_t)> body) {
-  constexpr double kLeastSharedCost = 16384;
+  constexpr double kLeastSharedCost = 32768;
   if (threads == 1 || count == 1 || static_cast<double>(count) * cost < kLeastSharedCost) {
     if (count > 0) body(0, count);
     return;
