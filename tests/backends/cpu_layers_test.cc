@@ -137,14 +137,15 @@ TEST_CASE("matrix products") {
 }
 
 TEST_CASE("pools") {
+  constexpr const char* kCountsPads =
+      "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, "
+      "count_include_pad=1>";
   for (const char* x : {"2,16,9,10", "1,5,9,10"}) {
     for (const char* pool :
          {"MaxPool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1]>",
           "MaxPool<kernel_shape=[2,3], dilations=[2,2], strides=[2,2], ceil_mode=1>",
-          "AveragePool<kernel_shape=[3,2], pads=[2,0,1,1]>",
-          "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, "
-          "count_include_pad=1>",
-          "GlobalAveragePool", "GlobalMaxPool"}) {
+          "AveragePool<kernel_shape=[3,2], pads=[2,0,1,1]>", kCountsPads, "GlobalAveragePool",
+          "GlobalMaxPool"}) {
       CHECK(CpuMismatch(Format("g (float[{}] x) => (y) {{ y = {}(x) }}", x, pool),
                         {.threads = 3}) == "");
     }

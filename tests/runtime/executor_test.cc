@@ -146,7 +146,6 @@ TEST_CASE("executors on several threads share one program, and its packed weight
                                       {"w", "m"});
   const auto program = CpuProgram(model->Clone(), {{"runtime_context_cache_pass"}}, {.threads = 2});
   Executor(program).Run(SeededInputs(*model));
-  // Both products read one copy of `m`, and neither matrix needs padding.
   CHECK(program->packed_bytes() >= (8 * 8 * 9 + 5 * 64) * sizeof(float));
   const size_t packed = program->packed_bytes();
   Executor(program).Run(SeededInputs(*model));

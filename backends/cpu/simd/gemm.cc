@@ -129,8 +129,8 @@ const std::array<TileRoutine, kTileRows>& TilesOfWidth(int64_t columns) {
   if (columns == kPanel / 2) return kByRows<kTileVectors / 2, false>;
   if (columns <= kLanes) return kByRows<1, true>;
   if (columns <= 2 * kLanes) return kByRows<2, true>;
-  return columns <= 3 * kLanes ? kByRows<std::min(3, kTileVectors), true>
-                               : kByRows<kTileVectors, true>;
+  if (columns <= 3 * kLanes) return kByRows<std::min(3, kTileVectors), true>;
+  return kByRows<kTileVectors, true>;
 }
 
 // The size of the fewest equal parts, each a multiple of `unit`, that are no larger than `limit`.
