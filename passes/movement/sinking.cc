@@ -1,5 +1,6 @@
 #include "passes/movement/sinking.h"
 
+#include <algorithm>
 #include <deque>
 
 #include "ir/walk.h"
@@ -127,6 +128,9 @@ class Sweep {
         meets_another = meets_another || (is_reader && ops_.Accepts(node->op()));
         continue;
       }
+      // Converting a node that nothing reads would replace nothing, and be tried again for ever.
+      const auto is_read = [](const Value* result) { return result->use_count() > 0; };
+      if (std::none_of(node->outputs().begin(), node->outputs().end(), is_read)) continue;
       int& tries = tries_[node];
       if (tries == kMaxTriesPerNode || region.Contains(*node)) continue;
       ++tries;

@@ -71,6 +71,17 @@ TEST_CASE("a stack is a Concat and one reshape") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("a reshape whose readers are dead settles") {
+  const PassRun run = Run(R"(
+    g (float[4,3] x) => (float[] y) <int64[3] s = {2, 2, 3}, int64[1] one = {1}> {
+      r = Reshape(x, s)
+      t = Tanh(r)
+      unused = Gather<axis = 2>(t, one)
+      y = Neg(x)
+    })");
+  CHECK(run.Unchanged());
+}
+
 TEST_CASE("an operand that is broadcast along part of the merged axes keeps the reshapes") {
   const PassRun run = Run(R"(
     g (float[12] x, float[4] bias) => (float[] y) <int64[2] s = {3, 4}, int64[1] flat = {12}> {
