@@ -28,8 +28,8 @@ TEST_CASE("a Pad goes into each window that treats its padding alike") {
        {"p = Pad(x, ends, \"\", last) y = Conv<auto_pad = \"VALID\">(p, w)",
         "p = Pad(x, pads) y = Conv<auto_pad = \"SAME_LOWER\", strides = [2, 2]>(p, w)",
         "p = Pad(x, pads) y = AveragePool<kernel_shape = [3, 3], strides = [2, 2]>(p)",
-        "p = Pad(x, pads) y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 0, 0], "
-        "count_include_pad = 1>(p)",
+        R"(p = Pad(x, pads)
+           y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 0, 0], count_include_pad = 1>(p))",
         "p = Pad(x, pads) y = LpPool<kernel_shape = [3, 2]>(p)",
         "p = Pad(x, pads, lowest) y = MaxPool<kernel_shape = [3, 3]>(p)",
         "r = Relu(x) p = Pad(r, pads) y = MaxPool<kernel_shape = [3, 3], strides = [2, 2]>(p)"}) {
@@ -59,8 +59,8 @@ TEST_CASE("a Pad stays before an auto_pad that depends on an unknown size") {
 TEST_CASE("a Pad stays before a pool whose windows would change") {
   for (const char* body :
        {"p = Pad(x, pads) y = AveragePool<kernel_shape = [3, 3], pads = [1, 0, 0, 0]>(p)",
-        "p = Pad(x, pads) y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = "
-        "1>(p)",
+        R"(p = Pad(x, pads)
+           y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], ceil_mode = 1>(p))",
         "p = Pad(x, pads) y = AveragePool<kernel_shape = [2, 2]>(p)",
         "p = Pad(x, pads, lowest) y = MaxPool<kernel_shape = [3, 3], dilations = [2, 1]>(p)",
         "p = Pad(x, pads, lowest) m, i = MaxPool<kernel_shape = [3, 3]>(p) y = Cast<to = 1>(i)"}) {
