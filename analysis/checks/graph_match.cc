@@ -111,7 +111,8 @@ class Matcher {
 }  // namespace
 
 std::string ExactText(const Tensor& tensor) {
-  const bool shown = tensor.size() <= kMaxShownValues && IsComputable(tensor.dtype());
+  // Floats are shown rounded.
+  const bool shown = tensor.size() <= kMaxShownValues && IsInteger(tensor.dtype());
   return ToString(tensor, kMaxShownValues) + (shown ? "" : Format(" #{:016x}", tensor.Hash()));
 }
 

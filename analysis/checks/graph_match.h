@@ -20,7 +20,7 @@ class Signatures {
   const std::vector<const Node*>& nodes() const { return order_; }
   // "Conv<group=2>", without the attributes that have their default values.
   static std::string Operation(const Node& node);
-  // Its type, with its elements if they are few, and else a hash.
+  // Its type, its elements if they are few, and a hash unless those say it all.
   const std::string& Constant(const Value& value) const { return constants_.at(&value); }
   // Of the operation and its constant operands.
   uint64_t Local(const Node& node) const { return hashes_.at(&node).local; }

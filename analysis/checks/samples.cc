@@ -18,8 +18,9 @@ constexpr int64_t kBatches[] = {2, 3, 1, 4};
 constexpr int64_t kAssumedRanks[] = {2, 4, 3, 1};
 // Sizes are not raised past this many elements in all.
 constexpr int64_t kMaxElements = 1 << 23;
-// With fewer elements, two sets would say little.
+// With fewer elements, two sets would say little; with fewer bytes of weights, more cost little.
 constexpr int64_t kFewElements = 64;
+constexpr size_t kFewWeightBytes = 1 << 20;
 // Once a set runs, this many more runs may look for one with finite outputs.
 constexpr int kMaxImprovements = 3;
 constexpr size_t kMaxShownSymbols = 6;
@@ -64,18 +65,7 @@ class SampleMaker {
     for (const int64_t rank :
          std::span(kAssumedRanks).first(ranked ? 1 : std::size(kAssumedRanks))) {
       SizeSearch search(model_, rank);
-      const SymbolSizes pinned = set % 2 == 0 ? search.OfDefaults() : SymbolSizes();
-      const auto variant = static_cast<int64_t>(set);
-      std::set<SymbolSizes> tried;
-      for (const int64_t unit : units) {
-        for (const int64_t leading : {batch, int64_t{1}}) {
-          const SymbolSizes sizes =
-              search.Repair(search.Guess(leading, unit, variant), pinned, variant);
-          if (!tried.insert(sizes).second) continue;
-          if (tried.size() > 1 && CountElements(search, sizes) > kMaxElements) continue;
-          if (TrySizes(search, sizes, attempts)) return attempts.best;
-        }
-      }
+      if (TryUnits(search, batch, units, attempts)) break;
     }
     return attempts.best;
   }
@@ -85,7 +75,9 @@ class SampleMaker {
     const Values& inputs = model_.graph().inputs();
     int64_t elements = 0;
     for (const auto& [name, tensor] : first.inputs) elements += tensor.size();
-    return elements < kFewElements ||
+    size_t weight_bytes = 0;
+    for (const Value* weight : model_.Constants()) weight_bytes += weight->constant()->byte_size();
+    return (elements < kFewElements && weight_bytes < kFewWeightBytes) ||
            std::count_if(inputs.begin(), inputs.end(), [](Value* v) { return IsSwitch(*v); }) > 1;
   }
 
@@ -108,7 +100,34 @@ class SampleMaker {
     return count;
   }
 
-  // Returns whether the search is over.
+  // These two return whether the search is over. Sizes that the first set has are tried last.
+  bool TryUnits(SizeSearch& search, int64_t batch, std::span<const int64_t> units,
+                Attempts& attempts) {
+    const SymbolSizes pinned = attempts.set % 2 == 0 ? search.OfDefaults() : SymbolSizes();
+    const auto variant = static_cast<int64_t>(attempts.set);
+    const auto is_repeat = [&](const auto& entry) {
+      const auto earlier = first_sizes_.find(entry.first);
+      return attempts.set == 1 && earlier != first_sizes_.end() && earlier->second == entry.second;
+    };
+    std::set<SymbolSizes> seen;
+    std::vector<SymbolSizes> repeats;
+    for (const int64_t unit : units) {
+      for (const int64_t leading : {batch, int64_t{1}}) {
+        const SymbolSizes sizes =
+            search.Repair(search.Guess(leading, unit, variant), pinned, variant);
+        if (!seen.insert(sizes).second) continue;
+        if (seen.size() > 1 && CountElements(search, sizes) > kMaxElements) continue;
+        if (std::any_of(sizes.begin(), sizes.end(), is_repeat)) {
+          repeats.push_back(sizes);
+        } else if (TrySizes(search, sizes, attempts)) {
+          return true;
+        }
+      }
+    }
+    return std::any_of(repeats.begin(), repeats.end(),
+                       [&](const SymbolSizes& sizes) { return TrySizes(search, sizes, attempts); });
+  }
+
   bool TrySizes(const SizeSearch& search, const SymbolSizes& sizes, Attempts& attempts) {
     std::optional<NamedTensors> previous;
     for (const Caution caution : {Caution::kNone, Caution::kPositive, Caution::kZeros}) {
@@ -123,7 +142,9 @@ class SampleMaker {
         continue;
       }
       const bool telling = IsTelling(sample.outputs);
-      if (telling || !attempts.best) attempts.best = std::move(sample);
+      if (attempts.best && !telling) continue;
+      attempts.best = std::move(sample);
+      if (attempts.set == 0) first_sizes_ = sizes;
       if (telling) return true;
     }
     return false;
@@ -153,6 +174,7 @@ class SampleMaker {
   const ModelRunner& runner_;
   std::vector<InputRole> roles_;
   std::string first_failure_;
+  SymbolSizes first_sizes_;
 };
 
 }  // namespace
