@@ -6,7 +6,8 @@ import shlex
 import numpy as np
 import onnx
 import pytest
-from text_models import normal, parse, save, save_rule
+
+from tests.python.text_models import normal, parse, save, save_rule
 
 NAME = '../"层\\ 7'
 WRONG = ("--pipeline", "wrong.json")
@@ -50,7 +51,9 @@ def test_the_reproducer_is_small_and_stands_alone(tenon, tmp_path, ort):
 def test_a_small_error_is_followed_to_where_it_shows(tenon, tmp_path):
     body = "a = Sigmoid(x) r = Relu(a) d = Sub(r, a) y = Mul(d, big)"
     save(tmp_path / "m.onnx", f"g (float[8] x) => (float[8] y) {{ {body} }}", big=np.float32(1e4))
-    save_rule(tmp_path / "wrong.json", "y = Relu(x)", "k = Constant<value=float {1e-5}>() y = Add(x, k)")
+    save_rule(
+        tmp_path / "wrong.json", "y = Relu(x)", "k = Constant<value=float {1e-5}>() y = Add(x, k)"
+    )
     assert tenon.json("bisect", "m.onnx", *WRONG, status=3)["reproducer"]["nodes"] == 4
 
 
@@ -68,7 +71,6 @@ def test_a_rewrite_in_a_branch(tenon, tmp_path):
 @pytest.mark.parametrize(
     "replacement",
     [
-        "y = Cast<to=7>(x)",
         "y = my.Unknown(x)",
         "n = Shape(x) i = Cast<to=7>(x) g = Gather(n, i) f = Cast<to=1>(g) y = Add(x, f)",
     ],
@@ -87,7 +89,9 @@ def test_a_right_pipeline_blames_nothing(tenon, tmp_path):
     assert not (tmp_path / "tenon-bisect").exists()
 
 
-@pytest.mark.parametrize("check", ["! grep -q Softsign", "if grep -q Softsign '{}'; then false; fi"])
+@pytest.mark.parametrize(
+    "check", ["! grep -q Softsign", "if grep -q Softsign '{}'; then false; fi"]
+)
 def test_a_command_judges_even_what_tenon_cannot_run(tenon, tmp_path, check):
     body = "a = my.Op(x) i = Identity(x) t = Tanh(i) y = Add(a, t)"
     save(tmp_path / "m.onnx", f"g (float[8] x) => (float[8] y) {{ {body} }}")

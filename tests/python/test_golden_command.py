@@ -1,7 +1,8 @@
 """`tenon test`: a folder of models and pipelines against stored graphs."""
 
 import pytest
-from text_models import normal, save
+
+from tests.python.text_models import normal, save
 
 LAYER = "g (float[2,4] x) => (float[2,4] y) { i = Identity(x) y = MatMul(i, w) }"
 
