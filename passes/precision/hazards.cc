@@ -18,7 +18,7 @@ constexpr float kSmallestMask = 1e8F;
 constexpr size_t kFirstMask = 3;
 
 bool IsAttention(const Node& node) {
-  return IsOneOf(node, {"Attention", "tenon.MultiHeadAttention", "tenon.AttentionStep"});
+  return IsOneOf(node, {"Attention", "tenon.MultiHeadAttention"});
 }
 
 bool MakesSizes(const Node& node) {
@@ -76,6 +76,7 @@ Hazards::Kind Hazards::KindPassedOn(const Node& node, size_t operand) const {
   if (kind == Kind::kDelicate) return KeepsScaleOf(node, operand) ? kind : Kind::kNone;
   if (RoleOf(node) == Role::kBounds || IsOneOf(node, {"Log", "Sin", "Cos"})) return Kind::kNone;
   if (IsAttention(node) && operand >= kFirstMask) return Kind::kNone;
+  if (node.Is("tenon.AttentionPool") && operand == 0) return Kind::kNone;
   // A huge bound is no bound, and a huge divisor or variance brings a value down.
   if (operand > 0 && IsOneOf(node, {"BatchNormalization", "Clip", "Div"})) return Kind::kNone;
   return kind;
@@ -101,16 +102,24 @@ Hazards::Kind Hazards::KindOfResults(const Node& node) const {
   return reads_sizes && !reads_data && !bounded ? std::max(kind, Kind::kSize) : kind;
 }
 
+void Hazards::NoteSource(const Value* value) {
+  if (!value || value->producer() || kinds_.contains(value)) return;
+  Kind kind = Kind::kNone;
+  if (value->constant()) {
+    kind = KindOfConstant(*value->constant());
+  } else if (const Node* loop = value->graph()->parent()) {
+    // A body's inputs line up with its node's operands.
+    NoteSource(loop->input(value->index()));
+    kind = KindOf(loop->input(value->index()));
+  }
+  kinds_[value] = kind;
+}
+
 void Hazards::FollowForwards(Node& node) {
-  const auto note_constants = [&](const Values& values) {
-    for (const Value* value : values) {
-      if (value && value->constant() && !kinds_.contains(value)) {
-        kinds_[value] = KindOfConstant(*value->constant());
-      }
-    }
-  };
-  note_constants(node.inputs());
-  for (const auto& body : node.bodies()) note_constants(body->outputs());
+  for (const Value* operand : node.inputs()) NoteSource(operand);
+  for (const auto& body : node.bodies()) {
+    for (const Value* output : body->outputs()) NoteSource(output);
+  }
   const Kind kind = KindOfResults(node);
   for (const Value* result : node.outputs()) {
     if (kind != Kind::kNone && IsFloat32(result)) kinds_[result] = kind;
@@ -119,20 +128,27 @@ void Hazards::FollowForwards(Node& node) {
 
 bool Hazards::ToleratesSaturation(const Node& node) const {
   const auto is_mask = [&](const Value* value) { return KindOf(value) == Kind::kMask; };
-  if (IsOneOf(node, {"Softmax", "Shape", "Size"})) return true;
+  if (IsOneOf(node, {"Softmax", "Shape", "Size", "tenon.AttentionPool"})) return true;
   const auto masks = std::count_if(node.inputs().begin(), node.inputs().end(), is_mask);
   if (IsAttention(node)) {
-    return masks == 1 &&
+    return masks <= 1 &&
            std::none_of(node.inputs().begin(), node.inputs().begin() + kFirstMask, is_mask);
   }
   // The sum of two saturated masks could overflow.
-  if (RoleOf(node) != Role::kMoves && !(node.Is("Add") && masks == 1)) return false;
-  return llvm::all_of(node.outputs(), [&](const Value* result) {
-    for (const Use& use : result->uses()) {
-      if (!saturating_.contains(&use.user())) return false;
-    }
-    return true;
-  });
+  if (RoleOf(node) != Role::kMoves && !(node.Is("Add") && masks <= 1)) return false;
+  return llvm::all_of(node.outputs(), [&](const Value* y) { return OnlyDecidesSoftmax(*y); });
+}
+
+bool Hazards::OnlyDecidesSoftmax(const Value& value) const {
+  for (const Use& use : value.uses()) {
+    if (!saturating_.contains(&use.user())) return false;
+    if (IsAttention(use.user()) && use.index() < kFirstMask) return false;
+  }
+  return true;
+}
+
+bool Hazards::IsMask(const Value& value) const {
+  return KindOf(&value) == Kind::kMask || (value.IsInput() && OnlyDecidesSoftmax(value));
 }
 
 void Hazards::FollowBackwards(const Node& node) {

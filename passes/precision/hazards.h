@@ -26,8 +26,8 @@ class Hazards {
   Verdict FitsCalibration(const Node& node) const;
 
   // Whether the value has elements so large that they only serve to decide a Softmax. They do that
-  // as well when saturated, and it must be if it is narrowed.
-  bool IsMask(const Value& value) const { return KindOf(&value) == Kind::kMask; }
+  // as well when saturated, and it must be if it is narrowed. An input in a mask's place counts.
+  bool IsMask(const Value& value) const;
 
  private:
   // Where two meet, the later one wins.
@@ -44,9 +44,12 @@ class Hazards {
   Kind KindAt(const Node& node, size_t operand) const;
   Kind KindPassedOn(const Node& node, size_t operand) const;
   Kind KindOfResults(const Node& node) const;
+  // Finds the kind of a constant or an input.
+  void NoteSource(const Value* value);
   void FollowForwards(Node& node);
   void FollowBackwards(const Node& node);
   bool ToleratesSaturation(const Node& node) const;
+  bool OnlyDecidesSoftmax(const Value& value) const;
   bool IsHazardAt(const Node& node, size_t operand) const;
 
   SafeRange range_;

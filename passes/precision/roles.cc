@@ -17,8 +17,8 @@ constexpr int64_t kLongestShortAxis = 64;
 constexpr std::pair<Role, const char*> kRoles[] = {
     {Role::kProduct,
      "Attention Conv ConvTranspose Einsum GRU Gemm LSTM MatMul RNN tenon.FullyConnected "
-     "tenon.FullyConnectedLayerNorm tenon.FusedConv tenon.MultiHeadAttention tenon.AttentionStep "
-     "tenon.LstmCell"},
+     "tenon.FullyConnectedLayerNorm tenon.FusedConv tenon.MultiHeadAttention "
+     "tenon.AdditiveScores tenon.AttentionPool"},
     {Role::kMoves,
      "Compress Concat DepthToSpace Expand Flatten Gather GatherElements GatherND Identity Pad "
      "Reshape ReverseSequence Slice SpaceToDepth Split Squeeze Tile Transpose Trilu Unsqueeze "
@@ -32,7 +32,7 @@ constexpr std::pair<Role, const char*> kRoles[] = {
     {Role::kBounds,
      "Erf GroupNormalization HardSigmoid InstanceNormalization LayerNormalization "
      "RMSNormalization Sigmoid Sign Softmax Softsign Tanh tenon.EmbeddingLayerNorm "
-     "tenon.SkipLayerNorm"},
+     "tenon.LstmCell tenon.SkipLayerNorm"},
     {Role::kGrows,
      "Cosh CumSum Exp Pow Reciprocal ReduceL1 ReduceL2 ReduceProd ReduceSumSquare Sinh"},
     {Role::kSensitive,

@@ -124,6 +124,22 @@ TEST_CASE("a mask is saturated where it only decides a Softmax") {
   }
 }
 
+TEST_CASE("an input in a mask's place is saturated, so a row that is all masked stays finite") {
+  const PassRun run = Mix("a = MatMul(x, w) s = Add(a, mask) p = Softmax(s) y = MatMul(p, v)", {},
+                          ", float[N,4] mask");
+  CHECK(Narrowed(run) == "MatMul Add Softmax MatMul");
+  CHECK(RoughMismatch(run, {{"mask", Tensor::Full(DType::kFloat32, {3, 4}, -1e30)}}) == "");
+}
+
+TEST_CASE("a large constant is followed into a loop") {
+  const PassRun run = Mix(R"(
+      big = Constant<value_float = 1e6>() b = Mul(x, big) once = Constant<value_int = 1>()
+      y = Loop(once, , b) <body = step (int64 t, bool go, s) => (again, next) {
+        again = Identity(go) p = MatMul(s, w) next = Tanh(p) }>)");
+  CHECK(run.MissedAt("p") == "operands_fit");
+  CHECK(RoughMismatch(run) == "");
+}
+
 TEST_CASE("a large factor is not taken for a mask") {
   const PassRun run = Mix(R"(
       a = MatMul(x, w) big = Constant<value_float = 1e6>() b = Mul(a, big) c = Neg(b)
