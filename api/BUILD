@@ -22,6 +22,7 @@ tenon_library(
         "//ops/fused",
         "//ops/math",
         "//ops/nn",
+        "//ops/recurrent",
         "//ops/tensor",
         "//ops/transformer",
         "//passes/cleanup",

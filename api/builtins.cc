@@ -9,6 +9,7 @@
 #include "ops/fused/fused_ops.h"
 #include "ops/math/math_ops.h"
 #include "ops/nn/nn_ops.h"
+#include "ops/recurrent/decoder_ops.h"
 #include "ops/tensor/tensor_ops.h"
 #include "ops/transformer/transformer_ops.h"
 #include "passes/cleanup/cleanup_passes.h"
@@ -31,6 +32,7 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddNnOps(*ops);
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
+  AddDecoderOps(*ops);
   return ops;
 }
 

@@ -50,6 +50,7 @@ const KernelTable& AllKernels() {
     AddConvKernels(table);
     AddConvTransposeKernel(table);
     AddCopyKernels(table);
+    AddDecoderStepKernels(table);
     AddGeneratorKernels(table);
     AddIndexingKernels(table);
     AddMatMulKernels(table);

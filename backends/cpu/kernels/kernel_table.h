@@ -43,6 +43,7 @@ void AddChannelGroupKernels(KernelTable& table);
 void AddConvKernels(KernelTable& table);
 void AddConvTransposeKernel(KernelTable& table);
 void AddCopyKernels(KernelTable& table);
+void AddDecoderStepKernels(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
