@@ -12,8 +12,7 @@ tenon_library(
     ),
     hdrs = ["recurrent_passes.h"],
     implementation_deps = [
-        "//ops/fused",
-        "//ops/nn",
+        "//ops/control",
         "//ops/tensor",
     ],
     visibility = ["//bazel:above_passes"],

@@ -1,0 +1,181 @@
+// A cell sees its input only through W x + Wb, in each direction and whatever its other settings.
+// With x = F^T u + b, that is W' u + Wb' for
+//   W' = W F^T     Wb' = Wb + W b
+// Transposes and reshapes that leave each row whole commute with the layer, so they are done to u.
+#include <llvm/ADT/STLExtras.h>
+
+#include <array>
+#include <cmath>
+#include <map>
+#include <memory>
+
+#include "eval/evaluator.h"
+#include "passes/recurrent/linear.h"
+#include "passes/recurrent/passes.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+
+namespace tenon::recurrent {
+namespace {
+
+constexpr size_t kWeights = 1, kBiases = 3;
+constexpr size_t kMaxMoves = 8;
+
+// A layer, and the nodes that take its result to the cell, last first.
+struct Feed {
+  std::optional<Linear> linear;
+  std::vector<const Node*> moves;
+};
+
+struct Parameters {
+  Tensor weights;
+  // Undefined if they stay as they are.
+  Tensor biases;
+};
+
+// Whether the node would do the same to rows of another length, once told that length.
+bool MovesRows(const Node& node) {
+  if (TransposesRows(node)) return true;
+  if (!Has(node, Trait::kReshapes) || (node.Is("Squeeze") && !node.input(1))) return false;
+  const Value &from = *node.input(0), &to = *node.output();
+  if (from.dim(-1) != to.dim(-1) || to.dim(-1).LowerBound() < 2) return false;
+  if (!node.Is("Reshape") || to.rank() <= from.rank()) return true;
+  // A 0 in the place of the operand's last axis would copy the length of a row.
+  const std::optional<Dims> sizes = KnownElements(node.input(1));
+  return sizes && sizes->at(from.rank() - 1).IsKnown() && sizes->at(from.rank() - 1) != 0;
+}
+
+Feed ReadFeed(const Node& cell) {
+  Feed feed;
+  Value* x = cell.input(0);
+  while (x->graph() == &cell.graph() && x->producer() && feed.moves.size() <= kMaxMoves) {
+    feed.linear = ReadLinear(*x);
+    if (feed.linear || !MovesRows(*x->producer())) break;
+    feed.moves.push_back(x->producer());
+    x = x->producer()->input(0);
+  }
+  return feed;
+}
+
+// A value between the product and the cell for which the layer would have to stay; else null.
+const Value* ReadElsewhere(const Node& cell, const Feed& feed) {
+  Values path = {cell.input(0), feed.linear->product};
+  for (const Node* move : feed.moves) path.push_back(move->input(0));
+  const auto found = llvm::find_if(path, [](const Value* x) { return x->use_count() > 1; });
+  return found == path.end() ? nullptr : *found;
+}
+
+// In multiply-adds per row.
+Verdict SavesWork(const Node& cell, const Feed& feed) {
+  const int64_t depth = feed.linear->depth(), width = feed.linear->width();
+  const int64_t gates = cell.input(kWeights)->constant()->size() / width;
+  if (const Value* shared = ReadElsewhere(cell, feed)) {
+    if (depth < width) return true;
+    return Verdict::No(Format("'{}' has other readers, so the layer would stay", shared->name()));
+  }
+  if (depth * gates <= (depth + gates) * width) return true;
+  return Verdict::No(Format("the layer narrows {} to {}, so a row would take {} products, not {}",
+                            depth, width, depth * gates, (depth + gates) * width));
+}
+
+// a b^T, in double.
+Tensor TimesTransposed(const Match& m, const Tensor& a, const Tensor& b) {
+  Model scratch(m.model().shared_ops());
+  GraphBuilder builder(scratch.graph());
+  const std::array<Datum, 2> factors = {a.Cast(DType::kFloat64), b.Cast(DType::kFloat64)};
+  const Node& product = builder.EmitNode(
+      "Gemm", {builder.Constant(factors[0].tensor()), builder.Constant(factors[1].tensor())},
+      {{"transB", 1}}, 1);
+  return m.evaluator().Run(product, factors)[0].tensor();
+}
+
+Parameters Join(const Match& m, const Linear& linear) {
+  const Tensor& w = *m.root().input(kWeights)->constant();
+  const int64_t directions = w.dim(0), gates = w.dim(1);
+  const Tensor rows = w.Reshaped({directions * gates, linear.width()});
+  Parameters joined;
+  joined.weights = TimesTransposed(m, rows, linear.Matrix())
+                       .Reshaped({directions, gates, linear.depth()})
+                       .Cast(w.dtype());
+  if (!linear.bias) return joined;
+
+  const Value* old = m.root().input(kBiases);
+  std::vector<double> biases =
+      old ? old->constant()->ToDoubles() : std::vector<double>(directions * 2 * gates);
+  const std::vector<double> shift =
+      TimesTransposed(m, rows, linear.bias->constant()->Reshaped({1, linear.width()})).ToDoubles();
+  // Each direction has Wb, then Rb.
+  for (int64_t i = 0; i < directions * gates; ++i) biases[i + i / gates * gates] += shift[i];
+  joined.biases = Tensor::FromDoubles(w.dtype(), {directions, 2 * gates}, biases);
+  return joined;
+}
+
+// Finite, and not so small throughout that float16 has lost its digits.
+bool Fits(const Tensor& tensor) {
+  double largest = 0;
+  for (const double value : tensor.ToDoubles()) {
+    if (!std::isfinite(value)) return false;
+    largest = std::max(largest, std::abs(value));
+  }
+  return tensor.dtype() != DType::kFloat16 || largest >= 0x1p-14;
+}
+
+Value* EmitMove(Rewriter& rewriter, const Node& move, Value* x, int64_t row_length) {
+  Values inputs = move.inputs();
+  inputs[0] = x;
+  if (move.Is("Reshape") && inputs[1]->constant()) {
+    Ints sizes = inputs[1]->constant()->ToInts();
+    if (sizes.back() != -1) sizes.back() = row_length;
+    inputs[1] = rewriter.IntList(sizes);
+  } else if (move.Is("Reshape")) {
+    Value* leading =
+        rewriter.Emit("Slice", {inputs[1], rewriter.IntList({0}), rewriter.IntList({-1})});
+    inputs[1] = rewriter.Emit("Concat", {leading, rewriter.IntList({row_length})}, {{"axis", 0}});
+  }
+  return rewriter.Clone(move, inputs).output();
+}
+
+}  // namespace
+
+Rule JoinProjection(const char* cell) {
+  Rule rule("join_projection", Numerics::kReassociates);
+  const Var w = rule.Value("W"), biases = rule.OptionalValue("B");
+  rule.Root(cell, {rule.Value("X"), w, rule.Value("R"), biases, rule.Rest()});
+  const auto feed = rule.Derive([](const Match& m) { return ReadFeed(m.root()); });
+  // The steps of an unrolled cell share their weights.
+  using Key = std::pair<std::array<const Value*, 4>, bool>;
+  const auto made = std::make_shared<std::map<Key, Parameters>>();
+  const auto joined = rule.Derive([=](const Match& m) {
+    const Linear& linear = *m[feed].linear;
+    Parameters& parameters =
+        (*made)[{{m[w], m[biases], linear.weights, linear.bias}, linear.transposed}];
+    if (!parameters.weights.defined()) parameters = Join(m, linear);
+    return parameters;
+  });
+
+  rule.Where([=](const Match& m) { return m[feed].linear && m.root().output()->rank() == 4; });
+  rule.Require("constant_weights", IsConstant({w, biases}));
+  rule.Require("saves_work", [=](const Match& m) { return SavesWork(m.root(), m[feed]); });
+  rule.Require("weights_fit", [=](const Match& m) -> Verdict {
+    const auto& [weights, shifted] = m[joined];
+    if (Fits(weights) && (!shifted.defined() || Fits(shifted))) return true;
+    return Verdict::No(Format("the joined weights do not fit {}", ToString(weights.dtype())));
+  });
+  rule.Replace([=](const Match& m, Rewriter& rewriter) -> Rule::Results {
+    const Linear& linear = *m[feed].linear;
+    Values inputs = m.root().inputs();
+    inputs[0] = linear.x;
+    for (const Node* move : llvm::reverse(m[feed].moves)) {
+      inputs[0] = EmitMove(rewriter, *move, inputs[0], linear.depth());
+    }
+    inputs[kWeights] = rewriter.Constant(m[joined].weights, m[w]->name());
+    if (linear.bias) {
+      inputs.resize(std::max(inputs.size(), kBiases + 1));
+      inputs[kBiases] = rewriter.Constant(m[joined].biases, linear.bias->name());
+    }
+    return rewriter.Clone(m.root(), inputs);
+  });
+  return rule;
+}
+
+}  // namespace tenon::recurrent

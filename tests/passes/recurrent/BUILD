@@ -1,0 +1,9 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "recurrent_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+)
