@@ -69,10 +69,15 @@ List Simplification() {
   }))};
 }
 
+// attention_lstm_fuse_pass looks again, now that weights are folded and branches decided.
+List Recurrent() {
+  return Passes({"attention_lstm_fuse_pass", "fc_gru_fuse_pass", "fc_lstm_fuse_pass"});
+}
+
 List OnnxList() {
   return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup() +
          Recognition() + Passes({"sibling_slices_pass", "matmul_scale_pass"}) + Simplification() +
-         Cleanup();
+         Recurrent() + Cleanup();
 }
 
 List CpuList() {
@@ -80,10 +85,8 @@ List CpuList() {
                  "inline_functions_pass"}) +
          Cleanup() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
-         Simplification() + Cleanup() +
+         Simplification() + Recurrent() + Cleanup() +
          Passes({
-             "fc_gru_fuse_pass",
-             "fc_lstm_fuse_pass",
              "skip_layernorm_fuse_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
