@@ -63,6 +63,13 @@ Verdict LinesUp(const Value& statistic, const Value& x, int64_t start) {
   Type expected = x.type();
   std::fill(expected.shape->begin() + start, expected.shape->end(), Dim(1));
   if (SameShape(statistic.type(), expected)) return true;
+  // A reshape to [n, 1, ...] keeps the count, whatever name its target has for n.
+  const Node& maker = *statistic.producer();
+  if (start == 1 && statistic.rank() == x.rank() && Has(maker, Trait::kReshapes) &&
+      maker.input(0)->type().ElementCount() == x.dim(0)) {
+    expected.shape->front() = statistic.dim(0);
+    if (SameShape(statistic.type(), expected)) return true;
+  }
   return Verdict::No(Format("'{}' is {}, not {}", statistic.name(), ToString(statistic.type()),
                             ToString(*expected.shape)));
 }

@@ -19,6 +19,14 @@ TEST_CASE("RMS normalisation is found with its scale") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("a statistic may be reshaped by another name for the batch size") {
+  const PassRun run = Run(
+      Spelt(Rms("y", "m = ReduceMean<keepdims = 0>(s, last) to = Shape(like) v = Reshape(m, to)"),
+            "float[N,6] x, float[M,1] like"));
+  CHECK(run.Operators() == "RMSNormalization");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("the Casts of a float16 model are taken in") {
   const PassRun run =
       Run(Spelt("x = Cast<to = 1>(h) " + Rms("n") + "c = Cast<to = 10>(n) y = Mul(g, c)",
