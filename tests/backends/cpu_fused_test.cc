@@ -55,18 +55,20 @@ TEST_CASE("rotation, in each pairing and with each width of table") {
 }
 
 TEST_CASE("a shuffle of channels, plain and between convolutions") {
-  const auto between = [](const char* before, const char* after) {
+  const auto between = [](int groups, const char* before, const char* after) {
     return Fused({{"shuffle_channel_detect_pass"}, {"cpu_layout_pass"}},
-                 Format(R"(g (float[2,6,5,7] x, float[6,6,1,1] w) => (y)
-                   <int64[5] into = {{2, 2, 3, 5, 7}}, int64[4] back = {{2, 6, 5, 7}}> {{
+                 Format(R"(g (float[2,54,5,7] x, float[54,54,1,1] w) => (y)
+                   <int64[5] into = {{2, {}, -1, 5, 7}}, int64[4] back = {{2, 54, 5, 7}}> {{
                      c = {} r = Reshape(c, into) t = Transpose<perm = [0, 2, 1, 3, 4]>(r)
                      s = Reshape(t, back) y = {} }})",
-                        before, after),
+                        groups, before, after),
                  {"w"});
   };
-  CHECK(between("Relu(x)", "Relu(s)") == "Relu tenon.ChannelShuffle Relu");
-  CHECK(between("Conv(x, w)", "Conv(s, w)") ==
-        "tenon.Reorder Conv tenon.ChannelShuffle Conv tenon.Reorder");
+  for (const int groups : {2, 3}) {
+    CHECK(between(groups, "Relu(x)", "Relu(s)") == "Relu tenon.ChannelShuffle Relu");
+    CHECK(between(groups, "Conv(x, w)", "Conv(s, w)") ==
+          "tenon.Reorder Conv tenon.ChannelShuffle Conv tenon.Reorder");
+  }
 }
 
 TEST_CASE("group normalisation") {

@@ -12,7 +12,6 @@
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/parallel.h"
-#include "backends/cpu/kernels/scalar_routines.h"
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/pointwise.h"
 #include "backends/cpu/simd/rows.h"
@@ -46,32 +45,51 @@ struct Matrices {
   int64_t repeats;
 };
 
-// One of the node's steps, as a routine on a tile of scores.
-struct Step {
-  struct Input {
-    size_t index;
-    // Among the plane's operands.
-    size_t place;
-    size_t width;
-    Matrices matrices;
-  };
+// The scores of some queries of one head.
+struct Tile {
+  int64_t batch, head, first_row, rows, keys;
+  Plane::Operand scores;
+};
 
-  Step(const ScoreStep& step, const KernelRequest& request) {
-    const bool selects = step.operand_count == 2;
-    routine = selects ? ScalarRoutine("Where", DType::kFloat32) : FloatRoutine(step.op);
-    place_of_scores = !selects ? 1 : step.op == "Keep" ? 2 : 3;
-    for (size_t i = 0, place = 1; i < step.operand_count; ++i, ++place) {
-      if (place == place_of_scores) ++place;
+// One of the node's steps.
+class Step {
+ public:
+  Step(const ScoreStep& step, const KernelRequest& request)
+      : routine_(FloatRoutine(step.op)),
+        hides_(step.op == "Drop"),
+        first_operand_(step.first_operand) {
+    for (size_t i = 0; i < step.operand_count; ++i) {
       TensorSpec spec = request.inputs[step.first_operand + i];
       spec.shape.insert(spec.shape.begin(), kHeadAxes.size() - spec.shape.size(), 1);
-      inputs.push_back({step.first_operand + i, place, ByteWidth(spec.dtype),
-                        Matrices({std::string(kHeadAxes)}, spec)});
+      operands_.emplace_back(HeadLayout{std::string(kHeadAxes)}, spec);
     }
   }
 
-  PlaneRoutine routine;
-  size_t place_of_scores;
-  std::vector<Input> inputs;
+  void Apply(const Buffers& buffers, const Tile& tile) const {
+    const Plane::Operand other =
+        operands_.empty() ? Plane::Operand{} : Part<float>(buffers, tile, operands_.size() - 1);
+    if (routine_) return routine_({tile.rows, tile.keys, {tile.scores, tile.scores, other}});
+    const Plane::Operand flags = Part<uint8_t>(buffers, tile, 0);
+    for (int64_t row = 0; row < tile.rows; ++row) {
+      Rows().mask(flags.Row<uint8_t>(row), flags.column_step, hides_, other.Row<float>(row),
+                  other.column_step, tile.scores.Row<float>(row), tile.keys);
+    }
+  }
+
+ private:
+  template <typename T>
+  Plane::Operand Part(const Buffers& buffers, const Tile& tile, size_t operand) const {
+    const Matrices& matrices = operands_[operand];
+    const T* data = buffers.In<T>(first_operand_ + operand) +
+                    matrices.Offset(tile.batch, tile.head, tile.first_row);
+    return {const_cast<T*>(data), matrices.row_step(), matrices.column_step()};
+  }
+
+  // Null for Keep and Drop.
+  PlaneRoutine routine_;
+  bool hides_;
+  size_t first_operand_;
+  std::vector<Matrices> operands_;
 };
 
 class Attention {
@@ -89,7 +107,8 @@ class Attention {
     tile_rows_ =
         std::min(queries(), std::max(kLeastRows, kTileFloats / keys() / kRowUnit * kRowUnit));
     tiles_ = (queries() + tile_rows_ - 1) / tile_rows_;
-    scores_step_ = (keys() + kLineFloats - 1) / kLineFloats * kLineFloats;
+    // An odd number of cache lines, so that the rows do not compete for one set.
+    scores_step_ = ((keys() + kLineFloats - 1) / kLineFloats | 1) * kLineFloats;
     // A few queries would not repay packing the values.
     packs_values_ = queries() >= kLeastRows || v_.column_step() != 1;
     key_floats_ = PackedSize(q_.sizes[3], keys());
@@ -138,7 +157,7 @@ class Attention {
       }
       Multiply({rows, keys(), depth, buffers.In(kQueries) + q_.Offset(batch, head, row),
                 q_.row_step(), Panels::Packed(packed_keys, depth), scores, scores_step_});
-      ApplySteps(buffers, scores, batch, head, row, rows);
+      ApplySteps(buffers, {batch, head, row, rows, keys(), {scores, scores_step_, 1}});
       for (float* line = scores; line < scores + rows * scores_step_; line += scores_step_) {
         Rows().softmax(line, line, keys());
         // One NaN among the scores makes every weight NaN.
@@ -151,20 +170,10 @@ class Attention {
     }
   }
 
-  void ApplySteps(const Buffers& buffers, float* scores, int64_t batch, int64_t head, int64_t row,
-                  int64_t rows) const {
-    const Plane::Operand tile = {scores, scores_step_, 1};
-    if (float scale = scale_; scale != 1) multiply_({rows, keys(), {tile, tile, {&scale}}});
-    for (const Step& step : steps_) {
-      Plane plane = {rows, keys(), {tile}};
-      plane.operands[step.place_of_scores] = tile;
-      for (const auto& [index, place, width, matrices] : step.inputs) {
-        const std::byte* data = buffers.inputs[index] + matrices.Offset(batch, head, row) * width;
-        plane.operands[place] = {const_cast<std::byte*>(data), matrices.row_step(),
-                                 matrices.column_step()};
-      }
-      step.routine(plane);
-    }
+  void ApplySteps(const Buffers& buffers, const Tile& tile) const {
+    if (float scale = scale_; scale != 1)
+      multiply_({tile.rows, tile.keys, {tile.scores, tile.scores, {&scale}}});
+    for (const Step& step : steps_) step.Apply(buffers, tile);
   }
 
   Matrices q_, k_, v_, y_;

@@ -19,6 +19,17 @@ Kernel MakeChannelShuffle(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
   const int64_t groups = request.node.Int("groups"), channels = x.shape[1];
   const int64_t inner = x.layout == Layout::kPlain ? SizeBetween(x.shape, 2, x.rank()) : 1;
+  // The usual case, whose runs are too short for a transposition to be fast.
+  if (groups == 2 && inner == 1 && x.dtype == DType::kFloat32) {
+    return Kernel::Running(
+        [=, pixels = x.size() / channels, threads = request.threads](const Buffers& buffers) {
+          ParallelFor(threads, pixels, channels, [&](int64_t first, int64_t end) {
+            for (int64_t at = first * channels; at < end * channels; at += channels) {
+              Rows().interleave_halves(buffers.In(0) + at, buffers.Out() + at, channels / 2);
+            }
+          });
+        });
+  }
   const LoopNest copy = Transposition(
       {x.size() / channels / inner, groups, channels / groups, inner}, {0, 2, 1, 3}, x.dtype);
   return Kernel::Running([=, threads = request.threads](const Buffers& buffers) {

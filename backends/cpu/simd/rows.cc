@@ -176,6 +176,30 @@ void Rotate(const Rotation& how, const float* x, const float* cos, const float* 
   }
 }
 
+void Mask(const uint8_t* flags, int64_t flag_step, bool hides, const float* other,
+          int64_t other_step, float* y, int64_t size) {
+  const hn::RebindToUnsigned<Tag> words;
+  const hn::Rebind<uint8_t, Tag> bytes;
+  for (int64_t i = 0; i < size; i += kLanes) {
+    const int64_t count = size - i;
+    const auto some = flag_step == 0 ? hn::Set(bytes, *flags) : hn::LoadN(bytes, flags + i, count);
+    const auto is_false = hn::RebindMask(kTag, hn::PromoteTo(words, some) == hn::Zero(words));
+    const Vec hidden = other_step == 0 ? Splat(*other) : LoadUpTo(other + i, count);
+    StoreUpTo(hn::IfThenElse(hides ? is_false : hn::Not(is_false), LoadUpTo(y + i, count), hidden),
+              y + i, count);
+  }
+}
+
+void InterleaveHalves(const float* x, float* y, int64_t half) {
+  for (int64_t i = 0; i < half; i += kLanes) {
+    const int64_t count = half - i;
+    const Vec a = LoadUpTo(x + i, count), b = LoadUpTo(x + half + i, count);
+    StoreUpTo(hn::InterleaveWholeLower(kTag, a, b), y + 2 * i, 2 * count);
+    if (2 * count <= kLanes) break;
+    StoreUpTo(hn::InterleaveWholeUpper(kTag, a, b), y + 2 * i + kLanes, 2 * count - kLanes);
+  }
+}
+
 void LstmCell(const float* gates, float* cell, float* hidden, int64_t size) {
   for (int64_t i = 0; i < size; i += kLanes) {
     const int64_t count = size - i;
@@ -217,8 +241,8 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 }  // namespace
 
 void GetRowRoutines(RowRoutines& routines) {
-  routines = {Softmax,         LogSoftmax,    Normalize, Rotate,  Reduce,
-              RangeAroundZero, ReduceColumns, LstmCell,  GruCell, GruReset};
+  routines = {Softmax, LogSoftmax,      Normalize,     Rotate,   Mask,    InterleaveHalves,
+              Reduce,  RangeAroundZero, ReduceColumns, LstmCell, GruCell, GruReset};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

@@ -35,6 +35,11 @@ struct RowRoutines {
   void (*normalize)(const Normalization& how, const float* x, const float* scale, const float* bias,
                     float* y);
   void (*rotate)(const Rotation& how, const float* x, const float* cos, const float* sin, float* y);
+  // y[j] becomes other[j * other_step] where flags[j * flag_step] is `hides`. Each step is 0 or 1.
+  void (*mask)(const uint8_t* flags, int64_t flag_step, bool hides, const float* other,
+               int64_t other_step, float* y, int64_t size);
+  // y = x[0], x[half], x[1], x[half + 1], ...
+  void (*interleave_halves)(const float* x, float* y, int64_t half);
 
   // Of `size` contiguous floats.
   float (*reduce)(Reduction reduction, const float* x, int64_t size);

@@ -114,9 +114,11 @@ TEST_CASE("scales, biases and masks keep their places in the formula") {
         "s = MatMul(q, k) a = Mul(s, c) b = Tanh(a) scores = Div(b, c)",
         "s = MatMul(q, k) a = Where(keep, s, low) scores = Add(a, bias)",
         "s = MatMul(q, k) a = Add(s, bias) scores = Where(keep, big, a)",
-        "s = MatMul(q, k) scores = Where(keep, s, bias)"}) {
+        "s = MatMul(q, k) scores = Where(keep, s, bias)",
+        "s = MatMul(q, k) scores = Where(row, bias, s)"}) {
     CAPTURE(steps);
-    const PassRun run = Run(kHeads + ", float[2,S,T] bias, bool[B,1,1,T] keep", steps + kMix);
+    const PassRun run =
+        Run(kHeads + ", float[2,S,T] bias, bool[B,1,1,T] keep, bool[B,2,S,1] row", steps + kMix);
     CHECK(run.Operators() == kFused);
     CHECK(Faults(run, {{"T", 19}}) == "");
   }
