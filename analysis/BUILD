@@ -18,9 +18,18 @@ tenon_library(
     srcs = glob(["*_pass.cc"]),
     hdrs = ["analysis_passes.h"],
     implementation_deps = [
+        ":table",
         "//analysis/surgery",
+        "//facts",
         "//formats/onnx",
         "//runtime",
     ],
     deps = [":job"],
+)
+
+tenon_library(
+    name = "table",
+    srcs = ["table.cc"],
+    hdrs = ["table.h"],
+    deps = ["//support"],
 )

@@ -8,12 +8,16 @@ AnalysisPass IrGraphBuildPass();
 AnalysisPass IrGraphCleanPass();
 AnalysisPass IrAnalysisPass();
 AnalysisPass IrGraphToProgramPass();
+AnalysisPass MemoryPlanPass();
+AnalysisPass OpStatsPass();
 
 inline void AddAnalysisPasses(Registry& registry) {
   registry.AddAnalysisPass(IrGraphBuildPass());
   registry.AddAnalysisPass(IrGraphCleanPass());
   registry.AddAnalysisPass(IrAnalysisPass());
   registry.AddAnalysisPass(IrGraphToProgramPass());
+  registry.AddAnalysisPass(MemoryPlanPass());
+  registry.AddAnalysisPass(OpStatsPass());
 }
 
 }  // namespace tenon

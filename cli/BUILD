@@ -4,6 +4,7 @@ load("//bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
 headers_of(
     name = "library_headers",
     deps = [
+        "//analysis:table",
         "//api",
         "//api:checks",
         "//formats/npz",

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
+#include "cli/report_writer.h"
 #include "formats/npz/npz.h"
 #include "runtime/executor.h"
 #include "support/errors.h"
@@ -83,12 +84,13 @@ ExitStatus Bench(const Arguments& arguments) {
     if (arguments.data.empty()) sample = MakeUpTypicalSample(model, job.environment.runner);
     aside_ms = aside.ms();
   };
+  const ReportWriter report_writer(arguments, job);
   RunStages(job);
   const std::vector<Datum> inputs = OrderInputs(job.program->model().graph(), sample.inputs);
   Executor executor(job.program);
   executor.Run(inputs);
   const double first_result_ms = since_opening.ms() - aside_ms;
-  WriteReport(arguments, job.report);
+  report_writer.Write(job.report);
   verifier.CheckProgram();
 
   progress.Set("timing");

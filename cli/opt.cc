@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
+#include "cli/report_writer.h"
 #include "ir/walk.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -44,9 +45,10 @@ ExitStatus Opt(const Arguments& arguments) {
   Census before;
   job.before_passes = [&](const Model& model) { before = TakeCensus(model); };
   Verifier verifier(arguments, job, progress);
+  const ReportWriter report_writer(arguments, job);
   RunStages(job);
   const OptimizedModel optimized(job);
-  WriteReport(arguments, optimized.report());
+  report_writer.Write(optimized.report());
   progress.Set("writing the model");
   verifier.Save(optimized, arguments.output);
   progress.Stop();

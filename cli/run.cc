@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
+#include "cli/report_writer.h"
 #include "formats/npz/npz.h"
 #include "runtime/program.h"
 
@@ -14,8 +15,9 @@ ExitStatus Run(const Arguments& arguments) {
   const NamedTensors inputs = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
   job.wants_program = true;
   Verifier verifier(arguments, job, progress);
+  const ReportWriter report_writer(arguments, job);
   RunStages(job);
-  WriteReport(arguments, job.report);
+  report_writer.Write(job.report);
   verifier.CheckProgram();
   progress.Set("running");
   const NamedTensors outputs = Predictor(job).Run(inputs);

@@ -6,6 +6,7 @@
 #include "support/errors.h"
 #include "support/files.h"
 #include "viz/dot.h"
+#include "viz/page.h"
 #include "viz/render.h"
 
 namespace tenon::cli {
@@ -18,7 +19,13 @@ ExitStatus PrintGraph(const Arguments& arguments) {
 
 ExitStatus Viz(const Arguments& arguments) {
   const std::string format = arguments.output.substr(arguments.output.rfind('.') + 1);
-  WriteFile(arguments.output, Render(ToDot(*ModelToShow(arguments)), format));
+  if (format != "dot" && format != "svg" && format != "png" && format != "html") {
+    throw InvalidArgument("cannot draw as '{}'", format)
+        .WithHint("The formats are dot, svg, png and html.");
+  }
+  const std::unique_ptr<Model> model = ModelToShow(arguments);
+  WriteFile(arguments.output,
+            format == "html" ? GraphPage(*model, arguments.model) : Render(ToDot(*model), format));
   Show(arguments, Format("wrote {}\n", arguments.output), {{"file", arguments.output}});
   return kDone;
 }

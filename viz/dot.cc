@@ -4,6 +4,8 @@
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
+#include <span>
+#include <utility>
 
 #include "support/errors.h"
 #include "support/text.h"
@@ -12,23 +14,36 @@ namespace tenon {
 namespace {
 
 constexpr size_t kMaxRowBytes = 90;
+constexpr size_t kMaxRowsOfAText = 3;
+constexpr size_t kMaxConstantNameBytes = 40;
+constexpr size_t kMaxChangedNodes = 24;
 constexpr size_t kMaxRowsOfAKind = 6;
 constexpr int64_t kMaxShownValues = 4;
 
-// Text for an HTML-like label, in which Graphviz also expands backslash sequences.
+enum class Look : std::uint8_t { kPlain, kNew, kOld, kFaint };
+
+// Text for an HTML-like label, in which Graphviz also expands backslash sequences. A long text goes
+// on several rows, so that a search still finds it.
 std::string LabelText(std::string_view text) {
-  std::string shown(text);
-  if (shown.size() > kMaxRowBytes) {
-    const auto boundary = [&](size_t at) {
-      while (at > 0 && (text[at] & 0xC0) == 0x80) --at;
-      return at;
-    };
-    shown = Format("{}…{}", text.substr(0, boundary(kMaxRowBytes / 2)),
-                   text.substr(boundary(text.size() - kMaxRowBytes / 2)));
-  }
+  if (text.empty()) return " ";
   std::string label;
-  for (const char c : EscapeMarkup(shown)) label.append(c == '\\' ? 2 : 1, c);
-  return label.empty() ? " " : label;
+  for (size_t row = 0; !text.empty(); ++row) {
+    if (row == kMaxRowsOfAText) return label + "…";
+    if (row > 0) label += "<br/>";
+    size_t end = std::min(text.size(), kMaxRowBytes);
+    for (int back = 0; back < 3 && end < text.size() && (text[end] & 0xC0) == 0x80; ++back) --end;
+    for (const char c : EscapeMarkup(text.substr(0, end))) label.append(c == '\\' ? 2 : 1, c);
+    text.remove_prefix(end);
+  }
+  return label;
+}
+
+// Its own name is left out when it is long, since that repeats the node's.
+std::string ConstantRow(const Value& constant) {
+  const std::string contents = ToString(*constant.constant(), kMaxShownValues);
+  return constant.has_source_name() && constant.name().size() <= kMaxConstantNameBytes
+             ? Format("{}: {}", constant.name(), contents)
+             : contents;
 }
 
 std::string SmallRows(std::vector<std::string> rows, std::string_view colour) {
@@ -44,9 +59,7 @@ std::string SmallRows(std::vector<std::string> rows, std::string_view colour) {
 
 class DotWriter {
  public:
-  explicit DotWriter(const DotOptions& options) : options_(options) {}
-
-  std::string Run(const Graph& graph) {
+  explicit DotWriter(DotOptions options) : options_(std::move(options)) {
     text_ =
         "digraph model {\n"
         "  graph [fontname=\"Helvetica\", labelloc=t, ranksep=0.25, nodesep=0.3];\n"
@@ -55,7 +68,29 @@ class DotWriter {
         "  edge [fontname=\"Helvetica\", fontsize=9, fontcolor=\"#44505c\", color=\"#8a94a0\", "
         "arrowsize=0.7];\n";
     if (!options_.title.empty()) text_ += Format("  label=<{}>;\n", LabelText(options_.title));
+  }
+
+  std::string Draw(const Graph& graph) {
     WriteGraph(graph);
+    return text_ + edges_ + "}\n";
+  }
+
+  std::string Draw(std::span<const Node* const> changed, Look look,
+                   std::span<const Node* const> around) {
+    std::vector<std::pair<const Node*, size_t>> boxes;
+    for (const Node* node : changed) boxes.emplace_back(node, NodeBox(*node, look));
+    for (const Node* node : around) boxes.emplace_back(node, NodeBox(*node, Look::kFaint));
+    for (size_t i = 0; i < boxes.size(); ++i) {
+      const auto [node, box] = boxes[i];
+      const bool shows_ports = i < changed.size() || changed.empty();
+      for (size_t k = 0; k < std::min(node->inputs().size(), kMaxChangedNodes); ++k) {
+        const Value* input = node->input(k);
+        if (input && input->IsInput() && shows_ports && !sources_.contains(input)) InputBox(*input);
+        if (input && sources_.contains(input)) Edge(*input, box);
+      }
+      const Value* result = node->output();
+      if (result && result->IsOutput() && shows_ports) Edge(*result, OutputBox(result->name(), {}));
+    }
     return text_ + edges_ + "}\n";
   }
 
@@ -71,6 +106,23 @@ class DotWriter {
     return Box(LabelText(name) + SmallRows(rows, "#44505c"), fill, ", style=filled");
   }
 
+  void InputBox(const Value& input) { sources_[&input] = PortBox(input.name(), {}, "#dff0d8"); }
+
+  size_t OutputBox(const std::string& name, const std::vector<std::string>& rows) {
+    return PortBox(name, rows, "#e4dff5");
+  }
+
+  size_t NodeBox(const Node& node, Look look) {
+    const size_t box = look == Look::kFaint
+                           ? Box(LabelText(node.op().id) + SmallRows({Name(node)}, "#8a94a0"),
+                                 "white", R"(, color="#c3cbd4", fontcolor="#66707c")")
+                           : Box(Label(node, look == Look::kNew), look == Look::kNew   ? "#ffe9a8"
+                                                                  : look == Look::kOld ? "#f9dcdc"
+                                                                                       : "#e8eef6");
+    for (const Value* output : node.outputs()) sources_[output] = box;
+    return box;
+  }
+
   void Edge(const Value& value, size_t to) {
     std::string label = ToString(value.type());
     if (value.layout() != Layout::kPlain) label += Format(" {}", ToString(value.layout()));
@@ -79,17 +131,13 @@ class DotWriter {
 
   // Returns the boxes of its outputs.
   std::vector<size_t> WriteGraph(const Graph& graph) {
-    for (const Value* input : graph.inputs())
-      sources_[input] = PortBox(input->name(), {}, "#dff0d8");
+    for (const Value* input : graph.inputs()) InputBox(*input);
     for (const Node& node : graph.nodes()) WriteNode(node);
     std::vector<size_t> outputs;
     for (const Value* output : graph.outputs()) {
       const std::string& name = graph.output_ports()[outputs.size()].name;
-      outputs.push_back(PortBox(name,
-                                output->constant()
-                                    ? std::vector{ToString(*output->constant(), kMaxShownValues)}
-                                    : std::vector<std::string>(),
-                                "#f6dede"));
+      outputs.push_back(OutputBox(name, output->constant() ? std::vector{ConstantRow(*output)}
+                                                           : std::vector<std::string>()));
       if (!output->constant()) Edge(*output, outputs.back());
     }
     return outputs;
@@ -104,13 +152,16 @@ class DotWriter {
       text_ += "  }\n";
     }
     const bool is_new = node.id() >= options_.first_new_node_id;
-    const size_t box = Box(Label(node, is_new), is_new ? "#ffe9a8" : "#e8eef6");
+    const size_t box = NodeBox(node, is_new ? Look::kNew : Look::kPlain);
     for (const Value* input : node.inputs()) {
       if (input && !input->constant()) Edge(*input, box);
     }
     for (const size_t output : body_outputs)
       edges_ += Format("  n{} -> n{} [style=dashed];\n", output, box);
-    for (const Value* output : node.outputs()) sources_[output] = box;
+  }
+
+  static const std::string& Name(const Node& node) {
+    return node.name().empty() ? node.source_name() : node.name();
   }
 
   static std::string Label(const Node& node, bool is_new) {
@@ -121,21 +172,18 @@ class DotWriter {
     }
     std::vector<std::string> constants;
     for (const Value* input : node.inputs()) {
-      if (input && input->constant())
-        constants.push_back(
-            Format("{}: {}", input->name(), ToString(*input->constant(), kMaxShownValues)));
+      if (input && input->constant()) constants.push_back(ConstantRow(*input));
     }
     std::vector<std::string> replaced;
     for (const std::string& origin : node.origins()) {
       if (is_new) replaced.push_back("was " + origin);
     }
-    return Format("<b>{}</b>", LabelText(node.op().id)) +
-           SmallRows({node.name().empty() ? node.source_name() : node.name()}, "black") +
+    return Format("<b>{}</b>", LabelText(node.op().id)) + SmallRows({Name(node)}, "black") +
            SmallRows(attributes, "#66707c") + SmallRows(constants, "#1f5f9f") +
            SmallRows(replaced, "#9a5b00");
   }
 
-  const DotOptions& options_;
+  const DotOptions options_;
   llvm::DenseMap<const Value*, size_t> sources_;
   size_t boxes_ = 0;
   size_t clusters_ = 0;
@@ -168,12 +216,23 @@ std::string EscapeMarkup(std::string_view text) {
       default:
         escaped += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
     }
+    // XML has no U+FFFE or U+FFFF, so they become U+FFFD.
+    if (escaped.ends_with("\xEF\xBF\xBE") || escaped.ends_with("\xEF\xBF\xBF"))
+      escaped.back() = '\xBD';
   }
   return escaped;
 }
 
 std::string ToDot(const Model& model, const DotOptions& options) {
-  return DotWriter(options).Run(model.graph());
+  return DotWriter(options).Draw(model.graph());
+}
+
+std::string ToDot(const Neighbourhood& part, Side side) {
+  const size_t shown = std::min(part.changed.size(), kMaxChangedNodes);
+  const bool whole = shown == part.changed.size();
+  return DotWriter({whole ? "" : Format("the last {} of {} nodes", shown, part.changed.size())})
+      .Draw(std::span(part.changed).last(shown), side == Side::kBefore ? Look::kOld : Look::kNew,
+            std::span(part.around).first(whole ? part.around.size() : 0));
 }
 
 }  // namespace tenon

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ir/model.h"
+#include "viz/changes.h"
 
 namespace tenon {
 
@@ -17,6 +18,12 @@ struct DotOptions {
 // A box per node, with its operator, name, attributes and the constants that it reads. Edges carry
 // types, and nested graphs are clusters.
 std::string ToDot(const Model& model, const DotOptions& options = {});
+
+enum class Side : std::uint8_t { kBefore, kAfter };
+
+// The changed nodes in colour and the others in outline. Past a few dozen, nodes are left out, and
+// the picture says so.
+std::string ToDot(const Neighbourhood& part, Side side);
 
 // Any bytes as legible text in HTML or XML: valid UTF-8, with no markup or control character.
 std::string EscapeMarkup(std::string_view text);

@@ -1,0 +1,186 @@
+#include "cli/report_writer.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "cli/output.h"
+#include "cli/remarks.h"
+#include "support/errors.h"
+#include "support/files.h"
+#include "viz/changes.h"
+#include "viz/dot.h"
+#include "viz/page.h"
+
+namespace tenon::cli {
+namespace {
+
+// These keep the page small and quick on any model. The page says where one was reached.
+constexpr size_t kMaxDrawingsPerRun = 6;
+constexpr size_t kMaxDrawings = 150;
+constexpr size_t kMaxListedBytes = 4 << 20;
+
+std::string Plural(size_t count, std::string_view one, std::string_view many) {
+  return Format("{} {}", count, count == 1 ? one : many);
+}
+
+// The source's names for all that a change touched.
+std::string NamesIn(const Change& change) {
+  std::string names;
+  for (const Node* node :
+       change.before.changed.empty() ? change.after.changed : change.before.changed)
+    names += (names.empty() ? "" : ", ") + node->source_name();
+  return names;
+}
+
+// Changes with one summary, the commonest first.
+std::vector<std::vector<Change>> GroupChanges(std::vector<Change> changes) {
+  std::map<std::string, size_t> index;
+  std::vector<std::vector<Change>> groups;
+  for (Change& change : changes) {
+    const auto [entry, is_new] = index.try_emplace(change.Summary(), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[entry->second].push_back(std::move(change));
+  }
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
+  return groups;
+}
+
+std::string Row(const PassRecord& run, size_t index) {
+  const std::string name = EscapeMarkup(run.name);
+  return Format("<tr><td>{}<td>{}<td>{}<td>{:.1f}\n",
+                run.rewrites > 0 ? Format(R"(<a href="#run{}">{}</a>)", index, name) : name,
+                run.rewrites, run.nodes_after, run.ms);
+}
+
+std::string Overview(const Report& report) {
+  const std::string head = "<table><tr><th>pass<th>rewrites<th>nodes<th>ms\n";
+  std::string busy;
+  std::string every;
+  double ms = 0;
+  for (size_t i = 0; i < report.passes.size(); ++i) {
+    if (report.passes[i].rewrites > 0) busy += Row(report.passes[i], i);
+    every += Row(report.passes[i], i);
+    ms += report.passes[i].ms;
+  }
+  return Format(
+      R"(<nav><h2>{} → {} nodes</h2><p class="note">The passes took {:.0f} ms. )"
+      R"(<a href="#misses">Near misses</a></p>{}{}</table><details><summary>All {}</summary>{}{})"
+      R"(</table></details><p class="note">Drag a drawing to pan; Ctrl and scroll to zoom.</p></nav>)",
+      report.nodes_before, report.nodes_after, ms, head, busy,
+      Plural(report.passes.size(), "run", "runs"), head, every);
+}
+
+}  // namespace
+
+class ReportWriter::Page : public PassObserver {
+ public:
+  explicit Page(const Job& job)
+      : title_(Format("{}, for target {}", job.model_path, job.environment.target.name)),
+        registry_(job.registry) {}
+
+  void BeforePass(const std::string& /*pass*/, const Model& model) override {
+    if (!snapshot_) snapshot_ = model.Clone();
+  }
+
+  void AfterPass(const PassRecord& run, const Model& model) override {
+    const size_t index = runs_++;
+    if (run.rewrites == 0) return;
+    sections_ +=
+        Format(R"(<section id="run{}"><h2>{} <small>{}, {} → {} nodes, {:.1f} ms</small></h2>)"
+               R"(<p class="note">{}</p>)",
+               index, EscapeMarkup(run.name), Plural(run.rewrites, "rewrite", "rewrites"),
+               run.nodes_before, run.nodes_after, run.ms,
+               EscapeMarkup(registry_->passes().Get(run.name).purpose()));
+    const size_t limit = std::min(drawings_ + kMaxDrawingsPerRun, kMaxDrawings);
+    for (const std::vector<Change>& group : GroupChanges(FindChanges(*snapshot_, model)))
+      sections_ += ChangeCard(group, /*drawn=*/drawings_ < limit);
+    sections_ += "</section>\n";
+    snapshot_ = model.Clone();
+  }
+
+  std::string Html(const Report& report) {
+    std::string misses;
+    const std::vector<Remark> remarks =
+        FinalRemarks(report, snapshot_ ? KeysOf(*snapshot_) : NodeKeys());
+    for (const RemarkGroup& group : GroupRemarks(remarks)) {
+      if (!group[0]->applied) misses += MissCard(group);
+    }
+    return HtmlPage(title_, Format(R"(<main>{}<div>{}<section id="misses"><h2>Near misses</h2>)"
+                                   R"(<p class="note">{}</p>{}</section></div></main>)",
+                                   Overview(report), sections_,
+                                   misses.empty() ? "No pattern nearly matched."
+                                                  : "Where a pattern matched, and the first of its "
+                                                    "conditions that failed.",
+                                   misses));
+  }
+
+ private:
+  std::string List(const std::string& summary, const std::vector<std::string>& lines) {
+    std::string html = Format("<details><summary>{}</summary><ul>", summary);
+    size_t listed = 0;
+    for (; listed < lines.size() && listed_bytes_ < kMaxListedBytes; ++listed) {
+      const std::string line = EscapeMarkup(lines[listed]);
+      html += "<li>" + line + "</li>";
+      listed_bytes_ += line.size();
+    }
+    if (listed < lines.size())
+      html += Format("<li>{} are left out, to keep this page small.</li>", lines.size() - listed);
+    return html + "</ul></details>";
+  }
+
+  std::string ChangeCard(const std::vector<Change>& group, bool drawn) {
+    const Change& first = group[0];
+    std::string html =
+        Format(R"(<div class="item"><h3>{} <small>{}{}</small></h3>)",
+               EscapeMarkup(first.Summary()), Plural(group.size(), "place", "places"),
+               !drawn             ? "; not drawn, to keep this page small"
+               : group.size() > 1 ? "; the first is drawn"
+                                  : "");
+    if (drawn) {
+      ++drawings_;
+      html += Format(R"(<div class="pair">{}{}</div>)",
+                     HtmlFigure(ToDot(first.before, Side::kBefore), "before"),
+                     HtmlFigure(ToDot(first.after, Side::kAfter), "after"));
+    }
+    std::vector<std::string> places;
+    for (const Change& change : group) places.push_back(NamesIn(change));
+    return html + List("The nodes", places) + "</div>\n";
+  }
+
+  std::string MissCard(const RemarkGroup& group) {
+    const Remark& first = *group[0];
+    std::vector<std::string> lines;
+    for (size_t i = 1; i < group.size(); ++i)
+      lines.push_back(Format("{}: {}", group[i]->node, group[i]->detail));
+    return Format(R"(<div class="item"><h3>{}: {} <small>at {}</small></h3>{}{}</div>)",
+                  EscapeMarkup(first.pass), EscapeMarkup(first.condition), EscapeMarkup(first.node),
+                  EscapeMarkup(first.detail),
+                  lines.empty() ? "" : List(Format("And at {} more", lines.size()), lines));
+  }
+
+  std::string title_;
+  std::shared_ptr<const Registry> registry_;
+  // The graph after the latest run that changed it.
+  std::unique_ptr<Model> snapshot_;
+  std::string sections_;
+  size_t runs_ = 0;
+  size_t drawings_ = 0;
+  size_t listed_bytes_ = 0;
+};
+
+ReportWriter::ReportWriter(const Arguments& arguments, Job& job) : path_(arguments.report) {
+  if (!path_.ends_with(".html")) return;
+  page_ = std::make_unique<Page>(job);
+  job.observers.push_back(page_.get());
+  job.collect_remarks = true;
+}
+
+ReportWriter::~ReportWriter() = default;
+
+void ReportWriter::Write(const Report& report) const {
+  if (!path_.empty()) WriteFile(path_, page_ ? page_->Html(report) : JsonText(ReportJson(report)));
+}
+
+}  // namespace tenon::cli

@@ -1,0 +1,8 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "facts_test",
+    srcs = glob(["*.cc"]),
+    uses = ["//facts"],
+    deps = ["//tests/harness"],
+)

@@ -1,0 +1,8 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "viz_test",
+    srcs = glob(["*.cc"]),
+    uses = ["//viz"],
+    deps = ["//tests/harness"],
+)
