@@ -140,9 +140,11 @@ class ReportWriter::Page : public PassObserver {
                                   : "");
     if (drawn) {
       ++drawings_;
+      if (const std::string scope = EscapeMarkup(first.Scope()); !scope.empty())
+        html += Format(R"(<p class="note">In <span class="scope">{}</span></p>)", scope);
       html += Format(R"(<div class="pair">{}{}</div>)",
-                     HtmlFigure(ToDot(first.before, Side::kBefore), "before"),
-                     HtmlFigure(ToDot(first.after, Side::kAfter), "after"));
+                     HtmlFigure(ToDot(first, Side::kBefore), "before"),
+                     HtmlFigure(ToDot(first, Side::kAfter), "after"));
     }
     std::vector<std::string> places;
     for (const Change& change : group) places.push_back(NamesIn(change));

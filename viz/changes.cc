@@ -178,6 +178,18 @@ std::string Change::Summary() const {
   return Format("{} → {}", Operators(before.changed), Operators(after.changed));
 }
 
+std::string Change::Scope() const {
+  const std::vector<const Node*>& nodes = before.changed.empty() ? after.changed : before.changed;
+  std::string_view scope = nodes[0]->source_name();
+  for (const Node* node : nodes) {
+    const std::string& name = node->source_name();
+    const auto end = std::mismatch(scope.begin(), scope.end(), name.begin(), name.end()).first;
+    scope = {scope.begin(), end};
+  }
+  scope = scope.substr(0, scope.rfind('/') + 1);
+  return scope.size() > 1 ? std::string(scope) : "";
+}
+
 std::vector<Change> FindChanges(const Model& before, const Model& after) {
   return ChangeFinder(before, after).Run();
 }

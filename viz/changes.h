@@ -22,6 +22,8 @@ struct Change {
 
   // "Conv, Relu → tenon.FusedConv". Equal layers give equal summaries.
   std::string Summary() const;
+  // The longest "a/b/" that starts the names of all the changed nodes; else empty.
+  std::string Scope() const;
 };
 
 // `before` is a clone of what `after` was. Replacements come first, then removals, then edits.

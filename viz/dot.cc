@@ -38,14 +38,6 @@ std::string LabelText(std::string_view text) {
   return label;
 }
 
-// Its own name is left out when it is long, since that repeats the node's.
-std::string ConstantRow(const Value& constant) {
-  const std::string contents = ToString(*constant.constant(), kMaxShownValues);
-  return constant.has_source_name() && constant.name().size() <= kMaxConstantNameBytes
-             ? Format("{}: {}", constant.name(), contents)
-             : contents;
-}
-
 std::string SmallRows(std::vector<std::string> rows, std::string_view colour) {
   if (rows.size() > kMaxRowsOfAKind) {
     rows[kMaxRowsOfAKind - 1] = Format("and {} more", rows.size() - kMaxRowsOfAKind + 1);
@@ -59,13 +51,17 @@ std::string SmallRows(std::vector<std::string> rows, std::string_view colour) {
 
 class DotWriter {
  public:
-  explicit DotWriter(DotOptions options) : options_(std::move(options)) {
+  explicit DotWriter(DotOptions options, std::string scope = {})
+      : options_(std::move(options)), scope_(std::move(scope)) {
     text_ =
         "digraph model {\n"
-        "  graph [fontname=\"Helvetica\", labelloc=t, ranksep=0.25, nodesep=0.3];\n"
-        "  node [fontname=\"Helvetica\", fontsize=12, shape=box, style=\"rounded,filled\", "
+        "  graph [fontname=\"DejaVu Sans,Verdana,sans-serif\", labelloc=t, ranksep=0.25, "
+        "nodesep=0.3];\n"
+        "  node [fontname=\"DejaVu Sans,Verdana,sans-serif\", fontsize=12, shape=box, "
+        "style=\"rounded,filled\", "
         "color=\"#8a94a0\"];\n"
-        "  edge [fontname=\"Helvetica\", fontsize=9, fontcolor=\"#44505c\", color=\"#8a94a0\", "
+        "  edge [fontname=\"DejaVu Sans,Verdana,sans-serif\", fontsize=9, fontcolor=\"#44505c\", "
+        "color=\"#8a94a0\", "
         "arrowsize=0.7];\n";
     if (!options_.title.empty()) text_ += Format("  label=<{}>;\n", LabelText(options_.title));
   }
@@ -160,11 +156,24 @@ class DotWriter {
       edges_ += Format("  n{} -> n{} [style=dashed];\n", output, box);
   }
 
-  static const std::string& Name(const Node& node) {
-    return node.name().empty() ? node.source_name() : node.name();
+  std::string Short(const std::string& name) const {
+    return !scope_.empty() && name.starts_with(scope_) ? "…/" + name.substr(scope_.size()) : name;
   }
 
-  static std::string Label(const Node& node, bool is_new) {
+  std::string Name(const Node& node) const {
+    return Short(node.name().empty() ? node.source_name() : node.name());
+  }
+
+  // Its name is left out if that is made up, or so long that it repeats the node's.
+  std::string ConstantRow(const Value& constant) const {
+    const std::string contents = ToString(*constant.constant(), kMaxShownValues);
+    const std::string name = Short(constant.name());
+    const bool telling = constant.has_source_name() && name.size() <= kMaxConstantNameBytes &&
+                         name.find("Constant_") == std::string::npos;
+    return telling ? Format("{}: {}", name, contents) : contents;
+  }
+
+  std::string Label(const Node& node, bool is_new) const {
     std::vector<std::string> attributes;
     for (const auto& [name, value] : node.attributes()) {
       const Attribute* usual = node.op().defaults.Find(name);
@@ -176,7 +185,7 @@ class DotWriter {
     }
     std::vector<std::string> replaced;
     for (const std::string& origin : node.origins()) {
-      if (is_new) replaced.push_back("was " + origin);
+      if (is_new) replaced.push_back("was " + Short(origin));
     }
     return Format("<b>{}</b>", LabelText(node.op().id)) + SmallRows({Name(node)}, "black") +
            SmallRows(attributes, "#66707c") + SmallRows(constants, "#1f5f9f") +
@@ -184,6 +193,7 @@ class DotWriter {
   }
 
   const DotOptions options_;
+  const std::string scope_;
   llvm::DenseMap<const Value*, size_t> sources_;
   size_t boxes_ = 0;
   size_t clusters_ = 0;
@@ -227,10 +237,12 @@ std::string ToDot(const Model& model, const DotOptions& options) {
   return DotWriter(options).Draw(model.graph());
 }
 
-std::string ToDot(const Neighbourhood& part, Side side) {
+std::string ToDot(const Change& change, Side side) {
+  const Neighbourhood& part = side == Side::kBefore ? change.before : change.after;
   const size_t shown = std::min(part.changed.size(), kMaxChangedNodes);
   const bool whole = shown == part.changed.size();
-  return DotWriter({whole ? "" : Format("the last {} of {} nodes", shown, part.changed.size())})
+  return DotWriter({whole ? "" : Format("the last {} of {} nodes", shown, part.changed.size())},
+                   change.Scope())
       .Draw(std::span(part.changed).last(shown), side == Side::kBefore ? Look::kOld : Look::kNew,
             std::span(part.around).first(whole ? part.around.size() : 0));
 }

@@ -22,8 +22,8 @@ std::string ToDot(const Model& model, const DotOptions& options = {});
 enum class Side : std::uint8_t { kBefore, kAfter };
 
 // The changed nodes in colour and the others in outline. Past a few dozen, nodes are left out, and
-// the picture says so.
-std::string ToDot(const Neighbourhood& part, Side side);
+// the picture says so. In names, "…/" stands for the change's Scope.
+std::string ToDot(const Change& change, Side side);
 
 // Any bytes as legible text in HTML or XML: valid UTF-8, with no markup or control character.
 std::string EscapeMarkup(std::string_view text);

@@ -33,12 +33,12 @@ th:first-child, td:first-child { text-align: left; padding-left: 0; }
 tr + tr { border-top: 1px solid #e1e6ec; }
 .item { margin: 8px 0; padding: 10px 12px; background: #fff; border: 1px solid #dde3ea; border-radius: 7px; overflow-wrap: anywhere; }
 .item ul { margin: 4px 0; font-size: 12px; white-space: pre-wrap; }
-.pair { display: grid; grid-template-columns: 1fr 1fr; gap: 10px; margin-bottom: 6px; }
-figure { position: relative; min-width: 0; margin: 0; border: 1px solid #e8ecf1; border-radius: 5px; background: #fff; }
+.pair { display: flex; gap: 10px; margin-bottom: 6px; }
+figure { position: relative; flex: 1; min-width: 0; margin: 0; border: 1px solid #e8ecf1; border-radius: 5px; background: #fff; }
 figcaption { position: absolute; left: 8px; top: 4px; color: #66707c; font-size: 12px; }
-figure svg { display: block; width: 100%; max-height: 520px; min-height: 100%; cursor: grab; user-select: none; }
+figure svg { display: block; width: 100%; height: 100%; cursor: grab; user-select: none; }
 body > figure { height: calc(100vh - 48px); border: 0; }
-body > figure svg { height: 100%; max-height: none; touch-action: none; }
+body > figure svg { touch-action: none; }
 .tools { position: absolute; right: 4px; top: 4px; }
 .tools button { min-width: 24px; margin-left: 2px; border: 1px solid #dde3ea; border-radius: 4px; background: #fff; color: #44505c; cursor: pointer; }
 .hit > path, .hit > polygon { stroke: #d6246e; stroke-width: 3; }
@@ -68,12 +68,27 @@ function focusOn(svg, box, down) {
   show(svg, p.x - r.width * scale / 2, p.y - r.height * scale * down, r.width * scale, r.height * scale);
 }
 
+// The margins leave room for the caption and the buttons.
+const sizeOf = (svg) => [svg.viewBox.baseVal.width + 16, svg.viewBox.baseVal.height + 40];
+const MAX_SCALE = 1.2;
+
+// The two sides of a change share its width, and so have one scale.
+for (const pair of all(".pair")) {
+  const svgs = all("svg", pair), sizes = svgs.map(sizeOf);
+  const widths = sizes.map(([width]) => Math.max(width, 160));
+  const scale = Math.min(MAX_SCALE, (pair.clientWidth - 14) / (widths[0] + widths[1]));
+  svgs.forEach((svg, i) => { svg.parentNode.style.flexGrow = widths[i]; });
+  pair.style.height = `${Math.min(640, Math.max(100, scale * Math.max(sizes[0][1], sizes[1][1])))}px`;
+}
+
 for (const svg of all("figure > svg")) {
-  // The margin leaves room for the caption and the buttons.
-  const v = svg.viewBox.baseVal, start = [v.x - 8, v.y - 22, v.width + 16, v.height + 30];
-  const fit = () => show(svg, ...start);
+  const [width, height] = sizeOf(svg);
+  const fit = () => {
+    const r = svg.getBoundingClientRect();
+    const w = Math.max(width, r.width / MAX_SCALE), h = Math.max(height, r.height / MAX_SCALE);
+    show(svg, (width - w) / 2 - 8, (height - h) / 2 - 32, w, h);
+  };
   fit();
-  if (svg !== whole) svg.style.height = `${start[3] * 1.25}px`;
   const tools = Object.assign(document.createElement("div"), {className: "tools"});
   for (const [textContent, onclick] of [["+", () => zoom(svg, 1.5)], ["−", () => zoom(svg, 1 / 1.5)], ["fit", fit]])
     tools.append(Object.assign(document.createElement("button"), {textContent, onclick}));
@@ -109,7 +124,11 @@ function visit(index) {
 
 search.addEventListener("input", () => {
   const query = squeeze(search.value);
-  for (const [box, text] of boxes) box.classList.toggle("hit", query !== "" && text.includes(query));
+  for (const [box, text] of boxes) {
+    const scope = box.closest(".item")?.querySelector(".scope");
+    const named = scope ? text.replaceAll("…/", () => squeeze(scope.textContent)) : text;
+    box.classList.toggle("hit", query !== "" && named.includes(query));
+  }
   for (const [item, text] of items) item.hidden = !text.includes(query);
   for (const section of all("section"))
     section.hidden = query !== "" && !section.querySelector(".item:not([hidden])");

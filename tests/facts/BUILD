@@ -4,5 +4,4 @@ tenon_test(
     name = "facts_test",
     srcs = glob(["*.cc"]),
     uses = ["//facts"],
-    deps = ["//tests/harness"],
 )

@@ -167,7 +167,8 @@ def test_an_operand_left_out_in_the_middle(session):
 
 def test_constants_compare_by_value(session):
     inline = rule(
-        "(x) => (y) { one = Constant<value_float = 1.0>() a = Abs(x) d = Add(a, one) y = Div(x, d) }",
+        "(x) => (y) { one = Constant<value_float = 1.0>() "
+        "a = Abs(x) d = Add(a, one) y = Div(x, d) }",
         "(x) => (y) { y = Softsign(x) }",
     )
     assert session.rewrite(softsign_model("float[1] one = {1.0}"), inline) == ["Softsign"]

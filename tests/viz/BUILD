@@ -4,5 +4,4 @@ tenon_test(
     name = "viz_test",
     srcs = glob(["*.cc"]),
     uses = ["//viz"],
-    deps = ["//tests/harness"],
 )

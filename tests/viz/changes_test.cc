@@ -36,7 +36,7 @@ TEST_CASE("neighbouring rewrites are told apart, each with what it replaced") {
   REQUIRE(Summaries(changes) ==
           std::vector<std::string>{"Abs, Relu → Sign", "Abs, Relu → Sign", "2 Neg removed"});
   CHECK(changes[1].before.changed[0]->source_name() == "c");
-  CHECK(ToDot(changes[1].after, Side::kAfter).find("was c") != std::string::npos);
+  CHECK(ToDot(changes[1], Side::kAfter).find("was c") != std::string::npos);
   CHECK(changes[2].after.around == std::vector<const Node*>{&Named(*model, "y")});
 }
 
