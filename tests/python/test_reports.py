@@ -140,7 +140,8 @@ const seen = {searches: [find("<" + "/SCRIPT>"), find('say "hi"'), find("no such
 const start = view();
 svg.parentNode.querySelector("button").click();
 seen.button = start.width / view().width;
-svg.dispatchEvent(new WheelEvent("wheel", {deltaY: -400, ctrlKey: true, clientX: 500, clientY: 300}));
+const turn = {deltaY: -400, ctrlKey: true, clientX: 500, clientY: 300};
+svg.dispatchEvent(new WheelEvent("wheel", turn));
 seen.wheel = start.width / view().width / seen.button;
 const before = view();
 svg.dispatchEvent(new PointerEvent("pointerdown", {clientX: 500, clientY: 300, buttons: 1}));
