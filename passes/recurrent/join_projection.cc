@@ -24,7 +24,7 @@ constexpr size_t kMaxMoves = 8;
 // A layer, and the nodes that take its result to the cell, last first.
 struct Feed {
   std::optional<Linear> linear;
-  std::vector<const Node*> moves;
+  std::vector<Node*> moves;
 };
 
 struct Parameters {
@@ -57,11 +57,21 @@ Feed ReadFeed(const Node& cell) {
   return feed;
 }
 
+// Exporters size a cell's first state from its input.
+std::vector<Node*> ShapeReaders(const Value& value) {
+  std::vector<Node*> readers;
+  for (const Use& use : value.uses()) {
+    if (use.user().Is("Shape")) readers.push_back(&use.user());
+  }
+  return readers;
+}
+
 // A value between the product and the cell for which the layer would have to stay; else null.
 const Value* ReadElsewhere(const Node& cell, const Feed& feed) {
   Values path = {cell.input(0), feed.linear->product};
   for (const Node* move : feed.moves) path.push_back(move->input(0));
-  const auto found = llvm::find_if(path, [](const Value* x) { return x->use_count() > 1; });
+  const auto found = llvm::find_if(
+      path, [](const Value* x) { return x->use_count() > 1 + ShapeReaders(*x).size(); });
   return found == path.end() ? nullptr : *found;
 }
 
@@ -120,19 +130,51 @@ bool Fits(const Tensor& tensor) {
   return tensor.dtype() != DType::kFloat16 || largest >= 0x1p-14;
 }
 
-Value* EmitMove(Rewriter& rewriter, const Node& move, Value* x, int64_t row_length) {
-  Values inputs = move.inputs();
-  inputs[0] = x;
-  if (move.Is("Reshape") && inputs[1]->constant()) {
-    Ints sizes = inputs[1]->constant()->ToInts();
-    if (sizes.back() != -1) sizes.back() = row_length;
-    inputs[1] = rewriter.IntList(sizes);
-  } else if (move.Is("Reshape")) {
-    Value* leading =
-        rewriter.Emit("Slice", {inputs[1], rewriter.IntList({0}), rewriter.IntList({-1})});
-    inputs[1] = rewriter.Emit("Concat", {leading, rewriter.IntList({row_length})}, {{"axis", 0}});
+Value* EmitSlice(Rewriter& rewriter, Value* list, int64_t start, int64_t end) {
+  return rewriter.Emit("Slice", {list, rewriter.IntList({start}), rewriter.IntList({end})});
+}
+
+Value* WithRowLength(Rewriter& rewriter, Value* shape, int64_t length) {
+  if (!shape->constant()) {
+    return rewriter.Emit("Concat", {EmitSlice(rewriter, shape, 0, -1), rewriter.IntList({length})},
+                         {{"axis", 0}});
   }
-  return rewriter.Clone(move, inputs).output();
+  Ints sizes = shape->constant()->ToInts();
+  if (sizes.back() != -1) sizes.back() = length;
+  return rewriter.IntList(sizes);
+}
+
+// `unprojected` differs from `projected` only in the length of its rows.
+void RedirectShapeReaders(Rewriter& rewriter, const Value& projected, Value* unprojected,
+                          int64_t width) {
+  for (Node* reader : ShapeReaders(projected)) {
+    rewriter.SetInsertionPoint(*reader);
+    Value* shape = WithRowLength(rewriter, rewriter.Emit("Shape", {unprojected}), width);
+    const int64_t start = reader->IntOr("start", 0), end = reader->IntOr("end", INT64_MAX);
+    if (start != 0 || end != INT64_MAX) shape = EmitSlice(rewriter, shape, start, end);
+    rewriter.ReplaceResults(*reader, {shape});
+  }
+}
+
+// Does the moves to the layer's input, each in the place of the original.
+Value* EmitUnprojected(Rewriter& rewriter, const Node& cell, const Feed& feed) {
+  const Linear& linear = *feed.linear;
+  Value* x = linear.x;
+  RedirectShapeReaders(rewriter, *linear.product, x, linear.width());
+  for (Node* move : llvm::reverse(feed.moves)) {
+    if (move->input(0) != linear.product) {
+      RedirectShapeReaders(rewriter, *move->input(0), x, linear.width());
+    }
+    rewriter.SetInsertionPoint(*move);
+    Values inputs = move->inputs();
+    inputs[0] = x;
+    if (move->Is("Reshape")) inputs[1] = WithRowLength(rewriter, inputs[1], linear.depth());
+    x = rewriter.Clone(*move, inputs).output();
+  }
+  if (cell.input(0) != linear.product) {
+    RedirectShapeReaders(rewriter, *cell.input(0), x, linear.width());
+  }
+  return x;
 }
 
 }  // namespace
@@ -163,11 +205,10 @@ Rule JoinProjection(const char* cell) {
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) -> Rule::Results {
     const Linear& linear = *m[feed].linear;
+    Value* x = EmitUnprojected(rewriter, m.root(), m[feed]);
+    rewriter.SetInsertionPoint(m.root());
     Values inputs = m.root().inputs();
-    inputs[0] = linear.x;
-    for (const Node* move : llvm::reverse(m[feed].moves)) {
-      inputs[0] = EmitMove(rewriter, *move, inputs[0], linear.depth());
-    }
+    inputs[0] = x;
     inputs[kWeights] = rewriter.Constant(m[joined].weights, m[w]->name());
     if (linear.bias) {
       inputs.resize(std::max(inputs.size(), kBiases + 1));

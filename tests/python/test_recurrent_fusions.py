@@ -180,8 +180,9 @@ def test_the_projection_joins_the_cell(tenon, ort, exported, case):
     folder = exported(make_projected_cell, *case)
     model, inputs = folder / "model.onnx", dict(np.load(folder / "inputs.npz"))
     expected = ort(model, inputs)
-    for target in ["onnx", "cpu"]:
-        graph = optimize(tenon, model, f"fc_{case[0].lower()}_fuse_pass", "--target", target)
+    name = f"fc_{case[0].lower()}_fuse_pass"
+    for flags in [("--target", "onnx"), ("--target", "cpu"), ("--passes", name)]:
+        graph = optimize(tenon, model, name, *flags)
         assert not {"MatMul", "Gemm", "FullyConnected"} & {node.op_type for node in graph.node}
         assert_same(ort(tenon.folder / "result.onnx", inputs), expected)
     assert_same(tenon.run(model, inputs), expected)

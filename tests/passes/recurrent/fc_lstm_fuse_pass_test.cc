@@ -25,6 +25,19 @@ TEST_CASE("a Reshape to constant sizes gets the new length of a row") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("readers of the layer's shape do not keep it") {
+  const PassRun run = ProjectedCell{.cell = "LSTM",
+                                    .body = R"(
+      p = MatMul(x, f) whole = Shape(p) q = Add(p, b) tail = Shape<start = -2>(q)
+      t = Transpose<perm = [1, 0, 2]>(q) head = Shape<end = 1>(t)
+      y = LSTM<hidden_size = 2>(t, w, r))",
+                                    .depth = 5,
+                                    .outputs = "y, whole, tail, head"}
+                          .Run();
+  CHECK(run.Operators().find("MatMul") == std::string::npos);
+  CHECK(run.Mismatch({{"T", 2}}) == "");
+}
+
 TEST_CASE("a widening layer that is read elsewhere stays for that reader") {
   const PassRun run = ProjectedCell{.cell = "LSTM",
                                     .body = "p = MatMul(x, f) y = LSTM<hidden_size = 2>(p, w, r)",
