@@ -43,7 +43,7 @@ class Matcher {
     const Key local = [](const Signatures& of, const Node& node) { return of.Local(node); };
     const Key op = [](const Signatures&, const Node& node) { return HashOf(node.op().id); };
     const Key name = [](const Signatures&, const Node& node) {
-      return Mix(HashOf(node.op().id), HashOf(node.source_name()));
+      return HashOf(node.output() ? node.output()->name() : node.source_name());
     };
     Spread(deep, /*downstream=*/false);
     PairAlike(deep, /*only_unique=*/false);

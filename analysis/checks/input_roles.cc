@@ -184,16 +184,22 @@ class Tracer {
 
   void VisitArithmetic(const Trace& trace, const Node& node, size_t index) {
     const bool is_integer = IsInteger(trace.value->dtype());
-    if (!IsAny(node, {"Add", "Sub", "Mul", "Equal"})) return;
+    const bool compares =
+        IsAny(node, {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"});
+    if (!compares && !IsAny(node, {"Add", "Sub", "Mul"})) return;
     const auto other = KnownRange(node.input(1 - index));
     if (!other) {
       if (is_integer && node.Is("Add")) Follow(trace, node.output());
       return;
     }
     const auto [low, high] = *other;
-    if (node.Is("Equal")) {
-      if (is_integer && low == high && std::abs(low) <= kMaxFactor)
-        role_.landmarks.push_back(static_cast<int64_t>((low - trace.low) / trace.scale));
+    if (compares) {
+      if (!is_integer || low != high || std::abs(low) > kMaxFactor) return;
+      const auto landmark = static_cast<int64_t>((low - trace.low) / trace.scale);
+      role_.landmarks.push_back(landmark);
+      // The nearest number that gives the other answer.
+      const bool above = IsAny(node, {"Greater", "LessOrEqual"}) == (index == 0);
+      if (!node.Is("Equal")) role_.landmarks.push_back(above ? landmark + 1 : landmark - 1);
     } else if (node.Is("Sub") && index == 1) {
       if (low == 1 && high == 1 && BecomesBias(*node.output())) Note(Kind::kMask);
     } else if (!is_integer) {

@@ -29,7 +29,7 @@ struct InputRole {
   Kind kind = Kind::kData;
   int64_t lowest = 0;
   std::vector<Limit> limits;
-  // Numbers that the model compares it with, such as the sample rates that it knows.
+  // Numbers at which a comparison changes its answer, such as the sample rates that it knows.
   Ints landmarks;
 };
 

@@ -88,7 +88,7 @@ void FillIntegers(const InputRecipe& recipe, Dice& dice, Elements& elements) {
   const Ints& landmarks = recipe.role.landmarks;
   const bool is_scalar = elements.size() == 1;
   for (double& element : elements) {
-    if (is_scalar && !landmarks.empty() &&
+    if (is_scalar && recipe.role.kind == Kind::kData && !landmarks.empty() &&
         (recipe.set < landmarks.size() || recipe.caution == Caution::kPositive)) {
       // One set for each, then sets that match none.
       element = static_cast<double>(landmarks[recipe.set % landmarks.size()]);

@@ -176,7 +176,7 @@ ModelDiff DiffModels(const Model& model_a, const Model& model_b) {
   WeightLister weights(diff.weights);
   for (const Node* node : of_b.nodes()) {
     const auto twin = twins.find(node);
-    if (twin == twins.end()) continue;
+    if (twin == twins.end() || twin->second->op().id != node->op().id) continue;
     const Node& old = *twin->second;
     weights.Add(old.inputs(), node->inputs(), Describe(old));
     const std::vector<const Graph*> bodies_a = SortedBodies(old), bodies_b = SortedBodies(*node);

@@ -7,6 +7,7 @@
 
 #include "analysis/checks/input_values.h"
 #include "analysis/checks/tensor_difference.h"
+#include "ir/walk.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -18,9 +19,10 @@ constexpr int64_t kBatches[] = {2, 3, 1, 4};
 constexpr int64_t kAssumedRanks[] = {2, 4, 3, 1};
 // Sizes are not raised past this many elements in all.
 constexpr int64_t kMaxElements = 1 << 23;
-// With fewer elements, two sets would say little; with fewer bytes of weights, more cost little.
+// With fewer elements, two sets would say little; with fewer weights and nodes, more cost little.
 constexpr int64_t kFewElements = 64;
 constexpr size_t kFewWeightBytes = 1 << 20;
+constexpr size_t kFewNodes = 2000;
 // Once a set runs, this many more runs may look for one with finite outputs.
 constexpr int kMaxImprovements = 3;
 constexpr size_t kMaxShownSymbols = 6;
@@ -77,7 +79,8 @@ class SampleMaker {
     for (const auto& [name, tensor] : first.inputs) elements += tensor.size();
     size_t weight_bytes = 0;
     for (const Value* weight : model_.Constants()) weight_bytes += weight->constant()->byte_size();
-    return (elements < kFewElements && weight_bytes < kFewWeightBytes) ||
+    const bool is_small = weight_bytes < kFewWeightBytes && CountNodes(model_.graph()) < kFewNodes;
+    return (elements < kFewElements && is_small) ||
            std::count_if(inputs.begin(), inputs.end(), [](Value* v) { return IsSwitch(*v); }) > 1;
   }
 

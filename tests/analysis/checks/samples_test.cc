@@ -141,6 +141,15 @@ TEST_CASE("scalars and shapes get values that run") {
   CHECK(Seen(samples, "mode").size() > 1);
 }
 
+TEST_CASE("a scalar falls on both sides of a threshold") {
+  for (const std::string test :
+       {"Greater(n, k)", "Less(n, k)", "Greater(k, n)", "LessOrEqual(k, n)"}) {
+    const auto samples = SamplesOf(
+        "g (int64 n, float[99] x) => (y) { k = Constant<value=int64 {50}>() y = " + test + " }");
+    CHECK(samples[0].outputs[0].tensor().IntAt(0) != samples[1].outputs[0].tensor().IntAt(0));
+  }
+}
+
 TEST_CASE("inputs that give NaN are passed over") {
   CHECK(*Seen(SamplesOf("g (float[99] x) => (y) { y = Log(x) }"), "x").begin() > 0);
 }
