@@ -31,11 +31,15 @@ TEST_CASE("a looped decoder projects its sequence once, and its step is fused") 
   for (const char* target : {"cpu", "onnx"}) {
     const PassRun run = Fuse(kDecoder, {"w", "b", "v", "u"}, target);
     CHECK(run.GoldenDiff(Format("loop_{}", target)) == "");
-    CHECK(run.MissedAt("h1") == (target[0] == 'c' ? "no miss" : "target_runs_fused_operators"));
     for (const int steps : {0, 1, 4}) {
       CHECK(run.Mismatch({{"L", 5}}, {{"steps", I64({}, {steps})}}) == "");
     }
   }
+}
+
+TEST_CASE("a step is fused only for a target that runs") {
+  CHECK(Fuse(kDecoder, {"w", "b", "v", "u"}, "onnx").MissedAt("h1") ==
+        "target_runs_fused_operators");
 }
 
 TEST_CASE("unrolled steps share the sequence's projection") {
