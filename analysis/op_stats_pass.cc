@@ -10,6 +10,8 @@
 namespace tenon {
 namespace {
 
+constexpr size_t kMaxColumnWidth = 30;
+
 // A sum of which some terms may be unknown.
 class Total {
  public:
@@ -40,6 +42,19 @@ struct Stats {
   }
 };
 
+// Long expressions do not fit side by side, so FLOPs and bytes then get a table each.
+std::string Tabulate(const Rows& rows) {
+  Rows flops;
+  Rows bytes;
+  bool narrow = true;
+  for (const std::vector<std::string>& row : rows) {
+    flops.push_back({row[0], row[1], row[2]});
+    bytes.push_back({row[0], row[1], row[3]});
+    narrow = narrow && row[2].size() <= kMaxColumnWidth && row[3].size() <= kMaxColumnWidth;
+  }
+  return narrow ? Table(rows, "lrrr") : Table(flops, "lrl") + "\n" + Table(bytes, "lrl");
+}
+
 void PrintStats(Job& job) {
   const Model& model = job.RequireModel();
   std::map<std::string, Stats> by_op;
@@ -60,7 +75,7 @@ void PrintStats(Job& job) {
 
   size_t weight_bytes = 0;
   for (const Value* constant : model.Constants()) weight_bytes += constant->constant()->byte_size();
-  std::string text = Table(rows, "lrrr") + Format("weights: {}\n", FormatBytes(weight_bytes));
+  std::string text = Tabulate(rows) + Format("weights: {}\n", FormatBytes(weight_bytes));
   if (all.flops.partial() || all.bytes.partial())
     text += "A ? is an unknown operator or size; --shape or --dim may settle it.\n";
   if (nodes.size() > model.graph().node_count())

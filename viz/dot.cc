@@ -1,12 +1,14 @@
 #include "viz/dot.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringSet.h>
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
 #include <span>
 #include <utility>
 
+#include "ir/walk.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -15,7 +17,7 @@ namespace {
 
 constexpr size_t kMaxRowBytes = 90;
 constexpr size_t kMaxRowsOfAText = 3;
-constexpr size_t kMaxConstantNameBytes = 40;
+constexpr size_t kMaxConstantNameBytes = 64;
 constexpr size_t kMaxChangedNodes = 24;
 constexpr size_t kMaxRowsOfAKind = 6;
 constexpr int64_t kMaxShownValues = 4;
@@ -67,12 +69,16 @@ class DotWriter {
   }
 
   std::string Draw(const Graph& graph) {
+    for (const Node* node : AllNodes(graph)) {
+      if (node->id() < options_.first_new_node_id) NoteSurvivor(*node);
+    }
     WriteGraph(graph);
     return text_ + edges_ + "}\n";
   }
 
   std::string Draw(std::span<const Node* const> changed, Look look,
                    std::span<const Node* const> around) {
+    for (const Node* node : around) NoteSurvivor(*node);
     std::vector<std::pair<const Node*, size_t>> boxes;
     for (const Node* node : changed) boxes.emplace_back(node, NodeBox(*node, look));
     for (const Node* node : around) boxes.emplace_back(node, NodeBox(*node, Look::kFaint));
@@ -100,6 +106,12 @@ class DotWriter {
   size_t PortBox(const std::string& name, const std::vector<std::string>& rows,
                  std::string_view fill) {
     return Box(LabelText(name) + SmallRows(rows, "#44505c"), fill, ", style=filled");
+  }
+
+  // A node that was only inserted has its neighbour's origins, but did not replace them.
+  void NoteSurvivor(const Node& node) {
+    survivors_.insert(node.source_name());
+    survivors_.insert(node.origins().begin(), node.origins().end());
   }
 
   void InputBox(const Value& input) { sources_[&input] = PortBox(input.name(), {}, "#dff0d8"); }
@@ -164,12 +176,12 @@ class DotWriter {
     return Short(node.name().empty() ? node.source_name() : node.name());
   }
 
-  // Its name is left out if that is made up, or so long that it repeats the node's.
+  // Its name is left out if that is made up, by a pass or an exporter, or is very long.
   std::string ConstantRow(const Value& constant) const {
     const std::string contents = ToString(*constant.constant(), kMaxShownValues);
     const std::string name = Short(constant.name());
     const bool telling = constant.has_source_name() && name.size() <= kMaxConstantNameBytes &&
-                         name.find("Constant_") == std::string::npos;
+                         name.find("_output_") == std::string::npos;
     return telling ? Format("{}: {}", name, contents) : contents;
   }
 
@@ -185,7 +197,7 @@ class DotWriter {
     }
     std::vector<std::string> replaced;
     for (const std::string& origin : node.origins()) {
-      if (is_new) replaced.push_back("was " + Short(origin));
+      if (is_new && !survivors_.contains(origin)) replaced.push_back("was " + Short(origin));
     }
     return Format("<b>{}</b>", LabelText(node.op().id)) + SmallRows({Name(node)}, "black") +
            SmallRows(attributes, "#66707c") + SmallRows(constants, "#1f5f9f") +
@@ -195,6 +207,7 @@ class DotWriter {
   const DotOptions options_;
   const std::string scope_;
   llvm::DenseMap<const Value*, size_t> sources_;
+  llvm::StringSet<> survivors_;
   size_t boxes_ = 0;
   size_t clusters_ = 0;
   std::string text_;

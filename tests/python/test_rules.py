@@ -225,6 +225,44 @@ def test_a_root_with_several_results(session):
     assert session.miss(model, first).startswith("other_results_unused: 'q'")
 
 
+@pytest.mark.parametrize(
+    ("opset", "resize"),
+    [(9, "Upsample(x, s)"), (10, "Resize(x, s)"), (11, "Resize{}(x, none, s)")],
+)
+def test_operands_that_the_ir_moves_or_drops(session, opset, resize):
+    resize = resize.format(
+        '<coordinate_transformation_mode = "asymmetric", nearest_mode = "floor">'
+    )
+    inputs = "x, none, s" if opset == 11 else "x, s"
+    sink = rule(
+        f"({inputs}) => (y) {{ u = {resize} y = Neg(u) }}",
+        f"({inputs}) => (y) {{ n = Neg(x) y = {resize.replace('(x', '(n')} }}",
+    )
+    constants = "float[3] s = {1, 1, 2}, float[0] none = {}"
+    model = graph(f"u = {resize} y = Neg(u)", opset=opset, constants=constants)
+    assert session.rewrite(model, sink) == ["Neg", "Upsample" if opset == 9 else "Resize"]
+
+
+def test_a_rule_reaches_into_branches(session):
+    branch = "g () => (r{0}) {{ a{0} = Abs(x) d{0} = Add(a{0}, one) r{0} = Div(x, d{0}) }}"
+    model = graph(
+        f"y = If<then_branch = {branch.format(1)}, else_branch = {branch.format(2)}>(c)",
+        constants="float one = {1.0}, bool c = {1}",
+    )
+    (node,) = session.optimize(model, SOFTSIGN).graph.node
+    assert [[n.op_type for n in a.g.node] for a in node.attribute] == [["Softsign"]] * 2
+
+
+def test_the_models_own_function_on_both_sides(session):
+    model = graph("a = Neg(x) y = old.Flip(a)") + (
+        '<domain: "old", opset_import: ["": 17]> Flip (v) => (w) { w = Neg(v) }'
+    )
+    swap = rule(
+        "(x) => (y) { a = Neg(x) y = old.Flip(a) }", "(x) => (y) { a = old.Flip(x) y = Neg(a) }"
+    )
+    assert session.rewrite(model, swap) == ["Flip", "Neg"]
+
+
 def test_custom_domains_on_both_sides(session):
     fuse = rule(
         "(x) => (y) { t = old.Scale<by: float = @k>(x) y = Relu(t) }",

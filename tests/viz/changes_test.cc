@@ -50,6 +50,15 @@ TEST_CASE("a node that stays is a change only if it was edited") {
   CHECK(Summaries(FindChanges(*before, *model)) == std::vector<std::string>{"Abs edited"});
 }
 
+TEST_CASE("a node that was only inserted does not claim to have replaced its neighbour") {
+  const auto model = Parse("g (float[2] x) => (y) { y = Exp(x) }");
+  const uint64_t first_new = model->next_node_id();
+  Rewriter rewriter(*model);
+  Node& exp = Named(*model, "y");
+  rewriter.Rewrite(exp, [&] { rewriter.SetInput(exp, 0, rewriter.Emit("Abs", {exp.input(0)})); });
+  CHECK(ToDot(*model, {"", first_new}).find("was y") == std::string::npos);
+}
+
 TEST_CASE("any bytes become text") {
   CHECK(EscapeMarkup("</b>&\"'\n卷积") == "&lt;/b&gt;&amp;&quot;&#39; 卷积");
   CHECK(EscapeMarkup("a\xFF\xEF\xBF\xBF") == "a\uFFFD\uFFFD");
