@@ -90,7 +90,11 @@ def contestants(folder: Path, scratch: Path, args: argparse.Namespace) -> dict[s
         }
     baseline = onnxruntime_timer(folder, folder / "model.onnx", args.threads)
     if not args.optimized:
-        return {"onnxruntime": baseline, "tenon": tenon_timer(folder, scratch, args.threads)}
+        flags = ["--pipeline", args.pipeline] if args.pipeline else []
+        return {
+            "onnxruntime": baseline,
+            "tenon": tenon_timer(folder, scratch, args.threads, *flags),
+        }
     tenon("opt", folder / "model.onnx", "-o", scratch / "small.onnx")
     optimized = onnxruntime_timer(folder, scratch / "small.onnx", args.threads)
     return {"onnxruntime on the original": baseline, "on tenon's result": optimized}
@@ -108,6 +112,7 @@ def main() -> None:
         "--optimized", action="store_true", help="time onnxruntime before and after `tenon opt`"
     )
     mode.add_argument("--without", metavar="PASS", help="time tenon without and with a pass")
+    mode.add_argument("--pipeline", metavar="FILE", help="give tenon this pipeline file")
     args = parser.parse_args()
 
     ratios: list[float] = []

@@ -61,6 +61,7 @@ void AddCpuPasses(PassRegistry& passes) {
   passes.Add(CpuIntegerProductPass());
   passes.Add(CpuLayoutPass());
   passes.Add(CpuWinogradPass());
+  passes.Add(OneDnnPlacementPass());
 }
 
 }  // namespace tenon

@@ -7,5 +7,6 @@ namespace tenon {
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
 PassDef CpuWinogradPass();
+PassDef OneDnnPlacementPass();
 
 }  // namespace tenon

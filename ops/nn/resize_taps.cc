@@ -94,7 +94,7 @@ ResizeTaps ResizeTapsAlong(const Node& node, const ResizeAxis& axis) {
       x = 0;
     }
     if (mode == Mode::kNearest) {
-      add(static_cast<int64_t>(Rounded(rounding, x)), 1);
+      add(static_cast<int64_t>(Rounded(rounding, x)), 1.0);
       continue;
     }
     const auto before = static_cast<int64_t>(std::floor(x));

@@ -16,17 +16,19 @@ BINARY = Path(os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon"))
 
 
 class Tenon:
+    binary = BINARY
+
     def __init__(self, folder):
         self.folder = folder
 
-    def __call__(self, *arguments, status=0):
+    def __call__(self, *arguments, status=0, **environment):
         """Runs the command in the test's folder, and checks its exit status."""
         result = subprocess.run(
             [BINARY, *map(str, arguments)],
             cwd=self.folder,
             capture_output=True,
             text=True,
-            env={"OMP_WAIT_POLICY": "passive"},
+            env={"OMP_WAIT_POLICY": "passive", **environment},
         )
         assert result.returncode == status, result.stdout[-2000:] + result.stderr[-2000:]
         return result

@@ -40,6 +40,7 @@ bool SuitsOneDnn(const Convolution& conv) {
 }
 
 Kernel ChooseKernel(const Convolution& conv) {
+  if (conv.request.node.graph().model().hints().Find(kOneDnnHint)) return OneDnnConv(conv);
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return DepthwiseConv(conv);
   if (SuitsWinograd(conv)) return WinogradConv(conv);
   return SuitsOneDnn(conv) ? OneDnnConv(conv) : ProductConv(conv);
