@@ -53,20 +53,29 @@ List Recognition() {
   });
 }
 
-// After recognition, whose patterns these would disturb.
-List Simplification() {
+List Chains() {
   return {PassEntry::Repeat(Passes({
       "transpose_sink_pass",
       "reshape_sink_pass",
       "reshape_chain_pass",
       "arithmetic_chain_pass",
       "reduction_fuse_pass",
-      "pad_fuse_pass",
-      "conv_bn_fuse_pass",
-      "conv_affine_fuse_pass",
-      "matmul_affine_fuse_pass",
-      "fc_fuse_pass",
   }))};
+}
+
+// After recognition, whose patterns these would disturb. A bias may stand on either side of a
+// BatchNormalization, so conv_affine_fuse_pass runs on both.
+List Simplification() {
+  return Chains() +
+         Passes({
+             "pad_fuse_pass",
+             "conv_affine_fuse_pass",
+             "conv_bn_fuse_pass",
+             "conv_affine_fuse_pass",
+             "matmul_affine_fuse_pass",
+             "fc_fuse_pass",
+         }) +
+         Chains();
 }
 
 // attention_lstm_fuse_pass looks again, now that weights are folded and branches decided.

@@ -317,10 +317,9 @@ class GraphReader {
       Value& value = *node.output(i);
       values_[name] = &value;
       const ValueInfoProto* info = infos_.lookup(name);
-      if (!info || (!opaque && (info->rest.empty() || source_.function))) continue;
+      if (!info || (!opaque && source_.function)) continue;
       if (opaque) GraphBuilder::DeclareType(value, Trusted(DecodeType(info->type)));
-      GraphBuilder::NameValue(value, value.name(),
-                              opaque ? CarryWithType(*info) : Carry(info->rest));
+      GraphBuilder::NameValue(value, value.name(), CarryWithType(*info));
     }
   }
 

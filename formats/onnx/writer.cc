@@ -194,13 +194,17 @@ class GraphWriter {
     return EncodeValueInfo(name, type, ParseValueInfo(Text(port.carried)));
   }
 
+  // Only where the source had one, or a reader could not infer it. Runtimes choose their fusions by
+  // the sizes that they are told, and with more of them onnxruntime runs BERT slower.
   void AppendValueInfos(const PlannedGraph& graph, Message& message) const {
     for (const PlannedNode& node : graph.nodes) {
       for (const PlannedValue* value : node.outputs) {
         if (!value || !value->source || value->is_output) continue;
+        const bool is_opaque = node.source && Has(*node.source, Trait::kOpaque);
+        if (!is_opaque && !value->source->carried()) continue;
         ValueInfoProto carried = ParseValueInfo(Text(value->source->carried()));
         Type type = Writable(value->source->type());
-        if (node.source && Has(*node.source, Trait::kOpaque) && !carried.type.empty()) {
+        if (is_opaque && !carried.type.empty()) {
           const Type declared = DecodeType(carried.type);
           if (Compatible(declared, type)) type = declared;
         } else {

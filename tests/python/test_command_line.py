@@ -197,3 +197,12 @@ def test_an_archive_reads_the_same_however_it_was_saved(tenon, model, ort, save,
 )
 def test_a_bad_command_line_exits_with_2(tenon, arguments):
     assert tenon(*arguments, status=2).stderr.startswith("(InvalidArgument)")
+
+
+def test_value_info_is_written_for_the_tensors_that_had_it(tenon, model):
+    proto = onnx.load(model)
+    proto.graph.value_info.append(onnx.helper.make_tensor_value_info("f", 1, ["stale", 99]))
+    onnx.save(proto, model)
+    tenon("opt", model, "-o", "o.onnx", "--no-passes")
+    expected = onnx.helper.make_tensor_value_info("f", 1, ["batch", 2])
+    assert list(onnx.load(tenon.folder / "o.onnx").graph.value_info) == [expected]
