@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "api/builtins.h"
-
 namespace tenon {
 
 void Config::SetModel(std::string path) {
@@ -16,8 +14,6 @@ void Config::SetModelBuffer(std::string bytes) {
   model_bytes_ = std::make_shared<const std::string>(std::move(bytes));
 }
 
-void Config::SetTarget(const std::string& target) {
-  pipeline_.SetTarget(BuiltinTarget(target, /*opset=*/0).name);
-}
+void Config::SetTarget(const std::string& target) { pipeline_.SetTarget(target); }
 
 }  // namespace tenon

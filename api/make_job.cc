@@ -9,7 +9,6 @@
 #include "api/load_plugin.h"
 #include "eval/evaluator.h"
 #include "pass_builder/compile_rules.h"
-#include "pass_builder/default_lists.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -78,7 +77,6 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   job.model_bytes = config.model_buffer();
   job.settings = settings;
   job.passes = pipeline.builder.entries();
-  DropUnregistered(job.passes, job.registry->passes());
   job.analysis_passes = pipeline.builder.AnalysisPasses();
   const auto evaluator = std::make_shared<const Evaluator>(job.registry->kernels());
   job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,

@@ -1,20 +1,11 @@
-#include <algorithm>
-#include <utility>
-
 #include "api/builtins.h"
 #include "api/feeds.h"
 #include "formats/onnx/export.h"
 #include "runtime/executor.h"
-#include "support/errors.h"
-#include "support/text.h"
 
 namespace tenon {
 
 Target BuiltinTarget(const std::string& name, int64_t opset) {
-  const std::vector<std::string> names = {"onnx", "reference", "cpu"};
-  if (std::find(names.begin(), names.end(), name) == names.end()) {
-    throw NotFound("there is no target '{}'", name).WithHint(DidYouMean(name, names));
-  }
   const bool runs = name != "onnx";
   return {name, runs,
           [=](const Model& model, std::string_view op, DType dtype, const Attributes& attributes) {

@@ -4,6 +4,9 @@
 
 #include <initializer_list>
 
+#include "support/errors.h"
+#include "support/text.h"
+
 namespace tenon {
 namespace {
 
@@ -112,7 +115,10 @@ List CpuList() {
 std::vector<PassEntry> DefaultPasses(std::string_view target) {
   // The reference target is the oracle, so it runs the model as read.
   if (target == "reference") return {};
-  return target == "onnx" ? OnnxList() : CpuList();
+  if (target == "onnx") return OnnxList();
+  if (target == "cpu") return CpuList();
+  const std::vector<std::string> names = {"onnx", "cpu", "reference"};
+  throw NotFound("there is no target '{}'", target).WithHint(DidYouMean(target, names));
 }
 
 std::vector<std::string> DefaultAnalysisPasses() {

@@ -33,8 +33,7 @@ class PipelineReader {
                     "dim",           "type",      "const",       "rename",  "opset",
                     "external_data", "precision", "calibration", "threads", "rules",
                     "plugins"});
-    if (const auto target = file.Find("target"); target && !keep_target)
-      pipeline_.SetTarget(target->String());
+    if (const auto target = file.Find("target"); target && !keep_target) SetTarget(*target);
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
       builder_.SetAnalysisPasses({});
@@ -60,6 +59,15 @@ class PipelineReader {
     (void)llvm::sys::fs::make_absolute(path);
     llvm::sys::path::remove_dots(path);
     return std::string(path);
+  }
+
+  void SetTarget(const JsonReader& target) {
+    const std::string name = target.String();
+    try {
+      pipeline_.SetTarget(name);
+    } catch (const Error& error) {
+      throw error.At(target.place());
+    }
   }
 
   PassEntry Entry(const JsonReader& json) {
@@ -211,8 +219,8 @@ class PipelineReader {
 Pipeline::Pipeline() : builder({}) { builder.Rebase(DefaultPasses("cpu")); }
 
 void Pipeline::SetTarget(const std::string& name) {
-  target = name;
   builder.Rebase(DefaultPasses(name));
+  target = name;
 }
 
 void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target) {

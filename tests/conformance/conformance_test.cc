@@ -68,9 +68,8 @@ bool IsInScope(const std::string& name, const Model& model) {
 std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model,
                     const std::string& target) {
   static const PassRegistry kPasses = BuiltinPasses();
-  std::vector<PassEntry> passes = DefaultPasses(target);
-  DropUnregistered(passes, kPasses);
-  PassManager(kPasses, {BuiltinTarget(target, /*opset=*/0), Reference()}).Run(passes, *model);
+  PassManager(kPasses, {BuiltinTarget(target, /*opset=*/0), Reference()})
+      .Run(DefaultPasses(target), *model);
   const auto program = std::make_shared<Program>(std::move(model), BackendsFor(target), Reference(),
                                                  ProgramOptions{.threads = 1});
   const Graph& graph = program->model().graph();

@@ -8,6 +8,7 @@
 namespace tenon::testing {
 
 std::string GoldenDiff(const std::string& name, const std::string& text) {
+  // A generated page is its own golden file.
   const std::string path = name.ends_with(".md") ? name : Format("tests/goldens/{}.txt", name);
   if (const char* checkout = std::getenv("TENON_UPDATE_GOLDENS")) {
     CreateDirectories(Format("{}/{}", checkout, path.substr(0, path.rfind('/'))));

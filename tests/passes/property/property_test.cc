@@ -42,13 +42,6 @@ std::vector<PassEntry> ShuffledPasses(Dice& dice) {
   return list;
 }
 
-std::vector<PassEntry> RegisteredDefaults(const std::string& target) {
-  std::vector<PassEntry> list = DefaultPasses(target);
-  std::erase_if(
-      list, [](const PassEntry& entry) { return !entry.IsGroup() && !Passes().Find(entry.name); });
-  return list;
-}
-
 // Throws at the first step after which the model is invalid or gives other outputs.
 class Trial : public PassObserver {
  public:
@@ -117,7 +110,7 @@ std::string FaultAt(uint64_t seed, Rewrites& rewrites) {
       const ModelRunner runner = BuiltinRunner(Reference(), /*threads=*/1);
       PassManager manager(Passes(), {BuiltinTarget(target, opset), Reference(), runner});
       manager.Observe(trial);
-      manager.Run(dice.OneIn(3) ? RegisteredDefaults(target) : ShuffledPasses(dice), *model);
+      manager.Run(dice.OneIn(3) ? DefaultPasses(target) : ShuffledPasses(dice), *model);
 
       if (target == "cpu") trial.RunOnCpu(*model);
       const std::string bytes = ExportOnnxBytes(*model, {.fused_as_functions = target == "cpu"});
