@@ -50,7 +50,7 @@ std::string Render(const std::string& dot, const std::string& format) {
   if (agnnodes(graph.get()) > kMaxCarefulNodes) {
     for (const char* limit : {"nslimit", "nslimit1", "mclimit"})
       SetGraphAttribute(graph.get(), limit, "0.5");
-    SetGraphAttribute(graph.get(), "splines", "polyline");
+    SetGraphAttribute(graph.get(), "splines", "line");
   }
   if (gvLayout(kContext, graph.get(), "dot") != 0)
     throw External("Graphviz cannot lay the graph out: {}", LastError());
