@@ -12,15 +12,16 @@ namespace {
 
 constexpr std::string_view kFused = "tenon.FullyConnectedLayerNorm";
 
+// Its nodes are Shared because the sum above them may be; product_stays_inside guards them instead.
 struct Layer {
   explicit Layer(Rule& rule)
       : x(rule.Value("x")),
         w(rule.Value("w")),
         b(rule.OptionalValue("b")),
         residual(rule.Value("the residual")),
-        fused(rule.Node("tenon.FullyConnected", {x, w, b})),
-        product(rule.Node("MatMul", {x, w})),
-        result(rule.AnyOf({fused, product, rule.Node("Add", {product, b})})) {
+        fused(rule.Shared(rule.Node("tenon.FullyConnected", {x, w, b}))),
+        product(rule.Shared(rule.Node("MatMul", {x, w}))),
+        result(rule.AnyOf({fused, product, rule.Shared(rule.Node("Add", {product, b}))})) {
     rule.Where(AllOf({IsConstant({w, b}), HasRank(w, 2)}));
     rule.Where(
         [*this](const Match& m) { return !m.Has(b) || m[b]->type().shape == Dims{m[w]->dim(1)}; });
