@@ -19,6 +19,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 from benchmarks.peers import PEERS
+from benchmarks.zoo import NAMES, zoo_model
 
 ROOT = Path(__file__).resolve().parent.parent
 STEP = [sys.executable, "-m", "benchmarks.peers"]
@@ -105,8 +106,7 @@ def table(rows: Sequence[Row], title: str, figure: Callable[[Result], float], di
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--zoo", type=Path, required=True, help="a folder of models")
-    parser.add_argument("--models", type=Path, help="a further folder of models")
+    parser.add_argument("--models", type=Path, help="a folder of models, beside the zoo")
     parser.add_argument("--only", nargs="+", metavar="NAME", help="measure these models alone")
     parser.add_argument(
         "--peer-results", type=Path, metavar="DIR", help="save the peers' figures, and reuse them"
@@ -115,10 +115,10 @@ def main() -> int:
     tenon = Path(os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon")).resolve()
     if not tenon.is_file():
         parser.error(f"there is no {tenon}: build //cli:tenon, or set TENON_BIN")
-    folders = [
+    folders = [zoo_model(name) for name in NAMES if not args.only or name in args.only]
+    folders += [
         model.parent.resolve()
-        for parent in filter(None, (args.zoo, args.models))
-        for model in sorted(parent.glob("*/model.onnx"))
+        for model in sorted(args.models.glob("*/model.onnx") if args.models else ())
         if not args.only or model.parent.name in args.only
     ]
     if not folders:

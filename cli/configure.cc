@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "cli/progress.h"
 #include "support/errors.h"
 
 namespace tenon::cli {
@@ -110,6 +111,8 @@ std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
                             !arguments.debug.empty() || !arguments.precision.empty();
   if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
   Job job = MakeJob(arguments, "onnx");
+  Progress progress(arguments);
+  progress.Watch(job);
   RunStages(job);
   return std::move(job.model);
 }

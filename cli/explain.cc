@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
+#include "cli/progress.h"
 #include "cli/remarks.h"
 #include "ir/walk.h"
 #include "support/errors.h"
@@ -188,7 +189,10 @@ ExitStatus Explain(const Arguments& arguments) {
     job.observers.push_back(&story);
   }
   job.collect_remarks = true;
+  Progress progress(arguments);
+  progress.Watch(job);
   RunStages(job);
+  progress.Stop();
 
   std::vector<Remark> remarks = FinalRemarks(job.report, KeysOf(job.RequireModel()));
   std::erase_if(remarks,
