@@ -23,7 +23,7 @@ import onnxruntime
 
 from benchmarks.zoo import NAMES, zoo_model
 
-TENON = os.environ.get("TENON_BIN", str(Path(__file__).parents[1] / "bazel-bin/cli/tenon"))
+TENON = os.environ["TENON_BIN"]
 ROUND_SECONDS = 0.6
 # Long enough for idle worker threads to stop spinning.
 PAUSE_SECONDS = 0.2

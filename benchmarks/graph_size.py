@@ -112,7 +112,7 @@ def main() -> int:
         "--peer-results", type=Path, metavar="DIR", help="save the peers' figures, and reuse them"
     )
     args = parser.parse_args()
-    tenon = Path(os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon")).resolve()
+    tenon = Path(os.environ["TENON_BIN"]).resolve()
     if not tenon.is_file():
         parser.error(f"there is no {tenon}: build //cli:tenon, or set TENON_BIN")
     folders = [zoo_model(name) for name in NAMES if not args.only or name in args.only]

@@ -12,7 +12,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("TENON_SHARED", ROOT.parent / "shared"))
-BINARY = Path(os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon"))
+BINARY = Path(os.environ["TENON_BIN"])
 
 
 class Tenon:

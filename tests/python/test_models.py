@@ -136,3 +136,32 @@ def test_onednn_placement_gives_every_convolution_to_onednn(tenon):
     (tenon.folder / "p.json").write_text('{"edits": [{"append": "onednn_placement_pass"}]}')
     log = tenon("run", model, "--data", inputs, "--pipeline", "p.json", ONEDNN_VERBOSE="1").stdout
     assert log.count("exec,cpu,convolution") == 52
+
+
+@pytest.mark.large
+def test_a_rule_written_in_json_rewrites_a_zoo_model(tenon):
+    model, _, _ = files(zoo_model("efficientnet_b0"))
+    rule = {
+        "name": "my_pass",
+        "match": "(x) => (y) { s = Sigmoid(x)  y = Mul(x, s) }",
+        "replace": "(x) => (y) { n = Neg(x)  s = Sigmoid(n)  m = Mul(x, s)  y = Sub(x, m) }",
+    }
+    (tenon.folder / "p.json").write_text(json.dumps({"rules": [rule], "passes": ["my_pass"]}))
+    report = tenon.json("opt", model, "-o", "o.onnx", "--pipeline", "p.json", "--verify")
+    assert report["passes"][0]["rewrites"] == 49
+
+
+@pytest.mark.large
+def test_bisect_finds_a_wrong_rule_among_the_default_passes(tenon):
+    model, inputs, _ = files(zoo_model("bert-base"))
+    match, replace = (f"(x) => (y) {{ y = {op}(x) }}" for op in ("Tanh", "Softsign"))
+    pipeline = {
+        "rules": [{"name": "wrong_pass", "match": match, "replace": replace}],
+        "edits": [{"insert": "wrong_pass", "before": "conv_bn_fuse_pass"}],
+    }
+    (tenon.folder / "p.json").write_text(json.dumps(pipeline))
+    job = [model, "--data", inputs, "--pipeline", "p.json"]
+    tenon("opt", *job, "-o", "o.onnx", "--verify", status=3)
+    assert not (tenon.folder / "o.onnx").exists()
+    found = tenon.json("bisect", *job, status=3)
+    assert (found["pass"], found["node"]) == ("wrong_pass", "/net/pooler/activation/Tanh")
