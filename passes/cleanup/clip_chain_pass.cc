@@ -77,8 +77,12 @@ Rule ClampOfClamp() {
     if (m[merged]) return true;
     return Verdict::No("a bound is not one constant number, or it enlarges the shape");
   });
-  rule.Require("target_has_operator",
-               [=](const Match& m) { return m.CanWrite(op(m), m[x]->dtype()); });
+  rule.Require("target_has_operator", [=](const Match& m) -> Verdict {
+    // onnxruntime clips float64 only in the opsets that also clip integers.
+    if (op(m) == "Clip" && m[x]->dtype() == DType::kFloat64 && !m.CanWrite("Clip", DType::kInt32))
+      return Verdict::No("runtimes have no Clip for float64 in this opset");
+    return m.CanWrite(op(m), m[x]->dtype());
+  });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     const auto [low, high] = *m[merged];
     const auto scalar = [&](double bound) { return rw.Scalar(m[x]->dtype(), bound); };

@@ -52,5 +52,15 @@ TEST_CASE("integer bounds stay apart where the opset has no Clip for them") {
   CHECK(run.MissedAt("y") == "target_has_operator");
 }
 
+TEST_CASE("float64 bounds become a Clip only where onnxruntime has a kernel for it") {
+  constexpr const char* kGraph = R"(
+    g (double[2] x) => (double[2] y) <double a = {1}, double b = {5}> {
+      p = Max(x, a)
+      y = Min(p, b)
+    })";
+  CHECK(RunPass(kPass, kGraph, {}, {.opset = 11}).MissedAt("y") == "target_has_operator");
+  CHECK(RunPass(kPass, kGraph, {}, {.opset = 12}).model().graph().node_count() == 1);
+}
+
 }  // namespace
 }  // namespace tenon::testing
