@@ -44,10 +44,22 @@ Verdict HasNoFoldableReader(const Value& constant) {
   return true;
 }
 
+// onnxruntime updates the running mean and variance of a training BatchNormalization in place.
+bool IsRunningStatistic(const Value& constant) {
+  constexpr size_t kMean = 3;
+  for (const Use& use : constant.uses()) {
+    const Node& reader = use.user();
+    if (reader.Is("BatchNormalization") && reader.outputs().size() > 1 && use.index() >= kMean)
+      return true;
+  }
+  return false;
+}
+
 void ShareWeights(PassContext& context) {
   Values constants = context.model().Constants();
   // An output needs a name of its own.
   std::erase_if(constants, [](const Value* constant) { return constant->IsOutput(); });
+  std::erase_if(constants, [](const Value* constant) { return IsRunningStatistic(*constant); });
   std::vector<uint64_t> quick_hashes;
   llvm::DenseMap<uint64_t, size_t> lookalikes(constants.size());
   for (const Value* constant : constants)

@@ -45,5 +45,20 @@ TEST_CASE("a weight that folding could free is not shared") {
   CHECK(run.MissedAt("t") == "no_foldable_reader");
 }
 
+TEST_CASE("the running statistics of a BatchNormalization are shared only at inference") {
+  const auto constants_left = [](const char* norm) {
+    const PassRun run = RunPass(kPass, Format(R"(
+      g (float[3,2] x) => (float[3,2] y)
+          <float[2] scale = {{1, 1}}, float[2] bias = {{0, 0}}, float[2] mean = {{0, 0}},
+           float[2] variance = {{1, 1}}> {{
+        {}(x, scale, bias, mean, variance)
+      }})",
+                                              norm));
+    return run.model().Constants().size();
+  };
+  CHECK(constants_left("y = BatchNormalization") == 2);
+  CHECK(constants_left("y, m, v = BatchNormalization<training_mode = 1>") == 4);
+}
+
 }  // namespace
 }  // namespace tenon::testing
