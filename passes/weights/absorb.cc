@@ -15,6 +15,8 @@ constexpr size_t kMaxCopiedBytes = 64 << 10;
 // The rounding error that a shift may leave in a sum from which it then cancels. In float32 that
 // allows for the mean of an 8-bit image.
 constexpr double kMaxShiftError = 0x1p-15;
+// A bias so large that sums with it are this far apart rounds them, and may be there to do so.
+constexpr double kCoarseSpacing = 0x1p-6;
 // From the last step of a spelt-out GELU or normalisation back to its Erf, Tanh or Sqrt.
 constexpr int kMaxFormulaDepth = 5;
 
@@ -79,6 +81,17 @@ void AddGuards(Rule& rule, const Parts& p, Side side) {
   });
 }
 
+// Adding and then subtracting a large number is a way to round.
+Verdict KeepsRounding(const Layer& layer, const Affine& affine, DType dtype) {
+  for (size_t c = 0; c < layer.bias.size(); ++c) {
+    const double bias = layer.bias[c], scaled = bias * affine.scale[c];
+    const bool cancels = std::abs(scaled + affine.shift[c]) < std::abs(scaled) / 4;
+    if (cancels && std::abs(bias) * Epsilon(dtype) > kCoarseSpacing)
+      return Verdict::No(Format("the shift would cancel a bias of {:.6g}, which rounds", bias));
+  }
+  return true;
+}
+
 Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
   const Node& node = m.node(p.node);
   if (!m[p.affine]->Shifts()) return true;
@@ -86,7 +99,7 @@ Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
     if (node.output()->rank() == 2) return m.CanWrite("Gemm", m[p.w]->dtype());
     return Verdict::No(Format("{} has no bias, and is not of two matrices", Describe(node)));
   }
-  if (side == Side::kOutput) return true;
+  if (side == Side::kOutput) return KeepsRounding(*m[p.layer], *m[p.affine], m[p.w]->dtype());
   if (node.Is("ConvTranspose") || (node.Is("Conv") && !IsUnpadded(node)))
     return Verdict::No(Format("{} also sums zeros, which are not shifted", Describe(node)));
   const double epsilon = Epsilon(m[p.w]->dtype());

@@ -2,6 +2,7 @@
 //   Conv(x, w, b) * s + t = Conv(x, w * s, b * s + t)          and so for a norm's scale and bias
 //   Conv(x * s + t, w, b) = Conv(x, w * s, b + sum(w * t))     t only if no tap lies on padding
 //   BatchNormalization(x * s + t, gamma, beta, mean) = the same of (x, gamma * s, beta, (mean-t)/s)
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -12,6 +13,9 @@
 namespace tenon {
 namespace weights {
 namespace {
+
+// A mean so large that its neighbours are this far apart no longer stands for the old one.
+constexpr double kCoarseSpacing = 0x1p-6;
 
 Rule StepBeforeBatchNorm() {
   Rule rule("step_before_batch_norm", Numerics::kReassociates);
@@ -37,6 +41,10 @@ Rule StepBeforeBatchNorm() {
     return m[affine] ? true : NotPerChannel(m.node(step), *m[x]);
   });
   rule.Require("fits_type", [=](const Match& m) -> Verdict {
+    for (const double shift : m[affine]->shift) {
+      if (std::abs(shift) * Epsilon(m[mean]->dtype()) > kCoarseSpacing)
+        return Verdict::No(Format("a shift by {:.6g} would swamp the mean", shift));
+    }
     if (m[folded].first.defined() && m[folded].second.defined()) return true;
     return Verdict::No(Format("the new scale or mean would overflow or underflow {}",
                               ToString(m[gamma]->dtype())));

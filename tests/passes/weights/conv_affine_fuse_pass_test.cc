@@ -114,5 +114,15 @@ TEST_CASE("large shared weights are not copied") {
   CHECK(run.MissedAt("y") == "unshared_weights");
 }
 
+TEST_CASE("a shift that would swamp the mean stays before a BatchNormalization") {
+  const PassRun run = RunPass("conv_affine_fuse_pass", R"(
+    g (float[3,2] x) => (float[3,2] y) <float large = {12582912}, float[2] v = {1, 2}> {
+      p = Add(x, large)
+      q = Sub(p, large)
+      y = BatchNormalization(q, v, v, v, v)
+    })");
+  CHECK(run.MissedAt("y") == "fits_type");
+}
+
 }  // namespace
 }  // namespace tenon::testing

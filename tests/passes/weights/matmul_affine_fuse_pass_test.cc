@@ -96,5 +96,17 @@ TEST_CASE("large shared weights are not copied") {
   CHECK(run.MissedAt("y") == "unshared_weights");
 }
 
+TEST_CASE("a large bias that is taken away again rounds, so both stay") {
+  for (const char* layer : {"g = Gemm(x, w, large)", "m = MatMul(x, w) g = Add(m, large)"}) {
+    const PassRun run = RunPass("matmul_affine_fuse_pass", Format(R"(
+      g (float[3,2] x) => (float[3,2] y) <float[2,2] w = {{1, 2, 3, 4}}, float large = {{12582912}}> {{
+        {}
+        y = Sub(g, large)
+      }})",
+                                                                  layer));
+    CHECK(run.MissedAt("y") == "bias_takes_shift");
+  }
+}
+
 }  // namespace
 }  // namespace tenon::testing
