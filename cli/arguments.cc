@@ -4,6 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "support/errors.h"
+#include "support/text.h"
 
 namespace tenon::cli {
 namespace {
@@ -117,6 +118,18 @@ class Command {
   Arguments& a_;
 };
 
+Error Explain(const CLI::ParseError& error, CLI::App& app, const std::string& first_word) {
+  const bool has_command = !app.get_subcommands().empty();
+  if (has_command || first_word.empty() || first_word.starts_with('-')) {
+    return InvalidArgument("{}", error.what())
+        .WithHint(Format("See `tenon {}--help`.", has_command ? first_word + " " : ""));
+  }
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  return InvalidArgument("there is no command '{}'", first_word)
+      .WithHint(DidYouMean(first_word, names));
+}
+
 }  // namespace
 
 std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
@@ -192,12 +205,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
     status = app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    const std::string where =
-        app.get_subcommands().empty() ? "" : app.get_subcommands()[0]->get_name() + " ";
-    fmt::print(stderr, "{}\n",
-               InvalidArgument("{}", error.what())
-                   .WithHint(Format("See `tenon {}--help`.", where))
-                   .what());
+    fmt::print(stderr, "{}\n", Explain(error, app, argc > 1 ? argv[1] : "").what());
     status = kBadCommandLine;
     return std::nullopt;
   }

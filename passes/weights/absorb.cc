@@ -89,6 +89,10 @@ Verdict KeepsRounding(const Layer& layer, const Affine& affine, DType dtype) {
     if (cancels && std::abs(bias) * Epsilon(dtype) > kCoarseSpacing)
       return Verdict::No(Format("the shift would cancel a bias of {:.6g}, which rounds", bias));
   }
+  for (const double shift : affine.shift) {
+    if (std::abs(shift) * Epsilon(dtype) > kCoarseSpacing)
+      return Verdict::No(Format("a shift by {:.6g} would swamp the bias", shift));
+  }
   return true;
 }
 

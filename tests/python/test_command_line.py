@@ -206,3 +206,10 @@ def test_value_info_is_written_for_the_tensors_that_had_it(tenon, model):
     tenon("opt", model, "-o", "o.onnx", "--no-passes")
     expected = onnx.helper.make_tensor_value_info("f", 1, ["batch", 2])
     assert list(onnx.load(tenon.folder / "o.onnx").graph.value_info) == [expected]
+
+
+def test_an_unknown_command_is_named(tenon):
+    assert (
+        "no command 'explian'\n  [Hint: Did you mean 'explain'?]"
+        in tenon("explian", status=2).stderr
+    )

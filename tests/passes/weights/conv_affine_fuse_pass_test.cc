@@ -124,5 +124,16 @@ TEST_CASE("a shift that would swamp the mean stays before a BatchNormalization")
   CHECK(run.MissedAt("y") == "fits_type");
 }
 
+TEST_CASE("a shift that is there to round stays after a BatchNormalization") {
+  const PassRun run = RunPass("conv_affine_fuse_pass", R"(
+    g (float[3,2] x) => (float[3,2] y) <float large = {12582912}, float[2] v = {0.4, 1.6}> {
+      n = BatchNormalization(x, v, v, v, v)
+      p = Add(n, large)
+      y = Sub(p, large)
+    })");
+  CHECK(run.Unchanged());
+  CHECK(run.MissDetail("p").ends_with("would swamp the bias"));
+}
+
 }  // namespace
 }  // namespace tenon::testing
