@@ -17,15 +17,14 @@ namespace {
 constexpr uint64_t kRewritesPerNode = 20;
 constexpr uint64_t kSpareRewrites = 1000;
 
-// Sweeps the graph in order, following up each rewrite at once, until a sweep changes nothing.
+// Sweeps the graph in order, following up each rewrite at once, until no rule fits anywhere.
 class Driver {
  public:
   Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator)
       : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator) {}
 
   void Run(const MissHandler& on_miss) {
-    for (bool first = true; Sweep(first); first = false) {
-    }
+    while (VisitUntilChange(rewriter_.model().graph())) Sweep();
     if (!on_miss) return;
     for (const auto& [node, miss] : misses_) on_miss(*node, miss.condition, miss.detail);
   }
@@ -36,26 +35,34 @@ class Driver {
     const Rule::Definition::Root* root;
   };
 
-  bool Sweep(bool first) {
+  // Most sweeps find nothing, and need no worklist.
+  bool VisitUntilChange(const Graph& graph) {
+    for (Node& node : graph.nodes()) {
+      for (const std::unique_ptr<Graph>& body : node.bodies()) {
+        if (VisitUntilChange(*body)) return true;
+      }
+      if (Visit(node)) return true;
+    }
+    return false;
+  }
+
+  void Sweep() {
     std::vector<Node*> stack = AllNodes(rewriter_.model().graph());
-    if (first) limit_ = rewriter_.count() + kRewritesPerNode * stack.size() + kSpareRewrites;
+    limit_ = std::min(limit_, rewriter_.count() + kRewritesPerNode * stack.size() + kSpareRewrites);
     std::reverse(stack.begin(), stack.end());
     // A node that is waiting anyway keeps its place, so one with many operands is visited once.
     llvm::DenseSet<Node*> waiting(stack.begin(), stack.end());
-    misses_.clear();
-    bool changed = false;
     while (!stack.empty()) {
       Node& node = *stack.back();
       stack.pop_back();
       waiting.erase(&node);
       if (node.erased() || !Visit(node)) continue;
-      changed = true;
       const std::vector<Node*>& touched = rewriter_.touched();
       for (auto next = touched.rbegin(); next != touched.rend(); ++next) {
         if (waiting.insert(*next).second) stack.push_back(*next);
       }
     }
-    return changed;
+    misses_.clear();
   }
 
   bool Visit(Node& node) {
@@ -102,7 +109,7 @@ class Driver {
   const Evaluator& evaluator_;
   llvm::DenseMap<const Operator*, std::vector<Candidate>> candidates_;
   std::vector<std::pair<const Node*, Miss>> misses_;
-  uint64_t limit_ = 0;
+  uint64_t limit_ = UINT64_MAX;
 };
 
 }  // namespace

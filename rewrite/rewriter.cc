@@ -315,7 +315,7 @@ void Rewriter::Finish() {
   state_->stale.clear();
   state_->touched.clear();
   state_->erased.clear();
-  Mutation::SweepConstants(model());
+  if (state_->count > 0) Mutation::SweepConstants(model());
 }
 
 }  // namespace tenon
