@@ -23,6 +23,7 @@ from benchmarks.zoo import NAMES, zoo_model
 
 ROOT = Path(__file__).resolve().parent.parent
 STEP = [sys.executable, "-m", "benchmarks.peers"]
+REPEATS = 2
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,18 @@ def measure_model(folder: Path, tenon: str, saved: Path | None) -> Row:
         peers = {p: measure_peer(p, folder, Path(scratch, f"{p}.onnx"), saved) for p in PEERS}
         result = Path(scratch, "tenon.onnx")
         command = [tenon, "opt", str(folder / "model.onnx"), "-o", str(result)]
-        return Row(folder.name, measure(command, result, folder), peers)
+        own = measure(command, result, folder)
+        # Fresh memory is slow to come by on a virtual machine, so the two that are compared take
+        # turns again, and each keeps its best time.
+        correct = [peer for peer in peers if not peers[peer].fault]
+        for _ in range(REPEATS if correct else 0):
+            rival = min(correct, key=lambda peer: peers[peer].seconds)
+            again = measure_peer(rival, folder, Path(scratch, "again.onnx"), saved=None)
+            peers[rival] = min(peers[rival], again, key=lambda run: run.seconds)
+            result.unlink(missing_ok=True)
+            own = min(own, measure(command, result, folder), key=lambda run: run.seconds)
+            Path(scratch, "again.onnx").unlink(missing_ok=True)
+        return Row(folder.name, own, peers)
 
 
 def table(rows: Sequence[Row], title: str, figure: Callable[[Result], float], digits: int) -> str:

@@ -51,6 +51,34 @@ void CopyPlane(Axis rows, Axis columns, size_t width, const std::byte* from, std
   }
 }
 
+// A transpose of 4-byte elements, which most weights are. A tile goes through a buffer, so that
+// each cache line is read whole and written whole: with strides that are multiples of a page, the
+// lines of one tile would evict one another.
+void TransposePlane(Axis rows, Axis columns, size_t width, const std::byte* from, std::byte* to) {
+  constexpr int64_t kTile = 32;
+  const int64_t whole_rows = rows.size / kTile * kTile;
+  const int64_t whole_columns = columns.size / kTile * kTile;
+  uint32_t read[kTile][kTile];
+  uint32_t line[kTile];
+  for (int64_t row0 = 0; row0 < whole_rows; row0 += kTile) {
+    for (int64_t column0 = 0; column0 < whole_columns; column0 += kTile) {
+      for (int64_t column = 0; column < kTile; ++column) {
+        std::memcpy(read[column], from + row0 * rows.from + (column0 + column) * columns.from,
+                    sizeof line);
+      }
+      for (int64_t row = 0; row < kTile; ++row) {
+        for (int64_t column = 0; column < kTile; ++column) line[column] = read[column][row];
+        std::memcpy(to + (row0 + row) * rows.to + column0 * columns.to, line, sizeof line);
+      }
+    }
+  }
+  CopyPlane<4>({whole_rows, rows.from, rows.to},
+               {columns.size - whole_columns, columns.from, columns.to}, width,
+               from + whole_columns * columns.from, to + whole_columns * columns.to);
+  CopyPlane<4>({rows.size - whole_rows, rows.from, rows.to}, columns, width,
+               from + whole_rows * rows.from, to + whole_rows * rows.to);
+}
+
 Axis Take(std::vector<Axis>& axes, std::vector<Axis>::iterator position) {
   const Axis axis = *position;
   axes.erase(position);
@@ -100,11 +128,13 @@ void CopyStrided(const Ints& shape, size_t width, const std::byte* from, const I
     return axis.from == static_cast<int64_t>(width);
   });
   const Axis rows = contiguous == axes.end() ? Axis() : Take(axes, contiguous);
-  const auto copy_plane = width == 1   ? CopyPlane<1>
-                          : width == 2 ? CopyPlane<2>
-                          : width == 4 ? CopyPlane<4>
-                          : width == 8 ? CopyPlane<8>
-                                       : CopyPlane<0>;
+  const bool transposes_words = width == 4 && rows.from == 4 && columns.to == 4;
+  const auto copy_plane = transposes_words ? TransposePlane
+                          : width == 1     ? CopyPlane<1>
+                          : width == 2     ? CopyPlane<2>
+                          : width == 4     ? CopyPlane<4>
+                          : width == 8     ? CopyPlane<8>
+                                           : CopyPlane<0>;
 
   Ints index(axes.size(), 0);
   for (;;) {

@@ -5,13 +5,17 @@ namespace tenon::testing {
 namespace {
 
 TEST_CASE("a transpose larger than a tile puts every element in its place") {
-  const Tensor x = Random(DType::kInt16, {3, 37, 21}, 1, 0, 1000);
-  const Tensor y = Transposed(x, {2, 0, 1});
-  Ints index(3, 0);
-  do {
-    REQUIRE(y.IntAt((index[2] * 3 + index[0]) * 37 + index[1]) ==
-            x.IntAt((index[0] * 37 + index[1]) * 21 + index[2]));
-  } while (NextIndex(index, x.shape()));
+  for (const DType dtype : {DType::kInt16, DType::kInt32}) {
+    for (const Ints& shape : {Ints{3, 37, 70}, {1, 64, 32}, {1, 33, 33}}) {
+      const Tensor x = Random(dtype, shape, 1, 0, 30000);
+      const Tensor y = Transposed(x, {2, 0, 1});
+      Ints index(3, 0);
+      do {
+        REQUIRE(y.IntAt((index[2] * shape[0] + index[0]) * shape[1] + index[1]) ==
+                x.IntAt((index[0] * shape[1] + index[1]) * shape[2] + index[2]));
+      } while (NextIndex(index, shape));
+    }
+  }
 }
 
 TEST_CASE("evaluation stops at its limits") {
