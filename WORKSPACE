@@ -1,5 +1,9 @@
 workspace(name = "tenon")
 
+load("//bazel:device_headers.bzl", "device_headers")
+
+device_headers(name = "device_headers")
+
 # Bazel would download these three. tenon needs only the native rules, so a stub stands for them
 # and the build needs no network. The libraries come from env/libs.yml, through the compiler.
 [

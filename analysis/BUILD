@@ -15,13 +15,18 @@ tenon_library(
 
 tenon_library(
     name = "analysis",
-    srcs = glob(["*_pass.cc"]),
-    hdrs = ["analysis_passes.h"],
+    srcs = glob(["*_pass.cc"]) + ["model_format.cc"],
+    hdrs = [
+        "analysis_passes.h",
+        "model_format.h",
+    ],
     implementation_deps = [
         ":table",
         "//analysis/surgery",
         "//facts",
+        "//formats/caffe",
         "//formats/onnx",
+        "//formats/paddle",
         "//runtime",
     ],
     deps = [":job"],

@@ -60,6 +60,10 @@ struct Job {
   std::string model_path;
   // A serialised ONNX model, used if there is no path.
   std::shared_ptr<const std::string> model_bytes;
+  // With these, `model_bytes` is a Paddle program and these are its combined parameters.
+  std::shared_ptr<const std::string> weight_bytes;
+  // If not, weights that are in no file become inputs, so that the graph can still be looked at.
+  bool needs_weights = true;
   JobSettings settings;
   std::vector<PassEntry> passes;
   std::vector<std::string> analysis_passes;

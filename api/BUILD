@@ -12,7 +12,13 @@ tenon_library(
     hdrs = ["builtins.h"],
     implementation_deps = [
         ":feeds",
+        "//backends/accelerator",
+        "//backends/accelerator/legalize",
         "//backends/cpu",
+        "//backends/gpu",
+        "//backends/gpu/cuda",
+        "//backends/gpu/fusion",
+        "//backends/gpu/opencl",
         "//eval/control",
         "//eval/math",
         "//eval/nn",
@@ -36,7 +42,11 @@ tenon_library(
         "//passes/weights",
         "//runtime",
     ],
-    deps = ["//pass_manager"],
+    deps = [
+        "//formats/profile",
+        "//pass_builder",
+        "//pass_manager",
+    ],
 )
 
 tenon_library(
@@ -108,6 +118,7 @@ cc_binary(
         "-Wl,-soname,libtenon.so",
         "-Wl,-Bsymbolic-functions",
         "-Wl,--as-needed",
+        "-Wl,-rpath,$(tenon_devices)/lib",
     ],
     linkshared = True,
     deps = [

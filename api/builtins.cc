@@ -1,6 +1,11 @@
 #include "api/builtins.h"
 
+#include "backends/accelerator/legalize/legalizing_passes.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/gpu/cuda/cuda_device.h"
+#include "backends/gpu/fusion/fusion_passes.h"
+#include "backends/gpu/gpu_backend.h"
+#include "backends/gpu/opencl/opencl_device.h"
 #include "eval/control/control_kernels.h"
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
@@ -23,6 +28,14 @@
 #include "passes/weights/weights_passes.h"
 
 namespace tenon {
+namespace {
+
+Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings) {
+  return {NamesProfile(target) ? LoadProfile(target) : nullptr, settings.calibration,
+          settings.host_nodes};
+}
+
+}  // namespace
 
 std::shared_ptr<OpRegistry> BuiltinOps() {
   auto ops = std::make_shared<OpRegistry>();
@@ -33,6 +46,7 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
   AddDecoderOps(*ops);
+  AddGpuFusionOps(*ops);
   return ops;
 }
 
@@ -45,7 +59,9 @@ std::shared_ptr<KernelRegistry> BuiltinKernels() {
   return kernels;
 }
 
-PassRegistry BuiltinPasses() {
+PassRegistry BuiltinPasses() { return BuiltinPasses("onnx", {}); }
+
+PassRegistry BuiltinPasses(const std::string& target, const JobSettings& settings) {
   PassRegistry passes;
   AddCleanupPasses(passes);
   AddWeightPasses(passes);
@@ -56,13 +72,30 @@ PassRegistry BuiltinPasses() {
   AddPrecisionPasses(passes);
   AddLoweringPasses(passes);
   AddCpuPasses(passes);
+  AddGpuPasses(passes, settings.host_nodes);
+  AddGpuFusionPasses(passes);
+  const Accelerator accelerator = AcceleratorOf(target, settings);
+  AddLegalizingPasses(passes, accelerator);
+  AddAcceleratorPasses(passes, accelerator);
   passes.Add(GraphVizPass());
   return passes;
 }
 
 std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target) {
+  return BackendsFor(target, {}, {});
+}
+
+std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target,
+                                                        const JobSettings& settings,
+                                                        const Logger& logger) {
   if (target == "reference") return {};
-  return {MakeCpuBackend()};
+  const std::shared_ptr<const Backend> cpu = MakeCpuBackend();
+  const GpuOptions gpu = {settings.device, settings.debug_dir, logger};
+  if (target == "cuda") return {MakeGpuBackend("cuda", OpenCudaDevice, gpu), cpu};
+  if (target == "opencl") return {MakeGpuBackend("opencl", OpenOpenClDevice, gpu), cpu};
+  if (NamesProfile(target))
+    return {MakeSimulatedBackend(AcceleratorOf(std::string(target), settings), cpu), cpu};
+  return {cpu};
 }
 
 }  // namespace tenon

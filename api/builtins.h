@@ -7,6 +7,7 @@
 
 #include "eval/kernel.h"
 #include "ops/op_registry.h"
+#include "pass_builder/job_settings.h"
 #include "pass_manager/pass_registry.h"
 
 namespace tenon {
@@ -16,9 +17,10 @@ class Backend;
 std::shared_ptr<OpRegistry> BuiltinOps();
 std::shared_ptr<KernelRegistry> BuiltinKernels();
 PassRegistry BuiltinPasses();
+// The same passes, of which some depend on the job's target and settings.
+PassRegistry BuiltinPasses(const std::string& target, const JobSettings& settings);
 
-// `opset` is the one that the result will be written at; 0 for the model's own. Throws NotFound,
-// with the nearest name.
+// `opset` is the one that the result will be written at; 0 for the model's own.
 Target BuiltinTarget(const std::string& name, int64_t opset);
 
 // Runs models on the CPU backend, with no passes.
@@ -26,5 +28,8 @@ ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int thread
 
 // The backends that run a target's programs, in order of preference.
 std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target);
+std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target,
+                                                        const JobSettings& settings,
+                                                        const Logger& logger);
 
 }  // namespace tenon

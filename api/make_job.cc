@@ -56,7 +56,8 @@ void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
 
 std::shared_ptr<const Registry> MakeRegistry(const Config& config) {
   const std::shared_ptr<OpRegistry> ops = BuiltinOps();
-  auto registry = std::make_shared<Registry>(ops, BuiltinKernels(), BuiltinPasses());
+  auto registry = std::make_shared<Registry>(ops, BuiltinKernels(),
+                                             BuiltinPasses(config.target(), config.settings()));
   AddAnalysisPasses(*registry);
   for (const PluginPath& plugin : config.pipeline().plugins) LoadPlugin(plugin, *registry);
   for (const Config::Extension& extend : config.extensions()) extend(*registry);
@@ -82,7 +83,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,
                      BuiltinRunner(evaluator, settings.threads), pipeline.builder.logger(),
                      settings.debug_dir};
-  job.backends = BackendsFor(pipeline.target);
+  job.backends = BackendsFor(pipeline.target, settings, pipeline.builder.logger());
   job.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); };
 
   const PassManager manager(job.registry->passes(), job.environment);
@@ -95,6 +96,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
 
 std::unique_ptr<Model> ReadModel(const Config& config) {
   Job job = MakeJob(config, "onnx");
+  job.needs_weights = false;
   IrGraphBuildPass().run(job);
   IrGraphCleanPass().run(job);
   return std::move(job.model);

@@ -22,7 +22,13 @@ class Command {
   CLI::App* operator->() { return &app_; }
 
   Command& Model(const std::string& name = "MODEL") {
-    app_.add_option(name, a_.model, "An .onnx or .onnxtxt file")->required();
+    app_.add_option(
+            name, a_.model,
+            "An .onnx or .onnxtxt file, a Paddle program or its folder, or a Caffe .prototxt")
+        ->required();
+    app_.add_option(
+        "--weights", a_.weights,
+        "The .caffemodel or Paddle parameter file, if its name does not follow from the model's");
     return *this;
   }
 
@@ -33,7 +39,10 @@ class Command {
 
   Command& Pipeline() {
     const std::string group = "Pipeline";
-    app_.add_option("--target", a_.target, "onnx, cpu or reference")->group(group);
+    app_.add_option(
+            "--target", a_.target,
+            "onnx, cpu, reference, cuda, opencl, or an accelerator's profile by name or path")
+        ->group(group);
     app_.add_option("--pipeline", a_.pipeline, "A pipeline file; flags apply on top of it")
         ->group(group);
     CLI::Option* passes = List("--passes", a_.passes, "Replace the IR list", group);
@@ -44,7 +53,12 @@ class Command {
     app_.add_option("--precision", a_.precision, "Compute in this type where it is safe")
         ->check(CLI::IsMember({"fp32", "fp16", "bf16"}))
         ->group(group);
-    app_.add_option("--calibration", a_.calibration, "Typical inputs (.npz), for --precision")
+    app_.add_option("--calibration", a_.calibration,
+                    "Typical inputs (.npz), for --precision and for accelerators' ranges")
+        ->group(group);
+    List("--host", a_.host_nodes, "Keep these nodes off the device", group);
+    app_.add_option("--device", a_.device, "Which GPU to run on")
+        ->check(CLI::Range(0, 1024))
         ->group(group);
     app_.add_option("--opset", a_.opset, "Write this opset")
         ->check(CLI::Range(1, 1000))
@@ -183,6 +197,13 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Data()
       .Tolerances()
       ->add_option("--check", a.check, "A command that judges each model; {} stands for its path");
+  command("check", "Judge each node of the model, as read, against a target").Model().Pipeline();
+  command("partition", "Legalise a model and split it into device parts and host parts")
+      .Model()
+      .Output("The folder for the parts and manifest.json")
+      .Pipeline()
+      .Data()
+      .Checks();
   command("diff", "Compare two models' interface, structure and weights")
       .Model("A")
       ->add_option("B", a.other_model)

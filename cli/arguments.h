@@ -21,6 +21,7 @@ struct Arguments {
   // For `test`, the folder.
   std::string model;
   std::string other_model;
+  std::string weights;
   std::string output;
 
   // The pipeline.
@@ -32,6 +33,8 @@ struct Arguments {
   std::string debug;
   std::string precision;
   std::string calibration;
+  std::vector<std::string> host_nodes;
+  std::optional<int> device;
 
   // Surgery; all but the first two are "NAME=VALUE".
   std::vector<std::string> inputs;

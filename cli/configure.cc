@@ -91,6 +91,9 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
   if (arguments.external_data) settings.external_data = true;
   if (!arguments.precision.empty()) settings.precision = arguments.precision;
   if (!arguments.calibration.empty()) settings.calibration = arguments.calibration;
+  if (!arguments.weights.empty()) settings.weights = arguments.weights;
+  if (!arguments.host_nodes.empty()) settings.host_nodes = arguments.host_nodes;
+  if (arguments.device) settings.device = *arguments.device;
   if (arguments.threads != 0) settings.threads = arguments.threads;
   return config;
 }

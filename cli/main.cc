@@ -15,9 +15,19 @@ int Fail(const Error& error) {
 
 int Main(int argc, char** argv) {
   const std::map<std::string, ExitStatus (*)(const Arguments&)> commands = {
-      {"opt", Opt},          {"run", Run},         {"bench", Bench},     {"passes", Passes},
-      {"print", PrintGraph}, {"viz", Viz},         {"explain", Explain}, {"bisect", Bisect},
-      {"diff", Diff},        {"compare", Compare}, {"test", Test},
+      {"opt", Opt},
+      {"run", Run},
+      {"bench", Bench},
+      {"passes", Passes},
+      {"print", PrintGraph},
+      {"viz", Viz},
+      {"explain", Explain},
+      {"bisect", Bisect},
+      {"diff", Diff},
+      {"compare", Compare},
+      {"test", Test},
+      {"check", Check},
+      {"partition", PartitionModel},
   };
   int status = kDone;
   try {

@@ -12,9 +12,12 @@ prefix_for() { echo "$cache/$1-$(cat "${@:2}" | sha256sum | cut -c1-12)"; }
 
 tools=$(prefix_for tools "$root/env/tools.yml")
 libs=$(prefix_for libs "$root/env/libs.yml")
+headers=$(prefix_for headers "$root/env/device_headers.txt")
+devices=$(prefix_for devices "$root/env/devices.yml")
 python=$(prefix_for python "$root/env/python.yml" "$root/env/requirements.txt")
 
-# install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. An interrupted install is started afresh.
+# install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
+# their dependencies. An interrupted install is started afresh.
 install() {
   [[ -e $1/.installed ]] && return
   mkdir -p "$cache"
@@ -28,7 +31,9 @@ install() {
     }
     say "installing ${2#"$root"/} into $1"
     rm -rf "$1"
-    "$conda" env create --yes --quiet --prefix "$1" --file "$2" >&2
+    local create=(env create)
+    [[ $2 == *.txt ]] && create=(create --no-deps --override-channels --channel conda-forge)
+    "$conda" "${create[@]}" --yes --quiet --prefix "$1" --file "$2" >&2
     if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3" >&2; fi
     touch "$1/.installed"
   ) 9>"$1.lock"
@@ -37,6 +42,8 @@ install() {
 need_compiler() {
   install "$tools" "$root/env/tools.yml"
   install "$libs" "$root/env/libs.yml"
+  install "$headers" "$root/env/device_headers.txt"
+  install "$devices" "$root/env/devices.yml"
 }
 
 need_python() { install "$python" "$root/env/python.yml" "$root/env/requirements.txt"; }

@@ -1,7 +1,7 @@
 # The two lists, the default lists, and pipeline files with their rules.
 load("//bazel:defs.bzl", "tenon_library")
 
-_PRIVATE = ["json_reader.h"] + glob(["rules/*.h"])
+_PRIVATE = ["lists.h"] + glob(["rules/*.h"])
 
 tenon_library(
     name = "pass_builder",
@@ -10,7 +10,10 @@ tenon_library(
         ["*.h"],
         exclude = _PRIVATE,
     ),
-    implementation_deps = ["//formats/onnx"],
+    implementation_deps = [
+        "//formats/onnx",
+        "//formats/profile",
+    ],
     visibility = ["//bazel:above_pass_builder"],
     deps = ["//pass_manager"],
 )

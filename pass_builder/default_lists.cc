@@ -2,15 +2,12 @@
 // those for one target.
 #include "pass_builder/default_lists.h"
 
-#include <initializer_list>
-
+#include "formats/profile/profiles.h"
+#include "pass_builder/lists.h"
 #include "support/errors.h"
 #include "support/text.h"
 
-namespace tenon {
-namespace {
-
-using List = std::vector<PassEntry>;
+namespace tenon::lists {
 
 List Passes(std::initializer_list<const char*> names) {
   List list;
@@ -110,14 +107,19 @@ List CpuList() {
          });
 }
 
-}  // namespace
+}  // namespace tenon::lists
+
+namespace tenon {
 
 std::vector<PassEntry> DefaultPasses(std::string_view target) {
   // The reference target is the oracle, so it runs the model as read.
   if (target == "reference") return {};
-  if (target == "onnx") return OnnxList();
-  if (target == "cpu") return CpuList();
-  const std::vector<std::string> names = {"onnx", "cpu", "reference"};
+  if (target == "onnx") return lists::OnnxList();
+  if (target == "cpu") return lists::CpuList();
+  if (target == "cuda" || target == "opencl") return lists::GpuList();
+  if (NamesProfile(target)) return lists::AcceleratorList();
+  std::vector<std::string> names = BuiltinProfileNames();
+  names.insert(names.begin(), {"onnx", "cpu", "reference", "cuda", "opencl"});
   throw NotFound("there is no target '{}'", target).WithHint(DidYouMean(target, names));
 }
 

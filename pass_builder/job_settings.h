@@ -41,6 +41,12 @@ struct JobSettings {
   std::string debug_dir;
   // 0 for one per core.
   int threads = 0;
+  // The `.caffemodel` or Paddle parameter file; empty to derive it from the model's path.
+  std::string weights;
+  // Which of the target's devices to run on.
+  int device = 0;
+  // Source names of the nodes that partitioning must leave on the host.
+  std::vector<std::string> host_nodes;
 };
 
 }  // namespace tenon

@@ -2,18 +2,30 @@
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "pass_builder/default_lists.h"
-#include "pass_builder/json_reader.h"
 #include "pass_builder/pipeline.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/json_reader.h"
 
 namespace tenon {
 namespace {
 
 constexpr int64_t kVersion = 1;
+
+OptionValue OptionOf(const JsonReader& json) {
+  if (json.IsBool()) return json.Bool();
+  if (json.IsNumber()) {
+    const double number = json.Number();
+    if (std::trunc(number) == number && std::abs(number) < 0x1p63) return json.Int();
+    return number;
+  }
+  if (json.IsArray()) return json.Strings();
+  return json.String();
+}
 
 class PipelineReader {
  public:
@@ -32,7 +44,7 @@ class PipelineReader {
                     "edits",         "debug",     "inputs",      "outputs", "shape",
                     "dim",           "type",      "const",       "rename",  "opset",
                     "external_data", "precision", "calibration", "threads", "rules",
-                    "plugins"});
+                    "plugins",       "weights",   "device",      "host"});
     if (const auto target = file.Find("target"); target && !keep_target) SetTarget(*target);
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
@@ -88,8 +100,8 @@ class PipelineReader {
   }
 
   OptionValue Option(const std::string& pass, const std::string& name, const JsonReader& value) {
-    pipeline_.mentions.push_back({value.place(), {pass, {{name, value.Option()}}}});
-    return value.Option();
+    pipeline_.mentions.push_back({value.place(), {pass, {{name, OptionOf(value)}}}});
+    return OptionOf(value);
   }
 
   std::vector<PassEntry> Entries(const JsonReader& json) {
@@ -173,6 +185,10 @@ class PipelineReader {
     if (const auto threads = file.Find("threads"))
       settings.threads = static_cast<int>(threads->Int(0, 1024));
     if (const auto data = file.Find("calibration")) settings.calibration = Path(data->String());
+    if (const auto weights = file.Find("weights")) settings.weights = Path(weights->String());
+    if (const auto device = file.Find("device"))
+      settings.device = static_cast<int>(device->Int(0, 1024));
+    if (const auto nodes = file.Find("host")) settings.host_nodes = nodes->Strings();
     if (const auto precision = file.Find("precision")) {
       settings.precision = precision->String();
       if (settings.precision != "fp32" && settings.precision != "fp16" &&

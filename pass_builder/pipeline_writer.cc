@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "pass_builder/json_reader.h"
 #include "pass_builder/pipeline.h"
+#include "support/json_reader.h"
 
 namespace tenon {
 namespace {
@@ -55,6 +55,9 @@ std::string PipelineJson(const Pipeline& pipeline) {
   if (settings.external_data) file["external_data"] = true;
   if (!settings.precision.empty()) file["precision"] = settings.precision;
   if (!settings.calibration.empty()) file["calibration"] = settings.calibration;
+  if (!settings.weights.empty()) file["weights"] = settings.weights;
+  if (settings.device != 0) file["device"] = settings.device;
+  if (!settings.host_nodes.empty()) file["host"] = settings.host_nodes;
   if (settings.threads != 0) file["threads"] = settings.threads;
   if (!settings.debug_dir.empty()) file["debug"] = settings.debug_dir;
   return file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";

@@ -3,9 +3,11 @@ load("//bazel:defs.bzl", "tenon_library")
 
 _PUBLIC = [
     "backend.h",
+    "device.h",
     "executor.h",
     "layout.h",
     "memory_plan.h",
+    "partition.h",
     "program.h",
     "reorders.h",
     "weight_cache.h",

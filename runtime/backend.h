@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/graph.h"
+#include "runtime/device.h"
 #include "runtime/weight_cache.h"
 #include "support/verdict.h"
 
@@ -37,6 +38,8 @@ struct Buffers {
   std::vector<const std::byte*> inputs;
   std::vector<std::byte*> outputs;
   std::byte* scratch = nullptr;
+  // For a backend with a device, whose addresses these then are: where to queue the work.
+  Stream* stream = nullptr;
 
   // Null for an operand that is left out.
   template <typename T = float>
@@ -102,6 +105,8 @@ class Backend {
   virtual ~Backend() = default;
 
   virtual std::string_view name() const = 0;
+  // Where its kernels' buffers lie; null for the host's memory. Throws Unavailable.
+  virtual Device* device() const { return nullptr; }
 
   // Judges by the node's attributes and symbolic types.
   virtual Verdict Supports(const Node& node) const = 0;

@@ -144,7 +144,10 @@ def keys() -> dict[str, Schema]:
     return {
         "$schema": STRING,
         "version": {"const": 1},
-        "target": said("A target, or the path of a profile.", offered("onnx", "cpu", "reference")),
+        "target": said(
+            "A target, or the path of a profile.",
+            offered("onnx", "cpu", "reference", "cuda", "opencl"),
+        ),
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),
         "edits": said("Changes to the lists, in order.", list_of(ref("edit"))),
@@ -162,6 +165,9 @@ def keys() -> dict[str, Schema]:
         "external_data": said("Writes the weights to a file beside the model.", BOOLEAN),
         "precision": {"enum": ["fp32", "fp16", "bf16"]},
         "calibration": said("An .npz file of typical inputs.", STRING),
+        "weights": said("The .caffemodel or Paddle parameter file.", STRING),
+        "device": said("Which of the target's devices to run on.", whole(0, 1024)),
+        "host": said("Nodes that must stay on the host.", {"type": "array", "items": STRING}),
         "threads": said("0 for one per core.", whole(0, 1024)),
     }
 

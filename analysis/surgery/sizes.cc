@@ -3,6 +3,7 @@
 #include <set>
 
 #include "analysis/surgery/steps.h"
+#include "analysis/surgery/surgery.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -178,3 +179,10 @@ void RetypeOutputs(Rewriter& rewriter) {
 }
 
 }  // namespace tenon::surgery
+
+tenon::Dims tenon::ParseShape(const std::string& input, const std::vector<std::string>& sizes) {
+  Dims shape;
+  for (const std::string& text : sizes)
+    shape.push_back(surgery::ParseSize(text, input, shape.size()));
+  return shape;
+}

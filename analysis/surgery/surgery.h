@@ -10,4 +10,7 @@ namespace tenon {
 // the tensor or the node at fault, and leave the model unusable.
 void ApplySurgery(Model& model, const Surgery& request, const Logger& logger);
 
+// The sizes that a Surgery gives for `input`.
+Dims ParseShape(const std::string& input, const std::vector<std::string>& sizes);
+
 }  // namespace tenon

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "formats/onnx/function_text.h"
-#include "pass_builder/json_reader.h"
+#include "support/json_reader.h"
 
 namespace tenon {
 

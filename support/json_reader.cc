@@ -1,4 +1,4 @@
-#include "pass_builder/json_reader.h"
+#include "support/json_reader.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -108,15 +108,7 @@ std::vector<std::pair<std::string, JsonReader>> JsonReader::Members() const {
   return members;
 }
 
-OptionValue JsonReader::Option() const {
-  if (value_->is_boolean()) return Bool();
-  if (IsNumber()) {
-    if (std::trunc(Number()) == Number() && std::abs(Number()) < 0x1p63) return Int();
-    return Number();
-  }
-  if (IsArray()) return Strings();
-  return String();
-}
+bool JsonReader::IsBool() const { return value_->is_boolean(); }
 
 std::string JsonReader::Text() const { return IsString() ? String() : value_->dump(); }
 

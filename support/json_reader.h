@@ -9,7 +9,6 @@
 #include <utility>
 #include <vector>
 
-#include "pass_manager/options.h"
 #include "support/error.h"
 
 namespace tenon {
@@ -25,6 +24,7 @@ class JsonReader {
   // An InvalidArgument at this place.
   Error Invalid(const std::string& summary) const;
 
+  bool IsBool() const;
   bool IsString() const;
   bool IsNumber() const;
   bool IsArray() const;
@@ -38,7 +38,6 @@ class JsonReader {
   std::vector<std::string> Strings() const;
   std::vector<JsonReader> Items() const;
   std::vector<std::pair<std::string, JsonReader>> Members() const;
-  OptionValue Option() const;
   // A string as it is, or anything else as JSON.
   std::string Text() const;
 

@@ -1,0 +1,13 @@
+# The GPU backend, for any device, and its passes.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "gpu",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bazel:above_backends"],
+    deps = [
+        "//backends/gpu/device",
+        "//pass_manager",
+    ],
+)

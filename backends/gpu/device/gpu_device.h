@@ -1,0 +1,40 @@
+// The thin layer that differs between makers of GPUs.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "backends/gpu/device/kernel_source.h"
+#include "runtime/backend.h"
+#include "support/logger.h"
+
+namespace tenon {
+
+struct GpuOptions {
+  int device = 0;
+  // Where to write the kernels' sources; empty for nowhere.
+  std::string debug_dir = {};
+  Logger logger = {};
+};
+
+// Queues one compiled function on a stream of its device, with one address per parameter.
+using GpuFunction = std::function<void(Stream&, std::span<const std::byte* const>)>;
+
+class GpuDevice : public Device {
+ public:
+  virtual Dialect dialect() const = 0;
+
+  // Through the disk cache. A device may put the work off until the first launch, so as to compile
+  // many functions together.
+  virtual GpuFunction Compile(const KernelSource& source) = 0;
+
+  // The node on the maker's library, if that has it and is the better choice. `generated` makes
+  // tenon's own kernel for a request, to check a candidate against or to finish its epilogue.
+  using Generator = std::function<Kernel(const KernelRequest&)>;
+  virtual std::optional<Kernel> LibraryKernel(const KernelRequest& request,
+                                              const Generator& generated) = 0;
+};
+
+}  // namespace tenon

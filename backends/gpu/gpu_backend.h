@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+#include "backends/gpu/device/gpu_device.h"
+#include "pass_manager/pass_registry.h"
+
+namespace tenon {
+
+// The device is opened when it is first needed, so nodes can be judged without one.
+std::shared_ptr<const Backend> MakeGpuBackend(
+    std::string name, std::function<std::shared_ptr<GpuDevice>(const GpuOptions&)> open,
+    GpuOptions options);
+
+// `host_nodes` are the source names of the nodes that must stay on the host.
+void AddGpuPasses(PassRegistry& passes, const std::vector<std::string>& host_nodes);
+
+}  // namespace tenon

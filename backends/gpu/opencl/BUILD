@@ -1,0 +1,13 @@
+# OpenCL devices, through libraries that are loaded at run time.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "opencl",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bazel:above_backends"],
+    deps = [
+        "//backends/gpu/device",
+        "@device_headers",
+    ],
+)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenon {
+
+struct Profile;
+
+std::vector<std::string> BuiltinProfileNames();
+
+// Whether a target's name is that of a built-in profile, or is the path of a profile.
+bool NamesProfile(std::string_view target);
+
+// For a target that NamesProfile. A faulty file is refused with the JSON path at fault.
+std::shared_ptr<const Profile> LoadProfile(const std::string& target);
+
+}  // namespace tenon
