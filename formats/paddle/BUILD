@@ -1,12 +1,27 @@
 # Paddle's models, translated into the IR.
-load("//bazel:defs.bzl", "tenon_library")
+load("//bazel:defs.bzl", "LLVM", "tenon_library")
+load("//bazel:proto.bzl", "tenon_proto_library")
+
+tenon_proto_library(
+    name = "program_desc",
+    src = "program_desc.proto",
+)
 
 tenon_library(
     name = "paddle",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        [
+            "**/*.cc",
+            "**/*.h",
+        ],
+        exclude = ["import.h"],
+    ),
+    hdrs = ["import.h"],
+    implementation_deps = [":program_desc"],
+    linkopts = LLVM,
     visibility = ["//bazel:above_formats"],
     deps = [
+        "//eval",
         "//formats:import_options",
         "//ops",
     ],
