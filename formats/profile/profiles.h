@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-namespace tenon {
+#include "formats/profile/profile.h"
 
-struct Profile;
+namespace tenon {
 
 std::vector<std::string> BuiltinProfileNames();
 

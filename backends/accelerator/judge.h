@@ -1,0 +1,89 @@
+// Judges nodes against a profile.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/profile/profile.h"
+#include "ir/graph.h"
+
+namespace tenon {
+
+// What is known of a value's elements.
+struct Evidence {
+  // Holds on every run.
+  Bounds proved = {};
+  // Held on the calibration data.
+  std::optional<Bounds> observed = {};
+};
+
+// It is not asked about constants: the judge reads those itself.
+using EvidenceSource = std::function<Evidence(const Value&)>;
+
+// A limit that a node breaks, or that nothing shows it to keep.
+struct Breach {
+  Aspect aspect = Aspect::kOperator;
+  // The profile's, with the bound; null for the aspects that follow from the profile as a whole.
+  const Limit* limit = nullptr;
+  // The operand or result at fault, if one is.
+  const Value* value = nullptr;
+  // False if it depends on values or sizes that are not known.
+  bool certain = true;
+  // "its kernel is 11, and may be at most 9".
+  std::string reason = {};
+  // The pass that mends such a breach; empty if there is none.
+  std::string_view mend = {};
+  // If a size that is not a number leaves it open: that size's symbols.
+  std::vector<std::string> symbols = {};
+};
+
+// A range limit that held on the calibration data, and is not proved.
+struct Assumption {
+  const Value* value = nullptr;
+  Bounds limit = {};
+  Bounds observed = {};
+};
+
+enum class Support : std::uint8_t {
+  kSupported,
+  kConditional,  // It depends on values.
+  kUnsupported,
+};
+
+std::string_view ToString(Support support);
+
+struct Judgement {
+  // Of a kEither that fails, those of every alternative.
+  std::vector<Breach> breaches = {};
+  std::vector<Assumption> assumptions = {};
+  // The lowest of the profile's opsets at which the node is one listed operator; 0 if none.
+  int64_t opset = 0;
+  // Why that is above the lowest opset that has the operator: "it has no steps". It is no breach,
+  // but a rewrite that avoids it lets the part be written at a lower opset.
+  std::string raises_opset = {};
+  // The chip's own operator that does the job, where ONNX's is not listed. The node is then
+  // supported, but must be decomposed before it is written.
+  std::string own_operator = {};
+
+  Support support() const;
+  // Whether it may go to the device: no limit is in doubt, though some may be assumed.
+  bool Fits() const { return breaches.empty(); }
+  // The first breach of that aspect; else null.
+  const Breach* Find(Aspect aspect) const;
+  // The breaches and assumptions, in words.
+  std::string Reason() const;
+};
+
+// Without `evidence`, only constants' elements are known. Nested graphs are not looked into.
+// For a node that does not exist yet, ask the profile: `Has`, `Takes`, `BoundsOf`, `Find`.
+Judgement Judge(const Profile& profile, const Node& node, const EvidenceSource& evidence = {});
+
+// Whether, at `opset`, the node is written as one operator that the profile lists.
+bool IsListedAt(const Profile& profile, const Node& node, int64_t opset);
+
+}  // namespace tenon

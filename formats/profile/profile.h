@@ -1,0 +1,132 @@
+// What an accelerator accepts, as data. docs/accelerators.md describes the file format.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/attribute.h"
+#include "ir/dtype.h"
+
+namespace tenon {
+
+// The numbers from `low` to `high`.
+struct Bounds {
+  double low = -std::numeric_limits<double>::infinity();
+  double high = std::numeric_limits<double>::infinity();
+  bool excludes_high = false;
+
+  // False for NaN.
+  bool Holds(double x) const { return x >= low && (excludes_high ? x < high : x <= high); }
+  bool Holds(const Bounds& other) const { return Holds(other.low) && Holds(other.high); }
+};
+
+// "[-1, 1)".
+std::string ToString(const Bounds& bounds);
+
+enum class LimitKind : std::uint8_t {
+  kForm,   // Attributes, ranks, sizes, constant operands: decided by the graph.
+  kRange,  // An interval that the values must stay in.
+  kData,   // Another property of the values.
+};
+
+// What a limit is on. A profile spells kReducedSize as "reduced_size".
+enum class Aspect : std::uint8_t {
+  // Whole numbers, each of which must lie in `bounds` and, if there are any, among `numbers`.
+  kInputs,       // How many operands there are.
+  kRank,         // Of the operand.
+  kSpatialRank,  // The rank less 2. For Resize, infinite if it changes the first two axes.
+  kBatch,        // The size of axis 0.
+  kSpatialSize,  // The size of each axis after the first two.
+  kKernel,       // The window's size along each axis.
+  kDilation,
+  kReducedSize,  // The product of the sizes of the axes that are reduced, normalised or scanned.
+  kReducedAxes,  // How many of those there are.
+  kDepth,        // The size of OneHot's new axis.
+
+  kAttribute,  // `attribute` is among `choices`.
+  kType,       // The operand's is among `types`.
+  kEquation,   // Einsum's is among `choices`, up to the choice of letters.
+  kAbsent,     // The operand is left out.
+  kConstant,   // The operand is a constant, and its elements are among `numbers` if there are any.
+  kUniformDilation,
+  kCountsPadding,      // AveragePool counts its padding, or has none.
+  kLastAxis,           // The attribute `axis` names the last.
+  kPadsLastTwoAxes,    // Pad leaves the others as they are.
+  kFullSequences,      // ReverseSequence's lengths are constant, and those of the time axis.
+  kIndicesMatchData,   // Off `axis`, operand 1 has the sizes of operand 0.
+  kIndicesWithinData,  // Operand 1 is no larger than operand 0, along any axis.
+
+  kRange,  // The operand's elements lie in `bounds`.
+
+  kNonzero,
+  kDistinctIndices,  // A scatter writes no element twice.
+  kSortedByBatch,    // Regions of interest ascend by batch index.
+
+  kEither,  // All the limits of one of the `alternatives` hold.
+
+  // These follow from the profile as a whole, and are never written on an operator.
+  kOperator,    // The operator is not listed.
+  kOpset,       // No opset of the profile's can express the node.
+  kAnyType,     // An operand's or result's type is not among Profile::types.
+  kAnyRank,     // An operand's or result's rank is above Profile::max_rank.
+  kFloatRange,  // A finite constant overflows Profile::float_type.
+};
+
+std::string_view ToString(Aspect aspect);
+std::string_view ToString(LimitKind kind);
+LimitKind KindOf(Aspect aspect);
+
+struct Limit {
+  Aspect aspect = Aspect::kOperator;
+  // If empty: every operand for kRange, and otherwise the first.
+  std::optional<size_t> operand = {};
+  // For whole numbers they are inclusive: "below 128" is held as `high` 127.
+  Bounds bounds = {};
+  std::vector<double> numbers = {};
+  std::string attribute = {};
+  std::vector<Attribute> choices = {};
+  std::vector<DType> types = {};
+  std::vector<std::vector<Limit>> alternatives = {};
+};
+
+using Limits = std::vector<Limit>;
+
+// An operator of the chip's own, which has no spelling in ONNX.
+struct OwnOperator {
+  // The ONNX operator that does its job, whose operands the limits refer to; may be empty.
+  std::string like = {};
+  Limits limits = {};
+};
+
+struct Profile {
+  std::string name;
+  // Where the facts come from, with the version.
+  std::string source;
+  // What the chip computes every float tensor in; kUnknown if it keeps each tensor's own type.
+  DType float_type = DType::kUnknown;
+  // Of the tensors that it takes; empty for all. Constants of int64, such as axes, are exempt.
+  std::vector<DType> types;
+  std::optional<int64_t> max_rank;
+  // The opsets that its compiler reads.
+  int64_t min_opset = 0;
+  int64_t max_opset = 0;
+  std::optional<int64_t> max_ir_version;
+  // By ONNX name; outside the standard domain, by "domain.Name".
+  std::map<std::string, Limits, std::less<>> operators;
+  std::map<std::string, OwnOperator, std::less<>> own_operators;
+
+  bool Has(std::string_view op) const { return operators.contains(op); }
+  bool Takes(DType dtype) const;
+  // The first limit of that aspect which `op` has on `operand`, also inside a kEither; else null.
+  const Limit* Find(std::string_view op, Aspect aspect, size_t operand = 0) const;
+  // Of that limit; unbounded if there is none. `BoundsOf("Conv", Aspect::kKernel).high` may be 9.
+  Bounds BoundsOf(std::string_view op, Aspect aspect, size_t operand = 0) const;
+};
+
+}  // namespace tenon
