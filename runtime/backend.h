@@ -11,6 +11,7 @@
 #include "ir/graph.h"
 #include "runtime/device.h"
 #include "runtime/weight_cache.h"
+#include "support/error.h"
 #include "support/verdict.h"
 
 namespace tenon {
@@ -40,6 +41,8 @@ struct Buffers {
   std::byte* scratch = nullptr;
   // For a backend with a device, whose addresses these then are: where to queue the work.
   Stream* stream = nullptr;
+  // An int32 on the device, if the kernel has `faults`.
+  std::byte* fault = nullptr;
 
   // Null for an operand that is left out.
   template <typename T = float>
@@ -68,6 +71,12 @@ struct Kernel {
   std::vector<size_t> may_overwrite = {};
   // If not empty, each result *is* the bytes of the first operand from its offset on.
   std::vector<size_t> view_offsets = {};
+  // Operands that it reads only in a packed form, or not at all. They are not brought to its
+  // device, and their addresses are null.
+  std::vector<size_t> unread_inputs = {};
+  // A device's kernel cannot throw. It stores i + 1 at `Buffers::fault` and carries on harmlessly,
+  // and the run then ends with the i-th of these.
+  std::vector<Error> faults = {};
 
   // A kernel with nothing to prepare.
   static Kernel Running(std::function<void(const Buffers&)> run, size_t scratch_bytes = 0);
@@ -87,6 +96,9 @@ struct KernelRequest {
   // What `pack` makes of an operand whose contents are known. For a constant of the model it is
   // made once per `format`, and shared by every node, size and executor.
   Tensor Packed(size_t input, const std::string& format, const std::function<Tensor()>& pack) const;
+  // The same in the memory of the backend's device, with no copy kept on the host.
+  std::shared_ptr<std::byte> Uploaded(size_t input, const std::string& format,
+                                      const std::function<Tensor()>& pack) const;
 };
 
 // How a backend's kernel for a node takes its operands and leaves its results.
@@ -117,7 +129,8 @@ class Backend {
   // backend is free to ignore.
   virtual Convention ConventionFor(const Node& /*node*/, Layout /*wish*/) const { return {}; }
 
-  // Throws Unimplemented for sizes that it cannot handle; the evaluator then runs the node.
+  // Throws Unimplemented for sizes that it cannot handle; a later backend or the evaluator then
+  // runs the node.
   virtual Kernel MakeKernel(const KernelRequest& request) const = 0;
 };
 

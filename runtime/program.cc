@@ -69,6 +69,7 @@ ProgramOptions Resolve(ProgramOptions options) {
 
 Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const Backend>> backends,
                  std::shared_ptr<const Evaluator> evaluator, const ProgramOptions& options) {
+  Device* const device = backends.empty() ? nullptr : backends.front()->device();
   Lower(*model, backends, *evaluator);
   ExpectRunnable(*model, backends, *evaluator);
   Schedule schedule(model->graph(), backends);
@@ -76,7 +77,7 @@ Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const
   const Attribute* hint = model->hints().Find(kCacheRuntimeContextHint);
   state_.reset(new ProgramState{std::move(model), std::move(backends), std::move(evaluator),
                                 Resolve(options), std::move(schedule), std::move(fallbacks),
-                                hint && hint->AsInt() != 0});
+                                hint && hint->AsInt() != 0, device});
 }
 
 Program::~Program() = default;
@@ -84,5 +85,7 @@ Program::~Program() = default;
 const Model& Program::model() const { return *state_->model; }
 const std::vector<Fallback>& Program::fallbacks() const { return state_->fallbacks; }
 size_t Program::packed_bytes() const { return state_->weights.byte_size(); }
+size_t Program::uploaded_bytes() const { return state_->weights.uploaded_bytes(); }
+Device* Program::device() const { return state_->device; }
 
 }  // namespace tenon

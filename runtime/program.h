@@ -11,6 +11,7 @@
 namespace tenon {
 
 class Backend;
+class Device;
 struct ProgramState;
 
 // The model's hint that kernels' arguments be bound once per plan, and not on each run.
@@ -40,7 +41,7 @@ class Program {
  public:
   // Each node goes to the first of `backends` that supports it or its decomposition, or else to the
   // evaluator. Any valid graph will do, whatever passes have run. Throws Unimplemented, listing the
-  // operators, if some node can run nowhere.
+  // operators, if some node can run nowhere, and Unavailable if the first backend lacks its device.
   Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const Backend>> backends,
           std::shared_ptr<const Evaluator> evaluator, const ProgramOptions& options);
   ~Program();
@@ -51,6 +52,10 @@ class Program {
   const std::vector<Fallback>& fallbacks() const;
   // Of the weights that kernels have packed so far.
   size_t packed_bytes() const;
+  // Of the weights that lie on the device.
+  size_t uploaded_bytes() const;
+  // That of the first backend; null if it runs on the host.
+  Device* device() const;
 
  private:
   friend class Executor;

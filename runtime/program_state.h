@@ -19,7 +19,9 @@ struct ProgramState {
   Schedule schedule;
   std::vector<Fallback> fallbacks;
   bool caches_launches = false;
-  mutable WeightCache weights = {};
+  // Of the first backend; null if that runs on the host.
+  Device* device = nullptr;
+  mutable WeightCache weights = WeightCache(device);
 };
 
 }  // namespace tenon

@@ -1,18 +1,27 @@
 #include "runtime/weight_cache.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <utility>
 
+#include "support/errors.h"
+
 namespace tenon {
 
 struct WeightCache::State {
-  std::mutex mutex;
-  std::map<std::pair<const Value*, std::string>, Tensor> packed;
+  using Key = std::pair<const Value*, std::string>;
+
+  Device* device;
+  std::recursive_mutex mutex = {};
+  std::unique_ptr<Stream> stream = {};
+  std::map<Key, Tensor> packed = {};
+  std::map<Key, std::shared_ptr<std::byte>> uploaded = {};
   size_t byte_size = 0;
+  size_t uploaded_bytes = 0;
 };
 
-WeightCache::WeightCache() : state_(std::make_unique<State>()) {}
+WeightCache::WeightCache(Device* device) : state_(new State{device}) {}
 WeightCache::~WeightCache() = default;
 
 Tensor WeightCache::Get(const Value& constant, const std::string& format,
@@ -26,9 +35,39 @@ Tensor WeightCache::Get(const Value& constant, const std::string& format,
   return packed;
 }
 
+std::shared_ptr<std::byte> WeightCache::GetUploaded(const Value& constant,
+                                                    const std::string& format,
+                                                    const std::function<Tensor()>& pack) {
+  const std::lock_guard lock(state_->mutex);
+  std::shared_ptr<std::byte>& uploaded = state_->uploaded[{&constant, format}];
+  if (!uploaded) {
+    const Tensor packed = pack();
+    uploaded = Upload(packed);
+    state_->uploaded_bytes += packed.byte_size();
+  }
+  return uploaded;
+}
+
+std::shared_ptr<std::byte> WeightCache::Upload(const Tensor& tensor) {
+  TENON_CHECK(state_->device);
+  std::shared_ptr<std::byte> memory =
+      state_->device->Allocate(std::max<size_t>(tensor.byte_size(), 1));
+  if (tensor.byte_size() == 0) return memory;
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->stream) state_->stream = state_->device->OpenStream(nullptr);
+  state_->stream->Upload(memory.get(), tensor.bytes(), tensor.byte_size());
+  state_->stream->Wait();
+  return memory;
+}
+
 size_t WeightCache::byte_size() const {
   const std::lock_guard lock(state_->mutex);
   return state_->byte_size;
+}
+
+size_t WeightCache::uploaded_bytes() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->uploaded_bytes;
 }
 
 }  // namespace tenon

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/tensor.h"
+#include "support/error.h"
 
 namespace tenon {
 
@@ -27,6 +28,7 @@ struct KernelParameter {
     kPacked,   // What `pack` makes of operand `index`, whose contents are known. It is made and
                // uploaded once per `format`.
     kTable,    // What `pack` makes of the sizes alone.
+    kFault,    // One int32, where the function stores i + 1 to raise the i-th of `faults`.
   };
 
   Kind kind = Kind::kInput;
@@ -50,12 +52,13 @@ struct KernelSource {
   std::array<int64_t, 3> group_size = {1, 1, 1};
 };
 
-// One node at one set of sizes. The last three members are as in Kernel.
+// One node at one set of sizes. The last four members are as in Kernel.
 struct GeneratedKernel {
   std::vector<KernelSource> launches = {};
   size_t scratch_bytes = 0;
   std::vector<size_t> may_overwrite = {};
   std::vector<size_t> view_offsets = {};
+  std::vector<Error> faults = {};
 };
 
 // What comes once before any number of functions. It needs no header.
