@@ -2,9 +2,27 @@
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
+    name = "interval",
+    srcs = ["interval.cc"],
+    hdrs = ["interval.h"],
+    hot = True,
+    deps = ["//ir"],
+)
+
+tenon_library(
     name = "facts",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["interval.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["interval.h"],
+    ),
     visibility = ["//bazel:above_facts"],
-    deps = ["//ops"],
+    deps = [
+        ":interval",
+        "//eval",
+        "//ops",
+    ],
 )
