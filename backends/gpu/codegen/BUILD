@@ -1,0 +1,13 @@
+# Writes kernels: the writer, and the generator for all but the tiled operators.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "codegen",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bazel:above_backends"],
+    deps = [
+        "//backends/gpu/device",
+        "//runtime",
+    ],
+)

@@ -1,0 +1,7 @@
+#include "backends/gpu/codegen/generator_table.h"
+
+namespace tenon::gpu {
+
+void AddGeneralKernels(GeneratorTable&) {}
+
+}  // namespace tenon::gpu
