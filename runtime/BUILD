@@ -6,7 +6,6 @@ _PUBLIC = [
     "device.h",
     "executor.h",
     "layout.h",
-    "lowering.h",
     "memory_plan.h",
     "partition.h",
     "program.h",
@@ -25,6 +24,5 @@ tenon_library(
     ),
     hdrs = _PUBLIC,
     visibility = ["//bazel:above_runtime"],
-    implementation_deps = ["//ops/control"],
     deps = ["//rewrite"],
 )
