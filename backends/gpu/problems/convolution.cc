@@ -1,19 +1,10 @@
 #include "backends/gpu/problems/convolution.h"
 
-#include <algorithm>
-
-#include "eval/indexing.h"
+#include "runtime/layout.h"
 
 namespace tenon {
 
-Ints StridesOf(const TensorSpec& spec) {
-  if (spec.layout == Layout::kPlain || spec.rank() < 3) return RowMajorStrides(spec.shape);
-  Ints stored = spec.shape;
-  std::rotate(stored.begin() + 1, stored.begin() + 2, stored.end());
-  Ints strides = RowMajorStrides(stored);
-  std::rotate(strides.begin() + 1, strides.end() - 1, strides.end());
-  return strides;
-}
+Ints StridesOf(const TensorSpec& spec) { return StridesIn(spec.layout, spec.shape); }
 
 WindowSizes::WindowSizes(const Window& window, const TensorSpec& x)
     : input(x.shape.begin() + 2, x.shape.end()),

@@ -1,0 +1,13 @@
+# Generators for products, convolutions, attention, pools and recurrent layers.
+load("//bazel:defs.bzl", "tenon_library")
+
+tenon_library(
+    name = "tiled",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//bazel:above_backends"],
+    deps = [
+        "//backends/gpu/codegen",
+        "//backends/gpu/problems",
+    ],
+)
