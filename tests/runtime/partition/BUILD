@@ -1,0 +1,7 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "partition_test",
+    srcs = ["partition_test.cc"],
+    uses = ["//runtime"],
+)
