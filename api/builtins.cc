@@ -7,6 +7,7 @@
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/opencl/opencl_device.h"
 #include "eval/control/control_kernels.h"
+#include "eval/evaluator.h"
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
 #include "eval/tensor/tensor_kernels.h"
@@ -28,14 +29,6 @@
 #include "passes/weights/weights_passes.h"
 
 namespace tenon {
-namespace {
-
-Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings) {
-  return {NamesProfile(target) ? LoadProfile(target) : nullptr, settings.calibration,
-          settings.host_nodes};
-}
-
-}  // namespace
 
 std::shared_ptr<OpRegistry> BuiltinOps() {
   auto ops = std::make_shared<OpRegistry>();
@@ -93,8 +86,10 @@ std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target,
   const GpuOptions gpu = {settings.device, settings.debug_dir, logger};
   if (target == "cuda") return {MakeGpuBackend("cuda", OpenCudaDevice, gpu), cpu};
   if (target == "opencl") return {MakeGpuBackend("opencl", OpenOpenClDevice, gpu), cpu};
-  if (NamesProfile(target))
-    return {MakeSimulatedBackend(AcceleratorOf(std::string(target), settings), cpu), cpu};
+  if (NamesProfile(target)) {
+    const auto evaluator = std::make_shared<Evaluator>(BuiltinKernels());
+    return {MakeSimulatedBackend(AcceleratorOf(std::string(target), settings), cpu, evaluator), cpu};
+  }
   return {cpu};
 }
 

@@ -1,13 +1,20 @@
 #include "backends/accelerator/accelerator.h"
 
-#include "support/errors.h"
+#include "backends/accelerator/placement.h"
+#include "formats/npz/npz.h"
 
 namespace tenon {
 
-void AddAcceleratorPasses(PassRegistry&, const Accelerator&) {}
-std::shared_ptr<const Backend> MakeSimulatedBackend(const Accelerator&,
-                                                    std::shared_ptr<const Backend>) {
-  throw Unimplemented("not built yet");
+Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings) {
+  if (!NamesProfile(target)) return {};
+  Accelerator accelerator = {LoadProfile(target), nullptr, settings.host_nodes};
+  if (const std::string& path = settings.calibration; !path.empty())
+    accelerator.calibration = std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
+  return accelerator;
+}
+
+void AddAcceleratorPasses(PassRegistry& passes, const Accelerator& accelerator) {
+  passes.Add(AcceleratorPartitionPass(accelerator));
 }
 
 }  // namespace tenon

@@ -3,26 +3,35 @@
 #include <memory>
 #include <string>
 #include <vector>
+
+#include "facts/calibration.h"
 #include "formats/profile/profiles.h"
+#include "pass_builder/job_settings.h"
 #include "pass_manager/pass_registry.h"
 #include "runtime/backend.h"
 
 namespace tenon {
 
+class Evaluator;
+
 // What one job says of its accelerator.
 struct Accelerator {
   // Null if the job's target is no profile. The passes then change nothing.
   std::shared_ptr<const Profile> profile = {};
-  // An `.npz` file of typical inputs; may be empty.
-  std::string calibration = {};
+  // Null without calibration data.
+  std::shared_ptr<Calibration> calibration = {};
   // Source names of the nodes that must stay on the host.
   std::vector<std::string> host_nodes = {};
 };
 
+Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings);
+
 void AddAcceleratorPasses(PassRegistry& passes, const Accelerator& accelerator);
 
-// Computes as the chip would, on `host`, and traps any breach of a limit.
+// Computes as the chip would, on `host` or else on `evaluator`, and traps any breach of a limit
+// with OutOfRange. Its name ends in " (simulated)".
 std::shared_ptr<const Backend> MakeSimulatedBackend(const Accelerator& accelerator,
-                                                    std::shared_ptr<const Backend> host);
+                                                    std::shared_ptr<const Backend> host,
+                                                    std::shared_ptr<const Evaluator> evaluator);
 
 }  // namespace tenon

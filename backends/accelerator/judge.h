@@ -4,26 +4,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "facts/ranges.h"
 #include "formats/profile/profile.h"
 #include "ir/graph.h"
 
 namespace tenon {
-
-// What is known of a value's elements.
-struct Evidence {
-  // Holds on every run.
-  Bounds proved = {};
-  // Held on the calibration data.
-  std::optional<Bounds> observed = {};
-};
-
-// It is not asked about constants: the judge reads those itself.
-using EvidenceSource = std::function<Evidence(const Value&)>;
 
 // A limit that a node breaks, or that nothing shows it to keep.
 struct Breach {
@@ -46,7 +35,7 @@ struct Breach {
 struct Assumption {
   const Value* value = nullptr;
   Bounds limit = {};
-  Bounds observed = {};
+  Interval observed = {};
 };
 
 enum class Support : std::uint8_t {
@@ -79,9 +68,29 @@ struct Judgement {
   std::string Reason() const;
 };
 
-// Without `evidence`, only constants' elements are known. Nested graphs are not looked into.
+// What is known of the elements of operands that are not constants.
+struct Evidence {
+  // NOLINTNEXTLINE(google-explicit-constructor): so that `Judge(profile, node, &ranges)` reads well.
+  Evidence(const Ranges* ranges = nullptr) : ranges(ranges) {}
+
+  const Ranges* ranges;
+  // Whether an observed range must fit with kCalibrationMargin to spare. Legalising asks for that;
+  // what it could not mend still goes to the device if the data itself fits.
+  bool needs_margin = true;
+  // During a run: an operand's elements.
+  std::function<Tensor(size_t operand)> contents = {};
+};
+
+// Limits on values are judged only if those on form hold. Nested graphs are not looked into.
 // For a node that does not exist yet, ask the profile: `Has`, `Takes`, `BoundsOf`, `Find`.
-Judgement Judge(const Profile& profile, const Node& node, const EvidenceSource& evidence = {});
+Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence = {});
+
+// Against these limits alone. The breaches name no mending pass.
+Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& evidence = {});
+
+// Whether an operand is a setting of the node, such as Clip's bounds or Resize's scales, which a
+// chip's compiler reads and the chip never holds as a tensor.
+bool IsSetting(const Node& node, size_t operand);
 
 // Whether, at `opset`, the node is written as one operator that the profile lists.
 bool IsListedAt(const Profile& profile, const Node& node, int64_t opset);

@@ -5,6 +5,7 @@ _PUBLIC = [
     "export.h",
     "function_text.h",
     "import.h",
+    "opsets.h",
     "value_file.h",
 ]
 

@@ -10,6 +10,7 @@
 #include "formats/onnx/downgrade.h"
 #include "formats/onnx/held_over.h"
 #include "formats/onnx/mapped_pages.h"
+#include "formats/onnx/opsets.h"
 #include "formats/onnx/plan.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
@@ -30,14 +31,6 @@ constexpr size_t kMaxMessageBytes = std::numeric_limits<int32_t>::max() - 1024;
 int64_t OwnOpset(const Model& model) {
   const auto found = model.info().opsets.find("");
   return found == model.info().opsets.end() ? kDefaultOpset : found->second;
-}
-
-// The IR version of the ONNX release that brought `opset`; at least 4, so that an initializer need
-// not be an input.
-int64_t IrVersionOf(int64_t opset) {
-  constexpr int64_t kFirstOpsets[] = {10, 11, 12, 15, 19, 21, 23, 24, 25};
-  return 4 + std::count_if(std::begin(kFirstOpsets), std::end(kFirstOpsets),
-                           [&](int64_t first) { return first <= opset; });
 }
 
 int64_t IrVersion(const Model& model, const Plan& plan) {

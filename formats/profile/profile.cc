@@ -8,7 +8,7 @@
 namespace tenon {
 namespace {
 
-constexpr std::string_view kAspectNames[] = {"inputs",
+constexpr std::string_view kAspectNames[] = {"inputs", "outputs",
                                              "rank",
                                              "spatial_rank",
                                              "batch",
@@ -70,6 +70,44 @@ LimitKind KindOf(Aspect aspect) {
   if (aspect == Aspect::kRange || aspect == Aspect::kFloatRange) return LimitKind::kRange;
   const bool data = aspect >= Aspect::kNonzero && aspect <= Aspect::kSortedByBatch;
   return data ? LimitKind::kData : LimitKind::kForm;
+}
+
+bool Applies(Aspect aspect, std::string_view op) {
+  const auto among = [&](std::initializer_list<std::string_view> ops) {
+    return std::ranges::find(ops, op) != ops.end();
+  };
+  switch (aspect) {
+    case Aspect::kKernel:
+    case Aspect::kDilation:
+    case Aspect::kUniformDilation:
+      return among({"Conv", "ConvInteger", "ConvTranspose", "DeformConv", "QLinearConv",
+                    "AveragePool", "LpPool", "MaxPool", "MaxUnpool"});
+    case Aspect::kReducedSize:
+    case Aspect::kReducedAxes:
+      return op.starts_with("Reduce") || op.starts_with("Global") ||
+             among({"ArgMax", "ArgMin", "CumSum", "Hardmax", "InstanceNormalization",
+                    "LayerNormalization", "LogSoftmax", "LpNormalization",
+                    "MeanVarianceNormalization", "RMSNormalization", "Softmax", "TopK"});
+    case Aspect::kDepth:
+      return op == "OneHot";
+    case Aspect::kEquation:
+      return op == "Einsum";
+    case Aspect::kCountsPadding:
+      return op == "AveragePool";
+    case Aspect::kPadsLastTwoAxes:
+      return op == "Pad";
+    case Aspect::kFullSequences:
+      return op == "ReverseSequence";
+    case Aspect::kIndicesMatchData:
+    case Aspect::kIndicesWithinData:
+      return among({"GatherElements", "Scatter", "ScatterElements"});
+    case Aspect::kDistinctIndices:
+      return among({"Scatter", "ScatterElements", "ScatterND"});
+    case Aspect::kSortedByBatch:
+      return among({"MaxRoiPool", "RoiAlign"});
+    default:
+      return true;
+  }
 }
 
 bool Profile::Takes(DType dtype) const {

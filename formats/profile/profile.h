@@ -39,6 +39,7 @@ enum class LimitKind : std::uint8_t {
 enum class Aspect : std::uint8_t {
   // Whole numbers, each of which must lie in `bounds` and, if there are any, among `numbers`.
   kInputs,       // How many operands there are.
+  kOutputs,      // How many results there are, up to the last that is used.
   kRank,         // Of the operand.
   kSpatialRank,  // The rank less 2. For Resize, infinite if it changes the first two axes.
   kBatch,        // The size of axis 0.
@@ -49,7 +50,7 @@ enum class Aspect : std::uint8_t {
   kReducedAxes,  // How many of those there are.
   kDepth,        // The size of OneHot's new axis.
 
-  kAttribute,  // `attribute` is among `choices`.
+  kAttribute,  // `attribute`, or each entry of it, is among `choices` or `numbers`.
   kType,       // The operand's is among `types`.
   kEquation,   // Einsum's is among `choices`, up to the choice of letters.
   kAbsent,     // The operand is left out.
@@ -81,6 +82,8 @@ enum class Aspect : std::uint8_t {
 std::string_view ToString(Aspect aspect);
 std::string_view ToString(LimitKind kind);
 LimitKind KindOf(Aspect aspect);
+// Whether a limit of that aspect means anything for `op`.
+bool Applies(Aspect aspect, std::string_view op);
 
 struct Limit {
   Aspect aspect = Aspect::kOperator;

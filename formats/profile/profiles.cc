@@ -1,13 +1,45 @@
 #include "formats/profile/profiles.h"
 
-#include "support/errors.h"
+#include <algorithm>
+
+#include "support/files.h"
 
 namespace tenon {
+namespace {
 
-std::vector<std::string> BuiltinProfileNames() { return {}; }
-bool NamesProfile(std::string_view) { return false; }
-std::shared_ptr<const Profile> LoadProfile(const std::string&) {
-  throw Unimplemented("not built yet");
+struct Builtin {
+  std::string_view name;
+  std::string_view text;
+};
+
+constexpr Builtin kBuiltins[] = {
+#include "formats/profile/builtin.inc"
+};
+
+const Builtin* FindBuiltin(std::string_view name) {
+  const Builtin* found = std::ranges::find(kBuiltins, name, &Builtin::name);
+  return found == std::end(kBuiltins) ? nullptr : found;
+}
+
+}  // namespace
+
+std::vector<std::string> BuiltinProfileNames() {
+  std::vector<std::string> names;
+  for (const Builtin& builtin : kBuiltins) names.emplace_back(builtin.name);
+  return names;
+}
+
+bool IsProfilePath(std::string_view target) {
+  return target.ends_with(".json") || target.ends_with(".JSON") ||
+         target.find('/') != std::string_view::npos;
+}
+
+bool NamesProfile(std::string_view target) { return FindBuiltin(target) || IsProfilePath(target); }
+
+std::shared_ptr<const Profile> LoadProfile(const std::string& target) {
+  const Builtin* builtin = FindBuiltin(target);
+  return std::make_shared<Profile>(
+      ParseProfile(builtin ? std::string(builtin->text) : ReadTextFile(target), target));
 }
 
 }  // namespace tenon

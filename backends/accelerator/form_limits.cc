@@ -1,0 +1,288 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "backends/accelerator/limits.h"
+#include "backends/accelerator/measures.h"
+#include "ops/math/einsum_equation.h"
+#include "ops/nn/window.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon::accelerator {
+namespace {
+
+template <typename Range, typename Spell>
+std::string AnyOf(const Range& choices, Spell spell) {
+  std::vector<std::string> words;
+  for (const auto& choice : choices) words.emplace_back(spell(choice));
+  const std::string last = words.back();
+  words.pop_back();
+  return words.empty() ? last : Join(words) + " or " + last;
+}
+
+std::string AnyOf(const std::vector<double>& numbers) {
+  return AnyOf(numbers, [](double number) { return Format("{:g}", number); });
+}
+
+// Attributes and most constants are float32, and a profile's numbers are not.
+bool IsAmong(double number, const std::vector<double>& numbers) {
+  return std::ranges::any_of(numbers, [&](double choice) {
+    return choice == number || static_cast<float>(choice) == number;
+  });
+}
+
+// "at most 9", "2 to 3".
+std::string Allowed(const Limit& limit) {
+  const auto [low, high, excludes_high] = limit.bounds;
+  if (!limit.numbers.empty()) return AnyOf(limit.numbers);
+  if (low == high) return Format("{:.0f}", low);
+  if (std::isinf(low)) return Format("at most {:.0f}", high);
+  return std::isinf(high) ? Format("at least {:.0f}", low) : Format("{:.0f} to {:.0f}", low, high);
+}
+
+// The equation with its labels numbered in order of appearance; empty if it does not suit `ranks`.
+std::vector<Ints> Canonical(const std::string& text, const Ints& ranks) {
+  std::optional<math::EinsumEquation> equation;
+  try {
+    equation = math::EinsumEquation::Parse(text, ranks);
+  } catch (const Error&) {
+    return {};
+  }
+  if (!equation) return {};
+  std::vector<Ints> terms;
+  for (size_t operand = 0; operand < ranks.size(); ++operand)
+    terms.push_back(equation->input(operand));
+  terms.push_back(equation->output());
+  std::map<int64_t, int64_t> numbers;
+  for (Ints& term : terms) {
+    for (int64_t& label : term) label = numbers.try_emplace(label, numbers.size()).first->second;
+  }
+  return terms;
+}
+
+class FormJudge {
+ public:
+  FormJudge(const Limit& limit, const Node& node)
+      : limit_(limit), node_(node), index_(limit.operand.value_or(0)), x_(node.input(index_)) {}
+
+  // A certain breach outranks a doubt.
+  std::optional<Breach> Run() && {
+    if (limit_.aspect <= Aspect::kDepth) {
+      WholeNumbers();
+    } else if (limit_.aspect == Aspect::kAttribute) {
+      AttributeChoices();
+    } else if (x_) {
+      OfOperand();
+    }
+    return std::move(breach_);
+  }
+
+ private:
+  void Break(std::string reason) {
+    if (!breach_ || !breach_->certain) breach_ = {limit_.aspect, &limit_, x_, true, std::move(reason)};
+  }
+
+  // `open` is the size that would settle it.
+  void Doubt(std::string reason, const Dim& open = {}) {
+    if (!breach_) breach_ = {limit_.aspect, &limit_, x_, false, std::move(reason), {}, open.Symbols()};
+  }
+
+  void RequireEqual(const Dim& a, const Dim& b, const std::string& rule) {
+    if (a == b) return;
+    if (ProvablyDifferent(a, b)) return Break(rule);
+    Doubt(rule + ", which is not known", a - b);
+  }
+
+  void WholeNumbers() {
+    const std::string_view name = NameOfMeasure(limit_.aspect);
+    for (const Dim& size : Measure(limit_, node_)) {
+      const auto low = static_cast<double>(size.LowerBound());
+      const auto high = static_cast<double>(size.UpperBound());
+      const bool listed = limit_.numbers.empty() || (size.IsNumber() && IsAmong(low, limit_.numbers));
+      if (listed && limit_.bounds.Holds({low, high})) continue;
+      std::string reason = Format("its {} is {}, and must be {}", name,
+                                  size.IsKnown() ? ToString(size) : "not known", Allowed(limit_));
+      if (size.IsNumber() || low > limit_.bounds.high) {
+        Break(std::move(reason));
+      } else {
+        Doubt(std::move(reason), size);
+      }
+    }
+    if (limit_.aspect == Aspect::kSpatialRank && node_.Is("Resize")) KeepsBatchAndChannels();
+  }
+
+  void KeepsBatchAndChannels() {
+    for (int64_t axis = 0; axis < std::min<int64_t>(x_->rank(), 2); ++axis) {
+      RequireEqual(x_->dim(axis), node_.output()->dim(axis),
+                   "it must keep the sizes of the batch and the channels");
+    }
+  }
+
+  void AttributeChoices() {
+    const Attribute* attribute = node_.FindAttr(limit_.attribute);
+    if (!attribute) return;
+    const auto number = [&](auto x) { return IsAmong(static_cast<double>(x), limit_.numbers); };
+    const auto string = [&](const std::string& text) {
+      return std::ranges::find(limit_.choices, Attribute(text)) != limit_.choices.end();
+    };
+    using Kind = Attribute::Kind;
+    const Kind kind = attribute->kind();
+    if ((kind == Kind::kInt && number(attribute->AsInt())) ||
+        (kind == Kind::kFloat && number(attribute->AsFloat())) ||
+        (kind == Kind::kString && string(attribute->AsString())) ||
+        (kind == Kind::kInts && std::ranges::all_of(attribute->AsInts(), number)) ||
+        (kind == Kind::kFloats && std::ranges::all_of(attribute->AsFloats(), number)) ||
+        (kind == Kind::kStrings && std::ranges::all_of(attribute->AsStrings(), string))) {
+      return;
+    }
+    const auto spell = [](const Attribute& choice) { return ToString(choice); };
+    Break(Format("its {} is {}, and must be {}", limit_.attribute, ToString(*attribute),
+                 limit_.choices.empty() ? AnyOf(limit_.numbers) : AnyOf(limit_.choices, spell)));
+  }
+
+  void OfOperand() {
+    switch (limit_.aspect) {
+      case Aspect::kType:
+        return ElementType();
+      case Aspect::kEquation:
+        return Equation();
+      case Aspect::kAbsent:
+        return Break(Format("its operand {} must be left out", index_));
+      case Aspect::kConstant:
+        return Constant();
+      case Aspect::kUniformDilation:
+        return UniformDilation();
+      case Aspect::kCountsPadding:
+        return CountsPadding();
+      case Aspect::kLastAxis:
+        return LastAxis();
+      case Aspect::kPadsLastTwoAxes:
+        return PadsLastTwoAxes();
+      case Aspect::kFullSequences:
+        return FullSequences();
+      default:
+        return IndexShape();
+    }
+  }
+
+  void ElementType() {
+    if (std::ranges::find(limit_.types, x_->dtype()) != limit_.types.end()) return;
+    const std::string allowed = AnyOf(limit_.types, [](DType dtype) { return ToString(dtype); });
+    if (x_->dtype() == DType::kUnknown)
+      return Doubt(Format("its type is not known, and must be {}", allowed));
+    Break(Format("its type is {}, and must be {}", ToString(x_->dtype()), allowed));
+  }
+
+  void Equation() {
+    Ints ranks;
+    for (const Value* input : node_.inputs()) ranks.push_back(input->rank());
+    const std::string& text = node_.String("equation");
+    const std::vector<Ints> own = Canonical(text, ranks);
+    for (const Attribute& choice : limit_.choices) {
+      if (!own.empty() && Canonical(choice.AsString(), ranks) == own) return;
+    }
+    Break(Format("its equation '{}' is none of the {} that are allowed", text,
+                 limit_.choices.size()));
+  }
+
+  void Constant() {
+    const Tensor* constant = x_->constant();
+    const std::string rule = Format("its operand {} must be a constant{}", index_,
+                                    limit_.numbers.empty() ? "" : " " + AnyOf(limit_.numbers));
+    if (!constant) return Break(rule);
+    if (limit_.numbers.empty()) return;
+    if (!IsComputable(constant->dtype())) {
+      const bool zero = std::all_of(constant->bytes(), constant->bytes() + constant->byte_size(),
+                                    [](std::byte byte) { return byte == std::byte{0}; });
+      return zero && IsAmong(0, limit_.numbers) ? void() : Break(rule);
+    }
+    for (const double element : constant->ToDoubles()) {
+      if (!IsAmong(element, limit_.numbers)) return Break(Format("{}, not {:g}", rule, element));
+    }
+  }
+
+  void UniformDilation() {
+    const Ints dilations = node_.IntsOr("dilations", {});
+    if (std::ranges::adjacent_find(dilations, std::not_equal_to()) != dilations.end())
+      Break(Format("its dilations are {}, and must all be the same", ToString(dilations)));
+  }
+
+  // Without padding there is nothing to leave out of the count.
+  void CountsPadding() {
+    if (node_.Int("count_include_pad") != 0) return;
+    const Dims unknown(node_.Attr("kernel_shape").AsInts().size() + 2);
+    const Window window = PoolWindow(node_, x_->type().shape.value_or(unknown));
+    for (const Dims& pads : {window.pads_begin, window.pads_end}) {
+      for (const Dim& pad : pads)
+        RequireEqual(pad, 0, "it must count its padding in the average, or have none");
+    }
+  }
+
+  void LastAxis() {
+    const int64_t axis = node_.IntOr("axis", -1);
+    if (axis == -1 || axis == x_->rank() - 1) return;
+    const std::string reason = Format("its axis is {}, and must be the last", axis);
+    axis >= 0 && x_->rank() < 0 ? Doubt(reason) : Break(reason);
+  }
+
+  void PadsLastTwoAxes() {
+    const std::string rule = "it may pad only the last two axes";
+    const int64_t rank = x_->rank();
+    const std::optional<Dims> pads = KnownElements(*node_.input(1));
+    const std::optional<Dims> axes = node_.input(3) ? KnownElements(*node_.input(3)) : Dims();
+    if (rank < 0 || !pads || !axes || !ToNumbers(*axes))
+      return Doubt(rule + ", and its pads are not known");
+    const auto count = std::ssize(*pads) / 2;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t axis = i < std::ssize(*axes) ? (*axes)[i].number() : i;
+      if ((axis < 0 ? axis + rank : axis) >= rank - 2) continue;
+      RequireEqual((*pads)[i], 0, rule);
+      RequireEqual((*pads)[count + i], 0, rule);
+    }
+  }
+
+  void FullSequences() {
+    const std::string rule = "its sequence_lens must be constant, and the size of the time axis";
+    const Tensor* lengths = node_.input(1)->constant();
+    if (!lengths) return Break(rule);
+    for (const int64_t length : lengths->ToInts())
+      RequireEqual(x_->dim(node_.Int("time_axis")), length, rule);
+  }
+
+  void IndexShape() {
+    const Value& indices = *node_.input(1);
+    const bool match = limit_.aspect == Aspect::kIndicesMatchData;
+    const std::string rule = match ? "off its axis, its indices must have the sizes of its data"
+                                   : "its indices must be no larger than its data";
+    const int64_t rank = x_->rank();
+    if (rank < 0) return Doubt(rule + ", which is not known");
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      const Dim data = x_->dim(axis), index = indices.dim(axis);
+      if (match) {
+        if (axis != (node_.Int("axis") + rank) % rank) RequireEqual(index, data, rule);
+      } else if (ProvablyLess(data, index)) {
+        Break(rule);
+      } else if (!ProvablyLessEqual(index, data)) {
+        Doubt(rule + ", which is not known", index - data);
+      }
+    }
+  }
+
+  const Limit& limit_;
+  const Node& node_;
+  const size_t index_;
+  // The operand that the limit is on; null if it is left out.
+  const Value* const x_;
+  std::optional<Breach> breach_;
+};
+
+}  // namespace
+
+void JudgeForm(const Limit& limit, const Node& node, Judgement& judgement) {
+  if (std::optional<Breach> breach = FormJudge(limit, node).Run())
+    judgement.breaches.push_back(std::move(*breach));
+}
+
+}  // namespace tenon::accelerator

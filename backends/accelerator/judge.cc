@@ -1,0 +1,207 @@
+#include "backends/accelerator/judge.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "backends/accelerator/limits.h"
+#include "backends/accelerator/mends.h"
+#include "backends/accelerator/rounding.h"
+#include "formats/onnx/opsets.h"
+#include "ops/op_def.h"
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+void Append(Judgement from, Judgement& to) {
+  std::ranges::move(from.breaches, std::back_inserter(to.breaches));
+  std::ranges::move(from.assumptions, std::back_inserter(to.assumptions));
+}
+
+// The first alternative that holds; or else what is wrong with each. That is certain only if every
+// alternative is certainly broken.
+Judgement JudgeEither(const Limit& limit, const Node& node, const Evidence& evidence) {
+  Judgement all;
+  bool certain = true;
+  for (const Limits& alternative : limit.alternatives) {
+    Judgement one = JudgeLimits(alternative, node, evidence);
+    if (one.Fits()) return one;
+    certain = certain && one.support() == Support::kUnsupported;
+    if (!all.breaches.empty()) one.breaches[0].reason.insert(0, "or else ");
+    one.assumptions.clear();
+    Append(std::move(one), all);
+  }
+  for (Breach& breach : all.breaches) breach.certain = breach.certain && certain;
+  return all;
+}
+
+void AddBreach(Aspect aspect, const Value* value, std::string reason, Judgement& judgement,
+               bool certain = true) {
+  judgement.breaches.push_back({aspect, nullptr, value, certain, std::move(reason)});
+}
+
+// The name by which a profile lists the node's operator.
+const std::string& ListedName(const Node& node) {
+  return node.op().domain.empty() && !Has(node, Trait::kLocalFunction) ? node.op().name
+                                                                       : node.op().id;
+}
+
+// Finds the lowest opset at which the node is a listed operator, and returns that operator.
+std::string FindOpset(const Profile& profile, const Node& node, Judgement& judgement) {
+  const int64_t natural = std::max(profile.min_opset, FirstOpsetOf(ListedName(node)));
+  for (int64_t opset = profile.min_opset; opset <= profile.max_opset; ++opset) {
+    std::string op;
+    const Verdict verdict = WritesAsOneNode(node, opset, op);
+    if (verdict && profile.Has(op)) {
+      judgement.opset = opset;
+      return op;
+    }
+    if (!verdict && opset >= natural) judgement.raises_opset = verdict.reason();
+  }
+  return {};
+}
+
+// For a node that no opset makes a listed operator.
+void JudgeUnlisted(const Profile& profile, const Node& node, const Evidence& evidence,
+                   Judgement& judgement) {
+  const std::string& op = ListedName(node);
+  const std::string obstacle = std::exchange(judgement.raises_opset, {});
+  if (profile.Has(op) && !obstacle.empty() && !Has(node, Trait::kLocalFunction)) {
+    return AddBreach(Aspect::kOpset, nullptr,
+                     Format("it cannot be written at opset {}: {}", profile.max_opset, obstacle), judgement);
+  }
+  std::string reason = Format("{} has no operator {}", profile.name, op);
+  if (profile.Has(op)) reason += Format(" up to opset {}", profile.max_opset);
+  for (const auto& [name, own] : profile.own_operators) {
+    if (!node.Is(own.like)) continue;
+    if (!Def(node).decomposition()) {
+      reason += Format(", and ONNX cannot express its own {}", name);
+      break;
+    }
+    judgement.own_operator = name;
+    return Append(JudgeLimits(own.limits, node, evidence), judgement);
+  }
+  AddBreach(Aspect::kOperator, nullptr, std::move(reason), judgement);
+}
+
+void JudgeTensor(const Profile& profile, const Value& value, Judgement& judgement) {
+  const bool exempt = value.constant() && value.dtype() == DType::kInt64;
+  const bool sequence = value.type().kind == Type::Kind::kSequence;
+  if (!exempt && !judgement.Find(Aspect::kAnyType) &&
+      (!profile.Takes(value.dtype()) || (sequence && !profile.types.empty()))) {
+    const bool known = sequence || value.dtype() != DType::kUnknown;
+    AddBreach(Aspect::kAnyType, &value,
+              known ? Format("{} takes no {}", profile.name,
+                             sequence ? "sequences" : ToString(value.dtype()))
+                    : Format("the type of '{}' is not known", value.name()),
+              judgement, known);
+  }
+  if (profile.max_rank && !judgement.Find(Aspect::kAnyRank) &&
+      (value.rank() < 0 || value.rank() > *profile.max_rank)) {
+    AddBreach(Aspect::kAnyRank, &value,
+              Format("the rank of '{}' is {}, and must be at most {}", value.name(),
+                     value.rank() < 0 ? "not known" : Format("{}", value.rank()), *profile.max_rank),
+              judgement, value.rank() >= 0);
+  }
+}
+
+void JudgeTensors(const Profile& profile, const Node& node, Judgement& judgement) {
+  const auto expect_in_range = [&](const Tensor& tensor, const Value& value) {
+    if (const std::optional<double> large = accelerator::FindOverflow(tensor, profile.float_type)) {
+      AddBreach(Aspect::kFloatRange, &value,
+                Format("'{}' holds {:g}, which overflows {}", value.name(), *large,
+                       ToString(profile.float_type)),
+                judgement);
+    }
+  };
+  for (size_t index = 0; index < node.inputs().size(); ++index) {
+    const Value* input = node.input(index);
+    if (!input || (input->constant() && IsSetting(node, index))) continue;
+    JudgeTensor(profile, *input, judgement);
+    if (input->constant()) expect_in_range(*input->constant(), *input);
+  }
+  for (const Value* output : node.outputs()) {
+    if (output->index() == 0 || output->use_count() > 0) JudgeTensor(profile, *output, judgement);
+  }
+  if (node.Is("ConstantOfShape")) expect_in_range(node.Attr("value").AsTensor(), *node.output());
+}
+
+}  // namespace
+
+std::string_view ToString(Support support) {
+  if (support == Support::kSupported) return "supported";
+  return support == Support::kConditional ? "conditional" : "unsupported";
+}
+
+Support Judgement::support() const {
+  if (std::ranges::any_of(breaches, &Breach::certain)) return Support::kUnsupported;
+  return breaches.empty() && assumptions.empty() ? Support::kSupported : Support::kConditional;
+}
+
+const Breach* Judgement::Find(Aspect aspect) const {
+  const auto found = std::ranges::find(breaches, aspect, &Breach::aspect);
+  return found == breaches.end() ? nullptr : &*found;
+}
+
+std::string Judgement::Reason() const {
+  std::vector<std::string> reasons;
+  for (const Breach& breach : breaches) reasons.push_back(breach.reason);
+  for (const Assumption& assumption : assumptions) {
+    reasons.push_back(Format("'{}' must stay in {}, and lay in {} on the calibration data",
+                             assumption.value->name(), ToString(assumption.limit),
+                             ToString(assumption.observed)));
+  }
+  if (!own_operator.empty()) reasons.push_back(Format("it is the chip's own {}", own_operator));
+  if (reasons.empty() && !raises_opset.empty())
+    return Format("it needs opset {}; before that, {}", opset, raises_opset);
+  return Join(reasons, "; ");
+}
+
+Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& evidence) {
+  Judgement judgement;
+  for (const Limit& limit : limits) {
+    if (KindOf(limit.aspect) == LimitKind::kForm && limit.aspect != Aspect::kEither)
+      accelerator::JudgeForm(limit, node, judgement);
+  }
+  if (!judgement.Fits()) return judgement;
+  for (const Limit& limit : limits) {
+    if (limit.aspect == Aspect::kEither) {
+      Append(JudgeEither(limit, node, evidence), judgement);
+    } else if (KindOf(limit.aspect) != LimitKind::kForm) {
+      accelerator::JudgeValues(limit, node, evidence, judgement);
+    }
+  }
+  return judgement;
+}
+
+Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence) {
+  Judgement judgement;
+  const std::string written = FindOpset(profile, node, judgement);
+  if (written.empty()) JudgeUnlisted(profile, node, evidence, judgement);
+  if (!judgement.Find(Aspect::kOperator)) {
+    const auto judge_as = [&](const std::string& op) {
+      if (const auto row = profile.operators.find(op); row != profile.operators.end())
+        Append(JudgeLimits(row->second, node, evidence), judgement);
+    };
+    judge_as(ListedName(node));
+    // A Resize is an Upsample at opset 9, and its part's opset is not settled yet.
+    if (written != ListedName(node) && judgement.Fits()) judge_as(written);
+    JudgeTensors(profile, node, judgement);
+  }
+  for (Breach& breach : judgement.breaches) breach.mend = MendingPass(node, breach);
+  return judgement;
+}
+
+bool IsSetting(const Node& node, size_t operand) {
+  return operand > 0 && (node.Is("Clip") || node.Is("Resize") || node.Is("Dropout") ||
+                         (node.Is("OneHot") && operand == 1));
+}
+
+bool IsListedAt(const Profile& profile, const Node& node, int64_t opset) {
+  std::string op;
+  return WritesAsOneNode(node, opset, op) && profile.Has(op);
+}
+
+}  // namespace tenon

@@ -1,0 +1,93 @@
+#include "backends/accelerator/placement.h"
+
+#include <algorithm>
+
+#include "support/errors.h"
+#include "support/text.h"
+
+namespace tenon {
+namespace {
+
+Verdict CanOffload(const Profile& profile, const Judgement& judgement, const Node& node,
+                   const Evidence& evidence) {
+  if (!judgement.Fits()) return Verdict::No(judgement.Reason());
+  if (judgement.opset == 0)
+    return Verdict::No(Format("{}, which must be decomposed first", judgement.Reason()));
+  for (const auto& body : node.bodies()) {
+    for (const Node& inner : body->nodes()) {
+      if (const Verdict verdict = CanOffload(profile, inner, evidence); !verdict)
+        return Verdict::No(Format("it holds {}: {}", Describe(inner), verdict.reason()));
+    }
+  }
+  return true;
+}
+
+bool Mentions(const Value& input, const std::vector<std::string>& symbols) {
+  return std::ranges::any_of(input.type().shape.value_or(Dims()), [&](const Dim& size) {
+    const std::vector<std::string> own = size.Symbols();
+    return std::ranges::find_first_of(own, symbols) != own.end();
+  });
+}
+
+}  // namespace
+
+Evidence FinalEvidence(const Ranges& ranges) {
+  Evidence evidence(&ranges);
+  evidence.needs_margin = false;
+  return evidence;
+}
+
+Verdict CanOffload(const Profile& profile, const Node& node, const Evidence& evidence) {
+  return CanOffload(profile, Judge(profile, node, evidence), node, evidence);
+}
+
+void ExpectSettledSizes(const Judgement& judgement, const Node& node) {
+  if (judgement.support() == Support::kUnsupported) return;
+  const Graph& main = node.graph().model().graph();
+  for (const Breach& breach : judgement.breaches) {
+    for (const Value* input : breach.symbols.empty() ? Values() : main.inputs()) {
+      if (!Mentions(*input, breach.symbols)) continue;
+      std::vector<std::string> sizes;
+      for (const Dim& size : *input->type().shape) sizes.push_back(ToString(size));
+      throw InvalidArgument("a limit of {} depends on a dynamic size: {}", Describe(node), breach.reason)
+          .WithHint(Format("Fix the sizes: give numbers in --shape {}={}, or bind each with --dim.",
+                           main.input_ports()[input->index()].name, Join(sizes, ",")));
+    }
+  }
+}
+
+Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, const Ranges& ranges,
+                          size_t min_nodes) {
+  const Profile& profile = *accelerator.profile;
+  const Evidence evidence = FinalEvidence(ranges);
+  const auto supports = [&](const Node& node) {
+    const Judgement judgement = Judge(profile, node, evidence);
+    if (std::ranges::find(accelerator.host_nodes, node.source_name()) == accelerator.host_nodes.end())
+      ExpectSettledSizes(judgement, node);
+    return CanOffload(profile, judgement, node, evidence);
+  };
+  return Partition(model.graph(), {profile.name, supports, min_nodes, accelerator.host_nodes});
+}
+
+PassDef AcceleratorPartitionPass(const Accelerator& accelerator) {
+  return PassDef("accelerator_partition_pass",
+                 "Places each node on the target's accelerator or on the host, in few parts.")
+      .Example("Conv → LRN → Conv", "Conv on the device → LRN on the host → Conv on the device")
+      .Option("min_nodes", static_cast<int64_t>(PartitionOptions().min_nodes),
+              "A smaller device part stays on the host, unless it has a convolution, a matrix "
+              "product or a recurrent cell.")
+      .Runs(Numerics::kExact, {"on_device"}, [accelerator](PassContext& context) {
+        if (!accelerator.profile) return;
+        const Model& model = context.model();
+        const Ranges ranges(model, accelerator.calibration, context.environment().runner);
+        const int64_t min_nodes = std::max<int64_t>(context.options().Int("min_nodes"), 0);
+        ApplyPartitioning(PartitionFor(accelerator, model, ranges, min_nodes), model.graph(),
+                          context.rewriter());
+        for (const Node& node : model.graph().nodes()) {
+          if (IsOnHost(node))
+            context.Require(node, "on_device", Verdict::No(std::string(WhyOnHost(node))));
+        }
+      });
+}
+
+}  // namespace tenon

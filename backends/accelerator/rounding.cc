@@ -1,0 +1,70 @@
+#include "backends/accelerator/rounding.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+namespace tenon::accelerator {
+namespace {
+
+constexpr int32_t kMagnitude = 0x7FFFFFFF;
+constexpr int32_t kInfinity = 0x7F800000;
+
+// Whether any element's magnitude, as bits, is in [from, to]. Bits order as magnitudes do.
+bool AnyBetween(const Tensor& floats, int32_t from, int32_t to) {
+  const float* elements = floats.data<float>();
+  int32_t found = 0;
+  for (int64_t index = 0, size = floats.size(); index < size; ++index) {
+    const int32_t bits = std::bit_cast<int32_t>(elements[index]) & kMagnitude;
+    found |= static_cast<int32_t>(bits >= from) & static_cast<int32_t>(bits <= to);
+  }
+  return found != 0;
+}
+
+// The least magnitude that rounds to infinity: half a step above the largest number.
+double OverflowThreshold(DType dtype) {
+  return Highest(dtype) + std::ldexp(Epsilon(dtype), std::ilogb(Highest(dtype)) - 1);
+}
+
+// Adding 2^13 times the power of two below x leaves 11 bits of x, rounded to nearest even. Below
+// 2^-14 the step stays 2^-24. Scaling by 2^112 and back makes what is 2^16 or more infinite.
+float RoundToFloat16(float x) {
+  const int32_t exponent = std::clamp(std::bit_cast<int32_t>(x) & kInfinity, 113 << 23, 143 << 23);
+  const auto shift = std::bit_cast<float>(exponent + (13 << 23));
+  return std::copysign((std::abs(x) + shift - shift) * 0x1p112F * 0x1p-112F, x);
+}
+
+}  // namespace
+
+std::optional<double> FindOverflow(const Tensor& tensor, DType chip) {
+  if (!IsFloat(chip) || !IsFloat(tensor.dtype()) || Highest(tensor.dtype()) <= Highest(chip))
+    return std::nullopt;
+  const double threshold = OverflowThreshold(chip);
+  if (tensor.dtype() == DType::kFloat32 &&
+      !AnyBetween(tensor, std::bit_cast<int32_t>(static_cast<float>(threshold)), kInfinity - 1)) {
+    return std::nullopt;
+  }
+  for (int64_t index = 0; index < tensor.size(); ++index) {
+    const double element = tensor.DoubleAt(index);
+    if (std::isfinite(element) && std::abs(element) >= threshold) return element;
+  }
+  return std::nullopt;
+}
+
+bool HasInfinity(const Tensor& tensor) {
+  if (!IsFloat(tensor.dtype())) return false;
+  return AnyBetween(tensor.Cast(DType::kFloat32), kInfinity, kInfinity);
+}
+
+Tensor RoundedTo(DType chip, const Tensor& tensor) {
+  if (chip != DType::kFloat16 || tensor.dtype() != DType::kFloat32)
+    return tensor.Cast(chip).Cast(DType::kFloat32);
+  Tensor rounded = Tensor::Allocate(DType::kFloat32, tensor.shape());
+  const float* elements = tensor.data<float>();
+  std::transform(elements, elements + tensor.size(), rounded.mutable_data<float>(),
+                 [](float x) { return RoundToFloat16(x); });
+  return rounded;
+}
+
+}  // namespace tenon::accelerator
