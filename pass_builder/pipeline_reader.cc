@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "formats/profile/profiles.h"
 #include "pass_builder/default_lists.h"
 #include "pass_builder/pipeline.h"
 #include "support/errors.h"
@@ -76,7 +77,7 @@ class PipelineReader {
   void SetTarget(const JsonReader& target) {
     const std::string name = target.String();
     try {
-      pipeline_.SetTarget(name);
+      pipeline_.SetTarget(IsProfilePath(name) ? Path(name) : name);
     } catch (const Error& error) {
       throw error.At(target.place());
     }

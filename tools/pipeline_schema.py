@@ -146,7 +146,9 @@ def keys() -> dict[str, Schema]:
         "version": {"const": 1},
         "target": said(
             "A target, or the path of a profile.",
-            offered("onnx", "cpu", "reference", "cuda", "opencl"),
+            offered(
+                "onnx", "cpu", "reference", "cuda", "opencl", "migraphx", "tensorrt", "tensorturbo"
+            ),
         ),
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),

@@ -81,12 +81,14 @@ class FormJudge {
 
  private:
   void Break(std::string reason) {
-    if (!breach_ || !breach_->certain) breach_ = {limit_.aspect, &limit_, x_, true, std::move(reason)};
+    if (!breach_ || !breach_->certain)
+      breach_ = {limit_.aspect, &limit_, x_, true, std::move(reason)};
   }
 
   // `open` is the size that would settle it.
   void Doubt(std::string reason, const Dim& open = {}) {
-    if (!breach_) breach_ = {limit_.aspect, &limit_, x_, false, std::move(reason), {}, open.Symbols()};
+    if (!breach_)
+      breach_ = {limit_.aspect, &limit_, x_, false, std::move(reason), {}, open.Symbols()};
   }
 
   void RequireEqual(const Dim& a, const Dim& b, const std::string& rule) {
@@ -100,7 +102,8 @@ class FormJudge {
     for (const Dim& size : Measure(limit_, node_)) {
       const auto low = static_cast<double>(size.LowerBound());
       const auto high = static_cast<double>(size.UpperBound());
-      const bool listed = limit_.numbers.empty() || (size.IsNumber() && IsAmong(low, limit_.numbers));
+      const bool listed =
+          limit_.numbers.empty() || (size.IsNumber() && IsAmong(low, limit_.numbers));
       if (listed && limit_.bounds.Holds({low, high})) continue;
       std::string reason = Format("its {} is {}, and must be {}", name,
                                   size.IsKnown() ? ToString(size) : "not known", Allowed(limit_));

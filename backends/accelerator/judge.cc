@@ -70,7 +70,8 @@ void JudgeUnlisted(const Profile& profile, const Node& node, const Evidence& evi
   const std::string obstacle = std::exchange(judgement.raises_opset, {});
   if (profile.Has(op) && !obstacle.empty() && !Has(node, Trait::kLocalFunction)) {
     return AddBreach(Aspect::kOpset, nullptr,
-                     Format("it cannot be written at opset {}: {}", profile.max_opset, obstacle), judgement);
+                     Format("it cannot be written at opset {}: {}", profile.max_opset, obstacle),
+                     judgement);
   }
   std::string reason = Format("{} has no operator {}", profile.name, op);
   if (profile.Has(op)) reason += Format(" up to opset {}", profile.max_opset);
@@ -100,10 +101,11 @@ void JudgeTensor(const Profile& profile, const Value& value, Judgement& judgemen
   }
   if (profile.max_rank && !judgement.Find(Aspect::kAnyRank) &&
       (value.rank() < 0 || value.rank() > *profile.max_rank)) {
-    AddBreach(Aspect::kAnyRank, &value,
-              Format("the rank of '{}' is {}, and must be at most {}", value.name(),
-                     value.rank() < 0 ? "not known" : Format("{}", value.rank()), *profile.max_rank),
-              judgement, value.rank() >= 0);
+    AddBreach(
+        Aspect::kAnyRank, &value,
+        Format("the rank of '{}' is {}, and must be at most {}", value.name(),
+               value.rank() < 0 ? "not known" : Format("{}", value.rank()), *profile.max_rank),
+        judgement, value.rank() >= 0);
   }
 }
 

@@ -49,7 +49,8 @@ void ExpectSettledSizes(const Judgement& judgement, const Node& node) {
       if (!Mentions(*input, breach.symbols)) continue;
       std::vector<std::string> sizes;
       for (const Dim& size : *input->type().shape) sizes.push_back(ToString(size));
-      throw InvalidArgument("a limit of {} depends on a dynamic size: {}", Describe(node), breach.reason)
+      throw InvalidArgument("a limit of {} depends on a dynamic size: {}", Describe(node),
+                            breach.reason)
           .WithHint(Format("Fix the sizes: give numbers in --shape {}={}, or bind each with --dim.",
                            main.input_ports()[input->index()].name, Join(sizes, ",")));
     }
@@ -62,7 +63,8 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
   const Evidence evidence = FinalEvidence(ranges);
   const auto supports = [&](const Node& node) {
     const Judgement judgement = Judge(profile, node, evidence);
-    if (std::ranges::find(accelerator.host_nodes, node.source_name()) == accelerator.host_nodes.end())
+    if (std::ranges::find(accelerator.host_nodes, node.source_name()) ==
+        accelerator.host_nodes.end())
       ExpectSettledSizes(judgement, node);
     return CanOffload(profile, judgement, node, evidence);
   };

@@ -79,11 +79,13 @@ class SimulatedNode {
   // An operand as the chip takes it.
   Tensor Admit(size_t index, const Tensor& operand) const {
     if (!Narrows(operand.dtype())) return operand;
-    return IsSetting(node_, index) ? operand.Cast(DType::kFloat32) : Round(*node_.input(index), operand);
+    return IsSetting(node_, index) ? operand.Cast(DType::kFloat32)
+                                   : Round(*node_.input(index), operand);
   }
 
   void ExpectWithinLimits(const std::vector<Tensor>& operands) const {
-    const auto row = profile_.operators.find(node_.op().domain.empty() ? node_.op().name : node_.op().id);
+    const auto row =
+        profile_.operators.find(node_.op().domain.empty() ? node_.op().name : node_.op().id);
     if (row == profile_.operators.end()) return;
     Evidence evidence;
     evidence.contents = [&](size_t index) {
@@ -107,12 +109,14 @@ class SimulatedNode {
         operands[index] = builder.Constant(fixed_[index]);
       } else if (input.present()) {
         const DType dtype = Narrows(input.dtype) ? DType::kFloat32 : input.dtype;
-        operands[index] = builder.AddInput(Format("{}", index), Type::OfTensor(dtype, ToDims(input.shape)));
+        operands[index] =
+            builder.AddInput(Format("{}", index), Type::OfTensor(dtype, ToDims(input.shape)));
       }
     }
     builder.SetOutputs(builder.Clone(node_, operands).outputs());
     return std::make_shared<Program>(std::move(model), std::vector{simulator_->host},
-                                     simulator_->evaluator, ProgramOptions{.threads = request.threads});
+                                     simulator_->evaluator,
+                                     ProgramOptions{.threads = request.threads});
   }
 
   const std::shared_ptr<const Simulator> simulator_;
@@ -141,7 +145,8 @@ class SimulatedBackend : public Backend {
     }
     if (IsOnHost(node)) return Verdict::No(std::string(WhyOnHost(node)));
     if (node.placement() == accelerator.profile->name) return true;
-    if (std::ranges::find(accelerator.host_nodes, node.source_name()) != accelerator.host_nodes.end())
+    if (std::ranges::find(accelerator.host_nodes, node.source_name()) !=
+        accelerator.host_nodes.end())
       return Verdict::No("it is pinned to the host");
     return CanOffload(*accelerator.profile, node, {});
   }
@@ -161,7 +166,8 @@ std::shared_ptr<const Backend> MakeSimulatedBackend(const Accelerator& accelerat
                                                     std::shared_ptr<const Backend> host,
                                                     std::shared_ptr<const Evaluator> evaluator) {
   return std::make_shared<SimulatedBackend>(Simulator{accelerator.profile->name + " (simulated)",
-                                                      accelerator, std::move(host), std::move(evaluator)});
+                                                      accelerator, std::move(host),
+                                                      std::move(evaluator)});
 }
 
 }  // namespace tenon

@@ -44,7 +44,8 @@ class ValueJudge {
       const Bounds bounds = WidenedFor(contents_.dtype(), limit_.bounds);
       const Interval extent = Interval::Of(contents_);
       if (contents_.size() == 0 || Holds(bounds, extent)) return;
-      return Add(true, Format("holds {:g}, outside {}", Outlier(bounds, extent), ToString(limit_.bounds)));
+      return Add(
+          true, Format("holds {:g}, outside {}", Outlier(bounds, extent), ToString(limit_.bounds)));
     }
     const Bounds bounds = WidenedFor(value_.dtype(), WidenedFor(DType::kFloat32, limit_.bounds));
     const Interval proved = Proved();
@@ -55,7 +56,8 @@ class ValueJudge {
     const std::optional<Interval> observed = Observed();
     if (!observed) return Add(false, rule + ", which is not proved");
     if (!Holds(bounds, *observed)) {
-      Add(true, Format("{}, and reaches {:g} on the calibration data", rule, Outlier(bounds, *observed)));
+      Add(true,
+          Format("{}, and reaches {:g} on the calibration data", rule, Outlier(bounds, *observed)));
     } else if (evidence_.needs_margin && !Holds(bounds, evidence_.ranges->Expected(value_))) {
       Add(false, Format("{}, and comes close to its ends on the calibration data", rule));
     } else {
@@ -72,7 +74,8 @@ class ValueJudge {
     }
     if (!Proved().Contains(0)) return;
     const std::optional<Interval> observed = Observed();
-    if (!observed || observed->Contains(0)) return Add(false, "may not hold 0, which is not proved");
+    if (!observed || observed->Contains(0))
+      return Add(false, "may not hold 0, which is not proved");
     const double least = IsFloat(value_.dtype()) ? std::numeric_limits<float>::denorm_min() : 1;
     const Bounds side = observed->low > 0 ? Bounds{.low = least} : Bounds{.high = -least};
     judgement_.assumptions.push_back({&value_, side, *observed});
@@ -110,7 +113,8 @@ class ValueJudge {
     const int64_t step = contents_.rank() == 2 ? contents_.dim(1) : 1;
     for (int64_t index = step; index < contents_.size(); index += step) {
       const double before = contents_.DoubleAt(index - step), after = contents_.DoubleAt(index);
-      if (after < before) return Add(true, Format("{}, and has {:g} after {:g}", rule, after, before));
+      if (after < before)
+        return Add(true, Format("{}, and has {:g} after {:g}", rule, after, before));
     }
   }
 
@@ -148,8 +152,13 @@ class ValueJudge {
   }
 
   void Add(bool certain, const std::string& predicate, std::vector<std::string> symbols = {}) {
-    judgement_.breaches.push_back({limit_.aspect, &limit_, &value_, certain,
-                                   Format("'{}' {}", value_.name(), predicate), {}, std::move(symbols)});
+    judgement_.breaches.push_back({limit_.aspect,
+                                   &limit_,
+                                   &value_,
+                                   certain,
+                                   Format("'{}' {}", value_.name(), predicate),
+                                   {},
+                                   std::move(symbols)});
   }
 
   const Limit& limit_;

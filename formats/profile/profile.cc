@@ -8,7 +8,8 @@
 namespace tenon {
 namespace {
 
-constexpr std::string_view kAspectNames[] = {"inputs", "outputs",
+constexpr std::string_view kAspectNames[] = {"inputs",
+                                             "outputs",
                                              "rank",
                                              "spatial_rank",
                                              "batch",
