@@ -8,6 +8,11 @@ tenon_library(
     visibility = ["//bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
+        "//ops/fused",
+        "//ops/math",
+        "//ops/nn",
+        "//ops/tensor",
+        "//ops/transformer",
         "//runtime",
     ],
 )
