@@ -41,17 +41,21 @@ Convention GeneratorTable::ConventionFor(const Node& node, Layout wish) const {
   return def && def->convention ? def->convention(node, wish) : Convention{};
 }
 
-GeneratedKernel GeneratorTable::Generate(const KernelRequest& request) const {
+GeneratedKernel GeneratorTable::Generate(const KernelRequest& request,
+                                         const Epilogue& epilogue) const {
   const GeneratorDef& def = *Find(request.node);
   for (const TensorSpec& input : request.inputs) {
     if (input.present() && input.size() == 0 && !def.takes_empty_operands) {
       throw Unimplemented("an operand is empty");
     }
   }
-  return def.generate(request,
-                      [&](KernelWriter& writer, const Indices& at, const std::string& value) {
-                        writer.Write(writer.Output(), OffsetOf(request.outputs[0], at), value);
-                      });
+  return def.generate(request, epilogue);
+}
+
+GeneratedKernel GeneratorTable::Generate(const KernelRequest& request) const {
+  return Generate(request, [&](KernelWriter& writer, const Indices& at, const std::string& value) {
+    writer.Write(writer.Output(), OffsetOf(request.outputs[0], at), value);
+  });
 }
 
 }  // namespace tenon::gpu

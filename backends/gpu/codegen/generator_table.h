@@ -42,6 +42,7 @@ class GeneratorTable {
   Verdict Supports(const Node& node) const;
   Convention ConventionFor(const Node& node, Layout wish) const;
   GeneratedKernel Generate(const KernelRequest& request) const;
+  GeneratedKernel Generate(const KernelRequest& request, const Epilogue& epilogue) const;
 
  private:
   std::map<std::string, GeneratorDef, std::less<>> defs_;

@@ -90,6 +90,8 @@ class KernelWriter {
   void ForLanes(int64_t lanes, const std::function<void(const Index& lane)>& body);
   // The reads and faults that `body` writes take place only where `condition` holds.
   std::string Guarded(const std::string& condition, const std::function<std::string()>& body);
+  // Empty outside Guarded.
+  const std::string& guard() const { return guard_; }
   // Gives the name of the element.
   std::string Read(const Pointer& pointer, const Index& offset);
   void Write(const Pointer& pointer, const Index& offset, const std::string& value);

@@ -1,4 +1,4 @@
-# The passes that gather nodes into one kernel, and the operator that they make.
+# The passes that gather nodes into one kernel.
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
@@ -7,6 +7,8 @@ tenon_library(
     hdrs = glob(["*.h"]),
     visibility = ["//bazel:above_backends"],
     deps = [
+        "//backends/gpu/codegen",
+        "//backends/gpu/tiled",
         "//pass_manager",
         "//runtime",
     ],

@@ -1,0 +1,66 @@
+#include "backends/gpu/codegen/sweep.h"
+
+#include <algorithm>
+
+namespace tenon::gpu {
+namespace {
+
+constexpr int64_t kWarp = 32, kGroupSize = 128;
+// Each sweep brings a parameter of its own.
+constexpr size_t kMaxSweepsPerLaunch = 16;
+
+int64_t LanesOf(const TensorSpec& spec) {
+  return IsFloat(spec.dtype) && spec.size() % KernelWriter::kLanes == 0 ? KernelWriter::kLanes : 1;
+}
+
+KernelSource WriteLaunch(KernelWriter& writer, std::span<const Sweep> sweeps) {
+  int64_t threads = 1;
+  for (const Sweep& sweep : sweeps)
+    threads = std::max(threads, sweep.over.size() / LanesOf(sweep.over));
+  const int64_t group_size = std::min(kGroupSize, CeilDiv(threads, kWarp) * kWarp);
+  writer.Line("const {0} thread = ({0})GROUP_ID(0) * {1} + LOCAL_ID(0);", writer.index_type(),
+              group_size);
+  for (const Sweep& sweep : sweeps) {
+    const int64_t lanes = LanesOf(sweep.over), count = sweep.over.size() / lanes;
+    if (count == 0) continue;
+    writer.Open("if (thread < {})", count);
+    writer.ForLanes(lanes, [&](const Index& lane) {
+      sweep.visit(writer,
+                  CoordinatesOf(sweep.over, Index::Variable("thread", count) * lanes + lane));
+    });
+    writer.Close();
+  }
+  return writer.Finish({CeilDiv(threads, group_size), 1, 1}, {group_size, 1, 1});
+}
+
+}  // namespace
+
+void AddSweeps(GeneratedKernel& kernel, const std::string& name, const KernelRequest& request,
+               std::span<const Sweep> sweeps) {
+  for (size_t first = 0; first < sweeps.size(); first += kMaxSweepsPerLaunch) {
+    KernelWriter writer(name, request);
+    KernelSource launch = WriteLaunch(
+        writer, sweeps.subspan(first, std::min(kMaxSweepsPerLaunch, sweeps.size() - first)));
+    if (!launch.parameters.empty()) kernel.launches.push_back(std::move(launch));
+    if (writer.faults().size() > kernel.faults.size()) kernel.faults = writer.faults();
+  }
+}
+
+std::string ReadOperand(KernelWriter& writer, const KernelRequest& request, size_t operand,
+                        const Indices& at) {
+  const TensorSpec& spec = request.inputs[operand];
+  if (spec.contents.defined() && spec.size() == 1) return Literal(spec.contents, 0);
+  const Pointer pointer = writer.Parameter(
+      {KernelParameter::Kind::kInput, operand, Format("in{}", operand), spec.dtype});
+  return writer.Read(pointer, OffsetOf(spec, at));
+}
+
+void WriteResult(KernelWriter& writer, const KernelRequest& request, size_t result,
+                 const Indices& at, const std::string& value) {
+  const TensorSpec& spec = request.outputs[result];
+  const Pointer pointer = writer.Parameter(
+      {KernelParameter::Kind::kOutput, result, Format("out{}", result), spec.dtype});
+  writer.Write(pointer, OffsetOf(spec, at), value);
+}
+
+}  // namespace tenon::gpu
