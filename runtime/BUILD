@@ -6,6 +6,7 @@ _PUBLIC = [
     "device.h",
     "executor.h",
     "layout.h",
+    "lowering.h",
     "memory_plan.h",
     "partition.h",
     "program.h",
@@ -23,6 +24,7 @@ tenon_library(
         exclude = _PUBLIC,
     ),
     hdrs = _PUBLIC,
+    implementation_deps = ["//ops/control"],
     visibility = ["//bazel:above_runtime"],
     deps = ["//rewrite"],
 )

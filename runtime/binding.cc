@@ -8,6 +8,7 @@
 #include "ops/infer.h"
 #include "ops/op_def.h"
 #include "runtime/layout.h"
+#include "runtime/reorders.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -20,6 +21,11 @@ bool IsKnown(const TensorSpec& spec) { return !spec.present() || spec.contents.d
 
 bool All(const std::vector<TensorSpec>& specs, bool (*holds)(const TensorSpec&)) {
   return std::all_of(specs.begin(), specs.end(), holds);
+}
+
+bool AreKnown(const std::vector<size_t>& indices, const std::vector<TensorSpec>& specs) {
+  return std::all_of(indices.begin(), indices.end(),
+                     [&](size_t index) { return index >= specs.size() || IsKnown(specs[index]); });
 }
 
 // Empty unless the type rule gives each result a fixed shape.
@@ -89,16 +95,35 @@ Kernel EvaluatorKernel(const Node& node, const Binding& binding, const Evaluator
   });
 }
 
+// False if the backend declines these sizes.
+bool TryKernel(const Backend& backend, const Node& node, Binding& binding,
+               const ProgramState& program) {
+  try {
+    binding.kernel = backend.MakeKernel(
+        {node, binding.inputs, binding.outputs, program.options.threads, program.weights});
+  } catch (const Error& error) {
+    if (error.category() != ErrorCategory::kUnimplemented) throw error.At(Describe(node));
+    return false;
+  }
+  binding.backend = backend.name();
+  binding.on_device = backend.device() != nullptr;
+  return true;
+}
+
+// Whether a backend can take the operands as they have been arranged for another.
+bool CanStandIn(const Backend& backend, const Node& node, const Binding& binding) {
+  if (!backend.Supports(node)) return false;
+  const Convention convention = backend.ConventionFor(node, node.output()->layout());
+  return Follows(node, convention) && AreKnown(convention.known_inputs, binding.inputs);
+}
+
 void ChooseKernel(const Instruction& instruction, Binding& binding, const ProgramState& program) {
   const Node& node = *instruction.node;
-  if (instruction.backend) {
-    try {
-      binding.kernel = instruction.backend->MakeKernel(
-          {node, binding.inputs, binding.outputs, program.options.threads, program.weights});
-      binding.backend = instruction.backend->name();
-      return;
-    } catch (const Error& error) {
-      if (error.category() != ErrorCategory::kUnimplemented) throw error.At(Describe(node));
+  bool declined = false;
+  for (const std::shared_ptr<const Backend>& backend : program.backends) {
+    if (backend.get() == instruction.backend || (declined && CanStandIn(*backend, node, binding))) {
+      if (TryKernel(*backend, node, binding, program)) return;
+      declined = true;
     }
   }
   binding.kernel = EvaluatorKernel(node, binding, *program.evaluator);
@@ -110,9 +135,7 @@ void ChooseKernel(const Instruction& instruction, Binding& binding, const Progra
 std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,
                                     const ProgramState& program) {
   const Node& node = *instruction.node;
-  for (const size_t index : instruction.known_inputs) {
-    if (index < inputs.size() && !IsKnown(inputs[index])) return nullptr;
-  }
+  if (!AreKnown(instruction.known_inputs, inputs)) return nullptr;
   std::optional<std::vector<TensorSpec>> outputs = InferSpecs(node, inputs);
   if (!outputs) return nullptr;
 

@@ -16,6 +16,8 @@ struct Binding {
   std::vector<TensorSpec> outputs = {};
   Kernel kernel = {};
   std::string_view backend = {};
+  // Where the kernel's buffers lie.
+  bool on_device = false;
 };
 
 // Null if the results' shapes, or the kernel, depend on contents that `inputs` does not give.

@@ -1,9 +1,13 @@
 #include "runtime/executor.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
 #include <algorithm>
 #include <new>
 #include <utility>
 
+#include "ops/control/loop_form.h"
+#include "ops/op_def.h"
 #include "runtime/arena.h"
 #include "runtime/inputs.h"
 #include "runtime/layout.h"
@@ -14,9 +18,9 @@ namespace tenon {
 namespace {
 
 // Copies the results that lie in an input's bytes, which the caller may refill for the next run.
-void DetachFromInputs(std::vector<Datum>& results, std::span<const Datum> inputs) {
+void DetachFromInputs(std::vector<Located>& results, std::span<const Located> inputs) {
   std::vector<const std::byte*> lent;
-  for (const Datum& input : inputs) {
+  for (const auto& [input, on_device] : inputs) {
     if (input.IsTensor()) lent.push_back(input.tensor().bytes());
     if (!input.IsSequence()) continue;
     for (const Tensor& element : input.sequence()) lent.push_back(element.bytes());
@@ -25,7 +29,7 @@ void DetachFromInputs(std::vector<Datum>& results, std::span<const Datum> inputs
   const auto is_lent = [&](const Tensor& tensor) {
     return std::binary_search(lent.begin(), lent.end(), tensor.bytes());
   };
-  for (Datum& result : results) {
+  for (auto& [result, on_device] : results) {
     if (result.IsTensor() && is_lent(result.tensor())) result = result.tensor().Copy();
     if (!result.IsSequence()) continue;
     std::vector<Tensor> elements = result.sequence();
@@ -36,36 +40,136 @@ void DetachFromInputs(std::vector<Datum>& results, std::span<const Datum> inputs
   }
 }
 
+// Which values a node's nested graph is only handed back, or hands on unread. These may stay on the
+// device, where the evaluator's kernel could not read them.
+struct CarriedValues {
+  size_t count = 0;
+  // Of the first, among the graph's inputs and outputs. Among the node's results it comes first.
+  size_t input = 0;
+  size_t output = 0;
+};
+
+CarriedValues CarriedBy(const Node& node) {
+  if (Has(node, Trait::kOpaque) || Has(node, Trait::kLocalFunction)) return {};
+  if (node.Is("Loop")) return {FormOfLoop(node).carried, 2, 1};
+  if (node.Is("Scan")) return {FormOfScan(node).carried, 0, 0};
+  return {node.Is("If") ? node.outputs().size() : 0};
+}
+
+std::vector<Located> OnHost(std::vector<Datum> data) {
+  std::vector<Located> values(data.size());
+  for (size_t index = 0; index < data.size(); ++index) values[index].host = std::move(data[index]);
+  return values;
+}
+
 }  // namespace
 
 class Executor::Machine {
  public:
-  explicit Machine(const ProgramState& program)
+  Machine(const ProgramState& program, void* stream)
       : program_(program),
         slots_(program.schedule.slots().size()),
         latest_(program.schedule.instruction_count()),
         plans_(program.schedule.instruction_count()) {
+    if (program.device) {
+      session_ =
+          std::make_unique<DeviceSession>(*program.device, program.backends[0]->name(), stream);
+    } else if (stream) {
+      throw NoDevice();
+    }
     for (Slot slot = 0; slot < slots_.size(); ++slot) {
       const Tensor* constant = program.schedule.slots()[slot].value->constant();
-      if (constant) slots_[slot] = {*constant, true};
+      if (constant) slots_[slot] = {{*constant}, true};
     }
   }
 
-  std::vector<Datum> RunMain(std::span<const Datum> inputs, const RunOptions& options) {
+  // Queued work must not outlive the plans' memory.
+  ~Machine() {
+    try {
+      if (session_) session_->stream().Wait();
+    } catch (const Error&) {
+      // A device that has failed runs nothing more.
+    }
+  }
+
+  std::vector<Located> RunMain(std::vector<Located> inputs, const RunOptions& options,
+                               bool to_host) try {
     const Graph& graph = program_.model->graph();
-    profile_ = options.profile;
+    context_ = {options.profile, to_host};
     arena_bytes_ = 0;
-    std::vector<Datum> results = RunGraph(graph, CheckedInputs(graph, inputs),
-                                          options.observer ? &options.observer : nullptr);
-    DetachFromInputs(results, inputs);
+    if (session_) session_->SetProfile(options.profile);
+    const llvm::scope_exit end_profile([&] {
+      if (session_) session_->SetProfile(nullptr);
+    });
+
+    const std::vector<Located> lent = inputs;
+    Admit(inputs);
+    std::vector<Located> results =
+        RunGraph(graph, std::move(inputs), options.observer ? &options.observer : nullptr);
+    DetachFromInputs(results, lent);
+    if (!session_) return results;
+    for (size_t index = 0; index < results.size(); ++index) {
+      Deliver(results[index], graph.output_ports()[index].name, lent);
+    }
+    if (session_->owns_stream()) session_->stream().Wait();
     return results;
+  } catch (const std::bad_alloc&) {
+    throw ResourceExhausted("out of memory while running the model");
+  }
+
+  DeviceSession& session() const {
+    if (!session_) throw NoDevice();
+    return *session_;
   }
 
   size_t arena_bytes() const { return arena_bytes_; }
 
  private:
-  std::vector<Datum> RunGraph(const Graph& graph, std::vector<Datum> inputs,
-                              const ValueObserver* observer) {
+  static Error NoDevice() {
+    return PreconditionNotMet("the model runs on the host, and has no device")
+        .WithHint("Streams and device buffers need the target cuda or opencl.");
+  }
+
+  // Checks the inputs, and fills in their defaults.
+  void Admit(std::vector<Located>& inputs) {
+    const Graph& graph = program_.model->graph();
+    // The check reads only types and shapes.
+    std::vector<Datum> data;
+    for (const Located& input : inputs) {
+      const DeviceTensor& tensor = input.device;
+      data.push_back(tensor.defined() ? TensorSpec{tensor.dtype, tensor.shape}.Over(nullptr)
+                                      : input.host);
+    }
+    data = CheckedInputs(graph, data);
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      Located& input = inputs[index];
+      if (!input.device.defined()) {
+        input.host = std::move(data[index]);
+        continue;
+      }
+      const std::string& name = graph.input_ports()[index].name;
+      if (!session_) throw NoDevice().At(Format("input '{}'", name));
+      if (BitWidth(input.device.dtype) == 0 ||
+          (!input.device.data && data[index].tensor().size() > 0)) {
+        throw InvalidArgument("input '{}' is given no numbers on the device", name);
+      }
+      input.host = {};
+      if (IsShortList(input.device.shape)) session_->ToHost(input, name);
+    }
+  }
+
+  void Deliver(Located& result, const std::string& name, std::span<const Located> lent) {
+    DeviceTensor& tensor = result.device;
+    const auto lies_there = [&](const Located& input) { return input.device.data == tensor.data; };
+    if (context_.results_to_host) {
+      session_->ToHost(result, name);
+    } else if (tensor.defined() && std::any_of(lent.begin(), lent.end(), lies_there)) {
+      tensor = session_->Copy(tensor.dtype, tensor.shape, tensor.data.get(), name);
+    }
+  }
+
+  std::vector<Located> RunGraph(const Graph& graph, std::vector<Located> inputs,
+                                const ValueObserver* observer) {
     const Routine& routine = program_.schedule.routine(graph);
     if (inputs.size() != routine.inputs.size()) {
       throw InvalidArgument("graph '{}' has {} inputs, but is given {}", graph.role(),
@@ -78,8 +182,9 @@ class Executor::Machine {
       position += RunFrom(routine, position, observer);
     }
 
-    std::vector<Datum> results;
-    for (const Slot slot : routine.outputs) results.push_back(slots_[slot].datum);
+    std::vector<Located> results;
+    results.reserve(routine.outputs.size());
+    for (const Slot slot : routine.outputs) results.push_back(slots_[slot]);
     for (const Slot slot : routine.inputs) slots_[slot] = {};
     for (const Slot slot : routine.outputs) {
       if (program_.schedule.slots()[slot].value->graph() == &graph) slots_[slot] = {};
@@ -93,10 +198,10 @@ class Executor::Machine {
     const Instruction& instruction = routine.instructions[position];
     if (!program_.backends.empty() && instruction.node->bodies().empty()) {
       PlanRunner& runner = PlanAt(routine, position);
-      if (const Plan& plan = runner.plan(); !plan.steps.empty()) {
-        arena_bytes_ = std::max(arena_bytes_, plan.arena_bytes);
-        runner.Run(slots_, arena_.Reserve(plan.arena_bytes), observer, profile_);
-        return plan.steps.size();
+      if (const Plan& plan = runner.plan(); plan.instruction_count > 0) {
+        arena_bytes_ = std::max(arena_bytes_, plan.arena_bytes + plan.device_arena_bytes);
+        runner.Run(slots_, arena_.Reserve(plan.arena_bytes), observer, context_);
+        return plan.instruction_count;
       }
     }
     RunUnplanned(instruction, observer);
@@ -110,57 +215,105 @@ class Executor::Machine {
     if (found == plans.end()) {
       if (plans.size() == program_.options.max_plans) plans.pop_back();
       plans.push_back(std::make_unique<PlanRunner>(
-          MakePlan(program_, routine, position, slots_, latest_), program_.caches_launches));
+          MakePlan(program_, routine, position, slots_, latest_), program_, session_.get()));
       found = plans.end() - 1;
     }
     std::rotate(plans.begin(), found, found + 1);
     return *plans.front();
   }
 
+  // One run of a graph of `node`. A carried value that is only on the device waits in `kept`, and
+  // the evaluator's kernel passes None around in its place.
+  std::vector<Datum> RunBody(const Node& node, const Graph& body, std::vector<Datum> arguments,
+                             std::vector<DeviceTensor>& kept) {
+    const CarriedValues carried = session_ ? CarriedBy(node) : CarriedValues{};
+    std::vector<Located> values = OnHost(std::move(arguments));
+    for (size_t index = 0; index < kept.size(); ++index) {
+      values[carried.input + index].device = std::move(kept[index]);
+    }
+    values = RunGraph(body, std::move(values), nullptr);
+    kept.resize(carried.count);
+    std::vector<Datum> results(values.size());
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (index >= carried.output && index - carried.output < carried.count) {
+        kept[index - carried.output] = std::move(values[index].device);
+      } else if (session_) {
+        session_->ToHost(values[index], body.outputs()[index]->name());
+      }
+      results[index] = std::move(values[index].host);
+    }
+    return results;
+  }
+
   void RunUnplanned(const Instruction& instruction, const ValueObserver* observer) {
     const Node& node = *instruction.node;
     std::vector<Datum> inputs, results;
     for (const Slot slot : instruction.inputs) {
-      inputs.push_back(slot == kNoSlot ? Datum() : slots_[slot].datum);
+      if (session_ && slot != kNoSlot) {
+        session_->ToHost(slots_[slot], node.input(inputs.size())->name());
+      }
+      inputs.push_back(slot == kNoSlot ? Datum() : slots_[slot].host);
     }
-    const BodyRunner run_body = [this](const Graph& body, std::vector<Datum> arguments) {
-      return RunGraph(body, std::move(arguments), nullptr);
+    std::vector<DeviceTensor> kept;
+    const BodyRunner run_body = [&](const Graph& body, std::vector<Datum> arguments) {
+      return RunBody(node, body, std::move(arguments), kept);
     };
     // The launches of a nested graph are profiled one by one.
     Timed([&] { results = Evaluate(node, std::move(inputs), *program_.evaluator, run_body); }, node,
-          kReferenceBackend, node.bodies().empty() ? profile_ : nullptr);
+          kReferenceBackend, node.bodies().empty() ? context_.profile : nullptr);
 
     for (size_t index = 0; index < results.size(); ++index) {
       const Value& value = *node.output(index);
-      if (observer && results[index].IsTensor()) {
-        (*observer)(value, Reordered(results[index].tensor(), value.layout(), Layout::kPlain));
+      SlotValue& result = slots_[instruction.outputs[index]] = {{std::move(results[index])}};
+      if (index < kept.size()) result.device = std::move(kept[index]);
+      if (observer && session_) session_->ToHost(result, value.name());
+      if (observer && result.host.IsTensor()) {
+        (*observer)(value, Reordered(result.host.tensor(), value.layout(), Layout::kPlain));
       }
-      slots_[instruction.outputs[index]] = {std::move(results[index])};
     }
     for (const Slot slot : instruction.releases) slots_[slot] = {};
   }
 
   const ProgramState& program_;
+  // Null without a device.
+  std::unique_ptr<DeviceSession> session_;
   std::vector<SlotValue> slots_;
   LatestBindings latest_;
   // By the id of their first instruction; the most recently used comes first.
   std::vector<std::vector<std::unique_ptr<PlanRunner>>> plans_;
   Arena arena_;
   size_t arena_bytes_ = 0;
-  std::vector<KernelTime>* profile_ = nullptr;
+  RunContext context_;
 };
 
-Executor::Executor(std::shared_ptr<const Program> program)
-    : program_(std::move(program)), machine_(std::make_unique<Machine>(*program_->state_)) {}
+Executor::Executor(std::shared_ptr<const Program> program, void* stream)
+    : program_(std::move(program)),
+      machine_(std::make_unique<Machine>(*program_->state_, stream)) {}
 
 Executor::~Executor() = default;
 
 std::vector<Datum> Executor::Run(std::span<const Datum> inputs, const RunOptions& options) {
-  try {
-    return machine_->RunMain(inputs, options);
-  } catch (const std::bad_alloc&) {
-    throw ResourceExhausted("out of memory while running the model");
+  std::vector<Datum> results;
+  for (Located& result :
+       machine_->RunMain(OnHost({inputs.begin(), inputs.end()}), options, /*to_host=*/true)) {
+    results.push_back(std::move(result.host));
   }
+  return results;
+}
+
+std::vector<Located> Executor::RunInPlace(std::span<const Located> inputs,
+                                          const RunOptions& options) {
+  return machine_->RunMain({inputs.begin(), inputs.end()}, options, /*to_host=*/false);
+}
+
+void Executor::ToHost(Located& value) {
+  if (value.device.defined()) machine_->session().ToHost(value, "");
+}
+
+void Executor::ToDevice(Located& value) {
+  DeviceSession& session = machine_->session();
+  session.ToDevice(value, "");
+  if (session.owns_stream()) session.stream().Wait();
 }
 
 size_t Executor::arena_bytes() const { return machine_->arena_bytes(); }

@@ -6,28 +6,42 @@
 #include <vector>
 
 #include "eval/runner.h"
+#include "runtime/device.h"
 #include "runtime/program.h"
 
 namespace tenon {
 
-// One launch of one kernel.
+// One launch of one kernel, or one copy to, from or within a device.
 struct KernelTime {
+  // The node; for a copy, the tensor.
   std::string name;
+  // For a copy: "Upload", "Download" or "Copy".
   std::string op;
   std::string backend;
   double ms = 0;
+  // Which of a device's kernels it is. A node may need several.
+  std::string kernel = {};
+  bool is_copy = false;
 };
 
 struct RunOptions {
   ValueObserver observer = {};
-  // If set, gains an entry per launch.
+  // If set, gains an entry per launch and copy. A device is then waited for after each.
   std::vector<KernelTime>* profile = nullptr;
+};
+
+// An input or a result, on the host or on the program's device.
+struct Located {
+  Datum host = {};
+  DeviceTensor device = {};
 };
 
 // The state of running a program: its plans and its arena. For one thread at a time.
 class Executor {
  public:
-  explicit Executor(std::shared_ptr<const Program> program);
+  // `stream` is the caller's own, a cudaStream_t, on which all work for the
+  // device is then queued. It outlives the executor.
+  explicit Executor(std::shared_ptr<const Program> program, void* stream = nullptr);
   ~Executor();
 
   // `inputs` has one entry per input of the model; None stands for the input's default. An input
@@ -35,7 +49,17 @@ class Executor {
   // to the caller: a later run does not change them.
   std::vector<Datum> Run(std::span<const Datum> inputs, const RunOptions& options = {});
 
-  // Of the last run.
+  // As Run, but an input may lie on the device, and each result stays where it was made: on one
+  // side or both. On the caller's stream, the work may still be under way when this returns. The
+  // memory of a result is used again once the caller lets go of it.
+  std::vector<Located> RunInPlace(std::span<const Located> inputs, const RunOptions& options = {});
+
+  // Each gives `value` a copy on that side, unless it has one. ToHost waits for the stream.
+  // ToDevice throws PreconditionNotMet if the program has no device.
+  void ToHost(Located& value);
+  void ToDevice(Located& value);
+
+  // Of the last run, on the host and the device together.
   size_t arena_bytes() const;
 
  private:

@@ -9,11 +9,15 @@
 #include "ir/walk.h"
 #include "ops/outline.h"
 #include "rewrite/rewriter.h"
+#include "runtime/partition.h"
 #include "runtime/reorders.h"
 #include "support/error.h"
 
 namespace tenon {
 namespace {
+
+// How deep decompositions may nest.
+constexpr int kMaxRounds = 64;
 
 bool IsShapeQuery(const Node& node) {
   return Has(node, Trait::kReadsShapeOnly) && (node.Is("Shape") || node.Is("Size"));
@@ -23,18 +27,33 @@ bool IsHalf(const Value* value) {
   return value && (value->dtype() == DType::kFloat16 || value->dtype() == DType::kBFloat16);
 }
 
-bool CanDecompose(const Node& node) {
-  if (!Def(node).decomposition()) return false;
+// Null if it has none.
+std::unique_ptr<Model> DecompositionOf(const Node& node) {
+  if (!Def(node).decomposition()) return nullptr;
   std::vector<Operand> operands;
   for (const Value* input : node.inputs()) {
     operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
   }
   try {
-    OutlineDecomposition(node, operands);
-    return true;
+    return OutlineDecomposition(node, operands);
   } catch (const Error&) {
-    return false;
+    return nullptr;
   }
+}
+
+bool RunsInPieces(const Node& node, const Backend& backend, int depth = 0) {
+  const std::unique_ptr<Model> pieces = depth < kMaxRounds ? DecompositionOf(node) : nullptr;
+  if (!pieces) return false;
+  const std::vector<Node*> nodes = AllNodes(pieces->graph());
+  return std::all_of(nodes.begin(), nodes.end(), [&](const Node* piece) {
+    return CostsNoLaunch(*piece) || !piece->bodies().empty() || backend.Supports(*piece) ||
+           RunsInPieces(*piece, backend, depth + 1);
+  });
+}
+
+// The device is the first backend, if there is another to be the host.
+Backends CandidatesFor(const Node& node, Backends backends) {
+  return backends.size() > 1 && IsOnHost(node) ? backends.subspan(1) : backends;
 }
 
 // Each result is rounded back to its own type, so values overflow where the model says they do.
@@ -76,26 +95,41 @@ void Fold(Node& node, Rewriter& rewriter, const Evaluator& evaluator) {
   rewriter.Replace(node, [&] { return Values{rewriter.Constant(result, node.output()->name())}; });
 }
 
-void Legalize(Node& node, Rewriter& rewriter, const Backend& backend, const Evaluator& evaluator) {
+void Legalize(Node& node, Rewriter& rewriter, Backends backends, const Evaluator& evaluator) {
   if (DequantizesWeights(node)) return Fold(node, rewriter, evaluator);
-  if (NeedsNoKernel(node) || (node.bodies().empty() && backend.Supports(node))) return;
-  if (backend.ComputesInFloat32(node) &&
-      std::any_of(node.inputs().begin(), node.inputs().end(), IsHalf)) {
-    ComputeInFloat32(node, rewriter);
-  } else if (CanDecompose(node)) {
-    rewriter.Replace(node, [&] { return rewriter.Decompose(node); });
+  if (NeedsNoKernel(node)) return;
+  for (const std::shared_ptr<const Backend>& backend : CandidatesFor(node, backends)) {
+    if (node.bodies().empty() && backend->Supports(node)) return;
+    if (backend->ComputesInFloat32(node) &&
+        std::any_of(node.inputs().begin(), node.inputs().end(), IsHalf)) {
+      return ComputeInFloat32(node, rewriter);
+    }
+    // Pieces on both sides would cost more than the whole on a later backend.
+    if (backend == backends.back() ? DecompositionOf(node) != nullptr
+                                   : RunsInPieces(node, *backend)) {
+      rewriter.Replace(node, [&] { return rewriter.Decompose(node); });
+      return;
+    }
   }
 }
 
-// Each round judges the pieces that the one before made.
-void LegalizeAll(Rewriter& rewriter, const Backend& backend, const Evaluator& evaluator) {
-  constexpr int kMaxRounds = 64;
+// Each round judges the pieces that the one before made. They stay where the whole was placed.
+void LegalizeAll(Rewriter& rewriter, Backends backends, const Evaluator& evaluator) {
   const Model& model = rewriter.model();
   uint64_t first_new = 0;
   for (int round = 0; round < kMaxRounds && first_new < model.next_node_id(); ++round) {
     const uint64_t first_unjudged = std::exchange(first_new, model.next_node_id());
     rewriter.ForEachNode([&](Node& node) {
-      if (node.id() >= first_unjudged) Legalize(node, rewriter, backend, evaluator);
+      if (node.id() < first_unjudged) return;
+      const uint64_t first_piece = model.next_node_id();
+      Legalize(node, rewriter, backends, evaluator);
+      if (model.next_node_id() == first_piece || node.placement().empty()) return;
+      const std::vector<Node*> touched = rewriter.touched();
+      rewriter.Rewrite(model.graph().returns(), [&] {
+        for (Node* piece : touched) {
+          if (piece->id() >= first_piece) rewriter.SetPlacement(*piece, node.placement());
+        }
+      });
     });
   }
 }
@@ -110,9 +144,26 @@ Convention ConventionOf(const Node& node, Backends backends) {
 
 bool NeedsNoKernel(const Node& node) { return IsShapeQuery(node) || Has(node, Trait::kReshapes); }
 
+bool CostsNoLaunch(const Node& node) {
+  const auto follows_from_sizes = [](const Value* value) {
+    if (!value || value->constant()) return true;
+    const std::optional<Dims>& elements = value->type().elements;
+    return elements && std::all_of(elements->begin(), elements->end(),
+                                   [](const Dim& element) { return element.IsKnown(); });
+  };
+  return NeedsNoKernel(node) ||
+         (node.bodies().empty() && !node.outputs().empty() &&
+          std::all_of(node.outputs().begin(), node.outputs().end(), follows_from_sizes));
+}
+
+Verdict RunsOn(const Node& node, const Backend& backend) {
+  const Verdict verdict = backend.Supports(node);
+  return verdict || RunsInPieces(node, backend) ? Verdict(true) : verdict;
+}
+
 const Backend* BackendFor(const Node& node, Backends backends) {
   if (NeedsNoKernel(node) || !node.bodies().empty() || node.outputs().empty()) return nullptr;
-  for (const auto& backend : backends) {
+  for (const auto& backend : CandidatesFor(node, backends)) {
     if (backend->Supports(node)) return backend.get();
   }
   return nullptr;
@@ -120,7 +171,7 @@ const Backend* BackendFor(const Node& node, Backends backends) {
 
 void Lower(Model& model, Backends backends, const Evaluator& evaluator) {
   Rewriter rewriter(model);
-  if (!backends.empty()) LegalizeAll(rewriter, *backends.front(), evaluator);
+  if (!backends.empty()) LegalizeAll(rewriter, backends, evaluator);
   ReorderInserter reorders(rewriter);
   rewriter.ForEachNode([&](Node& node) { reorders.Impose(node, ConventionOf(node, backends)); });
   reorders.ImposeOnOutputs(model.graph());

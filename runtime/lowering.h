@@ -16,11 +16,18 @@ class Evaluator;
 // Whether the runtime itself deals with the node, with no kernel: shape queries and reshapes.
 bool NeedsNoKernel(const Node& node);
 
-// The first backend that supports the node; null if there is none.
+// Or else works it out while binding sizes, as it does arithmetic on shapes.
+bool CostsNoLaunch(const Node& node);
+
+// Whether `backend` supports the node, or else every piece of its decomposition.
+Verdict RunsOn(const Node& node, const Backend& backend);
+
+// The first backend that supports the node; null if there is none. Of several, the first is passed
+// over for a node that is placed on the host.
 const Backend* BackendFor(const Node& node, Backends backends);
 
-// Decomposes the nodes that the first backend refuses, or has them computed in float32; then makes
-// every layout annotation the one that the node's kernel will use.
+// Offers each node to the backends in turn: as it is, in float32, or in pieces. Then makes every
+// layout annotation the one that the node's kernel will use.
 void Lower(Model& model, Backends backends, const Evaluator& evaluator);
 
 }  // namespace tenon

@@ -1,20 +1,25 @@
 #include "runtime/plan.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <numeric>
 #include <utility>
 
+#include "ops/op_def.h"
 #include "runtime/memory_plan.h"
 
 namespace tenon {
 namespace {
 
-// The largest list of sizes, axes or scales that a plan may be specialised to.
-constexpr int64_t kMaxGuardedElements = 64;
-
-bool IsPlannable(const Datum& datum) { return datum.IsTensor() && BitWidth(datum.dtype()) > 0; }
+// Not present for a value that no plan can hold.
+TensorSpec SpecOf(const Located& value) {
+  if (value.device.defined()) return {value.device.dtype, value.device.shape};
+  if (!value.host.IsTensor() || BitWidth(value.host.dtype()) == 0) return {};
+  return {value.host.dtype(), value.host.tensor().shape()};
+}
 
 class Planner {
  public:
@@ -36,6 +41,7 @@ class Planner {
     if (!binding) binding = BindToContents(instruction, inputs, 0);
     if (!binding) return false;
     AddStep(instruction, std::move(binding));
+    ++plan_.instruction_count;
     return true;
   }
 
@@ -47,11 +53,12 @@ class Planner {
       Storage& storage = plan_.storages[value.place.storage];
       value.shared = storage.spec.dtype == value.spec.dtype &&
                      storage.spec.byte_size() == value.spec.byte_size();
-      if (value.shared && storage.kind == Storage::Kind::kArena) {
+      if (value.shared && storage.kind == Storage::Kind::kArena && !storage.on_device) {
         storage.kind = Storage::Kind::kOutgoing;
       }
     }
-    LayOutArena();
+    plan_.arena_bytes = LayOutArena(/*on_device=*/false, kArenaAlignment);
+    plan_.device_arena_bytes = LayOutArena(/*on_device=*/true, kDeviceAlignment);
     return std::move(plan_);
   }
 
@@ -66,7 +73,8 @@ class Planner {
 
   Place AddStorage(Storage storage) {
     const size_t step = plan_.steps.size();
-    lifetimes_.push_back({storage.spec.byte_size(), step, step});
+    const size_t first = storage.kind == Storage::Kind::kStaged ? 0 : step;
+    lifetimes_.push_back({storage.spec.byte_size(), first, step});
     plan_.storages.push_back(std::move(storage));
     return {plan_.storages.size() - 1};
   }
@@ -77,12 +85,12 @@ class Planner {
     if (!is_new) return known;
 
     const Value& value = *program_.schedule.slots()[slot].value;
-    const Datum& datum = slots_[slot].datum;
-    if (IsPlannable(datum)) {
-      known.spec = {datum.dtype(), datum.tensor().shape(), value.layout()};
-      if (slots_[slot].known) known.spec.contents = datum.tensor();
+    known.spec = SpecOf(slots_[slot]);
+    if (known.spec.present()) {
+      known.spec.layout = value.layout();
+      if (slots_[slot].known) known.spec.contents = slots_[slot].host.tensor();
       const auto kind = slots_[slot].known ? Storage::Kind::kKnown : Storage::Kind::kIncoming;
-      known.place = AddStorage({kind, known.spec, slot});
+      known.place = AddStorage({.kind = kind, .spec = known.spec, .slot = slot, .value = &value});
     }
     if (!value.constant()) {
       known.guard = plan_.guards.size();
@@ -109,8 +117,8 @@ class Planner {
       TensorSpec& input = inputs[index];
       const Slot slot = instruction.inputs[index];
       if (!input.present() || input.contents.defined() || Read(slot).guard == kNoGuard) continue;
-      if (input.rank() > 1 || input.size() > kMaxGuardedElements) continue;
-      input.contents = slots_[slot].datum.tensor().Copy();
+      if (!IsShortList(input.shape)) continue;
+      input.contents = slots_[slot].host.tensor().Copy();
       assumed.push_back(index);
     }
     std::shared_ptr<const Binding> binding =
@@ -123,37 +131,101 @@ class Planner {
     return binding;
   }
 
+  // Keeps the bytes there until the step that is added next.
+  void Use(const Place& place) {
+    if (place.storage == kNoStorage) return;
+    lifetimes_[place.storage].last = plan_.steps.size();
+    plan_.storages[place.storage].used = true;
+  }
+
+  Place AddTransfer(const Instruction& reader, Transfer transfer, const Place& from,
+                    const TensorSpec& spec) {
+    Use(from);
+    const Place to = AddStorage({.spec = spec,
+                                 .on_device = transfer != Transfer::kDownload,
+                                 .value = plan_.storages[from.storage].value});
+    plan_.steps.push_back({&reader, nullptr, {from}, {to}, {}, transfer});
+    return to;
+  }
+
+  // The same bytes on that side. A storage is copied whole and once, so its views share the copy.
+  Place OnSide(bool on_device, const Place& place, const Instruction& reader) {
+    if (plan_.storages[place.storage].on_device == on_device) return place;
+    Storage copy = plan_.storages[place.storage];
+    if (copy.twin != kNoStorage) return {copy.twin, place.offset};
+    Place twin;
+    if (copy.kind == Storage::Kind::kArena) {
+      twin = AddTransfer(reader, on_device ? Transfer::kUpload : Transfer::kDownload,
+                         {place.storage}, copy.spec);
+    } else {
+      if (copy.kind == Storage::Kind::kIncoming) copy.kind = Storage::Kind::kStaged;
+      copy.on_device = true;
+      twin = AddStorage(std::move(copy));
+    }
+    plan_.storages[place.storage].twin = twin.storage;
+    return {twin.storage, place.offset};
+  }
+
+  // Where the kernel of `step` finds that operand.
+  Place Bring(const Step& step, size_t operand) {
+    const Binding& binding = *step.binding;
+    const Slot slot = step.instruction->inputs[operand];
+    if (slot == kNoSlot || llvm::is_contained(binding.kernel.unread_inputs, operand)) return {};
+    const Place place = Read(slot).place;
+    if (!binding.kernel.bind) return place;
+    const Place brought = OnSide(binding.on_device, place, *step.instruction);
+    if (!binding.on_device || brought.offset % kDeviceOperandAlignment == 0) return brought;
+    return AddTransfer(*step.instruction, Transfer::kWithinDevice, brought,
+                       binding.inputs[operand]);
+  }
+
   void AddStep(const Instruction& instruction, std::shared_ptr<const Binding> binding) {
     Step step{&instruction, std::move(binding)};
     const Kernel& kernel = step.binding->kernel;
-    for (const Slot slot : instruction.inputs) {
-      step.inputs.push_back(slot == kNoSlot ? Place{} : Read(slot).place);
-      if (slot != kNoSlot) lifetimes_[step.inputs.back().storage].last = plan_.steps.size();
+    const bool on_device = step.binding->on_device;
+    for (size_t operand = 0; operand < instruction.inputs.size(); ++operand) {
+      step.inputs.push_back(Bring(step, operand));
+    }
+    for (const Place& place : step.inputs) {
+      if (kernel.bind) Use(place);
+      if (place.storage != kNoStorage) lifetimes_[place.storage].last = plan_.steps.size();
     }
     for (size_t index = 0; index < instruction.outputs.size(); ++index) {
       const TensorSpec& spec = step.binding->outputs[index];
-      const auto kind = spec.contents.defined() ? Storage::Kind::kKnown : Storage::Kind::kArena;
+      Storage storage{
+          .spec = spec, .on_device = on_device, .value = instruction.node->output(index)};
+      if (spec.contents.defined()) {
+        storage.kind = Storage::Kind::kKnown;
+        // A weight under another shape is still uploaded only once.
+        if (Has(*instruction.node, Trait::kReshapes) && index == 0) {
+          storage.value = plan_.storages[step.inputs[0].storage].value;
+        }
+      }
       const Place place =
           kernel.view_offsets.empty()
-              ? AddStorage({kind, spec})
+              ? AddStorage(std::move(storage))
               : Place{step.inputs[0].storage, step.inputs[0].offset + kernel.view_offsets[index]};
       step.outputs.push_back(place);
       values_[instruction.outputs[index]] = {spec, place};
     }
     if (kernel.scratch_bytes > 0) {
       const TensorSpec scratch{DType::kUInt8, {static_cast<int64_t>(kernel.scratch_bytes)}};
-      step.scratch = AddStorage({Storage::Kind::kArena, scratch});
+      step.scratch = AddStorage({.spec = scratch, .on_device = on_device});
     }
     plan_.steps.push_back(std::move(step));
   }
 
   void AddExports(size_t end) {
     for (const Step& step : plan_.steps) {
-      for (size_t index = 0; index < step.outputs.size(); ++index) {
+      for (size_t index = 0; step.binding && index < step.outputs.size(); ++index) {
         const Slot slot = step.instruction->outputs[index];
         if (program_.schedule.slots()[slot].last_read < end) continue;
-        plan_.exports.push_back({slot, step.binding->outputs[index], step.outputs[index]});
-        lifetimes_[step.outputs[index].storage].last = plan_.steps.size();
+        Place place = step.outputs[index];
+        const Storage& storage = plan_.storages[place.storage];
+        // What the host has been sent need not be sent again.
+        if (storage.on_device && storage.twin != kNoStorage) place.storage = storage.twin;
+        plan_.exports.push_back({slot, step.binding->outputs[index], place});
+        Use(place);
       }
     }
   }
@@ -166,7 +238,7 @@ class Planner {
     const Storage& storage = plan_.storages[index];
     const TensorSpec& result = step.binding->outputs[0];
     const auto lies_there = [&](const Place& place) { return place.storage == index; };
-    return storage.kind == Storage::Kind::kArena && storage.spec.dtype == result.dtype &&
+    return storage.InArena() && storage.spec.dtype == result.dtype &&
            storage.spec.byte_size() == result.byte_size() &&
            step.binding->inputs[operand].byte_size() == result.byte_size() &&
            std::count_if(step.inputs.begin(), step.inputs.end(), lies_there) == 1;
@@ -181,6 +253,7 @@ class Planner {
     for (size_t position = 0; position < plan_.steps.size(); ++position) {
       Step& step = plan_.steps[position];
       std::for_each(step.inputs.begin(), step.inputs.end(), redirect);
+      if (!step.binding) continue;
       for (const size_t operand : step.binding->kernel.may_overwrite) {
         if (!CanOverwrite(position, operand)) continue;
         const size_t kept = step.inputs[operand].storage, dropped = step.outputs[0].storage;
@@ -194,15 +267,22 @@ class Planner {
     for (Export& value : plan_.exports) redirect(value.place);
   }
 
-  void LayOutArena() {
-    for (size_t index = 0; index < lifetimes_.size(); ++index) {
-      if (plan_.storages[index].kind != Storage::Kind::kArena) lifetimes_[index].bytes = 0;
+  // Returns its size.
+  size_t LayOutArena(bool on_device, size_t alignment) {
+    const auto lies_there = [&](const Storage& storage) {
+      return storage.InArena() && storage.on_device == on_device;
+    };
+    if (std::none_of(plan_.storages.begin(), plan_.storages.end(), lies_there)) return 0;
+    std::vector<Lifetime> lifetimes = lifetimes_;
+    for (size_t index = 0; index < lifetimes.size(); ++index) {
+      size_t& bytes = lifetimes[index].bytes;
+      bytes = lies_there(plan_.storages[index]) ? llvm::alignTo(bytes, alignment) : 0;
     }
-    const MemoryPlan memory = PlanMemory(lifetimes_);
-    for (size_t index = 0; index < lifetimes_.size(); ++index) {
-      plan_.storages[index].offset = memory.offsets[index];
+    const MemoryPlan memory = PlanMemory(lifetimes);
+    for (size_t index = 0; index < lifetimes.size(); ++index) {
+      if (lies_there(plan_.storages[index])) plan_.storages[index].offset = memory.offsets[index];
     }
-    plan_.arena_bytes = memory.bytes;
+    return memory.bytes;
   }
 
   const ProgramState& program_;
@@ -216,9 +296,16 @@ class Planner {
 
 }  // namespace
 
-bool Guard::Admits(const Datum& datum) const {
-  if (!IsPlannable(datum)) return !spec.present();
-  const Tensor& tensor = datum.tensor();
+bool IsShortList(const Ints& shape) {
+  return shape.empty() || (shape.size() == 1 && shape[0] <= 64);
+}
+
+bool Guard::Admits(const Located& value) const {
+  if (!value.host.IsTensor() || BitWidth(value.host.dtype()) == 0) {
+    return !spec.contents.defined() && value.device.dtype == spec.dtype &&
+           value.device.shape == spec.shape;
+  }
+  const Tensor& tensor = value.host.tensor();
   if (tensor.dtype() != spec.dtype || tensor.shape() != spec.shape) return false;
   return !spec.contents.defined() || tensor.bytes() == spec.contents.bytes() ||
          tensor == spec.contents;

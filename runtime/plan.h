@@ -2,7 +2,8 @@
 //
 // A plan ends where a size depends on data, or at a node with nested graphs. Values that are read
 // after it leave it as tensors of their own, so nothing in the arena outlives a plan, and one
-// arena serves every plan at every depth.
+// arena serves every plan at every depth. A device has an arena of its own, and all that its
+// kernels touch has a fixed address, so that their launches can be replayed.
 #pragma once
 
 #include <cstddef>
@@ -11,15 +12,21 @@
 #include <vector>
 
 #include "runtime/binding.h"
+#include "runtime/device_session.h"
 
 namespace tenon {
 
 // What a slot holds between plans.
-struct SlotValue {
-  Datum datum = {};
+struct SlotValue : Located {
   // It follows from sizes alone, so later plans may depend on its contents as well.
   bool known = false;
 };
+
+// Whether a tensor could be a list of sizes, axes or scales that a plan is specialised to. Between
+// plans, such a one is always on the host.
+bool IsShortList(const Ints& shape);
+
+inline constexpr size_t kNoStorage = SIZE_MAX;
 
 // A block of memory that a plan uses.
 struct Storage {
@@ -28,18 +35,26 @@ struct Storage {
     kKnown,     // `spec.contents`.
     kIncoming,  // The tensor in `slot`.
     kOutgoing,  // A new tensor on each run.
+    kStaged,    // At `offset`, where the tensor in `slot` is copied as the run begins.
   };
 
   Kind kind = Kind::kArena;
   TensorSpec spec = {};
   Slot slot = kNoSlot;
   size_t offset = 0;
+  // Then it is in the device's arena, staged there, or known.
+  bool on_device = false;
+  // The value that it was made for.
+  const Value* value = nullptr;
+  // Its copy on the other side, once a step needs that.
+  size_t twin = kNoStorage;
+  // Some step or export needs these very bytes.
+  bool used = false;
 
+  bool InArena() const { return kind == Kind::kArena || kind == Kind::kStaged; }
   // Whether its address may change from run to run.
   bool moves() const { return kind == Kind::kIncoming || kind == Kind::kOutgoing; }
 };
-
-inline constexpr size_t kNoStorage = SIZE_MAX;
 
 struct Place {
   size_t storage = kNoStorage;
@@ -52,6 +67,8 @@ struct Step {
   std::vector<Place> inputs = {};
   std::vector<Place> outputs = {};
   Place scratch = {};
+  // If it copies an operand for its instruction, and does not run that.
+  Transfer transfer = Transfer::kNone;
 };
 
 // What a plan assumes of a value from before it.
@@ -60,7 +77,7 @@ struct Guard {
   // Not present for a value that no plan can hold, such as a sequence.
   TensorSpec spec = {};
 
-  bool Admits(const Datum& datum) const;
+  bool Admits(const Located& value) const;
 };
 
 // A value that is read after the plan.
@@ -73,12 +90,14 @@ struct Export {
 };
 
 struct Plan {
-  // One per instruction. Empty if the first instruction has to run by itself, unplanned.
+  // 0 if the first instruction has to run by itself, unplanned.
+  size_t instruction_count = 0;
   std::vector<Step> steps;
   std::vector<Guard> guards;
   std::vector<Storage> storages;
   std::vector<Export> exports;
   size_t arena_bytes = 0;
+  size_t device_arena_bytes = 0;
 };
 
 // The latest binding of each instruction, by id. A new plan keeps those whose operands are as they

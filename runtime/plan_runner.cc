@@ -1,34 +1,48 @@
 #include "runtime/plan_runner.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "runtime/layout.h"
-#include "support/error.h"
+#include "support/errors.h"
+#include "support/stopwatch.h"
 
 namespace tenon {
+namespace {
+
+// Each flag is as aligned as any other operand.
+constexpr size_t kFlagStride = kDeviceOperandAlignment / sizeof(int32_t);
+
+bool Runs(const Step& step) { return !step.binding || step.binding->kernel.bind; }
+
+bool StaysOnDevice(const Step& step) {
+  return step.binding ? step.binding->on_device : step.transfer == Transfer::kWithinDevice;
+}
+
+}  // namespace
 
 void Timed(const Launch& launch, const Node& node, std::string_view backend,
            std::vector<KernelTime>* profile) {
   if (!profile) return launch();
-  const auto start = std::chrono::steady_clock::now();
+  const Stopwatch since;
   launch();
-  const std::chrono::duration<double, std::milli> elapsed =
-      std::chrono::steady_clock::now() - start;
-  profile->push_back({node.source_name(), node.op().id, std::string(backend), elapsed.count()});
+  const double ms = since.ms();
+  profile->push_back({node.source_name(), node.op().id, std::string(backend), ms});
 }
 
-PlanRunner::PlanRunner(Plan plan, bool caches_launches)
+PlanRunner::PlanRunner(Plan plan, const ProgramState& program, DeviceSession* session)
     : plan_(std::move(plan)),
-      caches_launches_(caches_launches),
+      program_(program),
+      session_(session),
       addresses_(plan_.storages.size()),
       tensors_(plan_.storages.size()) {
   const auto moves = [&](const Place& place) {
     return place.storage != kNoStorage && plan_.storages[place.storage].moves();
   };
   for (const Step& step : plan_.steps) {
-    if (!step.binding->kernel.bind) continue;
+    if (!Runs(step)) continue;
     calls_.push_back({&step, std::any_of(step.inputs.begin(), step.inputs.end(), moves) ||
                                  std::any_of(step.outputs.begin(), step.outputs.end(), moves)});
   }
@@ -43,45 +57,122 @@ PlanRunner::PlanRunner(Plan plan, bool caches_launches)
       if (std::binary_search(guarded.begin(), guarded.end(), slot)) releases_.push_back(slot);
     }
   }
+  if (session_) PrepareDevice();
+}
+
+void PlanRunner::PrepareDevice() {
+  for (size_t index = 0; index < plan_.storages.size(); ++index) {
+    const Storage& storage = plan_.storages[index];
+    if (storage.kind == Storage::Kind::kStaged) staged_storages_.push_back(index);
+    if (storage.kind != Storage::Kind::kKnown || !storage.on_device) continue;
+    const Tensor& contents = storage.spec.contents;
+    if (storage.value->constant()) {
+      uploaded_.push_back(
+          program_.weights.GetUploaded(*storage.value, "", [&] { return contents; }));
+    } else {
+      Located known{contents};
+      session_->ToDevice(known, storage.value->name());
+      uploaded_.push_back(known.device.data);
+    }
+    addresses_[index] = uploaded_.back().get();
+  }
+
+  size_t stretch = 0;
+  for (Call& call : llvm::reverse(calls_)) {
+    call.stretch = stretch = StaysOnDevice(*call.step) ? stretch + 1 : 0;
+  }
+  for (Call& call : calls_) {
+    if (!call.step->binding || !call.step->binding->on_device) continue;
+    call.buffers.stream = &session_->stream();
+    if (!call.step->binding->kernel.faults.empty()) fallible_.push_back(&call);
+  }
+  if (fallible_.empty()) return;
+  fault_flags_ = session_->Allocate(fallible_.size() * kDeviceOperandAlignment);
+  for (size_t index = 0; index < fallible_.size(); ++index) {
+    fallible_[index]->buffers.fault = fault_flags_.get() + index * kDeviceOperandAlignment;
+  }
 }
 
 bool PlanRunner::Admits(const std::vector<SlotValue>& slots) const {
   return std::all_of(plan_.guards.begin(), plan_.guards.end(),
-                     [&](const Guard& guard) { return guard.Admits(slots[guard.slot].datum); });
+                     [&](const Guard& guard) { return guard.Admits(slots[guard.slot]); });
 }
 
 void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const ValueObserver* observer,
-                     std::vector<KernelTime>* profile) {
-  if (arena != arena_) LocateFixedStorages(arena);
-  for (const size_t index : moving_storages_) {
-    const Storage& storage = plan_.storages[index];
-    tensors_[index] = storage.kind == Storage::Kind::kIncoming
-                          ? slots[storage.slot].datum.tensor()
-                          : Tensor::Allocate(storage.spec.dtype, storage.spec.shape);
-    addresses_[index] = tensors_[index].mutable_bytes();
+                     const RunContext& context) {
+  std::byte* const device_arena =
+      session_ ? session_->ReserveArena(plan_.device_arena_bytes) : nullptr;
+  if (arena != arena_ || device_arena != device_arena_) LocateFixedStorages(arena, device_arena);
+  Receive(slots, observer != nullptr);
+  if (!fallible_.empty() && !std::exchange(fault_flags_are_clear_, false)) {
+    const std::vector<std::byte> zeros(fallible_.size() * kDeviceOperandAlignment);
+    session_->stream().Upload(fault_flags_.get(), zeros.data(), zeros.size());
   }
 
-  if (observer) {
-    auto call = calls_.begin();
-    for (const Step& step : plan_.steps) {
-      if (step.binding->kernel.bind) Execute(*call++, profile);
-      Observe(step, *observer);
+  try {
+    if (observer) {
+      auto call = calls_.begin();
+      for (const Step& step : plan_.steps) {
+        if (Runs(step)) Execute(*call++, context.profile);
+        if (step.binding) Observe(step, *observer);
+      }
+    } else if (session_ && warm_ && program_.caches_launches && !context.profile) {
+      Replay();
+    } else {
+      for (Call& call : calls_) Execute(call, context.profile);
     }
-  } else {
-    for (Call& call : calls_) Execute(call, profile);
+  } catch (const Error&) {
+    // The host may have tripped over what a faulty kernel left.
+    RaiseFaults();
+    throw;
   }
-  HandOver(slots);
+  warm_ = true;
+  RaiseFaults();
+
+  for (const Export& value : plan_.exports) slots[value.slot] = Exported(value, context);
+  for (const size_t index : moving_storages_) tensors_[index] = {};
+  for (const Slot slot : releases_) slots[slot] = {};
 }
 
-void PlanRunner::LocateFixedStorages(std::byte* arena) {
+void PlanRunner::LocateFixedStorages(std::byte* arena, std::byte* device_arena) {
   arena_ = arena;
+  device_arena_ = device_arena;
   for (size_t index = 0; index < addresses_.size(); ++index) {
     Storage& storage = plan_.storages[index];
-    addresses_[index] = storage.kind == Storage::Kind::kKnown
-                            ? storage.spec.contents.mutable_bytes()
-                            : arena + storage.offset;
+    if (storage.InArena()) {
+      addresses_[index] = (storage.on_device ? device_arena : arena) + storage.offset;
+    } else if (!storage.on_device) {
+      addresses_[index] = storage.spec.contents.mutable_bytes();
+    }
   }
-  for (Call& call : calls_) call.launch = {};
+  for (Call& call : calls_) call.replay = call.launch = {};
+  warm_ = false;
+}
+
+void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed) {
+  for (const size_t index : moving_storages_) {
+    const Storage& storage = plan_.storages[index];
+    if (storage.kind == Storage::Kind::kOutgoing) {
+      tensors_[index] = Tensor::Allocate(storage.spec.dtype, storage.spec.shape);
+    } else if (storage.used || observed) {
+      if (session_) session_->ToHost(slots[storage.slot], storage.value->name());
+      tensors_[index] = slots[storage.slot].host.tensor();
+    }
+    addresses_[index] = tensors_[index].mutable_bytes();
+  }
+  for (const size_t index : staged_storages_) {
+    const Storage& storage = plan_.storages[index];
+    SlotValue& value = slots[storage.slot];
+    const std::string& name = storage.value->name();
+    // What a body captures is uploaded once, and not on every iteration.
+    if (storage.value->graph() != &plan_.steps[0].instruction->node->graph()) {
+      session_->ToDevice(value, name);
+    }
+    const bool there = value.device.defined();
+    session_->Move(there ? Transfer::kWithinDevice : Transfer::kUpload, addresses_[index],
+                   there ? value.device.data.get() : value.host.tensor().bytes(),
+                   storage.spec.byte_size(), name);
+  }
 }
 
 std::byte* PlanRunner::AddressOf(const Place& place) const {
@@ -105,14 +196,20 @@ bool PlanRunner::LocateBuffers(Call& call) const {
 
 void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
   const Step& step = *call.step;
+  if (!step.binding) {
+    const Storage& to = plan_.storages[step.outputs[0].storage];
+    return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
+                          to.spec.byte_size(), to.value->name());
+  }
   try {
-    const bool reusable = caches_launches_ && call.launch;
+    const bool reusable = program_.caches_launches && call.launch;
     const bool moved = (!reusable || call.moves) && LocateBuffers(call);
     if (!reusable || moved) {
       call.launch = {};
       call.launch = step.binding->kernel.bind(call.buffers);
     }
     if (!profile) return call.launch();
+    if (step.binding->on_device) return session_->Profile(call.launch, *step.instruction->node);
     Timed(call.launch, *step.instruction->node, step.binding->backend, profile);
   } catch (const Error& error) {
     // The evaluator names the node itself.
@@ -121,27 +218,67 @@ void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
   }
 }
 
-void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const {
-  for (size_t index = 0; index < step.outputs.size(); ++index) {
-    const TensorSpec& spec = step.binding->outputs[index];
-    observer(*step.instruction->node->output(index),
-             Reordered(spec.Over(AddressOf(step.outputs[index])), spec.layout, Layout::kPlain));
+void PlanRunner::Replay() {
+  for (size_t position = 0; position < calls_.size();) {
+    Call& call = calls_[position];
+    if (call.stretch == 0) {
+      Execute(call, nullptr);
+      ++position;
+      continue;
+    }
+    if (!call.replay) {
+      call.replay = session_->stream().Record([this, calls = std::span(&call, call.stretch)] {
+        for (Call& member : calls) Execute(member, nullptr);
+      });
+    }
+    call.replay();
+    position += call.stretch;
   }
 }
 
-void PlanRunner::HandOver(std::vector<SlotValue>& slots) {
-  for (const Export& value : plan_.exports) {
-    const Tensor& whole = tensors_[value.place.storage];
-    if (value.spec.contents.defined()) {
-      slots[value.slot] = {value.spec.contents, true};
-    } else if (value.shared && whole.defined()) {
-      slots[value.slot] = {whole.Reshaped(value.spec.shape)};
-    } else {
-      slots[value.slot] = {value.spec.Over(AddressOf(value.place)).Copy()};
-    }
+void PlanRunner::RaiseFaults() {
+  if (fallible_.empty()) return;
+  std::vector<int32_t> flags(fallible_.size() * kFlagStride);
+  session_->stream().Download(reinterpret_cast<std::byte*>(flags.data()), fault_flags_.get(),
+                              flags.size() * sizeof(int32_t));
+  for (size_t index = 0; index < fallible_.size(); ++index) {
+    const size_t raised = flags[index * kFlagStride];
+    if (raised == 0) continue;
+    const Step& step = *fallible_[index]->step;
+    TENON_CHECK(raised <= step.binding->kernel.faults.size());
+    throw step.binding->kernel.faults[raised - 1].At(Describe(*step.instruction->node));
   }
-  for (const size_t index : moving_storages_) tensors_[index] = {};
-  for (const Slot slot : releases_) slots[slot] = {};
+  fault_flags_are_clear_ = true;
+}
+
+void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const {
+  for (size_t index = 0; index < step.outputs.size(); ++index) {
+    const Value& value = *step.instruction->node->output(index);
+    const TensorSpec& spec = step.binding->outputs[index];
+    const std::byte* const address = AddressOf(step.outputs[index]);
+    const Tensor tensor = plan_.storages[step.outputs[index].storage].on_device
+                              ? session_->Download(spec.dtype, spec.shape, address, value.name())
+                              : spec.Over(address);
+    observer(value, Reordered(tensor, spec.layout, Layout::kPlain));
+  }
+}
+
+SlotValue PlanRunner::Exported(const Export& value, const RunContext& context) const {
+  const TensorSpec& spec = value.spec;
+  if (spec.contents.defined()) return {{spec.contents}, true};
+  const std::byte* const address = AddressOf(value.place);
+  if (!plan_.storages[value.place.storage].on_device) {
+    const Tensor& whole = tensors_[value.place.storage];
+    return {
+        {value.shared && whole.defined() ? whole.Reshaped(spec.shape) : spec.Over(address).Copy()}};
+  }
+  const SlotInfo& slot = program_.schedule.slots()[value.slot];
+  const bool is_result = slot.last_read == SIZE_MAX && !slot.value->graph()->parent();
+  const std::string& name = slot.value->name();
+  if (IsShortList(spec.shape) || (is_result && context.results_to_host)) {
+    return {{session_->Download(spec.dtype, spec.shape, address, name)}};
+  }
+  return {{.device = session_->Copy(spec.dtype, spec.shape, address, name)}};
 }
 
 }  // namespace tenon

@@ -8,6 +8,7 @@
 
 #include "ir/walk.h"
 #include "ops/op_def.h"
+#include "runtime/partition.h"
 #include "runtime/program_state.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -39,12 +40,13 @@ std::vector<Fallback> ListFallbacks(const Model& model, Backends backends) {
   if (backends.empty()) return fallbacks;
   for (const Node* node : AllNodes(model.graph())) {
     if (NeedsNoKernel(*node) || !node->bodies().empty()) continue;
-    const Verdict verdict = backends.front()->Supports(*node);
-    if (verdict) continue;
     const Backend* backend = BackendFor(*node, backends);
+    const bool has_host = backends.size() > 1;
+    if (backend == backends.front().get() || (has_host && CostsNoLaunch(*node))) continue;
     fallbacks.push_back({node->source_name(), node->op().id,
                          std::string(backend ? backend->name() : kReferenceBackend),
-                         verdict.reason()});
+                         has_host && IsOnHost(*node) ? std::string(WhyOnHost(*node))
+                                                     : backends.front()->Supports(*node).reason()});
   }
   return fallbacks;
 }

@@ -5,6 +5,10 @@ tenon_library(
     name = "gpu",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//backends/gpu/codegen",
+        "//backends/gpu/tiled",
+    ],
     visibility = ["//bazel:above_backends"],
     deps = [
         "//backends/gpu/device",

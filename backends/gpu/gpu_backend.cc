@@ -1,13 +1,96 @@
 #include "backends/gpu/gpu_backend.h"
 
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "backends/gpu/codegen/generator_table.h"
+#include "backends/gpu/device/launches.h"
+#include "backends/gpu/device/symbol.h"
+#include "backends/gpu/tiled/tiled_kernels.h"
 #include "support/errors.h"
+#include "support/files.h"
 
 namespace tenon {
+namespace {
 
-std::shared_ptr<const Backend> MakeGpuBackend(
-    std::string, std::function<std::shared_ptr<GpuDevice>(const GpuOptions&)>, GpuOptions) {
-  throw Unimplemented("not built yet");
+class GpuBackend : public Backend {
+ public:
+  GpuBackend(std::string name, GpuOpener open, GpuOptions options)
+      : name_(std::move(name)), open_(std::move(open)), options_(std::move(options)) {
+    gpu::AddTiledKernels(table_);
+    gpu::AddGeneralKernels(table_);
+  }
+
+  std::string_view name() const override { return name_; }
+
+  GpuDevice* device() const override {
+    const std::lock_guard lock(mutex_);
+    if (!device_) {
+      device_ = open_(options_);
+      options_.logger.Info(Format("{} device {} is {}", name_, options_.device, device_->name()));
+    }
+    return device_.get();
+  }
+
+  Verdict Supports(const Node& node) const override { return table_.Supports(node); }
+
+  Convention ConventionFor(const Node& node, Layout wish) const override {
+    return table_.ConventionFor(node, wish);
+  }
+
+  Kernel MakeKernel(const KernelRequest& request) const override {
+    const auto generated = [this](const KernelRequest& piece) { return Generated(piece); };
+    try {
+      std::optional<Kernel> library = device()->LibraryKernel(request, generated);
+      return library ? std::move(*library) : generated(request);
+    } catch (const Error& error) {
+      if (error.category() == ErrorCategory::kUnimplemented) WarnOfDeclining(request.node, error);
+      throw;
+    }
+  }
+
+ private:
+  Kernel Generated(const KernelRequest& request) const {
+    GeneratedKernel generated = table_.Generate(request);
+    if (!options_.debug_dir.empty()) {
+      for (const KernelSource& source : generated.launches) WriteSource(source);
+    }
+    return Launching(std::move(generated), request, *device());
+  }
+
+  // Each file compiles by itself.
+  void WriteSource(const KernelSource& source) const {
+    const Dialect dialect = device()->dialect();
+    const std::string folder = options_.debug_dir + "/kernels", symbol = SymbolOf(source);
+    CreateDirectories(folder);
+    WriteFile(Format("{}/{}.{}", folder, symbol, dialect == Dialect::kCuda ? "cu" : "cl"),
+              Prelude(dialect) + Render(source, symbol, dialect));
+  }
+
+  void WarnOfDeclining(const Node& node, const Error& error) const {
+    const std::lock_guard lock(mutex_);
+    if (!warned_.insert(node.op().id + error.summary()).second) return;
+    options_.logger.Warn(
+        Format("{} runs on the host at these sizes: {}", Describe(node), error.summary()));
+  }
+
+  std::string name_;
+  GpuOpener open_;
+  GpuOptions options_;
+  gpu::GeneratorTable table_;
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<GpuDevice> device_;
+  mutable std::set<std::string> warned_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> MakeGpuBackend(std::string name, GpuOpener open,
+                                              GpuOptions options) {
+  return std::make_shared<GpuBackend>(std::move(name), std::move(open), std::move(options));
 }
+
 void AddGpuPasses(PassRegistry&, const std::vector<std::string>&) {}
 
 }  // namespace tenon

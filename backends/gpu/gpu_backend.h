@@ -9,10 +9,10 @@
 
 namespace tenon {
 
+using GpuOpener = std::function<std::shared_ptr<GpuDevice>(const GpuOptions&)>;
+
 // The device is opened when it is first needed, so nodes can be judged without one.
-std::shared_ptr<const Backend> MakeGpuBackend(
-    std::string name, std::function<std::shared_ptr<GpuDevice>(const GpuOptions&)> open,
-    GpuOptions options);
+std::shared_ptr<const Backend> MakeGpuBackend(std::string name, GpuOpener open, GpuOptions options);
 
 // `host_nodes` are the source names of the nodes that must stay on the host.
 void AddGpuPasses(PassRegistry& passes, const std::vector<std::string>& host_nodes);

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(Fixture,
   CHECK(report == "b Exp cpu (it is no Neg); y Atan reference (it is no Neg); ");
   Executor executor(program);
   CHECK(Launches(executor, {Ones(2)}) == "Neg@neg Exp Atan@reference");
-  CHECK(Launches(executor, {Ones(13)}) == "Neg@reference Exp Atan@reference");
+  CHECK(Launches(executor, {Ones(13)}) == "Neg Exp Atan@reference");
   CHECK(Mismatch(executor.Run(Inputs{Ones(13)})[0],
                  Tensor::Full(DType::kFloat32, {13}, 0.3525134)) == "");
 }

@@ -1,0 +1,15 @@
+#include "backends/gpu/device/symbol.h"
+
+#include <llvm/Support/xxhash.h>
+
+#include "support/errors.h"
+
+namespace tenon {
+
+std::string SymbolOf(const KernelSource& source) {
+  const auto [x, y, z] = source.groups;
+  const std::string text = Format("{} {} {} {}", x, y, z, Render(source, "f", Dialect::kOpenCl));
+  return Format("{}_{:016x}", source.name, llvm::xxh3_64bits(text));
+}
+
+}  // namespace tenon
