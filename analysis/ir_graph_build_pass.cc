@@ -12,6 +12,7 @@ namespace {
 
 ImportOptions OptionsOf(const Job& job) {
   ImportOptions options = {job.settings.weights, job.needs_weights};
+  options.logger = job.environment.logger;
   for (const auto& [name, sizes] : job.settings.surgery.shapes) {
     options.shapes[name] = ParseShape(name, sizes);
   }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ir/dim.h"
+#include "support/logger.h"
 
 namespace tenon {
 
@@ -16,6 +17,8 @@ struct ImportOptions {
   // In these formats an input's declared sizes are only a default. These replace them; a name that
   // is no input's is ignored.
   std::map<std::string, Dims> shapes = {};
+  // Is told of what the importer ignores.
+  Logger logger = {};
 };
 
 }  // namespace tenon

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
-#include <string_view>
+
 #include "formats/import_options.h"
 #include "ir/model.h"
 #include "ops/op_registry.h"
@@ -12,5 +14,15 @@ namespace tenon {
 // A `.prototxt` file. Errors name the file.
 std::unique_ptr<Model> ImportCaffe(const std::string& path, const ImportOptions& options,
                                    std::shared_ptr<const OpRegistry> ops);
+
+// What a prototxt offers to a caller.
+struct CaffeBlobs {
+  // With their declared sizes, which are empty if there are none.
+  std::map<std::string, Ints> inputs;
+  // Every other blob.
+  std::set<std::string> computed;
+};
+
+CaffeBlobs ListCaffeBlobs(const std::string& path);
 
 }  // namespace tenon
