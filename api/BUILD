@@ -59,23 +59,30 @@ tenon_library(
 tenon_library(
     name = "api",
     srcs = [
+        "check.cc",
         "config.cc",
         "load_plugin.cc",
         "load_plugin.h",
         "make_job.cc",
         "optimize.cc",
+        "partition.cc",
         "predictor.cc",
     ],
     hdrs = [
+        "check.h",
         "config.h",
         "make_job.h",
         "optimize.h",
+        "partition.h",
         "predictor.h",
         "version.h",
     ] + glob(["include/tenon/*.h"]),
     implementation_deps = [
         ":builtins",
         "//analysis",
+        "//analysis:table",
+        "//analysis/checks",
+        "//backends/accelerator",
         "//formats/onnx",
         "//runtime",
     ],
@@ -83,6 +90,7 @@ tenon_library(
     deps = [
         ":feeds",
         "//analysis:job",
+        "//backends/accelerator:assumed_range",
     ],
 )
 
@@ -102,6 +110,7 @@ tenon_library(
     implementation_deps = [
         "//formats/npz",
         "//formats/onnx",
+        "//formats/profile",
         "//runtime",
     ],
     deps = [

@@ -6,6 +6,7 @@
 
 #include "analysis/analysis_passes.h"
 #include "api/builtins.h"
+#include "api/check.h"
 #include "api/load_plugin.h"
 #include "eval/evaluator.h"
 #include "pass_builder/compile_rules.h"
@@ -59,6 +60,7 @@ std::shared_ptr<const Registry> MakeRegistry(const Config& config) {
   auto registry = std::make_shared<Registry>(ops, BuiltinKernels(),
                                              BuiltinPasses(config.target(), config.settings()));
   AddAnalysisPasses(*registry);
+  registry->AddAnalysisPass(TargetCheckPass());
   for (const PluginPath& plugin : config.pipeline().plugins) LoadPlugin(plugin, *registry);
   for (const Config::Extension& extend : config.extensions()) extend(*registry);
   for (PassDef& pass : CompileRules(config.pipeline().rules, registry->passes(), *ops))

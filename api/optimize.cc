@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "api/make_job.h"
+#include "api/partition.h"
 #include "formats/onnx/export.h"
+#include "formats/profile/profiles.h"
 #include "ir/printer.h"
 
 namespace tenon {
@@ -12,7 +14,8 @@ OptimizedModel::OptimizedModel(Job& job)
     : model_(std::move(job.model)),
       report_(job.report),
       settings_(job.settings),
-      fused_as_functions_(job.environment.target.runs) {}
+      fused_as_functions_(job.environment.target.runs &&
+                          !NamesProfile(job.environment.target.name)) {}
 
 void OptimizedModel::Save(const std::string& path) const {
   ExportOnnx(*model_, path, {settings_.opset, fused_as_functions_, settings_.external_data});
@@ -27,6 +30,7 @@ std::string OptimizedModel::ToText() const { return Print(*model_); }
 OptimizedModel Optimize(const Config& config) {
   Job job = MakeJob(config, "onnx");
   RunStages(job);
+  FitWhole(job);
   return OptimizedModel(job);
 }
 

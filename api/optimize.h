@@ -18,8 +18,8 @@ class OptimizedModel {
   // Takes the model of a job whose stages have run.
   explicit OptimizedModel(Job& job);
 
-  // Writes ONNX: the whole file, or nothing. Target "onnx" uses standard operators only; the others
-  // write their fused operators as local functions.
+  // Writes ONNX: the whole file, or nothing. Target "onnx" and profiles use standard operators
+  // only; the others write their fused operators as local functions.
   void Save(const std::string& path) const;
   std::string ToBytes() const;
   // The graph as `tenon print` shows it.
@@ -35,7 +35,8 @@ class OptimizedModel {
   bool fused_as_functions_;
 };
 
-// Runs both lists. The default target is "onnx".
+// Runs both lists. The default target is "onnx". For a profile, throws DoesNotFit (api/partition.h)
+// unless the whole model can go to that chip.
 OptimizedModel Optimize(const Config& config);
 
 }  // namespace tenon

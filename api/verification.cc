@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <utility>
 
 #include "analysis/checks/scratch_folder.h"
 #include "api/feeds.h"
 #include "formats/onnx/import.h"
+#include "formats/profile/profiles.h"
 #include "ops/verifier.h"
 #include "runtime/executor.h"
 #include "support/errors.h"
@@ -39,6 +41,24 @@ void Move(const std::string& from, const std::string& to) {
   if (const std::error_code code = fs::rename(from, to)) throw FileError(code, "write", to);
 }
 
+// Each program reads the model's inputs and the earlier ones' outputs, by name.
+std::vector<Datum> RunChain(const std::vector<std::shared_ptr<const Program>>& chain,
+                            const Graph& whole, const NamedTensors& inputs) {
+  std::map<std::string, Datum> values(inputs.begin(), inputs.end());
+  const auto gather = [&](const std::vector<Port>& ports) {
+    std::vector<Datum> data;
+    for (const Port& port : ports) data.push_back(values[port.name]);
+    return data;
+  };
+  for (const std::shared_ptr<const Program>& program : chain) {
+    const Graph& graph = program->model().graph();
+    const std::vector<Datum> results = Executor(program).Run(gather(graph.input_ports()));
+    for (size_t index = 0; index < results.size(); ++index)
+      values[graph.output_ports()[index].name] = results[index];
+  }
+  return gather(whole.output_ports());
+}
+
 }  // namespace
 
 OutputsChanged::OutputsChanged(const std::string& pass, Difference difference,
@@ -53,7 +73,12 @@ OutputsChanged::OutputsChanged(const std::string& pass, Difference difference,
       difference_(std::move(difference)) {}
 
 Arithmetic RequestedArithmetic(const Job& job) {
-  return RequestedBy(job.passes, job.registry->passes());
+  const Arithmetic by_passes = RequestedBy(job.passes, job.registry->passes());
+  const std::string& target = job.environment.target.name;
+  if (!job.wants_program || !NamesProfile(target)) return by_passes;
+  const DType chip = LoadProfile(target)->float_type;
+  if (chip == DType::kBFloat16) return Arithmetic::kBFloat16;
+  return chip == DType::kFloat16 ? std::max(by_passes, Arithmetic::kFloat16) : by_passes;
 }
 
 Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
@@ -122,6 +147,23 @@ double Verification::Save(const OptimizedModel& model, const std::string& path) 
     if (fs::exists(staged + ".data")) Move(staged + ".data", path + ".data");
     Move(staged, path);
   }
+  return max_error;
+}
+
+double Verification::Save(const PartitionedModel& model, const std::string& folder) const {
+  double max_error = 0;
+  model.Save(folder, [&](const std::vector<std::string>& paths) {
+    options_.Announce("verifying the written parts");
+    std::vector<std::shared_ptr<const Program>> chain;
+    for (const std::string& path : paths) {
+      chain.push_back(std::make_shared<Program>(
+          ImportOnnx(path, job_.registry->ops()), std::vector{job_.backends.back()},
+          job_.environment.evaluator, ProgramOptions{.threads = job_.settings.threads}));
+    }
+    const Graph& whole = model.model().graph();
+    max_error = Expect(oracle().Judge(
+        whole, [&](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); }));
+  });
   return max_error;
 }
 

@@ -8,6 +8,7 @@
 #include "analysis/checks/oracle.h"
 #include "analysis/job.h"
 #include "api/optimize.h"
+#include "api/partition.h"
 #include "support/error.h"
 
 namespace tenon {
@@ -26,7 +27,7 @@ class OutputsChanged : public Error {
   Difference difference_;
 };
 
-// The arithmetic that the job's passes are asked to bring about.
+// The arithmetic that the job's passes, or its simulated device, are asked to bring about.
 Arithmetic RequestedArithmetic(const Job& job);
 
 // Runs `program`, with one executor for all calls.
@@ -43,6 +44,8 @@ class Verification : private PassObserver {
 
   // Writes the model aside, reads it back and runs it, and only then moves it to `path`.
   double Save(const OptimizedModel& model, const std::string& path) const;
+  // Likewise, with the parts run one after another, in the types that they are written in.
+  double Save(const PartitionedModel& model, const std::string& folder) const;
   // Runs the job's program.
   double CheckProgram() const;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "cli/accelerators.h"
 #include "cli/commands.h"
 #include "formats/npz/npz.h"
 #include "support/errors.h"
@@ -28,6 +29,11 @@ Verifier::Verifier(const Arguments& arguments, Job& job, Progress& progress) {
 void Verifier::Save(const OptimizedModel& model, const std::string& path) {
   if (!verification_) return model.Save(path);
   max_error_ = verification_->Save(model, path);
+}
+
+void Verifier::Save(const PartitionedModel& model, const std::string& folder) {
+  if (!verification_) return model.Save(folder);
+  max_error_ = verification_->Save(model, folder);
 }
 
 void Verifier::CheckProgram() {
@@ -68,6 +74,10 @@ ExitStatus RunChecked(ExitStatus (*command)(const Arguments&), const Arguments& 
                    {"problem", failure.difference().problem}};
     if (!failure.pass().empty()) verify["pass"] = failure.pass();
     Show(arguments, "", {{"verify", verify}});
+    return kFaultFound;
+  } catch (const DoesNotFit& failure) {
+    fmt::print(stderr, "{}\n", failure.what());
+    Show(arguments, failure.obstacles().GroupsText(), CheckJson(failure.obstacles()));
     return kFaultFound;
   }
 }

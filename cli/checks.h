@@ -23,6 +23,7 @@ class Verifier {
   Verifier(const Arguments& arguments, Job& job, Progress& progress);
 
   void Save(const OptimizedModel& model, const std::string& path);
+  void Save(const PartitionedModel& model, const std::string& folder);
   void CheckProgram();
   // Adds what was compared to a command's result.
   void AddTo(std::string& text, Json& json) const;

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "api/optimize.h"
+#include "cli/accelerators.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
@@ -47,6 +48,7 @@ ExitStatus Opt(const Arguments& arguments) {
   Verifier verifier(arguments, job, progress);
   const ReportWriter report_writer(arguments, job);
   RunStages(job);
+  const std::vector<AssumedRange> assumed = FitWhole(job);
   const OptimizedModel optimized(job);
   report_writer.Write(optimized.report());
   progress.Set("writing the model");
@@ -54,7 +56,15 @@ ExitStatus Opt(const Arguments& arguments) {
   progress.Stop();
 
   std::string text = BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report());
+  text += AssumptionsText(assumed);
   Json json = ReportJson(optimized.report());
+  for (const AssumedRange& range : assumed) {
+    json["assumes"].push_back({{"tensor", range.tensor},
+                               {"node", range.node},
+                               {"op", range.op},
+                               {"range", {range.min, range.max}},
+                               {"observed", {range.observed_min, range.observed_max}}});
+  }
   verifier.AddTo(text, json);
   Show(arguments, text, json);
   return kDone;

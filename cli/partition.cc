@@ -1,10 +1,73 @@
+#include "api/partition.h"
+
+#include <map>
+
+#include "cli/accelerators.h"
+#include "cli/checks.h"
 #include "cli/commands.h"
+#include "cli/configure.h"
+#include "cli/report_writer.h"
 #include "support/errors.h"
 
 namespace tenon::cli {
+namespace {
 
-ExitStatus PartitionModel(const Arguments& /*arguments*/) {
-  throw Unimplemented("`tenon partition` is not built yet");
+constexpr size_t kMaxShownAssumptions = 5;
+
+std::string PartsText(const std::vector<PartInfo>& parts) {
+  Rows rows = {{"file", "device", "nodes", "inputs", "outputs"}};
+  std::map<std::string, std::vector<const PartInfo::HostNode*>> by_op;
+  std::vector<AssumedRange> assumed;
+  for (const PartInfo& part : parts) {
+    rows.push_back({part.file, part.device, Format("{}", part.nodes),
+                    Format("{}", part.inputs.size()), Format("{}", part.outputs.size())});
+    for (const PartInfo::HostNode& node : part.why) by_op[node.op].push_back(&node);
+    assumed.insert(assumed.end(), part.assumes.begin(), part.assumes.end());
+  }
+  std::string text = Table(rows, "llrrr");
+  if (!by_op.empty()) text += "\nOn the host:\n";
+  for (const auto& [op, nodes] : by_op) {
+    const std::string others = nodes.size() > 1 ? Format(" (and {} more)", nodes.size() - 1) : "";
+    text += Format(
+        "  {}\n", Printable(Format("{} '{}'{}: {}", op, nodes[0]->name, others, nodes[0]->reason)));
+  }
+  return text + AssumptionsText(assumed);
+}
+
+}  // namespace
+
+std::string AssumptionsText(const std::vector<AssumedRange>& ranges) {
+  if (ranges.empty()) return "";
+  std::string text = "\nAssumed from the calibration data, and not proved:\n";
+  for (size_t index = 0; index < ranges.size(); ++index) {
+    if (index == kMaxShownAssumptions)
+      return text + Format("  and {} more\n", ranges.size() - index);
+    const AssumedRange& range = ranges[index];
+    text += Format("  '{}' stays in [{:g}, {:g}] for {}; it was in [{:g}, {:g}]\n",
+                   Printable(range.tensor), range.min, range.max, range.op, range.observed_min,
+                   range.observed_max);
+  }
+  return text;
+}
+
+ExitStatus PartitionModel(const Arguments& arguments) {
+  Progress progress(arguments);
+  Job job = MakeJob(arguments, "onnx");
+  ExpectProfileTarget(job);
+  Verifier verifier(arguments, job, progress);
+  const ReportWriter report_writer(arguments, job);
+  RunStages(job);
+  const PartitionedModel partitioned(job);
+  report_writer.Write(partitioned.report());
+  progress.Set("writing the parts");
+  verifier.Save(partitioned, arguments.output);
+  progress.Stop();
+
+  std::string text = PartsText(partitioned.parts());
+  Json json = Json::parse(partitioned.Manifest());
+  verifier.AddTo(text, json);
+  Show(arguments, text, json);
+  return kDone;
 }
 
 }  // namespace tenon::cli

@@ -5,7 +5,9 @@
 #include "cli/output.h"
 #include "cli/report_writer.h"
 #include "formats/npz/npz.h"
+#include "formats/profile/profiles.h"
 #include "runtime/program.h"
+#include "support/errors.h"
 
 namespace tenon::cli {
 
@@ -38,6 +40,13 @@ ExitStatus Run(const Arguments& arguments) {
                                  {"reason", fallback.reason}});
   }
   std::string text = Table(rows, "ll");
+  if (const std::string& target = job.environment.target.name; NamesProfile(target)) {
+    const std::shared_ptr<const Profile> profile = LoadProfile(target);
+    const bool narrows = profile->float_type != DType::kUnknown;
+    text += Format("\nThe {} device was simulated on the CPU, in {}.\n", Printable(profile->name),
+                   narrows ? ToString(profile->float_type) : "the model's own types");
+    json["simulated"] = true;
+  }
   verifier.AddTo(text, json);
   Show(arguments, text, json);
   return kDone;

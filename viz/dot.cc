@@ -22,6 +22,13 @@ constexpr size_t kMaxChangedNodes = 24;
 constexpr size_t kMaxRowsOfAKind = 6;
 constexpr int64_t kMaxShownValues = 4;
 
+// Device parts take these in turn.
+constexpr std::string_view kDeviceFills[] = {"#c9ecd0", "#c4e7f2", "#d9d4f7", "#e3efb5", "#f5d5ec"};
+constexpr std::string_view kHostFill = "#fbdcc3";
+
+// As the partitioner writes it: "host: " and the reason.
+bool StaysOnHost(const Node& node) { return node.placement().starts_with("host:"); }
+
 enum class Look : std::uint8_t { kPlain, kNew, kOld, kFaint };
 
 // Text for an HTML-like label, in which Graphviz also expands backslash sequences. A long text goes
@@ -72,6 +79,7 @@ class DotWriter {
     for (const Node* node : AllNodes(graph)) {
       if (node->id() < options_.first_new_node_id) NoteSurvivor(*node);
     }
+    NumberParts(graph);
     WriteGraph(graph);
     return text_ + edges_ + "}\n";
   }
@@ -114,6 +122,31 @@ class DotWriter {
     survivors_.insert(node.origins().begin(), node.origins().end());
   }
 
+  // A part is a run of nodes on one side.
+  void NumberParts(const Graph& graph) {
+    size_t count = 0;
+    for (const Node& node : graph.nodes()) {
+      if (node.placement().empty()) continue;
+      const Node* before = node.previous();
+      while (before && before->placement().empty()) before = before->previous();
+      if (!before || StaysOnHost(*before) != StaysOnHost(node)) ++count;
+      parts_[&node] = count - 1;
+    }
+  }
+
+  std::string_view Fill(const Node& node, Look look) const {
+    if (look != Look::kPlain) return look == Look::kNew ? "#ffe9a8" : "#f9dcdc";
+    if (!parts_.contains(&node)) return "#e8eef6";
+    return StaysOnHost(node) ? kHostFill
+                             : kDeviceFills[parts_.at(&node) / 2 % std::size(kDeviceFills)];
+  }
+
+  std::string PlacementRow(const Node& node) const {
+    if (!parts_.contains(&node)) return "";
+    return SmallRows({Format("part {}, on {}", parts_.at(&node), node.placement())},
+                     StaysOnHost(node) ? "#a33b00" : "#1d6b35");
+  }
+
   void InputBox(const Value& input) { sources_[&input] = PortBox(input.name(), {}, "#dff0d8"); }
 
   size_t OutputBox(const std::string& name, const std::vector<std::string>& rows) {
@@ -124,9 +157,7 @@ class DotWriter {
     const size_t box = look == Look::kFaint
                            ? Box(LabelText(node.op().id) + SmallRows({Name(node)}, "#8a94a0"),
                                  "white", R"(, color="#c3cbd4", fontcolor="#66707c")")
-                           : Box(Label(node, look == Look::kNew), look == Look::kNew   ? "#ffe9a8"
-                                                                  : look == Look::kOld ? "#f9dcdc"
-                                                                                       : "#e8eef6");
+                           : Box(Label(node, look == Look::kNew), Fill(node, look));
     for (const Value* output : node.outputs()) sources_[output] = box;
     return box;
   }
@@ -201,12 +232,13 @@ class DotWriter {
     }
     return Format("<b>{}</b>", LabelText(node.op().id)) + SmallRows({Name(node)}, "black") +
            SmallRows(attributes, "#66707c") + SmallRows(constants, "#1f5f9f") +
-           SmallRows(replaced, "#9a5b00");
+           SmallRows(replaced, "#9a5b00") + PlacementRow(node);
   }
 
   const DotOptions options_;
   const std::string scope_;
   llvm::DenseMap<const Value*, size_t> sources_;
+  llvm::DenseMap<const Node*, size_t> parts_;
   llvm::StringSet<> survivors_;
   size_t boxes_ = 0;
   size_t clusters_ = 0;

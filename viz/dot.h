@@ -16,7 +16,8 @@ struct DotOptions {
 };
 
 // A box per node, with its operator, name, attributes and the constants that it reads. Edges carry
-// types, and nested graphs are clusters.
+// types, and nested graphs are clusters. Placed nodes are coloured by part, and those on the host
+// say why.
 std::string ToDot(const Model& model, const DotOptions& options = {});
 
 enum class Side : std::uint8_t { kBefore, kAfter };

@@ -9,6 +9,13 @@ tenon_library(
     deps = ["//ir"],
 )
 
+# For the public headers.
+tenon_library(
+    name = "assumed_range",
+    hdrs = ["assumed_range.h"],
+    visibility = ["//bazel:above_backends"],
+)
+
 tenon_library(
     name = "accelerator",
     srcs = glob(
@@ -17,10 +24,14 @@ tenon_library(
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["rounding.h"],
+        exclude = [
+            "assumed_range.h",
+            "rounding.h",
+        ],
     ),
     visibility = ["//bazel:above_backends"],
     deps = [
+        ":assumed_range",
         ":rounding",
         "//facts",
         "//formats/npz",

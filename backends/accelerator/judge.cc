@@ -42,12 +42,6 @@ void AddBreach(Aspect aspect, const Value* value, std::string reason, Judgement&
   judgement.breaches.push_back({aspect, nullptr, value, certain, std::move(reason)});
 }
 
-// The name by which a profile lists the node's operator.
-const std::string& ListedName(const Node& node) {
-  return node.op().domain.empty() && !Has(node, Trait::kLocalFunction) ? node.op().name
-                                                                       : node.op().id;
-}
-
 // Finds the lowest opset at which the node is a listed operator, and returns that operator.
 std::string FindOpset(const Profile& profile, const Node& node, Judgement& judgement) {
   const int64_t natural = std::max(profile.min_opset, FirstOpsetOf(ListedName(node)));
@@ -194,6 +188,11 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
   }
   for (Breach& breach : judgement.breaches) breach.mend = MendingPass(node, breach);
   return judgement;
+}
+
+const std::string& ListedName(const Node& node) {
+  return node.op().domain.empty() && !Has(node, Trait::kLocalFunction) ? node.op().name
+                                                                       : node.op().id;
 }
 
 bool IsSetting(const Node& node, size_t operand) {

@@ -89,6 +89,9 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
 // Against these limits alone. The breaches name no mending pass.
 Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& evidence = {});
 
+// The name by which a profile lists the node's operator.
+const std::string& ListedName(const Node& node);
+
 // Whether an operand is a setting of the node, such as Clip's bounds or Resize's scales, which a
 // chip's compiler reads and the chip never holds as a tensor.
 bool IsSetting(const Node& node, size_t operand);

@@ -13,6 +13,8 @@ Verdict CanOffload(const Profile& profile, const Judgement& judgement, const Nod
   if (!judgement.Fits()) return Verdict::No(judgement.Reason());
   if (judgement.opset == 0)
     return Verdict::No(Format("{}, which must be decomposed first", judgement.Reason()));
+  if (!node.bodies().empty() && !profile.Has("Identity"))
+    return Verdict::No("its nested graphs may need an Identity, which is not listed");
   for (const auto& body : node.bodies()) {
     for (const Node& inner : body->nodes()) {
       if (const Verdict verdict = CanOffload(profile, inner, evidence); !verdict)
@@ -30,6 +32,12 @@ bool Mentions(const Value& input, const std::vector<std::string>& symbols) {
 }
 
 }  // namespace
+
+bool IsPinned(const Accelerator& accelerator, const Node& node) {
+  return std::ranges::any_of(accelerator.host_nodes, [&](const std::string& name) {
+    return name == node.source_name() || std::ranges::count(node.origins(), name) > 0;
+  });
+}
 
 Evidence FinalEvidence(const Ranges& ranges) {
   Evidence evidence(&ranges);
@@ -63,9 +71,7 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
   const Evidence evidence = FinalEvidence(ranges);
   const auto supports = [&](const Node& node) {
     const Judgement judgement = Judge(profile, node, evidence);
-    if (std::ranges::find(accelerator.host_nodes, node.source_name()) ==
-        accelerator.host_nodes.end())
-      ExpectSettledSizes(judgement, node);
+    if (!IsPinned(accelerator, node)) ExpectSettledSizes(judgement, node);
     return CanOffload(profile, judgement, node, evidence);
   };
   return Partition(model.graph(), {profile.name, supports, min_nodes, accelerator.host_nodes});

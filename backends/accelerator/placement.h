@@ -12,6 +12,9 @@ namespace tenon {
 // What settles verdicts and placements, as against what legalising plans for: no margin is asked.
 Evidence FinalEvidence(const Ranges& ranges);
 
+// Whether the user has asked for it to stay on the host.
+bool IsPinned(const Accelerator& accelerator, const Node& node);
+
 // Whether the node, with all that is nested in it, fits and can be written for the device.
 Verdict CanOffload(const Profile& profile, const Node& node, const Evidence& evidence);
 

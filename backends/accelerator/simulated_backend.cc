@@ -84,8 +84,7 @@ class SimulatedNode {
   }
 
   void ExpectWithinLimits(const std::vector<Tensor>& operands) const {
-    const auto row =
-        profile_.operators.find(node_.op().domain.empty() ? node_.op().name : node_.op().id);
+    const auto row = profile_.operators.find(ListedName(node_));
     if (row == profile_.operators.end()) return;
     Evidence evidence;
     evidence.contents = [&](size_t index) {
@@ -145,9 +144,7 @@ class SimulatedBackend : public Backend {
     }
     if (IsOnHost(node)) return Verdict::No(std::string(WhyOnHost(node)));
     if (node.placement() == accelerator.profile->name) return true;
-    if (std::ranges::find(accelerator.host_nodes, node.source_name()) !=
-        accelerator.host_nodes.end())
-      return Verdict::No("it is pinned to the host");
+    if (IsPinned(accelerator, node)) return Verdict::No("it is pinned to the host");
     return CanOffload(*accelerator.profile, node, {});
   }
 

@@ -8,7 +8,9 @@
 // Every failure is a tenon::Error.
 #pragma once
 
+#include "api/check.h"
 #include "api/config.h"
 #include "api/optimize.h"
+#include "api/partition.h"
 #include "api/predictor.h"
 #include "support/error.h"

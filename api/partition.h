@@ -1,0 +1,92 @@
+// A model for an accelerator: whole, or in parts. Compiles as C++17.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "api/check.h"
+#include "backends/accelerator/assumed_range.h"
+#include "pass_manager/report.h"
+#include "support/error.h"
+
+namespace tenon {
+
+class Model;
+
+// An entry of manifest.json.
+struct PartInfo {
+  struct HostNode {
+    std::string name;
+    std::string op;
+    std::string reason;
+  };
+
+  // Within the folder.
+  std::string file;
+  // "host", or the profile's name.
+  std::string device;
+  size_t nodes = 0;
+  // Each is the model's, or an earlier part's output.
+  std::vector<std::string> inputs = {};
+  // The model's inputs that have a default, which the part holds.
+  std::vector<std::string> optional_inputs = {};
+  std::vector<std::string> outputs = {};
+  std::vector<AssumedRange> assumes = {};
+  // Of a host part: why each node stayed there.
+  std::vector<HostNode> why = {};
+};
+
+// A model after its passes, split between an accelerator and the host.
+class PartitionedModel {
+ public:
+  // Takes the model of a job whose stages have run, and whose target is a profile.
+  explicit PartitionedModel(Job& job);
+
+  // In running order.
+  const std::vector<PartInfo>& parts() const;
+  const Report& report() const;
+  // Before it was split.
+  const Model& model() const;
+
+  // The text of manifest.json.
+  std::string Manifest() const;
+  // One part as a serialised ONNX model.
+  std::string PartBytes(size_t index) const;
+  // Writes every part and then manifest.json, and removes the parts of an earlier manifest there.
+  // The parts are first written aside: if that fails, or `inspect` throws when it is given their
+  // paths, the folder stays as it was.
+  void Save(const std::string& folder,
+            const std::function<void(const std::vector<std::string>&)>& inspect = {}) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+// Throws InvalidArgument unless the job's target is a profile.
+void ExpectProfileTarget(const Job& job);
+
+// Runs both lists, and splits the result.
+PartitionedModel PartitionModel(const Config& config);
+
+// The whole model cannot go to the accelerator.
+class DoesNotFit : public Error {
+ public:
+  explicit DoesNotFit(CheckReport obstacles);
+
+  // The nodes that are in the way, after the passes.
+  const CheckReport& obstacles() const { return obstacles_; }
+
+ private:
+  CheckReport obstacles_;
+};
+
+// If the target of a job whose stages have run is a profile, readies the job for OptimizedModel to
+// write what that chip's compiler reads, or throws DoesNotFit. Returns what the result relies on.
+std::vector<AssumedRange> FitWhole(Job& job);
+
+}  // namespace tenon

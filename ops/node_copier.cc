@@ -1,0 +1,13 @@
+#include "ops/node_copier.h"
+
+#include "ir/mutation.h"
+
+namespace tenon {
+
+Value* NodeCopier::CopyOf(Value& value) { return Mutation::Mapped(&value, to_, map_); }
+
+Node& NodeCopier::Copy(const Node& node) {
+  return Mutation::CopyNode(node, to_.graph().returns(), map_);
+}
+
+}  // namespace tenon

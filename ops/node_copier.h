@@ -1,0 +1,29 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/model.h"
+
+namespace tenon {
+
+// Appends nodes of one model to the main graph of another, with their names, types and nested
+// graphs as they are. Constants come along, and share their bytes.
+class NodeCopier {
+ public:
+  explicit NodeCopier(Model& to) : to_(to) {}
+
+  // Whether `value` is a constant, is bound, or is the result of a node that was copied.
+  bool Knows(const Value& value) const { return value.constant() || map_.contains(&value); }
+  // Lets `stand_in` be read wherever `original` was.
+  void Bind(const Value& original, Value& stand_in) { map_[&original] = &stand_in; }
+  // Of a value that it Knows.
+  Value* CopyOf(Value& value);
+  // It must know all that the node reads or captures.
+  Node& Copy(const Node& node);
+
+ private:
+  Model& to_;
+  std::unordered_map<const Value*, Value*> map_;
+};
+
+}  // namespace tenon
