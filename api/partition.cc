@@ -234,15 +234,10 @@ PartitionedModel PartitionModel(const Config& config) {
   return PartitionedModel(job);
 }
 
-DoesNotFit::DoesNotFit(CheckReport obstacles)
+DoesNotFit::DoesNotFit(const std::string& reason, CheckReport obstacles)
     : Error(ErrorCategory::kPreconditionNotMet,
-            Format("the whole model does not fit {}: {} '{}'{} in the way: {}", obstacles.target,
-                   obstacles.nodes.at(0).op, obstacles.nodes[0].name,
-                   obstacles.nodes.size() == 1
-                       ? " is"
-                       : Format(" and {} more are", obstacles.nodes.size() - 1),
-                   obstacles.nodes[0].reason),
-            Format("{}`tenon partition` leaves such nodes on the host.",
+            Format("the whole model does not fit {}: {}", obstacles.target, reason),
+            Format("{}`tenon partition` writes it in parts.",
                    obstacles.Count("conditional") > 0 ? "--calibration may settle a range. " : "")),
       obstacles_(std::move(obstacles)) {}
 
@@ -262,8 +257,14 @@ std::vector<AssumedRange> FitWhole(Job& job) {
     if (obstacle.reason != verdict.reason()) obstacle.verdict = "unsupported";
     obstacle.reason = verdict.reason();
   }
-  if (!obstacles.nodes.empty()) throw DoesNotFit(std::move(obstacles));
-  job.settings.opset = PrepareWhole(profile, model, job.settings.opset);
+  if (const size_t count = obstacles.nodes.size(); count > 0) {
+    const NodeVerdict& first = obstacles.nodes.front();
+    throw DoesNotFit(Format("{} '{}' {} in the way: {}", first.op, first.name,
+                            count == 1 ? "is" : Format("and {} more are", count - 1), first.reason),
+                     obstacles);
+  }
+  if (const Verdict verdict = PrepareWhole(profile, model, job.settings.opset); !verdict)
+    throw DoesNotFit(verdict.reason(), obstacles);
   return AssumptionsOf(profile, model.graph(), ranges);
 }
 

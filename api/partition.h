@@ -76,7 +76,7 @@ PartitionedModel PartitionModel(const Config& config);
 // The whole model cannot go to the accelerator.
 class DoesNotFit : public Error {
  public:
-  explicit DoesNotFit(CheckReport obstacles);
+  DoesNotFit(const std::string& reason, CheckReport obstacles);
 
   // The nodes that are in the way, after the passes.
   const CheckReport& obstacles() const { return obstacles_; }

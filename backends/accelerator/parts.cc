@@ -39,15 +39,6 @@ Opsets Narrowed(Opsets opsets, const Profile& profile, const Node& node) {
   return opsets;
 }
 
-Error NoOpset(const Profile& profile, const Node& node, int64_t requested) {
-  if (requested == 0)
-    return Unimplemented("no one opset of {} has {} and all before it", profile.name,
-                         Describe(node));
-  return Unimplemented("{} is no operator of {} at opset {}", Describe(node), profile.name,
-                       requested)
-      .WithHint("Without --opset, the lowest that will do is chosen.");
-}
-
 // Without an IR version of its own, a model is given that of its opset.
 void DeclareOnlyWhatIsUsed(Model& model) {
   std::set<std::string> domains = {""};
@@ -158,7 +149,11 @@ class Splitter {
       Opsets common = Narrowed(runs_.back().opsets, profile_, *node);
       if (common == 0) {
         common = Narrowed(allowed, profile_, *node);
-        if (common == 0) throw NoOpset(profile_, *node, opset_);
+        if (common == 0) {
+          throw Unimplemented("{} is no operator of {} at opset {}", Describe(*node), profile_.name,
+                              opset_)
+              .WithHint("Without --opset, the lowest that will do is chosen.");
+        }
         runs_.emplace_back();
       }
       runs_.back().opsets = common;
@@ -267,21 +262,25 @@ std::vector<PartModel> SplitIntoParts(const Accelerator& accelerator, Model& mod
   return Splitter(profile, model, ranges, opset).Split(PartsOf(model.graph()));
 }
 
-int64_t PrepareWhole(const Profile& profile, Model& model, int64_t opset) {
+Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset) {
   const Graph& graph = model.graph();
   Opsets opsets = Allowed(profile, opset);
   for (const Node& node : graph.nodes()) {
     opsets = Narrowed(opsets, profile, node);
-    if (opsets == 0) throw NoOpset(profile, node, opset);
+    if (opsets != 0) continue;
+    return Verdict::No(
+        opset != 0 ? Format("{} is none of its operators at opset {}", Describe(node), opset)
+                   : Format("no one opset has {} and all before it", Describe(node)));
   }
   if (const std::vector<size_t> passed_on = PassedOnOutputs(graph);
       !passed_on.empty() && !profile.Has("Identity")) {
-    throw Unimplemented("output '{}' needs an Identity, which {} lacks",
-                        graph.output_ports()[passed_on[0]].name, profile.name);
+    return Verdict::No(
+        Format("output '{}' needs an Identity", graph.output_ports()[passed_on[0]].name));
   }
   NameUniquely(model);
   DeclareOnlyWhatIsUsed(model);
-  return std::countr_zero(opsets);
+  opset = std::countr_zero(opsets);
+  return true;
 }
 
 std::vector<AssumedRange> AssumptionsOf(const Profile& profile, const Graph& graph,

@@ -24,9 +24,9 @@ struct PartModel {
 std::vector<PartModel> SplitIntoParts(const Accelerator& accelerator, Model& model,
                                       const Ranges& ranges, int64_t opset);
 
-// Makes `model`, all of which CanOffload, ready to be exported for the device, and returns the
-// opset to write. Throws Unimplemented if there is none.
-int64_t PrepareWhole(const Profile& profile, Model& model, int64_t opset);
+// Makes `model`, all of whose nodes CanOffload, ready to be exported for the device, or says why it
+// cannot be one part. An `opset` of 0 becomes the lowest that will do.
+Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset);
 
 // Of all the nodes of `graph`, at any depth.
 std::vector<AssumedRange> AssumptionsOf(const Profile& profile, const Graph& graph,

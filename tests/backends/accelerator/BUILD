@@ -1,0 +1,11 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "accelerator_test",
+    srcs = glob(["*.cc"]),
+    uses = [
+        "//api",
+        "//backends/accelerator",
+    ],
+    deps = ["//tests/harness"],
+)
