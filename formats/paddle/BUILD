@@ -21,7 +21,6 @@ tenon_library(
     linkopts = LLVM,
     visibility = ["//bazel:above_formats"],
     deps = [
-        "//eval",
         "//formats:import_options",
         "//ops",
     ],

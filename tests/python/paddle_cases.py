@@ -1,0 +1,711 @@
+"""Small Paddle programs, each saved with inputs and with the outputs that Paddle computes.
+
+Paddle picks its program format when it is imported, so each format is made by a process of its own.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+if __name__ == "__main__":
+    import paddle
+    import paddle.nn.functional as F
+    from paddle import nn, static
+    from paddle.vision import ops as vision
+
+FORMATS = ("pdmodel", "json")
+LEGACY, PIR = FORMATS[:1], FORMATS[1:]
+CASES = {}
+RANDOM = np.random.default_rng(0)
+
+
+class Input(NamedTuple):
+    value: np.ndarray
+    declared: list
+
+
+def given(value, dtype):
+    return Input(np.array(value, dtype), list(np.shape(value)))
+
+
+def real(*sizes, low=-2, high=2):
+    """A negative size is declared as -1."""
+    value = RANDOM.uniform(low, high, np.abs(sizes)).astype(np.float32)
+    return Input(value, [max(size, -1) for size in sizes])
+
+
+def whole(*sizes, low=0, high=5):
+    value, declared = real(*sizes, low=low, high=high)
+    return Input(np.floor(value).astype(np.int64), declared)
+
+
+def boxes(*sizes, scale=1):
+    corner, declared = real(*sizes, 2, low=0, high=0.5)
+    size = real(*sizes, 2, low=0.2, high=0.5).value
+    return Input(np.concatenate([corner, corner + size], -1) * scale, declared[:-1] + [4])
+
+
+def case(formats=FORMATS, **inputs):
+    def register(build):
+        CASES.update({(form, build.__name__): (build, inputs) for form in formats})
+
+    return register
+
+
+def weight(*sizes, low=-1, high=1):
+    values = nn.initializer.Assign(real(*sizes, low=low, high=high).value)
+    return static.create_parameter(sizes, "float32", default_initializer=values)
+
+
+def is_pir():
+    return paddle.framework.in_pir_mode()
+
+
+def raw(kind, inputs, outputs="Out", **attributes):
+    """An operator of a ProgramDesc that Paddle's Python no longer writes. Returns its results."""
+    block = static.default_main_program().current_block()
+    results = {
+        slot: block.create_var(name=paddle.utils.unique_name.generate(kind), dtype="float32")
+        for slot in outputs.split()
+    }
+    block.append_op(type=kind, inputs=inputs, outputs=results, attrs=attributes)
+    return list(results.values()) if len(results) > 1 else results[outputs]
+
+
+def restore_legacy_functions():
+    """Paddle 3.3 still runs these operators, but its Python functions for them build only PIR."""
+
+    def simple(kind, slots="X", result="Out", **defaults):
+        def function(*arguments, name=None, **settings):
+            operands = dict(zip(slots.split(), arguments, strict=False))
+            listed = dict(zip(defaults, arguments[len(operands) :], strict=False))
+            return raw(kind, operands, result, **(defaults | listed | settings))
+
+        return function
+
+    def reduction(kind, axes="dim", keep="keep_dim"):
+        def function(x, axis=None, keepdim=False, **_):
+            if kind == "reduce_sum" and x.dtype in (paddle.bool, paddle.int32):
+                x = x.astype("int64")
+            settings = {
+                axes: np.atleast_1d(range(x.ndim) if axis is None else axis).tolist(),
+                keep: keepdim,
+            }
+            return raw(kind, {"X": x}, reduce_all=axis is None, **settings)
+
+        return function
+
+    def search(kind):
+        return lambda x, axis=None, keepdim=False, dtype="int64": raw(
+            kind,
+            {"X": x},
+            axis=axis or 0,
+            flatten=axis is None,
+            keepdims=keepdim,
+            dtype=2 if dtype == "int32" else 3,
+        )
+
+    def roll(x, shifts, axis=()):
+        return raw("roll", {"X": x}, shifts=np.atleast_1d(shifts).tolist(), axis=list(axis))
+
+    unary = "abs acos asin ceil cos cosh exp floor log log2 log10 round rsqrt sigmoid sign sin sinh"
+    functions = {
+        name: simple(name) for name in f"{unary} log1p expm1 sqrt tanh logical_not".split()
+    }
+    functions |= {name: simple(f"{name}_v2") for name in ("isfinite", "isinf", "isnan")}
+    binary = "bmm dot greater_than logical_and logical_or logical_xor"
+    functions |= {name: simple(name, "X Y") for name in binary.split()}
+    functions |= {
+        name: reduction(f"reduce_{name}") for name in ("all", "any", "amax", "amin", "sum")
+    }
+    functions |= {
+        "argmax": search("arg_max"),
+        "argmin": search("arg_min"),
+        "expand_as": lambda x, y: raw("expand_as_v2", {"X": x, "Y": y}, target_shape=y.shape),
+        "gelu": simple("gelu", approximate=False),
+        "grid_sample": simple(
+            "grid_sampler",
+            "X Grid",
+            "Output",
+            mode="bilinear",
+            padding_mode="zeros",
+            align_corners=True,
+        ),
+        "index_put": simple("index_put", "x indices value", "out", accumulate=False),
+        "logsumexp": reduction("logsumexp", "axis", "keepdim"),
+        "matmul": lambda x, y, transpose_x=False, transpose_y=False: raw(
+            "matmul_v2", {"X": x, "Y": y}, trans_x=transpose_x, trans_y=transpose_y
+        ),
+        "maximum": simple("elementwise_max", "X Y"),
+        "minimum": simple("elementwise_min", "X Y"),
+        "multiply": simple("elementwise_mul", "X Y"),
+        "roll": roll,
+        "softplus": simple("softplus", beta=1.0, threshold=20.0),
+        "tril": simple("tril_triu", diagonal=0, lower=True),
+        "triu": simple("tril_triu", diagonal=0, lower=False),
+    }
+    for owner in (paddle, paddle.tensor, nn.layer.transformer.tensor, F, static.Variable):
+        for name, function in functions.items():
+            setattr(owner, name, function)
+
+
+@case(x=real(-2, 4, 3, 5, low=-7, high=7), unit=real(3, 4, low=0.1, high=0.9))
+def activations(x, unit):
+    names = "abs atan cos cosh erf exp floor ceil round sign sin sinh tanh square"
+    yield from (getattr(paddle, name)(x) for name in names.split())
+    names = "acos asin tan log log2 log10 log1p expm1 reciprocal sqrt rsqrt"
+    yield from (getattr(paddle, name)(unit) for name in names.split())
+    names = """relu relu6 sigmoid mish softsign hardswish hardsigmoid swish silu softplus selu
+        log_sigmoid tanhshrink hardtanh hardshrink softshrink thresholded_relu gelu softmax"""
+    yield from (getattr(F, name)(x) for name in names.split())
+    yield from (F.leaky_relu(x, 0.3), F.elu(x, 0.7), F.celu(x, 0.7), F.gelu(x, True))
+    yield from (F.softplus(x, 2.0, 3.0), F.log_softmax(x, 1), F.maxout(x, 2), F.softshrink(x, 2.0))
+    yield from (x.clip(-1, 2), x.clip(min=0.5), x.clip(max=unit.max()), x.astype("int64").clip(1))
+    yield from (F.prelu(x, weight(1)), F.prelu(x, weight(4)), F.prelu(x, weight(5), "NHWC"))
+    odd = paddle.log(paddle.floor(x))
+    yield from (paddle.isnan(odd), paddle.isinf(odd), paddle.isfinite(odd))
+
+
+@case(x=real(-2, 3, 4), y=real(3, 1, low=0.5), i=whole(3, 4, low=-9, high=9), j=whole(4, low=2))
+def arithmetic(x, y, i, j):
+    yield from (x + y, x - y, x * y, x / y, y**x, x**2, x % y, x % -y, i % j, i // j, i / j)
+    yield from (x.maximum(y), x.minimum(y), paddle.add_n([x, x, x]), paddle.where(x > y, x, -x))
+    yield from (
+        i == j,
+        i != j,
+        i < j,
+        i <= j,
+        i > j,
+        i >= j,
+        i * 3 + 1,
+        paddle.increment(j[:1] * 1),
+    )
+    a, b = x > 0, x < y
+    yield from (a & b, a | b, a ^ b, ~a, a.logical_and(b), a.logical_or(b), a.logical_xor(b))
+    yield from (a.logical_not(), paddle.scale(x, 2, 3, bias_after_scale=False))
+    yield from (paddle.scale(x, y.sum(), 1), paddle.masked_fill(x, a, 3.0))
+    yield from (x @ weight(4, 5), paddle.matmul(x, x, transpose_y=True), x @ weight(4))
+    yield from (paddle.matmul(x, y, transpose_x=True), paddle.bmm(x, x.transpose([0, 2, 1])))
+    yield paddle.addmm(y, x[0], weight(4, 2), beta=0.5, alpha=2.0)
+    yield paddle.dot(x[0], x[1])
+    yield paddle.einsum("bij,bkj->bik", x, x)
+
+
+@case(LEGACY, x=real(-2, 3, 4, 4), c=real(3), ids=whole(-3, 1))
+def operators_of_paddle_1(x, c, ids):
+    yield raw("elementwise_add", {"X": x, "Y": c}, axis=1)
+    yield raw("elementwise_sub", {"X": c, "Y": x}, axis=1)
+    yield raw("elementwise_mul", {"X": x, "Y": x[:, :, 0, 0]}, axis=0)
+    yield raw("mul", {"X": x, "Y": weight(48, 5)})
+    yield raw("mul", {"X": x, "Y": weight(4, 4, 2, 3)}, x_num_col_dims=2, y_num_col_dims=2)
+    yield raw("matmul", {"X": x, "Y": x}, transpose_X=True, alpha=0.5)
+    yield raw("fc", {"Input": x, "W": weight(48, 5), "Bias": weight(5)}, activation_type="relu")
+    yield raw("dropout", {"X": x}, "Out Mask", dropout_prob=0.3, is_test=True)[0]
+    yield raw("flatten2", {"X": x}, "Out XShape", axis=2)[0]
+    yield raw("reshape", {"X": x}, shape=[0, -1, 2])
+    yield raw("transpose", {"X": x}, axis=[0, 2, 3, 1])
+    yield raw("expand", {"X": x}, expand_times=[1, 2, 1, 2])
+    yield raw("reverse", {"X": x}, axis=[1, 3])
+    yield raw("mean", {"X": x})
+    yield raw("share_data", {"X": x})
+    yield raw("top_k", {"X": x}, "Out Indices", k=2)[0]
+    yield raw("shuffle_channel", {"X": x.reshape([-1, 6, 2, 4])}, group=2)
+    yield raw("prelu", {"X": x, "Alpha": weight(1, 3, 4, 4)}, mode="element")
+    yield raw("affine_channel", {"X": x, "Scale": c, "Bias": weight(3)}, data_layout="NCHW")
+    yield raw("lrn", {"X": x}, "Out MidOut", n=3, alpha=0.1)[0]
+    yield raw("lrn", {"X": x}, "Out MidOut", n=3, alpha=0.1, data_format="NHWC")[0]
+    yield raw("norm", {"X": x}, "Out Norm", axis=1)[0]
+    yield raw("crop", {"X": x, "Y": x[:, :2, :2, :3]}, offsets=[0, 1, 1, 0])
+    yield raw("lookup_table", {"W": weight(5, 3), "Ids": ids}, padding_idx=2)
+    yield raw(
+        "fill_constant_batch_size_like", {"Input": x}, shape=[2, -1], output_dim_idx=1, value=3.0
+    )
+    for kind in ("nearest", "bilinear"):
+        settings = {"interp_method": kind, "align_corners": False}
+        yield raw(f"{kind}_interp", {"X": x}, scale=1.5, **settings)
+        yield raw(f"{kind}_interp", {"X": x}, out_h=7, out_w=3, **settings)
+    # One variable, assigned twice.
+    y = x * 2
+    before = y + 1
+    paddle.assign(x - 5, y)
+    yield before * y
+
+
+# Paddle 3.3 cannot run these, so it runs their successors, which are then renamed.
+RETIRED = {
+    "flatten2": "flatten",
+    "squeeze2": "squeeze",
+    "unsqueeze2": "unsqueeze",
+    "pad": "pad2d",
+    "fill_any_like": "fill_zeros_like",
+    "batch_norm": "sync_batch_norm",
+    "multiclass_nms3": "multiclass_nms2",
+    "conditional_block": "conditional_block_infer",
+}
+
+
+@case(LEGACY, x=real(-2, 3, 1, 4), found=boxes(2, 4))
+def retired_operators(x, found):
+    yield from (raw("flatten2", {"X": x}, "Out XShape")[0], x.squeeze(2), x.unsqueeze(1))
+    yield from (F.pad(x, [0, 0, 0, 0, 1, 2, 3, 0], value=2.0), paddle.zeros_like(x))
+    yield F.batch_norm(x, weight(3), weight(3, low=0.5), weight(3), weight(3))
+    limits = {"score_threshold": 0.1, "nms_top_k": 3, "keep_top_k": 3}
+    operands = {"BBoxes": found, "Scores": x[:, :, 0]}
+    yield from raw("multiclass_nms3", operands, "Out Index NmsRoisNum", **limits)[:2]
+    yield static.nn.cond(x.sum() > 0, lambda: x + 1, lambda: x - 1)
+
+
+def retire(path):
+    program = paddle.base.proto.framework_pb2.ProgramDesc.FromString(path.read_bytes())
+    for op in program.blocks[0].ops:
+        op.type = RETIRED.get(op.type, op.type)
+        if op.type == "pad2d":
+            del next(attr for attr in op.attrs if attr.name == "paddings").ints[:4]
+    path.write_bytes(program.SerializeToString())
+
+
+@case(PIR, x=real(-2, 3, 4, 4), c=real(3))
+def operators_without_a_python_name(x, c):
+    ops = paddle._C_ops
+    yield ops.dropout(x, None, 0.3, True, "downgrade_in_infer", 0, False)
+    yield ops.dropout(x, None, 0.3, True, "upscale_in_train", 0, False)
+    yield ops.affine_channel(x, c, weight(3), "NCHW")
+    yield ops.norm(x, 1, 1e-10, True)[0]
+    yield from (ops.mean_all(x), ops.shape(x), ops.share_data_(x * 2))
+    yield static.setitem(paddle.empty([3]), slice(None), c)
+    yield ops.increment(c[:1], 2.0)
+    y = x * 2
+    before = y + 1
+    yield before * ops.assign_out_(x - 5, y)
+
+
+@case(x=real(-2, 3, 4), i=whole(3, 4))
+def reductions(x, i):
+    for name in ["sum", "mean", "max", "min", "prod", "amax", "amin", "logsumexp"]:
+        reduce = getattr(paddle, name)
+        yield from (reduce(x), reduce(x, -1), reduce(x, [0, 2], keepdim=True))
+    yield from ((x > 1).any(1), (x > -1).all(-1), (x > 0).sum(), i.astype("int32").sum(0))
+    yield from (paddle.linalg.norm(x, p, 1) for p in (0, 1, 2, 3, np.inf, -np.inf))
+    yield paddle.linalg.norm(x, "fro", [1, 2])
+    yield from (x.argmax(), x.argmax(1, keepdim=True), x.argmin(-1, dtype="int32"))
+    yield from (*x.topk(2), *x.topk(1, 1, largest=False), x.topk(paddle.shape(x)[0])[0])
+    yield from (x.argsort(0, descending=True), x.sort(1), i.argsort(descending=True, stable=True))
+    yield from (x.cumsum(), x.cumsum(1))
+
+
+@case(x=real(-2, 3), n=given([4], "int64"), i=whole(2, 3))
+def creation(x, n, i):
+    batch = paddle.shape(x)[0]
+    yield from (paddle.full([2, 3], 1.5), paddle.full([batch, 50, 2], 2**40 + 1, "int64"))
+    yield from (paddle.full([n, 2], x.max()), paddle.full_like(x, -np.inf), paddle.ones_like(i))
+    yield from (paddle.assign(np.array([[1, 2**40]])), paddle.to_tensor([1.5, 2.0]) * 2)
+    yield from (paddle.arange(batch), paddle.arange(1, 2, 0.25, "float32"), paddle.numel(x))
+    yield from (paddle.linspace(0, 1, 5), paddle.eye(3), paddle.eye(2, 4), F.one_hot(i, 6))
+    yield from (*paddle.meshgrid(x[0], x[:, 0]), x.astype("int32"), paddle.assign(x))
+
+
+@case(x=real(-2, 4, 1, -6), image=real(-1, 4, 4, 6))
+def shaping(x, image):
+    batch, width = paddle.shape(x)[0], paddle.shape(x)[3]
+    yield from (x.reshape([0, -1]), x.reshape([batch * 2, 2, width]), x.transpose([3, 0, 1, 2]))
+    yield from (x.flatten(), x.flatten(1), x.flatten(1, 2), x.flatten(2), image.flatten(0, 1))
+    yield from (x.squeeze(2), x.squeeze([1, 2]), x.unsqueeze([0, 0, -1]), x.unsqueeze([3, 1]))
+    yield from (paddle.concat([x, x * 2], -1), paddle.stack([x, x * 2], -1), *x.split(2, 3))
+    yield from (*x.split([1, -1, 2], 3), *x.split([batch, -1], 1), *x.unstack(1), x.unbind(1)[2])
+    yield from (x.expand([3, -1, -1, 2, -1]), x[:1].expand([batch, 4, 2, width]))
+    yield from (x[:1].expand_as(image), x.tile([2, 1]), x.tile([2, 1, 1, batch, 1]))
+    yield from (x.flip([1, 3]), x.roll([1, -2], [1, 3]), x.roll(5), x.repeat_interleave(2, 1))
+    yield from (image.tril(), image.triu(1), F.pad(image, [0, 1, 0, 0, 2, 0, 1, 3], value=2.0))
+    for layout in ("NCHW", "NHWC"):
+        for mode in ("constant", "reflect", "replicate", "circular"):
+            yield F.pad(image, [1, 2, 3, 0], mode, 1.5, layout)
+        square = image[..., :4]
+        yield from (F.pixel_shuffle(square, 2, layout), F.pixel_unshuffle(square, 2, layout))
+        yield F.channel_shuffle(image, 2, layout)
+
+
+@case(x=real(-2, 3, -1, -4))
+def squeeze_of_open_sizes(x):
+    yield x.squeeze([2, 3])
+
+
+@case(x=real(-3, 4, -5), i=given([2, 0], "int64"), last=given(-1, "int64"), ids=whole(-2, 3))
+def indexing(x, i, last, ids):
+    yield from (x[1], x[-1, 1:], x[:, -1, :-2], x[..., None, 2], x[0, 1, 2], x[last], x[:, : i[0]])
+    yield from (x[::2, :, 1::3], x[:, ::-1], x[:, 2::-1, 3:0:-2], x[1, ::-2], x[:, i])
+    yield from (
+        paddle.crop(x, [2, -1, 3], [1, 1, 2]),
+        paddle.crop(x, [paddle.full([1], 2, "int32"), 2, -1]),
+    )
+    for where, value in [
+        ((slice(None), 1), 7.0),
+        ((slice(1, None), slice(None), slice(None, None, 2)), x[0, :, :1]),
+        ((0, None, slice(None), -1), x[1, :, 0]),
+        ((slice(None), slice(None, None, -1)), x),
+    ]:
+        yield static.setitem(x * 1.5, where, value)
+    yield from (F.embedding(ids, weight(5, 3)), F.embedding(ids, weight(5, 3), padding_idx=2))
+    yield from (
+        x.gather(i, 1),
+        x.index_select(i, 2),
+        x.gather_nd(i[None]),
+        x[0, :2].index_sample(ids),
+    )
+    yield from (paddle.index_put(x, [i, i + 1], x[0, 0]), paddle.index_put(x, [x > 0], x.max()))
+    order = x.argsort(1)[:, :2]
+    yield paddle.take_along_axis(x, order, 1, broadcast=False)
+    yield from (
+        paddle.put_along_axis(x, order, order.astype("float32"), 1, how, broadcast=False)
+        for how in ("assign", "add")
+    )
+    yield from (x.scatter(i, x[:2]), x.scatter(i * 0, x[:2], overwrite=False))
+    yield from (x.scatter_nd_add(i[:, None], x[:2]), x.masked_select(x > 0), (x > 1).nonzero())
+
+
+@case(x=real(-2, 4, -7, -8), fixed=real(1, 4, 6, 7), volume=real(1, 2, 4, 5, 4))
+def convolutions(x, fixed, volume):
+    w, last = weight(6, 4, 3, 2), x.transpose([0, 2, 3, 1])
+    for padding in (1, [1, 2], [0, 1, 2, 3], "SAME", "VALID"):
+        yield from (F.conv2d(y, w, None, 2, padding) for y in (x, fixed))
+        yield F.conv2d(x, w, weight(6), 1, padding, dilation=2)
+    yield F.conv2d(last, w, weight(6), 2, [1, 0], data_format="NHWC")
+    yield F.conv2d(x, weight(6, 2, 1, 1), stride=2, padding="SAME", groups=2)
+    yield nn.Conv2D(4, 8, 3, groups=4)(x)
+    yield from (
+        F.conv3d(volume, weight(3, 2, 2, 2, 2), padding=1),
+        F.unfold(x, [2, 3], 2, [1, 0, 2, 1], [2, 1]),
+    )
+    w = weight(4, 3, 3, 3)
+    yield F.conv2d_transpose(x, w, weight(3), 2, [0, 1, 2, 1], output_padding=1)
+    yield F.conv2d_transpose(fixed, w, None, 2, "SAME")
+    yield F.conv2d_transpose(fixed, w, None, 2, output_size=[14, 15])
+    yield F.conv2d_transpose(last, w, None, 2, 1, groups=2, dilation=2, data_format="NHWC")
+    yield F.conv2d_transpose(x, weight(4, 1, 2, 2), stride=2, groups=4)
+    yield F.conv3d_transpose(volume, weight(2, 3, 2, 2, 2), stride=2)
+
+
+@case(x=real(-2, 4, -7, 6), offsets=real(-2, 24, -4, 4), mask=real(-2, 12, -4, 4))
+def deformable_convolution(x, offsets, mask):
+    for given_mask in (mask, None):
+        yield vision.deform_conv2d(x, offsets, weight(6, 2, 3, 2), None, 2, 1, 1, 2, 2, given_mask)
+
+
+@case(x=real(-2, 3, -7, -8), fixed=real(1, 3, 7, 8), volume=real(1, 2, 4, 5, 4))
+def pooling(x, fixed, volume):
+    for y in (x, fixed):
+        for ceil in (False, True):
+            for kernel, padding in [(3, 0), (3, 1), (3, [1, 0, 0, 1]), (2, 0)]:
+                yield F.max_pool2d(y, kernel, 2, padding, ceil_mode=ceil)
+                yield from (
+                    F.avg_pool2d(y, kernel, 2, padding, ceil, skip) for skip in (False, True)
+                )
+        yield from (F.max_pool2d(y, 3, 2, "SAME"), F.avg_pool2d(y, 3, 2, "SAME"))
+        yield F.max_pool2d(y, 2, 2, 1, ceil_mode=True)[:, :, :4]
+        yield F.max_pool2d(y, 3, 2, "VALID")
+        for size in (1, [1, 4], [3, 5], [9, 2]):
+            yield from (F.adaptive_avg_pool2d(y, size), F.adaptive_max_pool2d(y, size))
+    yield F.avg_pool2d(fixed, 3, 2, "SAME", exclusive=False)
+    yield F.max_pool2d(fixed[:, :, :1], 2, 2)
+    yield F.max_pool2d(x, 2, 2, data_format="NHWC")
+    yield from (F.max_pool3d(volume, 2), F.adaptive_avg_pool3d(volume, 2))
+
+
+@case(x=real(-2, 4, -3, 6))
+def normalization(x):
+    def statistics(size):
+        return weight(size), weight(size, low=0.5), weight(size), weight(size)
+
+    yield F.batch_norm(x, *statistics(4), epsilon=1e-3)
+    yield F.batch_norm(x, *statistics(6), data_format="NHWC")
+    yield F.batch_norm(x[:, :, 0, 0], *statistics(4))
+    yield from (F.layer_norm(x, 6, weight(6), weight(6)), F.layer_norm(x, 6))
+    yield F.layer_norm(x[:, :, 0], [4, 6], weight(24), weight(24))
+    yield from (F.instance_norm(x, weight=weight(4), bias=weight(4)), F.instance_norm(x))
+    yield F.group_norm(x, 2, 1e-3, weight(4), weight(4))
+    yield F.group_norm(x, 3, 1e-3, weight(6), weight(6), "NHWC")
+    yield F.local_response_norm(x.reshape([-1, 4, 3, 6]), 3)
+
+
+@case(
+    x=real(-2, 2, -5, -7), size=given([8, 3], "int32"), grid=real(-2, 3, 4, 2, low=-1.2, high=1.2)
+)
+def resampling(x, size, grid):
+    for mode, corners, align in [
+        ("nearest", False, 0),
+        ("bilinear", False, 0),
+        ("bilinear", False, 1),
+        ("bilinear", True, 0),
+        ("bicubic", False, 0),
+        ("bicubic", True, 0),
+    ]:
+        how = {"mode": mode, "align_corners": corners, "align_mode": align}
+        yield from (F.interpolate(x, to, **how) for to in ([9, 4], size, [size[0], 6]))
+        yield F.interpolate(x, [2, 2] if mode == "bicubic" else [1, 1], **how)
+        yield from (F.interpolate(x, None, by, **how) for by in (2, [1.7, 0.6]))
+    yield F.interpolate(x, scale_factor=2, mode="bilinear", data_format="NHWC")
+    yield F.interpolate(x, scale_factor=size[1:].astype("float32"))
+    yield F.interpolate(x[:, 0], [11], mode="linear", data_format="NCW")
+    yield F.interpolate(x[:, None], [3, 4, 9], mode="trilinear", data_format="NCDHW")
+    yield from (F.grid_sample(x, grid), F.grid_sample(x, grid, "nearest", "border", False))
+    if not is_pir():
+        yield raw("nearest_interp_v2", {"X": x}, out_h=9, out_w=4, interp_method="nearest")
+
+
+@case(x=real(-2, -5, 3), lengths=Input(np.array([5, 3], np.int32), [-1]), state=real(1, -2, 4))
+def recurrent(x, lengths, state):
+    def run(layer, *arguments):
+        layer.eval()
+        return paddle.utils.flatten(layer(x, *arguments))
+
+    yield from run(nn.LSTM(3, 4, 2, "bidirect"))
+    yield from run(nn.GRU(3, 4, 2, "bidirect"), None, lengths)
+    yield from run(nn.GRU(3, 4), state)
+    yield from run(nn.SimpleRNN(3, 4, activation="relu"))
+
+
+@case(LEGACY, x=real(-2, 2, 3, -5), rows=real(6, 12), state=real(2, 4))
+def sequences_of_one_length(x, rows, state):
+    columns = raw("im2sequence", {"X": x}, kernels=[3, 1])
+    gru = "Hidden BatchGate BatchResetHiddenPrev BatchHidden"
+    for flag in (False, True):
+        projected = raw("mul", {"X": columns, "Y": weight(6, 12)})
+        operands = {"Input": projected, "Weight": weight(4, 12), "Bias": weight(1, 12)}
+        yield raw("gru", operands, gru, is_reverse=flag, activation="relu")[0]
+        operands |= {"Input": raw("lod_reset", {"X": rows}, target_lod=[0, 3, 6]), "H0": state}
+        yield raw("gru", operands, gru, origin_mode=flag)[0]
+        projected = raw("mul", {"X": columns, "Y": weight(6, 16)})
+        operands = {
+            "Input": projected,
+            "Weight": weight(4, 16),
+            "Bias": weight(1, 28 if flag else 16),
+        }
+        lstm = "Hidden Cell BatchGate BatchCellPreAct"
+        yield raw("lstm", operands, lstm, use_peepholes=flag, is_reverse=flag)[0]
+
+
+@case(
+    x=real(-2, 16, -4, -4),
+    sizes=given([[100, 120], [90, 64]], "int32"),
+    image=real(-2, 3, -20, -30),
+    priors=boxes(5),
+    codes=real(5, 5, 4),
+    regions=boxes(-3, scale=8),
+    counts=given([1, 2], "int32"),
+)
+def detection(x, sizes, image, priors, codes, regions, counts):
+    anchors = [10, 13, 16, 30]
+    yield from vision.yolo_box(x, sizes, anchors, 3, 0.4, 8, scale_x_y=1.1)
+    yield from vision.yolo_box(x, sizes, anchors, 2, 0.4, 8, False, iou_aware=True)
+    yield from vision.prior_box(x, image, [4.0, 6.0], [8.0, 9.0], [2.0, 3.0], flip=True, clip=True)
+    yield from vision.prior_box(
+        x, image, [4.0], [8.0], [2.0], steps=[3.0, 4.0], min_max_aspect_ratios_order=True
+    )
+    for variances in (priors + 0.1, [0.1, 0.1, 0.2, 0.2]):
+        yield vision.box_coder(priors, variances, regions, box_normalized=False)
+        for axis in (0, 1):
+            yield vision.box_coder(priors, variances, codes, "decode_center_size", axis == 0, axis)
+    yield vision.roi_align(x, regions, counts, (2, 3), 0.5)
+    yield vision.roi_align(x, regions, counts, 2, 0.5, 2, aligned=False)
+
+
+@case(found=boxes(-2, -30, scale=20), scores=real(-2, 3, -30, low=0, high=1))
+def suppression(found, scores):
+    names = "score_threshold nms_top_k keep_top_k nms_threshold normalized nms_eta background_label"
+    for settings in [
+        (0.3, 10, 7, 0.4, True, 1.0, 0),
+        (0.1, -1, -1, 0.3, False, 1.0, -1),
+        (2.0, 10, 7, 0.4, True, 1.0, 0),
+    ]:
+        if is_pir():
+            yield from paddle._C_ops.multiclass_nms3(found, scores, None, *settings)
+            continue
+        operands, named = (
+            {"BBoxes": found, "Scores": scores},
+            dict(zip(names.split(), settings, strict=True)),
+        )
+        yield from raw("multiclass_nms3", operands, "Out Index NmsRoisNum", **named)
+        yield raw("multiclass_nms", operands, **named)
+    yield from vision.matrix_nms(found, scores, 0.3, 0.25, 10, 12, return_index=True)
+    yield from vision.matrix_nms(found, scores, 0.5, 0.3, -1, -1, True, 2.0, -1, False, True)
+    yield from vision.matrix_nms(found, scores, 2.0, 0.3, -1, 5, return_index=True)
+    yield vision.nms(found[0], 0.4)
+
+
+@case(
+    scores=real(-2, 3, -4, 5, low=0, high=1),
+    deltas=real(-2, 12, -4, 5, low=-0.5, high=0.5),
+    sizes=Input(np.float32([[60, 50], [2, 2]]), [-1, 2]),
+    anchors=boxes(4, 5, 3, scale=60),
+    by_class=boxes(-12, 3, scale=20),
+    class_scores=real(-12, 3, low=0, high=1),
+    counts=given([7, 5], "int32"),
+)
+def proposals(scores, deltas, sizes, anchors, by_class, class_scores, counts):
+    for offset in (False, True):
+        operands = scores, deltas, sizes, anchors, anchors * 0.01 + 0.5
+        regions, *rest = vision.generate_proposals(*operands, 40, 9, 0.5, 4.0, 1.0, offset, True)
+        yield from (
+            regions,
+            rest,
+            vision.distribute_fpn_proposals(regions, 2, 5, 4, 24, offset, rest[1]),
+        )
+    if is_pir():
+        yield paddle._C_ops.multiclass_nms3(
+            by_class, class_scores, counts, 0.2, 5, 6, 0.4, False, 1.0, 0
+        )
+    else:
+        operands = {"BBoxes": by_class, "Scores": class_scores, "RoisNum": counts}
+        limits = {"score_threshold": 0.2, "nms_top_k": 5, "keep_top_k": 6}
+        yield raw("multiclass_nms3", operands, "Out Index NmsRoisNum", **limits)
+
+
+@case(x=real(-2, 3, low=0), n=given([3], "int64"))
+def control_flow(x, n):
+    cond, loop, zero = static.nn.cond, static.nn.while_loop, paddle.zeros([1], "int64")
+    w = weight(3, 3)
+    for sign in (1, -1):
+        a, b = cond(x.sum() * sign > 0, lambda: (x @ w, x + 1), lambda: (x - 1, x))
+        yield from (a.transpose([1, 0]), b)
+
+    def step(i, y, grown):
+        y = cond(i % 2 == 0, lambda: y @ w, lambda: y + 1)
+        inner = loop(lambda j, z: j < i, lambda j, z: (j + 1, z * 0.5), [zero * 1, y * 1])
+        return i + 1, inner[1], paddle.concat([grown, y])
+
+    yield from loop(lambda i, *_: i < n, step, [zero * 1, x * 1, x * 2])
+    yield loop(lambda i, _: i > n, lambda i, y: (i + 1, y + 1), [zero * 1, x * 1])[1]
+
+
+@case(x=real(-2, 3), n=given([3], "int64"))
+def arrays(x, n):
+    tensor, zero = paddle.tensor, paddle.zeros([1], "int64")
+    array = tensor.array_write(x, zero)
+
+    def step(i):
+        tensor.array_write(tensor.array_read(array, i) * 2, i + 1, array)
+        return [i + 1]
+
+    (count,) = static.nn.while_loop(lambda i: i < n, step, [zero * 1])
+    tensor.array_write(x - 1, count - 2, array)
+    yield from (tensor.array_length(array), tensor.array_read(array, count).flatten(), array[1])
+    yield tensor.manipulation.tensor_array_to_tensor(array, 1, use_stack=True)[0]
+
+
+def cnn():
+    def unit(channels, out, kernel, activation, **settings):
+        convolution = nn.Conv2D(channels, out, kernel, bias_attr=False, **settings)
+        norm = nn.BatchNorm2D(out)
+        for tensor in (norm.weight, norm.bias, norm._mean, norm._variance):
+            tensor.set_value(real(out, low=0.5, high=1.5).value)
+        return nn.Sequential(convolution, norm, activation)
+
+    return nn.Sequential(
+        unit(3, 8, 3, nn.Hardswish(), stride=2, padding=1),
+        unit(8, 8, 3, nn.ReLU6(), groups=8, padding=1),
+        nn.MaxPool2D(2),
+        nn.Conv2D(8, 16, 1, bias_attr=nn.initializer.Normal()),
+        nn.ReLU(),
+        nn.AdaptiveAvgPool2D(1),
+        nn.Flatten(),
+        nn.Dropout(),
+        nn.Linear(16, 5, bias_attr=nn.initializer.Normal()),
+        nn.Softmax(),
+    )
+
+
+def encoder():
+    class Encoder(nn.Layer):
+        """ERNIE's structure."""
+
+        def __init__(self):
+            super().__init__()
+            self.words, self.places = nn.Embedding(20, 16, padding_idx=0), nn.Embedding(12, 16)
+            self.norm, self.pooler = nn.LayerNorm(16), nn.Linear(16, 16)
+            bias = paddle.ParamAttr(initializer=nn.initializer.Normal(0, 0.1))
+            layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", bias_attr=bias)
+            self.layers = nn.TransformerEncoder(layer, 2)
+
+        def forward(self, x):
+            ones = paddle.ones_like(x)
+            y = self.norm(self.words(x) + self.places(ones.cumsum(1) - ones))
+            y = self.layers(y, (x == 0).astype("float32").unsqueeze([1, 2]) * -1e4)
+            return y, paddle.tanh(self.pooler(y[:, 0]))
+
+    return Encoder()
+
+
+NETWORKS = {"cnn": (cnn, real(-2, 3, 16, 16)), "encoder": (encoder, whole(-2, -7, high=20))}
+
+
+def record(folder, inputs, prefix, **files):
+    """Saves `inputs`, and what the saved program makes of them."""
+    executor = static.Executor()
+    program, _, fetches = static.load_inference_model(prefix, executor, **files)
+    outputs = map(np.array, executor.run(program, inputs, fetches, return_numpy=False))
+    folder.mkdir(exist_ok=True)
+    np.savez(folder / "inputs.npz", **inputs)
+    names = [f"fetch_name_{i}" if is_pir() else fetch.name for i, fetch in enumerate(fetches)]
+    np.savez(folder / "expected.npz", **dict(zip(names, outputs, strict=True)))
+
+
+def save_all(root, form):
+    paddle.seed(0)
+    if form in LEGACY:
+        restore_legacy_functions()
+    for name, (build, x) in NETWORKS.items():
+        network = build()
+        network.eval()
+        spec = static.InputSpec(x.declared, x.value.dtype, "x")
+        paddle.jit.save(network, str(root / name / "model"), [spec])
+    paddle.enable_static()
+    for name, (_, x) in NETWORKS.items():
+        record(root / name, {"x": x.value}, str(root / name / "model"))
+    for (case_form, name), (build, inputs) in CASES.items():
+        if case_form != form:
+            continue
+        main, startup, prefix = static.Program(), static.Program(), str(root / name / "model")
+        with static.program_guard(main, startup):
+            feeds = [static.data(key, x.declared, x.value.dtype) for key, x in inputs.items()]
+            outputs = paddle.utils.flatten(list(build(*feeds)))
+        executor = static.Executor()
+        executor.run(startup)
+        static.save_inference_model(
+            prefix, feeds, outputs, executor, program=main, clip_extra=False
+        )
+        record(root / name, {key: x.value for key, x in inputs.items()}, prefix)
+
+
+def record_others(root, models):
+    """For published models that come without expected outputs."""
+    paddle.enable_static()
+    files = {"model_filename": "__model__", "params_filename": "params"}
+    record(
+        root / "gesture",
+        {"img": real(2, 3, 224, 224).value},
+        f"{models}/gesture_rec_fluid",
+        **files,
+    )
+    folder = f"{models}/mtcnn_rnet_per_variable"
+    record(root / "rnet", {"image": real(3, 3, 24, 24).value}, folder, model_filename="__model__")
+    for name, sizes in {"pnet": (12, 12), "large_pnet": (31, 40)}.items():
+        record(root / name, {"x": real(2, 3, *sizes).value}, f"{models}/mtcnn_pnet/PNet")
+
+
+def make(folder, form, *models):
+    flags = {"FLAGS_enable_pir_api": str(int(form == "json")), "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, __file__, folder, form, *models]
+    subprocess.run(command, env=os.environ | flags, check=True)
+
+
+if __name__ == "__main__":
+    destination, program_format, *published = sys.argv[1:]
+    if published:
+        record_others(Path(destination), *published)
+    else:
+        save_all(Path(destination), program_format)
+        if program_format in LEGACY:
+            retire(Path(destination) / "retired_operators/model.pdmodel")
