@@ -3,11 +3,30 @@ load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cuda",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
-    deps = [
-        "//backends/gpu/device",
-        "@device_headers",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "cublas_header.h",
+            "cuda_device.h",
+        ],
+    ),
+    hdrs = ["cuda_device.h"],
+    implementation_deps = [
+        ":vendor_headers",
+        "//backends/gpu/codegen",
+        "//backends/gpu/problems",
+        "//backends/gpu/tiled",
     ],
+    visibility = ["//bazel:above_backends"],
+    deps = ["//backends/gpu/device"],
+)
+
+cc_library(
+    name = "vendor_headers",
+    hdrs = ["cublas_header.h"],
+    visibility = ["//bazel:above_backends"],
+    deps = ["@device_headers"],
 )
