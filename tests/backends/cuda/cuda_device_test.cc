@@ -1,0 +1,140 @@
+// What only a caller with CUDA objects of its own can see. The rest is in python/test_cuda.py.
+#include "backends/gpu/cuda/cuda_device.h"
+
+#include <cuda.h>
+#include <doctest/doctest.h>
+#include <nvrtc.h>
+
+#include <thread>
+#include <vector>
+
+namespace tenon {
+namespace {
+
+using Bytes = std::vector<std::byte>;
+
+std::shared_ptr<GpuDevice> Open(int device = 0) {
+  int major = 0, minor = 0;
+  nvrtcVersion(&major, &minor);
+  REQUIRE(major == 12);
+  return OpenCudaDevice({.device = device});
+}
+
+Bytes Pattern(size_t size, size_t seed) {
+  Bytes bytes(size);
+  for (size_t i = 0; i < size; i += 61) bytes[i] = static_cast<std::byte>(i % 251 + seed);
+  return bytes;
+}
+
+Bytes Read(Stream& stream, const std::byte* from, size_t size) {
+  Bytes bytes(size);
+  stream.Download(bytes.data(), from, size);
+  return bytes;
+}
+
+// A stream made as an application would, in a device's primary context, which stays current.
+struct CallersStream {
+  explicit CallersStream(CUdevice id) : device(id) {
+    cuDevicePrimaryCtxRetain(&context, device);
+    cuCtxPushCurrent(context);
+    cuStreamCreate(&handle, 0);
+  }
+  ~CallersStream() {
+    cuStreamDestroy(handle);
+    cuCtxPopCurrent(&context);
+    cuDevicePrimaryCtxRelease(device);
+  }
+
+  CUdevice device;
+  CUcontext context = nullptr;
+  CUstream handle = nullptr;
+};
+
+TEST_CASE("an upload's source may be reused at once, whatever its size") {
+  const auto device = Open();
+  const auto stream = device->OpenStream(nullptr);
+  for (const size_t size : {1, 1000, 3'000'001, 9'000'001}) {
+    const auto first = device->Allocate(size), second = device->Allocate(size);
+    Bytes source = Pattern(size, 1);
+    stream->Upload(first.get(), source.data(), size);
+    source = Pattern(size, 2);
+    stream->Upload(second.get(), source.data(), size);
+    CHECK((Read(*stream, first.get(), size) == Pattern(size, 1)));
+    CHECK((Read(*stream, second.get(), size) == Pattern(size, 2)));
+  }
+}
+
+TEST_CASE("a recording replays on any kind of stream, without the launches being made again") {
+  const auto device = Open();
+  const CallersStream callers(0);
+  for (void* native : std::vector<void*>{nullptr, callers.handle, CU_STREAM_LEGACY}) {
+    const auto stream = device->OpenStream(native);
+    const auto from = device->Allocate(100), to = device->Allocate(100);
+    int calls = 0;
+    const auto replay = stream->Record([&] {
+      ++calls;
+      stream->Copy(to.get(), from.get(), 100);
+    });
+    for (const size_t seed : {1, 2}) {
+      stream->Upload(from.get(), Pattern(100, seed).data(), 100);
+      replay();
+      CHECK((Read(*stream, to.get(), 100) == Pattern(100, seed)));
+    }
+    CHECK(calls == 1);
+  }
+}
+
+TEST_CASE("a replay joins a graph that the caller is capturing") {
+  const auto device = Open();
+  const CallersStream callers(0);
+  const auto stream = device->OpenStream(callers.handle);
+  const auto from = device->Allocate(100), to = device->Allocate(100);
+  const auto replay = stream->Record([&] { stream->Copy(to.get(), from.get(), 100); });
+  CUgraph graph = nullptr;
+  CUgraphExec instance = nullptr;
+  cuStreamBeginCapture(callers.handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  replay();
+  REQUIRE(cuStreamEndCapture(callers.handle, &graph) == CUDA_SUCCESS);
+  cuGraphInstantiate(&instance, graph, 0);
+  stream->Upload(from.get(), Pattern(100, 3).data(), 100);
+  cuGraphLaunch(instance, callers.handle);
+  CHECK((Read(*stream, to.get(), 100) == Pattern(100, 3)));
+  cuGraphExecDestroy(instance);
+  cuGraphDestroy(graph);
+}
+
+TEST_CASE("another device's context stays current, and its stream is refused") {
+  const CallersStream callers(1);
+  const auto device = Open(0);
+  CHECK(Open(1)->name() == "Mock GPU 1");
+  CHECK_THROWS_WITH(device->OpenStream(callers.handle), doctest::Contains("(InvalidArgument)"));
+  device->Allocate(10);
+  CUcontext current = nullptr;
+  cuCtxGetCurrent(&current);
+  CHECK(current == callers.context);
+}
+
+TEST_CASE("any thread may use the device, and memory and streams may outlive it") {
+  auto device = Open();
+  std::vector<std::shared_ptr<std::byte>> memory(4);
+  std::vector<std::thread> threads;
+  for (size_t i = 0; i < memory.size(); ++i) {
+    threads.emplace_back([&, i] {
+      const auto stream = device->OpenStream(nullptr);
+      const auto staged = device->Allocate(500);
+      memory[i] = device->Allocate(500);
+      stream->Upload(staged.get(), Pattern(500, i).data(), 500);
+      stream->Record([&] { stream->Copy(memory[i].get(), staged.get(), 500); })();
+      stream->Wait();
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  const auto stream = device->OpenStream(nullptr);
+  device.reset();
+  for (size_t i = 0; i < memory.size(); ++i) {
+    CHECK((Read(*stream, memory[i].get(), 500) == Pattern(500, i)));
+  }
+}
+
+}  // namespace
+}  // namespace tenon
