@@ -52,7 +52,8 @@ void Loop(KernelWriter& writer, int64_t count, int64_t unroll,
 // A negative index wraps round to a large one, so one comparison tests both ends.
 Index Bounds::Inside(const Index& index, int64_t extent) {
   if (index.lowest() >= 0 && index.highest() < extent) return index;
-  if (writer_.index_type() == "u32" && index.highest() - index.lowest() > 2 * kMaxInt) {
+  if (writer_.index_type() == "u32" &&
+      (index.lowest() < -kMaxInt || index.highest() > 2 * kMaxInt)) {
     throw Unimplemented("it reaches too far past the edge of a tensor");
   }
   const std::string name = writer_.Let(writer_.index_type(), index.text());

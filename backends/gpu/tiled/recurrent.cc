@@ -103,6 +103,8 @@ class StepWriter {
     return grid_.Finish(writer_);
   }
 
+  const std::vector<Error>& faults() const { return writer_.faults(); }
+
  private:
   void DefineLength() {
     std::string length = std::to_string(steps_);
@@ -296,8 +298,10 @@ GeneratedKernel GenerateRecurrent(const KernelRequest& request, const Epilogue& 
   if (tokens * columns > std::numeric_limits<int32_t>::max()) {
     throw Unimplemented("its gates have {} elements over all steps", tokens * columns);
   }
-  return {.launches = {Project(request, tokens, columns), StepWriter(request).Write()},
-          .scratch_bytes = tokens * columns * sizeof(float)};
+  StepWriter steps(request);
+  return {.launches = {Project(request, tokens, columns), steps.Write()},
+          .scratch_bytes = tokens * columns * sizeof(float),
+          .faults = steps.faults()};
 }
 
 }  // namespace
