@@ -17,9 +17,12 @@ namespace {
 uint64_t SeedOf(const std::string& name) { return Attribute(name).Hash(); }
 
 Report RunList(const std::vector<PassEntry>& entries, Model& model, const PassSetup& setup) {
-  static const PassRegistry kPasses = BuiltinPasses();
+  static std::map<std::string, PassRegistry> registries;
+  if (!registries.contains(setup.target))
+    registries.emplace(setup.target, BuiltinPasses(setup.target, {}));
   const ModelRunner runner = BuiltinRunner(Reference(), /*threads=*/1);
-  PassManager manager(kPasses, {BuiltinTarget(setup.target, /*opset=*/0), Reference(), runner});
+  PassManager manager(registries.at(setup.target),
+                      {BuiltinTarget(setup.target, /*opset=*/0), Reference(), runner});
   manager.CollectRemarks(true);
   Report report = manager.Run(entries, model);
   Verify(model);

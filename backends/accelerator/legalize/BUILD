@@ -3,8 +3,20 @@ load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "legalize",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["legalizing_passes.h"],
+    ),
+    hdrs = ["legalizing_passes.h"],
+    implementation_deps = [
+        "//facts",
+        "//ops/math",
+        "//ops/nn",
+        "//ops/tensor",
+    ],
     visibility = ["//bazel:above_backends"],
     deps = ["//backends/accelerator"],
 )

@@ -1,0 +1,269 @@
+// A mask puts a huge number, such as -3.4e38, on the scores that a softmax is to ignore. A smaller
+// number in its place would not do: masks are added up, compared and multiplied, and in a row that
+// is all masked the huge one swallows the scores, which a smaller one leaves.
+//
+// So each such value is carried as two tensors of ordinary numbers, `rest + level * huge`. Linear
+// operators act on each. A softmax then gives all its weight to the elements at a row's top level,
+// by their `rest` if that level is 0, and equally if it swallows them.
+#include <llvm/ADT/DenseMap.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "backends/accelerator/legalize/legalizer.h"
+#include "backends/accelerator/legalize/mask_regions.h"
+#include "rewrite/conditions.h"
+#include "support/errors.h"
+
+namespace tenon::legalize {
+namespace {
+
+// Null stands for zeros. Broadcast together, the two have the value's shape.
+struct Parts {
+  Value* rest = nullptr;
+  Value* level = nullptr;
+};
+
+class Splitter {
+ public:
+  Splitter(const MaskRegion& region, Rewriter& rewriter, const Mender& mender)
+      : region_(region),
+        rewriter_(rewriter),
+        m_(mender),
+        largest_(Highest(mender.profile().float_type)) {}
+
+  void Visit(Node& node) {
+    rewriter_.SetInsertionPoint(node);
+    switch (RoleOf(node)) {
+      case MaskRole::kFills:
+        return Define(node, Fill(node));
+      case MaskRole::kMoves:
+        return Define(node, Move(node));
+      case MaskRole::kJoins:
+        return Define(node, Join(node));
+      case MaskRole::kScales:
+        return Define(node, Scale(node));
+      case MaskRole::kBounds:
+        return Define(node, Bound(node));
+      case MaskRole::kPeaks:
+        return Define(node, Peak(node));
+      case MaskRole::kWeighs:
+        return rewriter_.SetInput(node, 0, Scores(node));
+      case MaskRole::kCompares:
+        return rewriter_.ReplaceResults(node, {Compare(node)});
+      case MaskRole::kMeasures:
+        return rewriter_.SetInput(node, 0, Whole(Of(node.input(0))).level);
+      case MaskRole::kNone:
+        TENON_CHECK(false);
+    }
+  }
+
+ private:
+  void Define(Node& node, const Parts& parts) {
+    if (!parts.level) return rewriter_.ReplaceResults(node, {parts.rest});
+    parts_[node.output()] = parts;
+  }
+
+  Parts Of(Value* value) {
+    if (!value || !IsFloat(value->dtype())) return {value};
+    if (const auto known = parts_.find(value); known != parts_.end()) return known->second;
+    const Tensor* tensor = value->constant();
+    if (!tensor || Interval::Of(*tensor).Magnitude() <= largest_) return {value};
+    std::vector<double> rest = tensor->ToDoubles();
+    std::vector<double> level(rest.size(), 0);
+    for (size_t i = 0; i < rest.size(); ++i) {
+      if (std::abs(rest[i]) > largest_) level[i] = LevelOf(region_, std::exchange(rest[i], 0));
+    }
+    const auto constant = [&](const std::vector<double>& numbers, const char* name) {
+      return rewriter_.Constant(Tensor::FromDoubles(tensor->dtype(), tensor->shape(), numbers),
+                                name);
+    };
+    const bool has_rest = std::ranges::count(rest, 0.0) != std::ssize(rest);
+    return parts_[value] = {has_rest ? constant(rest, "unmasked") : nullptr,
+                            constant(level, "mask")};
+  }
+
+  Value* OrZero(Value* part, const Value* like) const { return part ? part : m_.Number(like, 0); }
+
+  // With each part broadcast to the whole shape.
+  Parts Whole(const Parts& parts) const {
+    if (!parts.rest || !parts.level || SameShape(parts.rest->type(), parts.level->type()))
+      return parts;
+    const auto stretched = [&](Value* part, Value* other) {
+      if (BroadcastsInto(other->type(), part->type())) return part;
+      const std::optional<Ints> fixed = other->type().FixedShape();
+      return m_.Emit("Expand", {part, fixed ? m_.List(*fixed) : m_.Emit("Shape", {other})});
+    };
+    return {stretched(parts.rest, parts.level), stretched(parts.level, parts.rest)};
+  }
+
+  // The node, with `part` for one operand.
+  Value* Redo(const Node& node, size_t operand, Value* part) const {
+    if (!part) return nullptr;
+    Values inputs = node.inputs();
+    inputs[operand] = part;
+    return m_.Emit(node.op().id, inputs, node.attributes());
+  }
+
+  Parts Fill(const Node& node) const {
+    const Tensor& fill = node.Attr("value").AsTensor();
+    const Tensor level = Tensor::Full(fill.dtype(), {1}, LevelOf(region_, fill.DoubleAt(0)));
+    return {nullptr, m_.Emit("ConstantOfShape", node.inputs(), {{"value", level}})};
+  }
+
+  Parts Move(const Node& node) {
+    const Parts x = Whole(Of(node.input(0)));
+    return {Redo(node, 0, x.rest), Redo(node, 0, x.level)};
+  }
+
+  Parts Scale(const Node& node) {
+    const size_t operand = Of(node.input(0)).level ? 0 : 1;
+    const Parts x = Of(node.input(operand));
+    return {Redo(node, operand, x.rest), Redo(node, operand, x.level)};
+  }
+
+  Parts Join(const Node& node) {
+    std::vector<Parts> operands;
+    for (Value* input : node.inputs()) {
+      const Parts parts = Of(input);
+      operands.push_back(node.Is("Concat") ? Whole(parts) : parts);
+    }
+    return {JoinPart(node, operands, &Parts::rest, &Parts::level),
+            JoinPart(node, operands, &Parts::level, &Parts::rest)};
+  }
+
+  Value* JoinPart(const Node& node, const std::vector<Parts>& operands, Value* Parts::* part,
+                  Value* Parts::* other) const {
+    const bool selects = node.Is("Where");
+    Values inputs;
+    for (size_t i = selects ? 1 : 0; i < operands.size(); ++i) inputs.push_back(operands[i].*part);
+    const auto present = std::ssize(inputs) - std::ranges::count(inputs, nullptr);
+    if (present == 0) return nullptr;
+    if (node.Is("Add") || node.Is("Sum") || (node.Is("Sub") && inputs[0])) {
+      std::erase(inputs, nullptr);
+      return present == 1 ? inputs[0] : m_.Emit(node.op().id, inputs);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (inputs[i]) continue;
+      inputs[i] = m_.Number(node.output(), 0);
+      if (node.Is("Concat"))
+        inputs[i] = m_.Emit("Expand", {inputs[i], m_.Emit("Shape", {operands[i].*other})});
+    }
+    if (selects) inputs.insert(inputs.begin(), node.input(0));
+    return m_.Emit(node.op().id, inputs, node.attributes());
+  }
+
+  // An ordinary number is within the bounds.
+  Parts Bound(const Node& node) {
+    const Parts x = Of(node.input(0));
+    if (!x.level) return x;
+    Values levels;
+    for (Value* input : node.inputs()) levels.push_back(Of(input).level);
+    return {x.rest, m_.Emit(node.op().id, levels)};
+  }
+
+  // The level, with the rank of the whole.
+  Value* AlignedLevel(const Parts& x) const {
+    if (!x.rest || x.level->rank() < 0 || x.rest->rank() < 0) return Whole(x).level;
+    Ints axes;
+    for (int64_t axis = 0; axis < x.rest->rank() - x.level->rank(); ++axis) axes.push_back(axis);
+    return axes.empty() ? x.level : m_.Emit("Unsqueeze", {x.level, m_.List(axes)});
+  }
+
+  // `rest` where the level is `top`, and elsewhere a number below any score. That is half of the
+  // chip's lowest, so that a score can still be taken from it.
+  Value* AtTop(Value* level, Value* top, Value* rest) const {
+    return m_.Emit("Where", {m_.Emit("Less", {level, top}), m_.Number(level, -largest_ / 2),
+                             OrZero(rest, level)});
+  }
+
+  Parts Peak(const Node& node) {
+    const Parts x = Of(node.input(0));
+    Value* level = AlignedLevel(x);
+    Value* rest =
+        x.rest ? AtTop(level, m_.Emit("ReduceMax", {level, node.input(1)}), x.rest) : nullptr;
+    return {Redo(node, 0, rest), Redo(node, 0, level)};
+  }
+
+  Value* Scores(const Node& softmax) {
+    const Parts x = Of(softmax.input(0));
+    Value* level = AlignedLevel(x);
+    Value* top = m_.Emit("ReduceMax", {level, m_.List({softmax.Int("axis")})});
+    Value* rest = x.rest;
+    const bool may_be_masked = !top->constant() || Interval::Of(*top->constant()).Magnitude() > 0;
+    if (rest && may_be_masked && region_.absorbing.contains(&softmax)) {
+      rest = m_.Emit("Where",
+                     {m_.Apply("Greater", m_.Emit("Abs", {top}), 0), m_.Number(rest, 0), rest});
+    }
+    Value* scores = AtTop(level, top, rest);
+    const auto& [exponent, small] = *region_.exponents.rbegin();
+    if (!IsWatchedForNan(softmax) || exponent < kHighestExponent) return scores;
+    const double overflow = std::ldexp(1, small + kHighestExponent + 1 - exponent);
+    return m_.Emit("Where",
+                   {m_.Apply("Less", top, -overflow), m_.Number(top, -kUnbounded), scores});
+  }
+
+  // By the levels, unless both are 0.
+  Value* Compare(const Node& node) {
+    const Value* like = node.input(0);
+    const Parts a = Of(node.input(0));
+    const Parts b = Of(node.input(1));
+    Values sides = {OrZero(a.level, like), OrZero(b.level, like)};
+    if (a.rest || b.rest) {
+      Value* size = m_.Emit("Add", {m_.Emit("Abs", {sides[0]}), m_.Emit("Abs", {sides[1]})});
+      Value* is_large = m_.Apply("Greater", size, 0);
+      sides = {m_.Emit("Where", {is_large, sides[0], OrZero(a.rest, like)}),
+               m_.Emit("Where", {is_large, sides[1], OrZero(b.rest, like)})};
+    }
+    sides.resize(node.inputs().size());
+    return m_.Emit(node.op().id, sides, node.attributes());
+  }
+
+  // Of float32.
+  static constexpr int kHighestExponent = 127;
+
+  const MaskRegion& region_;
+  Rewriter& rewriter_;
+  const Mender& m_;
+  const double largest_;
+  llvm::DenseMap<const Value*, Parts> parts_;
+};
+
+void Run(PassContext& context, const Accelerator& accelerator) {
+  if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16) return;
+  const Profile& profile = *accelerator.profile;
+  Rewriter& rewriter = context.rewriter();
+  const Ranges ranges(context.model());
+  for (const MaskRegion& region :
+       FindMaskRegions(context.model().graph(), Highest(profile.float_type))) {
+    const auto stays = [&](const Node* node) { return !MayGoToDevice(*node, accelerator); };
+    if (std::ranges::all_of(region.refused, stays)) continue;
+    const Verdict verdict = region.refusal
+                                ? Verdict::No(region.refusal->reason)
+                                : HasAll(profile, {"Abs", "Greater", "Less", "ReduceMax", "Where"});
+    for (const Node* node : region.refused)
+      context.Require(*node, region.refusal ? region.refusal->condition : kPiecesFit, verdict);
+    if (!verdict) continue;
+    Node& anchor = *region.refused.front();
+    const Mender::Setting setting = {profile, context.evaluator(), ranges, anchor};
+    const Mender mender(rewriter, anchor, setting);
+    rewriter.Rewrite(anchor, [&] {
+      Splitter splitter(region, rewriter, mender);
+      for (Node* node : region.nodes) splitter.Visit(*node);
+    });
+  }
+}
+
+}  // namespace
+
+PassDef MaskLegalizePass(const Accelerator& accelerator) {
+  return PassDef("mask_legalize_pass",
+                 "Keeps attention masks apart from the scores, as small numbers, for a chip whose "
+                 "float16 cannot hold them. Rows that are all masked keep their result too.")
+      .Example("Softmax(s + m * -1e9)",
+               "Softmax(Where(-m < top, -32752, Where(top != 0, 0, s))), for top = ReduceMax(-m)")
+      .Runs(Numerics::kReassociates, {"ends_in_softmax", "stays_large", kPiecesFit},
+            [accelerator](PassContext& context) { Run(context, accelerator); });
+}
+
+}  // namespace tenon::legalize

@@ -1,0 +1,188 @@
+#include "backends/accelerator/legalize/mender.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "eval/indexing.h"
+#include "ops/math/reduce_ops.h"
+#include "ops/tensor/slicing.h"
+#include "support/errors.h"
+
+namespace tenon::legalize {
+namespace {
+
+// More runs than this are better read by one Gather.
+constexpr size_t kMaxSlices = 9;
+constexpr int64_t kMaxMatrixElements = int64_t{1} << 24;
+
+}  // namespace
+
+void Need(const char* condition, bool holds, std::string_view reason) {
+  if (!holds) throw Refusal{condition, std::string(reason)};
+}
+
+int64_t Fixed(const Dim& size) {
+  if (size.IsNumber() && size.number() > 0) return size.number();
+  throw Refusal{"fixed_sizes", Format("a size is {}, not a positive number", ToString(size))};
+}
+
+const Dims& ShapeOf(const Value* value) {
+  Need("fixed_sizes", value->type().HasRank(), "a rank is not known");
+  return *value->type().shape;
+}
+
+Ints FixedShape(const Value* value) {
+  Ints shape;
+  for (const Dim& size : ShapeOf(value)) shape.push_back(Fixed(size));
+  return shape;
+}
+
+Ints ReducedAxes(const Node& reduction) {
+  const Value* given = reduction.input(1);
+  Need("constant_operands", !given || given->constant(), "its axes are computed");
+  const std::vector<bool> is_reduced =
+      math::ReducedAxes(reduction, given ? given->constant()->ToInts() : Ints(),
+                        std::ssize(ShapeOf(reduction.input(0))));
+  Ints axes = FirstAxes(std::ssize(is_reduced));
+  std::erase_if(axes, [&](int64_t axis) { return !is_reduced[axis]; });
+  return axes;
+}
+
+std::map<int64_t, Ints> SlicedPositions(const Node& slice) {
+  const std::optional<std::vector<AxisSlice>> slices = ResolveSlice(slice);
+  Need("constant_operands", slices.has_value(), "its axes are computed");
+  std::map<int64_t, Ints> positions;
+  for (int64_t axis = 0; axis < std::ssize(*slices); ++axis) {
+    const auto& [start, step, length, whole] = (*slices)[axis];
+    if (whole) continue;
+    Need("constant_operands", start.IsNumber() && step.IsNumber(), "its start or step is computed");
+    for (int64_t i = 0; i < Fixed(length); ++i)
+      positions[axis].push_back(start.number() + i * step.number());
+  }
+  return positions;
+}
+
+Tensor Matrix(DType dtype, int64_t rows, int64_t columns,
+              const std::function<double(int64_t, int64_t)>& at) {
+  Need("small_matrix", rows <= kMaxMatrixElements / columns,
+       Format("it would take a matrix of {} by {}", rows, columns));
+  Tensor matrix = Tensor::Allocate(dtype, {rows, columns});
+  std::vector<double> line(columns);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) line[column] = at(row, column);
+    matrix.WriteDoubles(row * columns, columns, line.data());
+  }
+  return matrix;
+}
+
+bool Mender::InHalfPrecision() const {
+  return profile().float_type == DType::kFloat16 || input()->dtype() == DType::kFloat16;
+}
+
+Value* Mender::Emit(std::string_view op, const Values& inputs, Attributes attributes) const {
+  Value* result = builder_.Emit(op, inputs, std::move(attributes));
+  std::vector<Datum> operands;
+  for (const Value* input : inputs) {
+    if (input && !input->constant()) return result;
+    operands.push_back(input ? Datum(*input->constant()) : Datum());
+  }
+  return builder_.Constant(setting_.evaluator.Run(*result->producer(), operands)[0].tensor(),
+                           inputs[0]->name());
+}
+
+Value* Mender::Number(const Value* like, double number) const {
+  return builder_.Scalar(like->dtype(), number);
+}
+
+Value* Mender::Apply(std::string_view op, Value* x, double number) const {
+  return Emit(op, {x, Number(x, number)});
+}
+
+Value* Mender::Scale(Value* x, double factor) const {
+  return factor == 1 ? x : Apply("Mul", x, factor);
+}
+
+Value* Mender::Clip(Value* x, const Interval& bounds) const {
+  return Emit("Clip", {x, Number(x, bounds.low), Number(x, bounds.high)});
+}
+
+Value* Mender::Reshape(Value* x, const Dims& shape) const {
+  if (x->type().shape == shape) return x;
+  Ints sizes;
+  for (const Dim& size : shape)
+    sizes.push_back(size.IsNumber() || std::ranges::count(sizes, -1) > 0 ? Fixed(size) : -1);
+  return Emit("Reshape", {x, List(sizes)});
+}
+
+Value* Mender::Transpose(Value* x, const Ints& permutation) const {
+  return std::ranges::is_sorted(permutation) ? x : Emit("Transpose", {x}, {{"perm", permutation}});
+}
+
+Value* Mender::SwapAxes(Value* x, int64_t a, int64_t b) const {
+  Ints permutation = FirstAxes(x->rank());
+  std::swap(permutation[a], permutation[b]);
+  return Transpose(x, permutation);
+}
+
+Value* Mender::Crop(Value* x, int64_t axis, int64_t front, int64_t back) const {
+  if (front == 0 && back == 0) return x;
+  const Dim end = x->dim(axis) - back;
+  const int64_t from_the_end = back == 0 ? INT64_MAX : -back;
+  return Emit("Slice", {x, List({front}), List({end.IsNumber() ? end.number() : from_the_end}),
+                        List({axis})});
+}
+
+Value* Mender::PadOrCrop(Value* x, const Ints& before, const Ints& after) const {
+  const int64_t rank = x->rank();
+  const int64_t first = rank - std::ssize(before);
+  Ints pads(2 * rank, 0);
+  for (int64_t axis = first; axis < rank; ++axis) {
+    pads[axis] = std::max<int64_t>(before[axis - first], 0);
+    pads[rank + axis] = std::max<int64_t>(after[axis - first], 0);
+  }
+  if (pads != Ints(2 * rank, 0)) x = Emit("Pad", {x, List(pads)});
+  for (int64_t axis = first; axis < rank; ++axis)
+    x = Crop(x, axis, pads[axis] - before[axis - first], pads[rank + axis] - after[axis - first]);
+  return x;
+}
+
+Value* Mender::Concat(const Values& parts, int64_t axis) const {
+  return parts.size() == 1 ? parts[0] : Emit("Concat", parts, {{"axis", axis}});
+}
+
+Value* Mender::Take(Value* x, int64_t axis, const Ints& positions) const {
+  std::vector<std::pair<int64_t, int64_t>> runs;
+  for (const int64_t position : positions) {
+    if (runs.empty() || runs.back().second != position) runs.emplace_back(position, position);
+    ++runs.back().second;
+  }
+  if (runs.size() > kMaxSlices && profile().Has("Gather"))
+    return Emit("Gather", {x, List(positions)}, {{"axis", axis}});
+  Values parts;
+  for (const auto& [begin, end] : runs)
+    parts.push_back(Crop(x, axis, begin, Fixed(x->dim(axis)) - end));
+  return Concat(parts, axis);
+}
+
+Value* Mender::PerChannel(Value* list, int64_t rank) const {
+  Dims shape(std::max<int64_t>(rank - 1, 1), 1);
+  shape[0] = list->dim(0);
+  return Reshape(list, shape);
+}
+
+Value* Mender::MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) const {
+  const int64_t last = x->rank() - 1;
+  if (axis == last) return Emit("MatMul", {x, builder_.Constant(matrix, "matrix")});
+  if (axis == last - 1)
+    return Emit("MatMul", {builder_.Constant(Transposed(matrix, {1, 0}), "matrix"), x});
+  Dims shape = ShapeOf(x);
+  if (!ToNumbers(shape) || Product(shape) == 0)
+    return SwapAxes(MultiplyAlong(SwapAxes(x, axis, last), last, matrix), axis, last);
+  Dims joined(shape.begin(), shape.begin() + axis + 1);
+  joined.push_back(Product(Dims(shape.begin() + axis + 1, shape.end())));
+  shape[axis] = matrix.dim(1);
+  return Reshape(MultiplyAlong(Reshape(x, joined), axis, matrix), shape);
+}
+
+}  // namespace tenon::legalize

@@ -1,0 +1,104 @@
+// What a legalising rewrite is written with.
+//
+// A rewrite is one function that builds a node's results. It is first tried on a copy of the node,
+// where it may refuse at any point with `Need`, and what it built there is checked against the
+// profile. Only then is it run on the model.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "eval/evaluator.h"
+#include "facts/ranges.h"
+#include "formats/profile/profile.h"
+#include "ops/graph_builder.h"
+
+namespace tenon::legalize {
+
+// The smallest normal float16. Below it digits are lost, and some chips see zero.
+inline constexpr double kSmallestHalf = 0x1p-14;
+
+// Thrown by `Need`, and caught by the driver.
+struct Refusal {
+  std::string condition;
+  std::string reason;
+};
+
+void Need(const char* condition, bool holds, std::string_view reason);
+
+// A size, or all of a value's, as positive numbers. These need "fixed_sizes".
+int64_t Fixed(const Dim& size);
+Ints FixedShape(const Value* value);
+// Also needs "fixed_sizes".
+const Dims& ShapeOf(const Value* value);
+
+// These need "constant_operands" too.
+// The axes of a Reduce* node, ascending.
+Ints ReducedAxes(const Node& reduction);
+// What a Slice takes along each axis that it does not take whole.
+std::map<int64_t, Ints> SlicedPositions(const Node& slice);
+
+// Builds the replacement of one node. A piece whose operands are all constants is worked out.
+class Mender {
+ public:
+  struct Setting {
+    const Profile& profile;
+    const Evaluator& evaluator;
+    const Ranges& ranges;
+    // The node that `ranges` knows, of which the one that is mended may be a copy.
+    const Node& original;
+  };
+
+  Mender(GraphBuilder& builder, const Node& node, const Setting& setting)
+      : builder_(builder), node_(node), setting_(setting) {}
+
+  const Node& node() const { return node_; }
+  Value* input(size_t index = 0) const { return node_.input(index); }
+  GraphBuilder& builder() const { return builder_; }
+  const Profile& profile() const { return setting_.profile; }
+  const Ranges& ranges() const { return setting_.ranges; }
+  // For questions to `ranges`.
+  const Node& original() const { return setting_.original; }
+  // Whether the node's floats will be float16, so that no square may be taken unscaled.
+  bool InHalfPrecision() const;
+
+  Value* Emit(std::string_view op, const Values& inputs, Attributes attributes = {}) const;
+  // `op(x, number)`, with the number in x's type.
+  Value* Apply(std::string_view op, Value* x, double number) const;
+  // No node where the factor is 1.
+  Value* Scale(Value* x, double factor) const;
+  Value* Number(const Value* like, double number) const;
+  Value* List(const Ints& values) const { return builder_.IntList(values); }
+  Value* Clip(Value* x, const Interval& bounds) const;
+
+  // These emit nothing where they would change nothing.
+  // At most one size may be other than a number.
+  Value* Reshape(Value* x, const Dims& shape) const;
+  Value* Transpose(Value* x, const Ints& permutation) const;
+  Value* SwapAxes(Value* x, int64_t a, int64_t b) const;
+  // Without `front` elements at the start of `axis`, and `back` at its end.
+  Value* Crop(Value* x, int64_t axis, int64_t front, int64_t back) const;
+  // Zeros around the last axes; a negative amount crops.
+  Value* PadOrCrop(Value* x, const Ints& before, const Ints& after) const;
+  Value* Concat(const Values& parts, int64_t axis) const;
+  // The elements at `positions` along `axis`: a few slices, or else a Gather.
+  Value* Take(Value* x, int64_t axis, const Ints& positions) const;
+
+  // A list with a number per channel, shaped to broadcast along axis 1 of a tensor of `rank`.
+  Value* PerChannel(Value* list, int64_t rank) const;
+  // Multiplies each line of `x` along `axis` by `matrix`, which is [old size, new size].
+  Value* MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) const;
+
+ private:
+  GraphBuilder& builder_;
+  const Node& node_;
+  const Setting& setting_;
+};
+
+// A [rows, columns] matrix for MultiplyAlong. It needs "small_matrix".
+Tensor Matrix(DType dtype, int64_t rows, int64_t columns,
+              const std::function<double(int64_t row, int64_t column)>& at);
+
+}  // namespace tenon::legalize

@@ -1,0 +1,124 @@
+// Norms out of matrix products and elementwise operators.
+#include <cmath>
+
+#include "backends/accelerator/legalize/legalizer.h"
+#include "backends/accelerator/legalize/sums.h"
+#include "ops/type_context.h"
+
+namespace tenon::legalize {
+namespace {
+
+// The largest magnitude whose square is well inside float16.
+constexpr double kSafeToSquare = 128;
+
+Value* DivideByRootMeanSquare(const Mender& m, Value* d, const Ints& axes, double epsilon) {
+  if (ScalesByPeak(m)) {
+    const ScaledNorm root = RootMeanSquare(m, d, axes, epsilon);
+    // An epsilon that underflows even so must still keep a line of zeros from becoming 0 / 0.
+    const bool vanishes = epsilon < std::pow(kSmallestHalf, 3);
+    return m.Emit("Div",
+                  {root.unit, vanishes ? m.Apply("Max", root.norm, kSmallestHalf) : root.norm});
+  }
+  // One power of two for the whole tensor is the next best scale. Any would be exact.
+  const double peak =
+      m.InHalfPrecision() ? 2 * m.ranges().Expected(*m.original().input(0)).Magnitude() : 0;
+  const bool shrinks = peak > kSafeToSquare && peak < 1 / (kSmallestHalf * kSmallestHalf);
+  const double factor = shrinks ? std::exp2(std::floor(std::log2(kSafeToSquare / peak))) : 1;
+  Value* u = m.Scale(d, factor);
+  Value* mean = Mean(m, m.Emit("Mul", {u, u}), axes);
+  return m.Emit("Div", {u, m.Emit("Sqrt", {m.Apply("Add", mean, epsilon * factor * factor)})});
+}
+
+Value* Standardize(const Mender& m, Value* x, const Ints& axes, double epsilon) {
+  return DivideByRootMeanSquare(m, m.Emit("Sub", {x, Mean(m, x, axes)}), axes, epsilon);
+}
+
+double Epsilon(const Mender& m) {
+  const double epsilon = m.node().Float("epsilon");
+  Need("positive_offset", epsilon >= 0, "its epsilon is negative");
+  return epsilon;
+}
+
+Value* Affine(const Mender& m, Value* y, Value* scale, Value* bias) {
+  if (y->dtype() != scale->dtype()) y = m.Emit("Cast", {y}, {{"to", scale->dtype()}});
+  y = m.Emit("Mul", {y, scale});
+  return bias ? m.Emit("Add", {y, bias}) : y;
+}
+
+Value* PerChannelNorm(const Mender& m) {
+  Value* x = m.input();
+  const Dims& shape = ShapeOf(x);
+  if (m.node().Is("GroupNormalization")) {
+    const int64_t groups = m.node().Int("num_groups");
+    x = m.Reshape(x, {shape[0], groups, FloorDiv(shape[1], groups),
+                      Product(Dims(shape.begin() + 2, shape.end()))});
+  }
+  Value* y = m.Reshape(Standardize(m, x, AxesFrom(x, 2), Epsilon(m)), shape);
+  Value* scale = m.PerChannel(m.input(1), y->rank());
+  return Affine(m, y, scale, m.PerChannel(m.input(2), y->rank()));
+}
+
+// A line of zeros stays one.
+Value* UnitLength(const Mender& m) {
+  const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(m.input())));
+  const auto [unit, norm, scale] = Norm(m, m.input(), {axis}, m.node().Int("p"));
+  Value* divisor = scale ? m.Apply("Max", norm, 1)
+                         : m.Emit("Where", {m.Apply("Greater", norm, 0), norm, m.Number(norm, 1)});
+  return m.Emit("Div", {unit, divisor});
+}
+
+// x / (bias + alpha * mean(x^2))^beta over a window of channels, which is a band matrix. Scaling by
+// sqrt(alpha / size) before squaring leaves a square no larger than the sum that it goes into.
+Value* LocalResponse(const Mender& m) {
+  const Node& node = m.node();
+  Value* x = m.input();
+  const int64_t size = node.Int("size");
+  const int64_t channels = Fixed(x->dim(1));
+  const double bias = node.Float("bias");
+  const double alpha = node.Float("alpha") / static_cast<double>(size);
+  Need("positive_offset", bias > 0 && alpha >= 0, "its bias or alpha is not positive");
+  Value* u = m.Scale(x, std::sqrt(alpha));
+  const Tensor band = Matrix(x->dtype(), channels, channels, [&](int64_t from, int64_t to) {
+    return from >= to - (size - 1) / 2 && from <= to + size / 2 ? 1 : 0;
+  });
+  Value* sums = m.MultiplyAlong(m.Emit("Mul", {u, u}), 1, band);
+  return m.Emit("Div", {x, m.Apply("Pow", m.Apply("Add", sums, bias), node.Float("beta"))});
+}
+
+Values Mend(const Mender& m) {
+  const Node& node = m.original();
+  Value* x = m.input();
+  for (const Value* result : node.outputs()) {
+    Need("statistics_unused", result->index() == 0 || result->use_count() == 0,
+         "its mean or deviation is read");
+  }
+  if (node.Is("LRN")) return {LocalResponse(m)};
+  if (node.Is("LpNormalization")) return {UnitLength(m)};
+  if (node.Is("InstanceNormalization") || node.Is("GroupNormalization")) return {PerChannelNorm(m)};
+  if (node.Is("MeanVarianceNormalization")) {
+    // The standard adds 1e-9 to the deviation, which matters only where that is as small.
+    constexpr double kEpsilon = 1e-18;
+    Ints axes = node.Attr("axes").AsInts();
+    for (int64_t& axis : axes) axis = NormalizeAxis(axis, std::ssize(ShapeOf(x)));
+    return {Standardize(m, x, axes.empty() ? AxesFrom(x, 0) : axes, kEpsilon)};
+  }
+  const Ints axes = AxesFrom(x, node.Int("axis"));
+  Value* y = node.Is("RMSNormalization") ? DivideByRootMeanSquare(m, x, axes, Epsilon(m))
+                                         : Standardize(m, x, axes, Epsilon(m));
+  return {Affine(m, y, m.input(1), m.input(2))};
+}
+
+}  // namespace
+
+Legalizer NormLegalizer() {
+  return {
+      "norm_legalize_pass",
+      "Spells out the norms that a chip refuses, LRN among them, with matrix products for the "
+      "means. For float16 it scales before it squares.",
+      "RMSNormalization(x, w)",
+      "u / Sqrt(MatMul(u * u, 1/n) + (r / s)^2) * w, for u = x / s, s = Max(ReduceMax(Abs(x)), r)",
+      {"statistics_unused", "positive_offset", "fixed_sizes", "small_matrix"},
+      Mend};
+}
+
+}  // namespace tenon::legalize

@@ -1,0 +1,63 @@
+#include "backends/accelerator/legalize/tiles.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ops/nn/window.h"
+
+namespace tenon::legalize {
+
+Ints Geometry::Pads() const {
+  Ints pads = before;
+  pads.insert(pads.end(), after.begin(), after.end());
+  return pads;
+}
+
+Geometry GeometryOf(const Node& node) {
+  const Dims& x = ShapeOf(node.input(0));
+  const Window window = node.Is("Conv") ? ConvWindow(node, x, ShapeOf(node.input(1)))
+                        : node.Is("ConvTranspose")
+                            ? ConvTransposeWindow(node, x, ShapeOf(node.input(1)))
+                            : PoolWindow(node, x);
+  const std::optional<Ints> before = ToNumbers(window.pads_begin);
+  const std::optional<Ints> after = ToNumbers(window.pads_end);
+  Need("fixed_sizes", before && after && !window.kernel.empty(),
+       "its kernel or padding depends on a size that is not a number");
+  return {window.kernel, window.strides, window.dilations, *before, *after};
+}
+
+std::vector<Tile> CutKernel(const Mender& m, Value* weights, const Geometry& geometry) {
+  const std::string& op = m.node().op().id;
+  const Bounds dilation_bounds = m.profile().BoundsOf(op, Aspect::kDilation);
+  const double max_taps = std::max(m.profile().BoundsOf(op, Aspect::kKernel).high, 1.0);
+  Ints dilations = geometry.dilations;
+  for (int64_t& dilation : dilations)
+    dilation = dilation_bounds.Holds(static_cast<double>(dilation)) ? dilation : 1;
+  // The longest axis keeps its dilation, since it would make the most boxes.
+  if (m.profile().Find(op, Aspect::kUniformDilation)) {
+    const auto longest = std::ranges::max_element(geometry.kernel) - geometry.kernel.begin();
+    dilations = Ints(geometry.rank(), dilations[longest]);
+  }
+
+  std::vector<Tile> tiles = {{weights, {}, {}, dilations}};
+  for (size_t i = 0; i < geometry.rank(); ++i) {
+    const int64_t taps = geometry.kernel[i];
+    const int64_t dilation = geometry.dilations[i];
+    const auto step = static_cast<int64_t>(
+        dilation == dilations[i] ? std::min(static_cast<double>(taps), max_taps) : 1);
+    std::vector<Tile> finer;
+    for (const Tile& tile : tiles) {
+      for (int64_t first = 0; first < taps; first += step) {
+        const int64_t rest = std::max<int64_t>(taps - first - step, 0);
+        Tile& box = finer.emplace_back(tile);
+        box.weights = m.Crop(tile.weights, static_cast<int64_t>(2 + i), first, rest);
+        box.before.push_back(first * dilation);
+        box.after.push_back(rest * dilation);
+      }
+    }
+    tiles = std::move(finer);
+  }
+  return tiles;
+}
+
+}  // namespace tenon::legalize
