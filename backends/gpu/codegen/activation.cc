@@ -17,7 +17,8 @@ std::string_view FormulaOf(const Activation& activation) {
       {"Swish", "{0} / (1.0f + exp(-{1} * {0}))"},
       {"Gelu", "0.5f * {0} * (1.0f + erf({0} * 0.70710678f))"}};
   if (!activation.approximates_with_tanh) return kFormulas.at(activation.op);
-  return "0.5f * {0} * (1.0f + tanh(0.79788456f * ({0} + 0.044715f * {0} * {0} * {0})))";
+  // (1 + tanh(u)) / 2 is the sigmoid of 2 u, which does not cancel.
+  return "{0} / (1.0f + exp(-1.5957691f * ({0} + 0.044715f * {0} * {0} * {0})))";
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "backends/gpu/codegen/sweep.h"
+#include "runtime/layout.h"
 
 namespace tenon::gpu {
 namespace {
@@ -39,6 +40,10 @@ class Puller {
     }
     value = ReadOperand(writer_, chain_.request, origin.index, at);
     if (origin.index == 0 && writer_.guard().empty()) loads_[value] = OffsetOf(spec, at);
+    if (spec.size() > largest_size_) {
+      largest_size_ = spec.size();
+      largest_load_ = OffsetOf(spec, at);
+    }
     exact_[value] = spec.dtype;
     return value;
   }
@@ -54,6 +59,9 @@ class Puller {
     const auto found = loads_.find(value);
     return found == loads_.end() ? nullptr : &found->second;
   }
+
+  // Where the largest operand was first read.
+  const Index& largest_load() const { return largest_load_; }
 
  private:
   const TensorSpec& SpecOf(const Origin& origin) const {
@@ -76,6 +84,8 @@ class Puller {
   std::string core_element_;
   std::map<std::string, std::string> pulled_;
   std::map<std::string, Index> loads_;
+  int64_t largest_size_ = 0;
+  Index largest_load_;
   // A type that is known to hold each value.
   std::map<std::string, DType> exact_;
 };
@@ -111,16 +121,38 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
   return offsets;
 }
 
+// For Sweep::read_stride: the stride of the result's axis along which the largest operand is dense.
+int64_t ReadStride(const Chain& chain, size_t result) {
+  // Shorter runs share their sectors within a warp as it is.
+  constexpr int64_t kMinStride = 16;
+  const TensorSpec& spec = chain.request.outputs[result];
+  if (spec.size() <= kMinStride) return 1;
+  const auto offset_for = [&](int64_t position) {
+    KernelWriter trial("", chain.request);
+    Puller puller(chain, trial);
+    puller.Unrounded(chain.results[result], CoordinatesOf(spec, position));
+    return puller.largest_load();
+  };
+  const Index first = offset_for(0);
+  if ((offset_for(1) - first).lowest() <= KernelWriter::kLanes) return 1;
+  for (const int64_t stride : StridesIn(spec.layout, spec.shape)) {
+    if (stride >= kMinStride && stride < spec.size() && offset_for(stride) - first == 1)
+      return stride;
+  }
+  return 1;
+}
+
 GeneratedKernel GenerateSweeps(const Chain& chain) {
   GeneratedKernel kernel{.view_offsets = ViewOffsets(chain)};
   if (!kernel.view_offsets.empty()) return kernel;
   std::vector<Sweep> sweeps;
   for (size_t result = 0; result < chain.results.size(); ++result) {
-    sweeps.push_back(
-        {chain.request.outputs[result], [&chain, result](KernelWriter& writer, const Indices& at) {
-           WriteResult(writer, chain.request, result, at,
-                       Puller(chain, writer).Unrounded(chain.results[result], at));
-         }});
+    sweeps.push_back({chain.request.outputs[result],
+                      [&chain, result](KernelWriter& writer, const Indices& at) {
+                        WriteResult(writer, chain.request, result, at,
+                                    Puller(chain, writer).Unrounded(chain.results[result], at));
+                      },
+                      ReadStride(chain, result)});
   }
   AddSweeps(kernel, NameOf(chain), chain.request, sweeps);
   return kernel;

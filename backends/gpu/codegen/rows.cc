@@ -106,18 +106,22 @@ Indices Rows::Coordinates(const Index& column) const {
   return at;
 }
 
-void Rows::Pass(const std::function<void(const Index&, const Indices&)>& visit) {
+// A thread past the end of the row reads its last piece again. A branch would do, but PoCL
+// miscompiles one that fills registers which are read after a barrier.
+void Rows::Pass(const std::function<void(const Index&, const Indices&)>& visit, bool writes) {
   const int64_t pieces = length_ / lanes_;
-  const bool ragged = pieces % width_ != 0;
   writer_.Open("{}for ({} turn = 0; turn < {}; ++turn)", in_registers_ ? "UNROLL " : "",
                writer_.index_type(), steps_);
-  writer_.Line("const {} piece = turn * {} + member;", writer_.index_type(), width_);
-  if (ragged) writer_.Open("if (piece < {})", pieces);
+  const std::string place = Format("turn * {} + member", width_);
+  writer_.Line("const bool inside = {};",
+               pieces % width_ == 0 ? "true" : Format("{} < {}", place, pieces));
+  writer_.Line("const {} piece = inside ? {} : {};", writer_.index_type(), place, pieces - 1);
+  if (writes) writer_.Open("if (live && inside)");
   writer_.ForLanes(lanes_, [&](const Index& lane) {
     visit(Index::Variable("turn", steps_) * lanes_ + lane,
           Coordinates(Index::Variable("piece", pieces) * lanes_ + lane));
   });
-  if (ragged) writer_.Close();
+  if (writes) writer_.Close();
   writer_.Close();
 }
 
@@ -133,7 +137,7 @@ std::string Rows::Reduce(Fold fold, const Term& term, std::string type) {
   writer_.Line("{} {} = {};", type, total, real ? text.real_start : text.integer_start);
   Pass([&](const Index& slot, const Indices& at) {
     const std::string value = writer_.Let(type, term(Element(slot, at), at));
-    writer_.Line("{} = {};", total,
+    writer_.Line("{0} = inside ? {1} : {0};", total,
                  internal::Format(real ? text.real_step : text.integer_step,
                                   fmt::make_format_args(total, value)));
   });
@@ -152,9 +156,8 @@ std::string Rows::Mean(const Term& term) {
 }
 
 void Rows::ForEachElement(const std::function<void(const std::string&, const Indices&)>& visit) {
-  writer_.Open("if (live)");
-  Pass([&](const Index& slot, const Indices& at) { visit(Element(slot, at), at); });
-  writer_.Close();
+  Pass([&](const Index& slot, const Indices& at) { visit(Element(slot, at), at); },
+       /*writes=*/true);
 }
 
 void Rows::ForEachRow(const std::function<void(const Indices&)>& visit) {

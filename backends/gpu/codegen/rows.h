@@ -65,7 +65,8 @@ class Rows {
 
   void ChooseThreads();
   Indices Coordinates(const Index& column) const;
-  void Pass(const std::function<void(const Index& slot, const Indices& at)>& visit);
+  void Pass(const std::function<void(const Index& slot, const Indices& at)>& visit,
+            bool writes = false);
   std::string Element(const Index& slot, const Indices& at);
 
   KernelWriter& writer_;

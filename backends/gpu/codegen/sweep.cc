@@ -8,25 +8,38 @@ namespace {
 constexpr int64_t kWarp = 32, kGroupSize = 128;
 // Each sweep brings a parameter of its own.
 constexpr size_t kMaxSweepsPerLaunch = 16;
+// Eight floats make a sector, which is the least that a GPU fetches.
+constexpr int64_t kMaxRunsPerWarp = 8;
 
-int64_t LanesOf(const TensorSpec& spec) {
-  return IsFloat(spec.dtype) && spec.size() % KernelWriter::kLanes == 0 ? KernelWriter::kLanes : 1;
+int64_t LanesOf(const Sweep& sweep) {
+  const int64_t run = sweep.read_stride > 1 ? sweep.read_stride : sweep.over.size();
+  return IsFloat(sweep.over.dtype) && run % KernelWriter::kLanes == 0 ? KernelWriter::kLanes : 1;
+}
+
+// Of the first of a thread's elements.
+Index FirstPosition(const Sweep& sweep, const Index& thread) {
+  const int64_t lanes = LanesOf(sweep), run = sweep.read_stride;
+  if (run == 1) return thread * lanes;
+  int64_t runs = kMaxRunsPerWarp;
+  while (sweep.over.size() / run % runs != 0) --runs;
+  const Index along = thread / runs % (run / lanes), band = thread / (runs * run / lanes);
+  return (band * runs + thread % runs) * run + along * lanes;
 }
 
 KernelSource WriteLaunch(KernelWriter& writer, std::span<const Sweep> sweeps) {
   int64_t threads = 1;
-  for (const Sweep& sweep : sweeps)
-    threads = std::max(threads, sweep.over.size() / LanesOf(sweep.over));
+  for (const Sweep& sweep : sweeps) threads = std::max(threads, sweep.over.size() / LanesOf(sweep));
   const int64_t group_size = std::min(kGroupSize, CeilDiv(threads, kWarp) * kWarp);
   writer.Line("const {0} thread = ({0})GROUP_ID(0) * {1} + LOCAL_ID(0);", writer.index_type(),
               group_size);
   for (const Sweep& sweep : sweeps) {
-    const int64_t lanes = LanesOf(sweep.over), count = sweep.over.size() / lanes;
+    const int64_t lanes = LanesOf(sweep), count = sweep.over.size() / lanes;
     if (count == 0) continue;
     writer.Open("if (thread < {})", count);
     writer.ForLanes(lanes, [&](const Index& lane) {
-      sweep.visit(writer,
-                  CoordinatesOf(sweep.over, Index::Variable("thread", count) * lanes + lane));
+      sweep.visit(
+          writer,
+          CoordinatesOf(sweep.over, FirstPosition(sweep, Index::Variable("thread", count)) + lane));
     });
     writer.Close();
   }

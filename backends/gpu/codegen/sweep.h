@@ -9,10 +9,14 @@
 
 namespace tenon::gpu {
 
-// A visit to every element of a tensor, in the order in which they lie.
+// A visit to every element of a tensor, about in the order in which they lie.
 struct Sweep {
   TensorSpec over;
   std::function<void(KernelWriter&, const Indices& at)> visit;
+  // Elements this far apart read neighbours in memory, as in a transposition. If it is not 1, a
+  // warp takes a few such runs side by side, so that both its loads and its stores fill whole
+  // sectors.
+  int64_t read_stride = 1;
 };
 
 // Adds launches for sweeps that do not depend on each other: one, unless they are very many.

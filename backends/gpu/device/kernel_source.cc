@@ -32,7 +32,7 @@ namespace {
 constexpr std::string_view kCuda = R"(#define TENON_CUDA
 typedef long long i64;
 typedef unsigned long long u64;
-#define FUNCTION static __device__ __forceinline__
+#define FUNCTION __device__ __forceinline__
 #define GLOBAL
 #define LOCAL
 #define SHARED __shared__ __align__(16)
