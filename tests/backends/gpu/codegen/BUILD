@@ -1,0 +1,11 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "codegen_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    uses = ["//backends/gpu/codegen"],
+    deps = ["//tests/backends/gpu:gpu_run"],
+)

@@ -1,0 +1,84 @@
+#include <limits>
+
+#include "tests/backends/gpu/codegen/graphs.h"
+
+namespace tenon::testing {
+namespace {
+
+constexpr float kInf = std::numeric_limits<float>::infinity();
+
+TEST_CASE("every reduction, on rows with ties, infinities and NaN") {
+  Tensor x = Random(DType::kFloat32, {6, 12}, 1, 0.5, 2);
+  float* values = x.mutable_data<float>();
+  values[2] = values[9] = 3;
+  values[12 + 5] = std::numeric_limits<float>::quiet_NaN();
+  values[24 + 7] = kInf;
+  values[36 + 1] = -kInf;
+  std::fill_n(values + 48, 12, -kInf);
+  Calls calls = {"ArgMax<axis = 1>(x)", "ArgMin<axis = 1, select_last_index = 1, keepdims = 0>(x)",
+                 "Softmax(x)", "LogSoftmax(x)", "Hardmax(x)"};
+  for (const char* op : {"Sum", "Prod", "Max", "Min", "Mean", "L1", "L2", "LogSum", "LogSumExp"}) {
+    calls.push_back(Format("Reduce{}(x, last)", op));
+  }
+  CHECK(GpuMismatch(EachOf("float[6,12] x", calls, List("last", {-1})), {.feeds = {{"x", x}}}) ==
+        "");
+}
+
+TEST_CASE("rows that are long, ragged, strided or in pieces") {
+  CHECK(
+      GpuMismatch(EachOf("float[3,9001] a, float[5,768] b, float[2,70,3,5] c, int64[4,50] n",
+                         {"Softmax(a)", "Softmax(b)", "Softmax<axis = 1>(c)",
+                          "ReduceMean<keepdims = 0>(c, apart)", "ReduceSum(n)", "GlobalMaxPool(c)"},
+                         List("apart", {0, 2})),
+                  {.atol = 1e-7}) == "");
+}
+
+TEST_CASE("norms") {
+  const std::string text =
+      R"(g (float[2,6,3,4] x, float[3,4] w, float[4] b, float[6] s) => (y, mean, inverse, r, g, i, l, m) {
+    y, mean, inverse = LayerNormalization<axis = 2>(x, w, b)
+    r = RMSNormalization(x, b)
+    g = GroupNormalization<num_groups = 2>(x, s, s)
+    i = InstanceNormalization(x, s, s)
+    l = LpNormalization<axis = 1>(x)
+    m = MeanVarianceNormalization(x)
+  })";
+  CHECK(GpuMismatch(text, {.opset = 23}) == "");
+}
+
+TEST_CASE("a large offset does not cancel the variance") {
+  CHECK(GpuMismatch(EachOf("float[3,256] x, float[256] w", {"LayerNormalization(x, w)"}),
+                    {.feeds = {{"x", Random(DType::kFloat32, {3, 256}, 1, 9999, 10001)}},
+                     .atol = 5e-3}) == "");
+}
+
+TEST_CASE("float16 rows are summed in float32") {
+  CHECK(GpuMismatch(EachOf("float16[2,4096] x", {"ReduceMean(x)"}),
+                    {.feeds = {{"x", Random(DType::kFloat16, {2, 4096}, 1, 100, 200)}},
+                     .rtol = 1e-3}) == "");
+}
+
+TEST_CASE("scans and dynamic quantisation") {
+  const std::string text = R"(g (float[3,5,4] x, int64[2,7] n) => (a, b, q, scale, zero) {
+    one = Constant<value_int = 1>()
+    a = CumSum<reverse = 1, exclusive = 1>(x, one)
+    b = CumSum(n, one)
+    q, scale, zero = DynamicQuantizeLinear(x)
+  })";
+  CHECK(GpuMismatch(text) == "");
+}
+
+TEST_CASE("the fused operators of transformers") {
+  const std::string text =
+      R"(g (float[2,3,8] x, float[3,8] skip, float[8] w, float[8] b, float[5,8] table, int64[2,3] ids, float[3,4] pairs)
+      => (y, sum, e, halves, neighbours) {
+    y, sum = tenon.SkipLayerNorm(w, b, x, skip)
+    e = tenon.EmbeddingLayerNorm<lookups = 1, centres = 0>(w, b, table, ids, skip)
+    halves = tenon.Rotary(x, skip, skip)
+    neighbours = tenon.Rotary<interleaved = 1>(x, pairs, pairs)
+  })";
+  CHECK(GpuMismatch(text) == "");
+}
+
+}  // namespace
+}  // namespace tenon::testing
