@@ -20,6 +20,10 @@ using Kind = Attribute::Kind;
 // What separates attributes; a list has commas of its own.
 constexpr std::string_view kBetweenAttributes = "; ";
 
+bool MayBeStep(const OpDef& def) {
+  return def.id != kRegion && !def.Has(Trait::kRandom) && !def.Has(Trait::kOpaque);
+}
+
 llvm::SmallVector<StringRef> Parts(StringRef text, StringRef separator) {
   llvm::SmallVector<StringRef> parts;
   text.split(parts, separator, -1, /*KeepEmpty=*/false);
@@ -65,8 +69,7 @@ Values EmitSteps(GraphBuilder& builder, const Node& region, const Values& operan
     const auto [head, arguments] = call.split('(');
     const auto [op, attributes] = head.split('<');
     NodeSpec spec{.op = builder.model().ops().Find(op)};
-    if (!spec.op || !arguments.ends_with(")") || spec.op->id == kRegion ||
-        spec.op->Has(Trait::kRandom) || spec.op->Has(Trait::kOpaque)) {
+    if (!spec.op || !arguments.ends_with(")") || !MayBeStep(*spec.op)) {
       throw InvalidArgument("'{}' cannot be a step of a region", step);
     }
     for (const StringRef name : Parts(arguments.drop_back(), ", "))
@@ -129,6 +132,7 @@ void AddRegionOp(OpRegistry& ops) {
 }
 
 Verdict CanBeStep(const Node& node) {
+  if (!MayBeStep(Def(node))) return Verdict::No(Format("a region cannot hold {}", node.op().id));
   for (const auto& [name, value] : node.attributes()) {
     const Kind kind = value.kind();
     const bool is_word = kind == Kind::kString && std::ranges::all_of(value.AsString(), [](char c) {

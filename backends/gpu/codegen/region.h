@@ -24,7 +24,7 @@ inline constexpr size_t kMaxRegionSteps = 32;
 
 void AddRegionOp(OpRegistry& ops);
 
-// Whether its attributes can be written in a step.
+// Whether it is deterministic, and its attributes can be written in a step.
 Verdict CanBeStep(const Node& node);
 
 // One node for `steps`, which are in topological order and give `results`. The first step's

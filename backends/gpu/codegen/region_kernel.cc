@@ -8,6 +8,7 @@
 #include "backends/gpu/codegen/chain.h"
 #include "backends/gpu/codegen/region.h"
 #include "backends/gpu/codegen/sweep.h"
+#include "rewrite/rewriter.h"
 #include "runtime/layout.h"
 
 namespace tenon::gpu {
@@ -62,16 +63,25 @@ Verdict SupportsRegion(const Node& region, const GeneratorTable& cores) {
   return true;
 }
 
-// The core's result never reaches memory, so it may as well have its operand's layout.
+// The core's result never reaches memory, so its layout follows its neighbours'.
 Convention CoreConvention(const Node& region, const Node& core, const GeneratorTable& cores) {
-  return cores.ConventionFor(core, region.input(0)->layout());
+  const Layout outgoing = region.output()->layout();
+  return cores.ConventionFor(core,
+                             outgoing != Layout::kPlain ? outgoing : region.input(0)->layout());
 }
 
 Convention RegionConvention(const Node& region, Layout wish, const GeneratorTable& cores) {
   const RegionBody body = BodyOf(region);
   Convention convention{.output_layout = wish};
-  for (const Value* input : region.inputs())
-    convention.input_layouts.push_back(input ? input->layout() : Layout::kPlain);
+  // The core's convention may go by the layouts in which its operands arrive.
+  Rewriter rewriter(*body.model);
+  rewriter.Rewrite(body.model->graph().returns(), [&] {
+    for (size_t index = 0; index < body.operands.size(); ++index) {
+      const Value* input = region.input(index);
+      convention.input_layouts.push_back(input ? input->layout() : Layout::kPlain);
+      if (input) rewriter.SetLayout(*body.operands[index], input->layout());
+    }
+  });
   for (const Node& step : body.model->graph().nodes()) {
     const Recipe* recipe = FindRecipe(step);
     Convention own = recipe ? Convention{.known_inputs = recipe->known_inputs}

@@ -78,6 +78,12 @@ TEST_CASE("reads at two places do not double at every step") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("a Dropout among the nodes does no harm") {
+  CHECK(
+      Fused(kPass, "g (float[4] x) => (y) { a = Neg(x)  b = Dropout(a)  y = Exp(b) }").Mismatch() ==
+      "");
+}
+
 TEST_CASE("a Slice by data is not fused") {
   CHECK(Fused(kPass,
               "g (float[8] x, int64[1] s, int64[1] e) => (y) { a = Slice(x, s, e)  y = Neg(a) }")
