@@ -10,31 +10,55 @@
 namespace tenon {
 namespace {
 
-ImportOptions OptionsOf(const Job& job) {
-  ImportOptions options = {job.settings.weights, job.needs_weights};
-  options.logger = job.environment.logger;
-  for (const auto& [name, sizes] : job.settings.surgery.shapes) {
-    options.shapes[name] = ParseShape(name, sizes);
+std::unique_ptr<Model> ImportForeign(const Job& job, const ImportOptions& options) {
+  const std::shared_ptr<const OpRegistry> ops = job.registry->ops();
+  if (job.model_bytes) return ImportPaddleBytes(*job.model_bytes, *job.weight_bytes, options, ops);
+  return FormatOf(job) == ModelFormat::kPaddle ? ImportPaddle(job.model_path, options, ops)
+                                               : ImportCaffe(job.model_path, options, ops);
+}
+
+// Returns whether a fed tensor overrides any size that the model declares.
+bool AddFedShapes(const Job& job, const Graph& graph, ImportOptions& options) {
+  bool overrides = false;
+  for (const Value* input : graph.inputs()) {
+    const std::string& name = graph.input_ports()[input->index()].name;
+    const auto fed = job.fed_shapes.find(job.settings.surgery.Renamed(name));
+    if (fed == job.fed_shapes.end() || std::ssize(fed->second) != input->rank()) continue;
+    Dims shape = *input->type().shape;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      const int64_t size = fed->second[axis];
+      if (!shape[axis].IsNumber()) continue;
+      shape[axis] = size < 0 ? Dim::Symbol(Format("{}_dim{}", name, axis)) : Dim(size);
+    }
+    if (shape != *input->type().shape) overrides |= options.shapes.emplace(name, shape).second;
   }
-  return options;
+  return overrides;
 }
 
 std::unique_ptr<Model> Import(const Job& job) {
-  const std::shared_ptr<const OpRegistry> ops = job.registry->ops();
-  if (job.model_bytes) {
-    return job.weight_bytes
-               ? ImportPaddleBytes(*job.model_bytes, *job.weight_bytes, OptionsOf(job), ops)
-               : ImportOnnxBytes(*job.model_bytes, ops);
+  if (job.model_path.empty() && !job.model_bytes) throw PreconditionNotMet("no model was given");
+  if (FormatOf(job) == ModelFormat::kOnnx) {
+    if (!job.settings.weights.empty()) {
+      throw InvalidArgument("an ONNX model names its own weights")
+          .WithHint("--weights is for Paddle and Caffe models.");
+    }
+    return job.model_bytes ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
+                           : ImportOnnx(job.model_path, job.registry->ops());
   }
-  if (job.model_path.empty()) throw PreconditionNotMet("no model was given");
-  const ModelFormat format = FormatOf(job.model_path);
-  if (format == ModelFormat::kPaddle) return ImportPaddle(job.model_path, OptionsOf(job), ops);
-  if (format == ModelFormat::kCaffe) return ImportCaffe(job.model_path, OptionsOf(job), ops);
-  if (!job.settings.weights.empty()) {
-    throw InvalidArgument("{}: an ONNX model names its own weights", job.model_path)
-        .WithHint("--weights is for Paddle and Caffe models.");
+  ImportOptions options = {job.settings.weights, job.needs_weights, {}, job.environment.logger};
+  for (const auto& [name, sizes] : job.settings.surgery.shapes) {
+    options.shapes[name] = ParseShape(name, sizes);
   }
-  return ImportOnnx(job.model_path, ops);
+  std::unique_ptr<Model> model = ImportForeign(job, options);
+  if (!AddFedShapes(job, model->graph(), options)) return model;
+  model.reset();
+  // It has said all that it has to say.
+  options.logger.SetLevel(LogLevel::kOff);
+  try {
+    return ImportForeign(job, options);
+  } catch (const Error& error) {
+    throw error.At("with the sizes of the tensors that are fed");
+  }
 }
 
 }  // namespace

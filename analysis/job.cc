@@ -35,6 +35,24 @@ Model& Job::RequireModel() const {
   return *model;
 }
 
+Job Job::Restarted() const {
+  Job job;
+  job.registry = registry;
+  job.model_path = model_path;
+  job.model_bytes = model_bytes;
+  job.weight_bytes = weight_bytes;
+  job.needs_weights = needs_weights;
+  job.fed_shapes = fed_shapes;
+  job.settings = settings;
+  job.passes = passes;
+  job.analysis_passes = analysis_passes;
+  job.environment = environment;
+  job.backends = backends;
+  job.wants_program = wants_program;
+  job.print = print;
+  return job;
+}
+
 void RunStages(Job& job) {
   for (const std::string& name : job.analysis_passes) {
     job.environment.logger.Info(Format("--- Running analysis [{}]", name));

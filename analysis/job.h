@@ -64,6 +64,9 @@ struct Job {
   std::shared_ptr<const std::string> weight_bytes;
   // If not, weights that are in no file become inputs, so that the graph can still be looked at.
   bool needs_weights = true;
+  // The shapes of the tensors that will be fed, by input. They override the sizes that a Paddle or
+  // Caffe model declares, where -1 frees a size; those of `settings` override them.
+  std::map<std::string, Ints> fed_shapes;
   JobSettings settings;
   std::vector<PassEntry> passes;
   std::vector<std::string> analysis_passes;
@@ -87,6 +90,8 @@ struct Job {
 
   // Throws PreconditionNotMet if no stage has read the model yet.
   Model& RequireModel() const;
+  // A job that asks for the same, with nothing made and nobody watching.
+  Job Restarted() const;
 };
 
 // Runs the analysis list in order.

@@ -3,14 +3,30 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
-namespace tenon {
+#include "support/errors.h"
 
-ModelFormat FormatOf(const std::string& path) {
-  const std::string extension = llvm::sys::path::extension(path).lower();
-  if (extension == ".prototxt" || extension == ".pt") return ModelFormat::kCaffe;
-  const llvm::StringRef name = llvm::sys::path::filename(path);
-  const bool paddle = extension == ".pdmodel" || extension == ".json" || name == "__model__" ||
-                      name == "model" || llvm::sys::fs::is_directory(path);
+namespace tenon {
+namespace {
+
+std::string ExtensionOf(const std::string& path) { return llvm::sys::path::extension(path).lower(); }
+
+}  // namespace
+
+ModelFormat FormatOf(const Job& job) {
+  if (job.model_bytes) return job.weight_bytes ? ModelFormat::kPaddle : ModelFormat::kOnnx;
+  const std::string& path = job.model_path;
+  const std::string extension = ExtensionOf(path);
+  if (extension == ".onnx" || extension == ".onnxtxt") return ModelFormat::kOnnx;
+  if (extension == ".caffemodel" || extension == ".pdiparams" || extension == ".pdparams") {
+    throw InvalidArgument("{}: this file holds a model's weights, not its graph", path)
+        .WithHint("Give the .prototxt, .pdmodel or .json file as the model, and this one as --weights.");
+  }
+  if (extension == ".prototxt" || ExtensionOf(job.settings.weights) == ".caffemodel") {
+    return ModelFormat::kCaffe;
+  }
+  const bool paddle = extension == ".pdmodel" || extension == ".json" ||
+                      llvm::sys::path::filename(path) == "__model__" ||
+                      llvm::sys::fs::is_directory(path) || !job.settings.weights.empty();
   return paddle ? ModelFormat::kPaddle : ModelFormat::kOnnx;
 }
 

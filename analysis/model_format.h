@@ -1,13 +1,14 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
+
+#include "analysis/job.h"
 
 namespace tenon {
 
 enum class ModelFormat : std::uint8_t { kOnnx, kPaddle, kCaffe };
 
-// By the path's name, and by whether it is a folder. What is nothing else is taken for ONNX.
-ModelFormat FormatOf(const std::string& path);
+// By the names of the model and its weights. What is nothing else is taken for ONNX.
+ModelFormat FormatOf(const Job& job);
 
 }  // namespace tenon

@@ -67,6 +67,10 @@ tenon_library(
         "optimize.cc",
         "partition.cc",
         "predictor.cc",
+        "program_set.cc",
+        "program_set.h",
+        "tensor_handle.cc",
+        "tensor_slot.h",
     ],
     hdrs = [
         "check.h",
@@ -133,6 +137,7 @@ cc_binary(
     deps = [
         ":api",
         ":checks",
+        "//api/paddle",
         "//formats/npz",
     ],
 )

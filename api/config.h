@@ -23,8 +23,11 @@ class Config {
   void SetModel(std::string path);
   // A serialised ONNX model.
   void SetModelBuffer(std::string bytes);
+  // A Paddle program and its combined parameters.
+  void SetModelBuffer(std::string program, std::string parameters);
   const std::string& model_path() const { return model_path_; }
   const std::shared_ptr<const std::string>& model_buffer() const { return model_bytes_; }
+  const std::shared_ptr<const std::string>& weights_buffer() const { return weight_bytes_; }
 
   // Valid for as long as this Config is, whatever is set afterwards.
   PassBuilder* pass_builder() { return &pipeline_.builder; }
@@ -60,6 +63,7 @@ class Config {
  private:
   std::string model_path_;
   std::shared_ptr<const std::string> model_bytes_;
+  std::shared_ptr<const std::string> weight_bytes_;
   Pipeline pipeline_;
   std::vector<Extension> extensions_;
 };

@@ -5,13 +5,23 @@
 
 namespace tenon {
 
+std::vector<std::string> NamesOf(const std::vector<Port>& ports) {
+  std::vector<std::string> names;
+  for (const Port& port : ports) names.push_back(port.name);
+  return names;
+}
+
+std::map<std::string, Ints> ShapesOf(const NamedTensors& tensors) {
+  std::map<std::string, Ints> shapes;
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
+  return shapes;
+}
+
 size_t PortIndex(const std::vector<Port>& ports, const std::string& name, const char* what) {
   for (size_t index = 0; index < ports.size(); ++index) {
     if (ports[index].name == name) return index;
   }
-  std::vector<std::string> names;
-  for (const Port& port : ports) names.push_back(port.name);
-  throw NotFound("the model has no {} '{}'", what, name).WithHint(DidYouMean(name, names));
+  throw NotFound("the model has no {} '{}'", what, name).WithHint(DidYouMean(name, NamesOf(ports)));
 }
 
 std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {

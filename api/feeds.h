@@ -9,6 +9,9 @@
 
 namespace tenon {
 
+std::vector<std::string> NamesOf(const std::vector<Port>& ports);
+std::map<std::string, Ints> ShapesOf(const NamedTensors& tensors);
+
 // Throws NotFound, with the nearest name. `what` is "input" or "output".
 size_t PortIndex(const std::vector<Port>& ports, const std::string& name, const char* what);
 

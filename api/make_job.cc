@@ -10,16 +10,42 @@
 #include "api/load_plugin.h"
 #include "eval/evaluator.h"
 #include "pass_builder/compile_rules.h"
+#include "pass_builder/paddle_names.h"
 #include "support/errors.h"
 
 namespace tenon {
 namespace {
 
+// Puts the matching pass in place of each of Paddle's that is not registered, or drops it.
+std::vector<PassEntry> WithoutPaddleNames(const std::vector<PassEntry>& entries, const PassRegistry& passes, const Logger& logger) {
+  std::vector<PassEntry> known;
+  for (PassEntry entry : entries) {
+    const auto ours = passes.Find(entry.name) ? std::nullopt : PassForPaddles(entry.name);
+    if (ours && ours->empty()) {
+      logger.Warn(Format("Paddle's {} is skipped: no pass here matches it.", entry.name));
+      continue;
+    }
+    if (ours) entry.name = *ours;
+    entry.group = WithoutPaddleNames(entry.group, passes, logger);
+    known.push_back(std::move(entry));
+  }
+  return known;
+}
+
+bool IsIdleStage(const std::string& name, const Registry& registry) {
+  return IsPaddlesIdleStage(name) && !registry.analysis_passes().contains(name);
+}
+
 void CheckMentions(const Pipeline& pipeline, const Registry& registry, const PassManager& manager) {
+  Logger silent;
+  silent.SetLevel(LogLevel::kOff);
   for (const Mention& mention : pipeline.mentions) {
     try {
-      mention.analysis ? void(registry.GetAnalysisPass(mention.entry.name))
-                       : manager.Validate({&mention.entry, 1});
+      if (!mention.analysis) {
+        manager.Validate(WithoutPaddleNames({mention.entry}, registry.passes(), silent));
+      } else if (!IsIdleStage(mention.entry.name, registry)) {
+        registry.GetAnalysisPass(mention.entry.name);
+      }
     } catch (const Error& error) {
       throw error.At(mention.place);
     }
@@ -78,14 +104,22 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   job.registry = MakeRegistry(config);
   job.model_path = config.model_path();
   job.model_bytes = config.model_buffer();
+  job.weight_bytes = config.weights_buffer();
   job.settings = settings;
-  job.passes = pipeline.builder.entries();
-  job.analysis_passes = pipeline.builder.AnalysisPasses();
+  const Logger& logger = pipeline.builder.logger();
+  job.passes = WithoutPaddleNames(pipeline.builder.entries(), job.registry->passes(), logger);
+  for (const std::string& name : pipeline.builder.AnalysisPasses()) {
+    if (IsIdleStage(name, *job.registry)) {
+      logger.Warn(Format("Paddle's {} is skipped: it has nothing to do here.", name));
+    } else {
+      job.analysis_passes.push_back(name);
+    }
+  }
   const auto evaluator = std::make_shared<const Evaluator>(job.registry->kernels());
   job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,
-                     BuiltinRunner(evaluator, settings.threads), pipeline.builder.logger(),
+                     BuiltinRunner(evaluator, settings.threads), logger,
                      settings.debug_dir};
-  job.backends = BackendsFor(pipeline.target, settings, pipeline.builder.logger());
+  job.backends = BackendsFor(pipeline.target, settings, logger);
   job.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); };
 
   const PassManager manager(job.registry->passes(), job.environment);

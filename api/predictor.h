@@ -14,8 +14,11 @@
 namespace tenon {
 
 class Executor;
+class Predictor;
 class Program;
+class ProgramSet;
 struct Job;
+struct KernelTime;
 
 // One input or output of a predictor. Valid for as long as the predictor is.
 class TensorHandle {
@@ -39,19 +42,36 @@ class TensorHandle {
   // Throws PreconditionNotMet if there is no value yet.
   const Tensor& tensor() const;
 
+  // For an input: memory of its shape, to be filled before Run. It keeps its contents and its
+  // address for as long as the shape stays the same.
+  void* mutable_data();
+
+  // The same on the predictor's GPU; these throw PreconditionNotMet if it has none. An output's
+  // address is good until the next run.
+  void* mutable_device_data();
+  const void* device_data() const;
+  // For an input: the caller's own memory on the GPU, which is read by each run from now on.
+  void ShareDeviceData(const Ints& shape, void* address);
+  // Whether the value is on the GPU now.
+  bool on_device() const;
+
   Ints shape() const;
   DType type() const;
 
  private:
   friend class Predictor;
   struct Slot;
-  TensorHandle(std::string name, Slot& slot) : name_(std::move(name)), slot_(slot) {}
+  TensorHandle(std::string name, Slot& slot, Predictor& predictor) : name_(std::move(name)), slot_(slot), predictor_(predictor) {}
+
+  const Ints& ShapeToFill() const;
+  void ExpectValue() const;
 
   void CopyFrom(DType dtype, const void* values);
   void CopyTo(DType dtype, void* values) const;
 
   std::string name_;
   Slot& slot_;
+  Predictor& predictor_;
 };
 
 // Runs one model, on one thread at a time. Each further thread takes a Clone.
@@ -70,25 +90,39 @@ class Predictor {
   std::unique_ptr<TensorHandle> GetOutputHandle(const std::string& name);
 
   // Runs on what the input handles hold; sizes may change from run to run. It returns true, as
-  // Paddle's does: a failure throws, and names the input or node at fault.
+  // Paddle's does: a failure throws, and names the input or node at fault. A Paddle or Caffe model
+  // is built again for a tensor of other sizes than it declares, unless the Config fixes them.
   bool Run();
   // Runs on these inputs alone, and returns every output.
   std::map<std::string, Tensor> Run(const std::map<std::string, Tensor>& inputs);
+
+  // Queues all work for the GPU on the caller's stream, a cudaStream_t that outlives the predictor.
+  // Run may then return before the work is done; reading an output on the host waits for it.
+  void SetStream(void* stream);
+  // From now on each launch is timed and added to `profile`; null stops that.
+  void SetProfile(std::vector<KernelTime>* profile) { profile_ = profile; }
+  // Gives back the memory that runs work in. The next run takes it again.
+  void ReleaseMemory();
 
   // Shares the weights, packed ones included. May be called while this predictor runs.
   std::unique_ptr<Predictor> Clone() const;
 
   // What the passes did.
-  const Report& report() const { return *report_; }
+  const Report& report() const;
   // Its `fallbacks()` are the nodes that the target's own backend refused.
   const Program& program() const { return *program_; }
 
  private:
-  Predictor(std::shared_ptr<const Program> program, std::shared_ptr<const Report> report);
+  friend class TensorHandle;
+  explicit Predictor(std::shared_ptr<ProgramSet> programs);
 
+  void PrepareFor(const std::map<std::string, Ints>& shapes);
+
+  std::shared_ptr<ProgramSet> programs_;
   std::shared_ptr<const Program> program_;
-  std::shared_ptr<const Report> report_;
   std::unique_ptr<Executor> executor_;
+  void* stream_ = nullptr;
+  std::vector<KernelTime>* profile_ = nullptr;
   std::vector<TensorHandle::Slot> inputs_;
   std::vector<TensorHandle::Slot> outputs_;
 };

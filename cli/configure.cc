@@ -114,6 +114,7 @@ std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
                             !arguments.debug.empty() || !arguments.precision.empty();
   if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
   Job job = MakeJob(arguments, "onnx");
+  job.needs_weights = false;
   Progress progress(arguments);
   progress.Watch(job);
   RunStages(job);

@@ -1,3 +1,4 @@
+#include "api/feeds.h"
 #include "api/predictor.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
@@ -15,6 +16,7 @@ ExitStatus Run(const Arguments& arguments) {
   Progress progress(arguments);
   Job job = MakeJob(arguments, "cpu");
   const NamedTensors inputs = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
+  job.fed_shapes = ShapesOf(inputs);
   job.wants_program = true;
   Verifier verifier(arguments, job, progress);
   const ReportWriter report_writer(arguments, job);

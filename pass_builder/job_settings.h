@@ -25,6 +25,11 @@ struct Surgery {
   std::map<std::string, std::string> constants;
   // Old name to new, applied last.
   std::map<std::string, std::string> renames;
+
+  const std::string& Renamed(const std::string& name) const {
+    const auto renamed = renames.find(name);
+    return renamed == renames.end() ? name : renamed->second;
+  }
 };
 
 struct JobSettings {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "pass_builder/default_lists.h"
+#include "pass_builder/paddle_names.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -43,6 +44,13 @@ void EraseEvery(List& list, const std::string& pass) {
   for (PassEntry& entry : list) EraseEvery(entry.group, pass);
   std::erase_if(list,
                 [](const PassEntry& entry) { return entry.IsGroup() && entry.group.empty(); });
+}
+
+// A name of Paddle's stands for the matching pass here, unless the list has it as it is.
+std::string Meant(const List& list, const std::string& pass) {
+  const auto holds = [&](const PassEntry& entry) { return Holds(entry, pass); };
+  const std::string_view ours = PassForPaddles(pass).value_or("");
+  return ours.empty() || std::any_of(list.begin(), list.end(), holds) ? pass : std::string(ours);
 }
 
 // At the end, if the list lacks the pass.
@@ -158,15 +166,16 @@ void PassBuilder::InsertAfter(const std::string& pass, const PassEntry& entry) {
 
 void PassBuilder::InsertBeside(const std::string& pass, const PassEntry& entry, bool after) {
   ExpectListed(pass);
-  Apply([=](List& list) { PutBeside(list, pass, entry, after); });
+  Apply([=](List& list) { PutBeside(list, Meant(list, pass), entry, after); });
 }
 
 void PassBuilder::SetOption(const std::string& pass, const std::string& option,
                             const OptionValue& value) {
   ExpectListed(pass);
   Apply([=](List& list) {
+    const std::string meant = Meant(list, pass);
     ForEachPass(list, [&](PassEntry& entry) {
-      if (entry.name == pass) entry.options.Set(option, value);
+      if (entry.name == meant) entry.options.Set(option, value);
     });
   });
 }
@@ -192,12 +201,13 @@ void PassBuilder::DeletePass(const std::string& pass) {
     logger_.Warn(Format("'{}' is not in the list, so deleting it changes nothing.", pass));
   }
   deleted_.insert(pass);
-  Apply([=](List& list) { EraseEvery(list, pass); });
+  Apply([=](List& list) { EraseEvery(list, Meant(list, pass)); });
 }
 
 size_t PassBuilder::GetPassIndex(const std::string& pass) const {
+  const std::string meant = Meant(entries_, pass);
   for (size_t index = 0; index < entries_.size(); ++index) {
-    if (Holds(entries_[index], pass)) return index;
+    if (Holds(entries_[index], meant)) return index;
   }
   return static_cast<size_t>(-1);
 }

@@ -1,0 +1,186 @@
+#include <llvm/Support/FileSystem.h>
+
+#include <mutex>
+
+#include "analysis/table.h"
+#include "paddle_inference_api.h"
+#include "support/errors.h"
+
+namespace paddle_infer {
+
+using tenon::Format;
+using tenon::LogLevel;
+
+// Copies of a Config share one, so that each warning is given once.
+class Config::HeldWarnings {
+ public:
+  HeldWarnings() = default;
+  HeldWarnings(const HeldWarnings&) = delete;
+  HeldWarnings& operator=(const HeldWarnings&) = delete;
+  ~HeldWarnings() { Give({}); }
+
+  void Add(std::string_view warning) {
+    const std::scoped_lock lock(mutex_);
+    held_.emplace_back(warning);
+  }
+
+  void Give(const tenon::Logger& logger) {
+    const std::scoped_lock lock(mutex_);
+    for (const std::string& warning : std::exchange(held_, {})) logger.Warn(warning);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::string> held_;
+};
+
+Config::Config() : warnings_(std::make_shared<HeldWarnings>()) {
+  core_.SetThreads(1);
+  core_.logger().SetLevel(LogLevel::kInfo);
+  core_.logger().SetSink([held = warnings_](LogLevel /*level*/, std::string_view warning) { held->Add(warning); });
+}
+
+Config::Config(const std::string& model_dir) : Config() { SetModel(model_dir); }
+
+Config::Config(const std::string& prog_file, const std::string& params_file) : Config() {
+  SetModel(prog_file, params_file);
+}
+
+void Config::SetModel(const std::string& model_dir) {
+  SetParamsFile("");
+  prog_file_.clear();
+  core_.SetModel(model_dir_ = model_dir);
+}
+
+void Config::SetModel(const std::string& prog_file, const std::string& params_file) {
+  if (llvm::sys::fs::is_directory(prog_file)) {
+    const std::string stem = Format("{}/{}", prog_file, params_file);
+    SetProgFile(stem + (llvm::sys::fs::exists(stem + ".json") ? ".json" : ".pdmodel"));
+    SetParamsFile(stem + ".pdiparams");
+  } else {
+    SetProgFile(prog_file);
+    SetParamsFile(params_file);
+  }
+}
+
+void Config::SetProgFile(const std::string& path) { core_.SetModel(prog_file_ = path); }
+void Config::SetParamsFile(const std::string& path) { core_.settings().weights = path; }
+
+void Config::SetModelBuffer(const char* prog, size_t prog_size, const char* params, size_t params_size) {
+  core_.SetModelBuffer({prog, prog_size}, {params, params_size});
+}
+
+void Config::SwitchIrDebug(int x, const std::vector<std::string>& passes) {
+  ir_debug_ = x != 0;
+  debugged_passes_ = passes;
+}
+
+void Config::EnableCustomPasses(const std::vector<std::string>& passes, bool custom_pass_only) {
+  if (custom_pass_only) pass_builder()->ClearPasses();
+  for (size_t index = 0; index < passes.size(); ++index) pass_builder()->InsertPass(index, passes[index]);
+}
+
+void Config::SetOptimizationLevel(int level) {
+  constexpr int kDefaultLevel = 2;
+  SwitchIrOptim(level);
+  if (level != 0 && level != kDefaultLevel) NoEffect("SetOptimizationLevel", "every level but 0 runs the default list");
+}
+
+void Config::SetCpuMathLibraryNumThreads(int threads) { core_.SetThreads(std::max(threads, 1)); }
+
+void Config::EnableMemoryOptim(bool x) {
+  memory_optim_ = x;
+  if (!x) NoEffect("EnableMemoryOptim(false)", "tensors always share one arena");
+}
+
+void Config::EnableMKLDNN() {
+  mkldnn_ = true;
+  NoEffect("EnableMKLDNN", "the CPU's kernels are always vectorised; append onednn_placement_pass for oneDNN's own");
+}
+
+void Config::DisableMKLDNN() {
+  mkldnn_ = false;
+  NoEffect("DisableMKLDNN", "the CPU's kernels are always vectorised");
+}
+
+void Config::SetMkldnnCacheCapacity(int /*capacity*/) {
+  NoEffect("SetMkldnnCacheCapacity", "the plans of the latest 8 input sizes are kept");
+}
+
+void Config::EnableUseGpu(uint64_t pool_mb, int device_id, Precision precision) {
+  core_.SetTarget("cuda");
+  core_.settings().device = device_id;
+  SetPrecision(precision);
+  if (pool_mb > 0) NoEffect("EnableUseGpu's pool size", "the arena is as large as the model needs");
+}
+
+void Config::DisableGpu() {
+  if (use_gpu()) core_.settings().precision.clear();
+  core_.SetTarget("cpu");
+  tensorrt_ = false;
+}
+
+void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/, int /*min_subgraph_size*/, Precision precision, bool /*use_static*/, bool /*use_calib_mode*/, bool /*use_cuda_graph*/) {
+  core_.SetTarget("cuda");
+  tensorrt_ = true;
+  SetPrecision(precision);
+  core_.logger().Warn("EnableTensorRtEngine selects tenon's CUDA backend, not TensorRT. Of its arguments only the precision has an effect.");
+}
+
+void Config::SetTRTDynamicShapeInfo(const ShapeMap& /*min*/, const ShapeMap& /*max*/, const ShapeMap& /*opt*/, bool /*disable_plugin_fp16*/) {
+  NoEffect("SetTRTDynamicShapeInfo", kAnySizes);
+}
+
+void Config::DisableGlogInfo() {
+  core_.logger().SetLevel(LogLevel::kOff);
+  warnings_->Give(core_.logger());
+}
+
+void Config::SwitchUseFeedFetchOps(int x) {
+  if (x != 0) NoEffect("SwitchUseFeedFetchOps(true)", "inputs are always fed through handles");
+}
+
+void Config::SwitchSpecifyInputNames(bool x) {
+  if (!x) NoEffect("SwitchSpecifyInputNames(false)", "inputs are always fed by name");
+}
+
+std::string Config::Summary() const {
+  const auto text = [](bool value) { return value ? "true" : "false"; };
+  const tenon::JobSettings& settings = core_.settings();
+  return tenon::Table({{"model", model_from_memory() ? "(in memory)" : core_.model_path()},
+                       {"params_file", params_file()},
+                       {"target", core_.target().empty() ? "cpu" : core_.target()},
+                       {"use_gpu", text(use_gpu())},
+                       {"gpu_device_id", Format("{}", settings.device)},
+                       {"precision", settings.precision.empty() ? "the model's" : settings.precision},
+                       {"cpu_math_thread", Format("{}", settings.threads)},
+                       {"ir_optim", text(ir_optim_)},
+                       {"ir_debug", text(ir_debug_)},
+                       {"enable_profile", text(profiles_)},
+                       {"enable_log", text(!glog_info_disabled())}},
+                      "ll");
+}
+
+void Config::NoEffect(const char* setter, const char* reason) {
+  core_.logger().Warn(Format("{} has no effect: {}.", setter, reason));
+}
+
+void Config::SetPrecision(Precision precision) {
+  if (precision == Precision::kInt8) NoEffect("Precision::kInt8", "tenon does not quantise a model");
+  core_.settings().precision = precision == Precision::kHalf ? "fp16" : precision == Precision::kBf16 ? "bf16" : "";
+}
+
+tenon::Config Config::Resolve() const {
+  tenon::Config config = core_;
+  config.logger().SetSink({});
+  warnings_->Give(config.logger());
+  tenon::PassBuilder& builder = *config.pass_builder();
+  if (!ir_optim_) builder.ClearPasses();
+  if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();
+  for (const std::string& pass : debugged_passes_) {
+    if (ir_debug_ && ir_optim_) builder.InsertAfter(pass, {"graph_viz_pass"});
+  }
+  return config;
+}
+
+}  // namespace paddle_infer
