@@ -8,7 +8,9 @@
 namespace tenon {
 namespace {
 
-std::string ExtensionOf(const std::string& path) { return llvm::sys::path::extension(path).lower(); }
+std::string ExtensionOf(const std::string& path) {
+  return llvm::sys::path::extension(path).lower();
+}
 
 }  // namespace
 
@@ -19,7 +21,8 @@ ModelFormat FormatOf(const Job& job) {
   if (extension == ".onnx" || extension == ".onnxtxt") return ModelFormat::kOnnx;
   if (extension == ".caffemodel" || extension == ".pdiparams" || extension == ".pdparams") {
     throw InvalidArgument("{}: this file holds a model's weights, not its graph", path)
-        .WithHint("Give the .prototxt, .pdmodel or .json file as the model, and this one as --weights.");
+        .WithHint(
+            "Give the .prototxt, .pdmodel or .json file as the model, and this one as --weights.");
   }
   if (extension == ".prototxt" || ExtensionOf(job.settings.weights) == ".caffemodel") {
     return ModelFormat::kCaffe;

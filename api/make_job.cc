@@ -17,7 +17,8 @@ namespace tenon {
 namespace {
 
 // Puts the matching pass in place of each of Paddle's that is not registered, or drops it.
-std::vector<PassEntry> WithoutPaddleNames(const std::vector<PassEntry>& entries, const PassRegistry& passes, const Logger& logger) {
+std::vector<PassEntry> WithoutPaddleNames(const std::vector<PassEntry>& entries,
+                                          const PassRegistry& passes, const Logger& logger) {
   std::vector<PassEntry> known;
   for (PassEntry entry : entries) {
     const auto ours = passes.Find(entry.name) ? std::nullopt : PassForPaddles(entry.name);
@@ -117,8 +118,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   }
   const auto evaluator = std::make_shared<const Evaluator>(job.registry->kernels());
   job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,
-                     BuiltinRunner(evaluator, settings.threads), logger,
-                     settings.debug_dir};
+                     BuiltinRunner(evaluator, settings.threads), logger, settings.debug_dir};
   job.backends = BackendsFor(pipeline.target, settings, logger);
   job.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); };
 

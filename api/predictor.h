@@ -61,7 +61,8 @@ class TensorHandle {
  private:
   friend class Predictor;
   struct Slot;
-  TensorHandle(std::string name, Slot& slot, Predictor& predictor) : name_(std::move(name)), slot_(slot), predictor_(predictor) {}
+  TensorHandle(std::string name, Slot& slot, Predictor& predictor)
+      : name_(std::move(name)), slot_(slot), predictor_(predictor) {}
 
   const Ints& ShapeToFill() const;
   void ExpectValue() const;

@@ -37,7 +37,8 @@ bool ProgramSet::Suits(const Program& program, const Shapes& fed) const {
   const Surgery& surgery = request_->settings.surgery;
   bool suits = true;
   ForEachMisfit(program, fed, [&](const std::string& name, int64_t /*axis*/) {
-    suits &= std::ranges::any_of(surgery.shapes, [&](const auto& fixed) { return surgery.Renamed(fixed.first) == name; });
+    suits &= std::ranges::any_of(
+        surgery.shapes, [&](const auto& fixed) { return surgery.Renamed(fixed.first) == name; });
   });
   return suits;
 }
@@ -59,7 +60,8 @@ std::shared_ptr<const Program> ProgramSet::For(const Shapes& fed) {
     program = Build(fed);
   }
   if (!Suits(*program, fed)) {
-    throw InvalidArgument("the model's sizes cannot be changed to those of the tensors that are fed");
+    throw InvalidArgument(
+        "the model's sizes cannot be changed to those of the tensors that are fed");
   }
   if (others_.size() == kMaxOtherPrograms) others_.erase(others_.begin());
   return others_.emplace_back(program);

@@ -43,7 +43,8 @@ bool TensorHandle::on_device() const { return slot_.value.device.defined(); }
 
 const Ints& TensorHandle::ShapeToFill() const {
   if (slot_.shape) return *slot_.shape;
-  throw PreconditionNotMet("the shape of input '{}' is not known", name_).WithHint("Call Reshape first.");
+  throw PreconditionNotMet("the shape of input '{}' is not known", name_)
+      .WithHint("Call Reshape first.");
 }
 
 void* TensorHandle::mutable_data() {
@@ -72,15 +73,18 @@ const void* TensorHandle::device_data() const {
 
 void TensorHandle::ShareDeviceData(const Ints& shape, void* address) {
   if (!predictor_.program().device()) {
-    throw PreconditionNotMet("input '{}' is given a GPU's memory, but the predictor has no GPU", name_);
+    throw PreconditionNotMet("input '{}' is given a GPU's memory, but the predictor has no GPU",
+                             name_);
   }
   slot_.shape = shape;
-  slot_.value = {.device = {slot_.dtype, shape, {std::shared_ptr<void>(), static_cast<std::byte*>(address)}}};
+  slot_.value = {
+      .device = {slot_.dtype, shape, {std::shared_ptr<void>(), static_cast<std::byte*>(address)}}};
 }
 
 void TensorHandle::CopyFrom(DType dtype, const void* values) {
   if (dtype != slot_.dtype) {
-    throw InvalidArgument("input '{}' is {}, but is given {}", name_, ToString(slot_.dtype), ToString(dtype));
+    throw InvalidArgument("input '{}' is {}, but is given {}", name_, ToString(slot_.dtype),
+                          ToString(dtype));
   }
   const Ints& shape = ShapeToFill();
   try {
@@ -94,7 +98,8 @@ void TensorHandle::CopyFrom(DType dtype, const void* values) {
 
 void TensorHandle::CopyTo(DType dtype, void* values) const {
   if (dtype != tensor().dtype()) {
-    throw InvalidArgument("'{}' is {}, and cannot be copied to {}", name_, ToString(tensor().dtype()), ToString(dtype));
+    throw InvalidArgument("'{}' is {}, and cannot be copied to {}", name_,
+                          ToString(tensor().dtype()), ToString(dtype));
   }
   std::copy_n(tensor().bytes(), tensor().byte_size(), static_cast<std::byte*>(values));
 }

@@ -17,8 +17,8 @@ namespace tenon {
 // graph; *analysis passes* are the stages around them.
 //
 // Names are checked when the job starts, before any pass runs. A repeat group is one entry, whose
-// name is spelt "repeat(a+b)". A name from Paddle's default lists stands for the matching pass here;
-// one that has none is skipped with a warning.
+// name is spelt "repeat(a+b)". A name from Paddle's default lists stands for the matching pass
+// here; one that has none is skipped with a warning.
 class PassBuilder {
  public:
   explicit PassBuilder(const std::vector<std::string>& passes);

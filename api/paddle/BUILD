@@ -5,7 +5,10 @@ package(default_visibility = ["//bazel:above_api"])
 
 tenon_library(
     name = "paddle",
-    srcs = glob(["*.cc", "*.h"]),
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     hdrs = glob(["include/*.h"]),
     implementation_deps = [
         "//analysis:table",

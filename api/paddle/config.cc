@@ -37,7 +37,8 @@ class Config::HeldWarnings {
 Config::Config() : warnings_(std::make_shared<HeldWarnings>()) {
   core_.SetThreads(1);
   core_.logger().SetLevel(LogLevel::kInfo);
-  core_.logger().SetSink([held = warnings_](LogLevel /*level*/, std::string_view warning) { held->Add(warning); });
+  core_.logger().SetSink(
+      [held = warnings_](LogLevel /*level*/, std::string_view warning) { held->Add(warning); });
 }
 
 Config::Config(const std::string& model_dir) : Config() { SetModel(model_dir); }
@@ -66,7 +67,8 @@ void Config::SetModel(const std::string& prog_file, const std::string& params_fi
 void Config::SetProgFile(const std::string& path) { core_.SetModel(prog_file_ = path); }
 void Config::SetParamsFile(const std::string& path) { core_.settings().weights = path; }
 
-void Config::SetModelBuffer(const char* prog, size_t prog_size, const char* params, size_t params_size) {
+void Config::SetModelBuffer(const char* prog, size_t prog_size, const char* params,
+                            size_t params_size) {
   core_.SetModelBuffer({prog, prog_size}, {params, params_size});
 }
 
@@ -77,13 +79,15 @@ void Config::SwitchIrDebug(int x, const std::vector<std::string>& passes) {
 
 void Config::EnableCustomPasses(const std::vector<std::string>& passes, bool custom_pass_only) {
   if (custom_pass_only) pass_builder()->ClearPasses();
-  for (size_t index = 0; index < passes.size(); ++index) pass_builder()->InsertPass(index, passes[index]);
+  for (size_t index = 0; index < passes.size(); ++index)
+    pass_builder()->InsertPass(index, passes[index]);
 }
 
 void Config::SetOptimizationLevel(int level) {
   constexpr int kDefaultLevel = 2;
   SwitchIrOptim(level);
-  if (level != 0 && level != kDefaultLevel) NoEffect("SetOptimizationLevel", "every level but 0 runs the default list");
+  if (level != 0 && level != kDefaultLevel)
+    NoEffect("SetOptimizationLevel", "every level but 0 runs the default list");
 }
 
 void Config::SetCpuMathLibraryNumThreads(int threads) { core_.SetThreads(std::max(threads, 1)); }
@@ -95,7 +99,9 @@ void Config::EnableMemoryOptim(bool x) {
 
 void Config::EnableMKLDNN() {
   mkldnn_ = true;
-  NoEffect("EnableMKLDNN", "the CPU's kernels are always vectorised; append onednn_placement_pass for oneDNN's own");
+  NoEffect(
+      "EnableMKLDNN",
+      "the CPU's kernels are always vectorised; append onednn_placement_pass for oneDNN's own");
 }
 
 void Config::DisableMKLDNN() {
@@ -120,14 +126,20 @@ void Config::DisableGpu() {
   tensorrt_ = false;
 }
 
-void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/, int /*min_subgraph_size*/, Precision precision, bool /*use_static*/, bool /*use_calib_mode*/, bool /*use_cuda_graph*/) {
+void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/,
+                                  int /*min_subgraph_size*/, Precision precision,
+                                  bool /*use_static*/, bool /*use_calib_mode*/,
+                                  bool /*use_cuda_graph*/) {
   core_.SetTarget("cuda");
   tensorrt_ = true;
   SetPrecision(precision);
-  core_.logger().Warn("EnableTensorRtEngine selects tenon's CUDA backend, not TensorRT. Of its arguments only the precision has an effect.");
+  core_.logger().Warn(
+      "EnableTensorRtEngine selects tenon's CUDA backend, not TensorRT. Of its arguments only the "
+      "precision has an effect.");
 }
 
-void Config::SetTRTDynamicShapeInfo(const ShapeMap& /*min*/, const ShapeMap& /*max*/, const ShapeMap& /*opt*/, bool /*disable_plugin_fp16*/) {
+void Config::SetTRTDynamicShapeInfo(const ShapeMap& /*min*/, const ShapeMap& /*max*/,
+                                    const ShapeMap& /*opt*/, bool /*disable_plugin_fp16*/) {
   NoEffect("SetTRTDynamicShapeInfo", kAnySizes);
 }
 
@@ -147,18 +159,19 @@ void Config::SwitchSpecifyInputNames(bool x) {
 std::string Config::Summary() const {
   const auto text = [](bool value) { return value ? "true" : "false"; };
   const tenon::JobSettings& settings = core_.settings();
-  return tenon::Table({{"model", model_from_memory() ? "(in memory)" : core_.model_path()},
-                       {"params_file", params_file()},
-                       {"target", core_.target().empty() ? "cpu" : core_.target()},
-                       {"use_gpu", text(use_gpu())},
-                       {"gpu_device_id", Format("{}", settings.device)},
-                       {"precision", settings.precision.empty() ? "the model's" : settings.precision},
-                       {"cpu_math_thread", Format("{}", settings.threads)},
-                       {"ir_optim", text(ir_optim_)},
-                       {"ir_debug", text(ir_debug_)},
-                       {"enable_profile", text(profiles_)},
-                       {"enable_log", text(!glog_info_disabled())}},
-                      "ll");
+  return tenon::Table(
+      {{"model", model_from_memory() ? "(in memory)" : core_.model_path()},
+       {"params_file", params_file()},
+       {"target", core_.target().empty() ? "cpu" : core_.target()},
+       {"use_gpu", text(use_gpu())},
+       {"gpu_device_id", Format("{}", settings.device)},
+       {"precision", settings.precision.empty() ? "the model's" : settings.precision},
+       {"cpu_math_thread", Format("{}", settings.threads)},
+       {"ir_optim", text(ir_optim_)},
+       {"ir_debug", text(ir_debug_)},
+       {"enable_profile", text(profiles_)},
+       {"enable_log", text(!glog_info_disabled())}},
+      "ll");
 }
 
 void Config::NoEffect(const char* setter, const char* reason) {
@@ -166,8 +179,11 @@ void Config::NoEffect(const char* setter, const char* reason) {
 }
 
 void Config::SetPrecision(Precision precision) {
-  if (precision == Precision::kInt8) NoEffect("Precision::kInt8", "tenon does not quantise a model");
-  core_.settings().precision = precision == Precision::kHalf ? "fp16" : precision == Precision::kBf16 ? "bf16" : "";
+  if (precision == Precision::kInt8)
+    NoEffect("Precision::kInt8", "tenon does not quantise a model");
+  core_.settings().precision = precision == Precision::kHalf   ? "fp16"
+                               : precision == Precision::kBf16 ? "bf16"
+                                                               : "";
 }
 
 tenon::Config Config::Resolve() const {

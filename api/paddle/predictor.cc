@@ -24,7 +24,7 @@ void SaveOptimizedModel(tenon::Config config) {
     folder = llvm::sys::fs::is_directory(model) ? model : llvm::sys::path::parent_path(model).str();
   }
   if (folder.empty()) folder = ".";
-  tenon::MakeFolder(folder);
+  tenon::CreateDirectories(folder);
   // The job that makes the predictor does the talking and the drawing.
   config.logger().SetLevel(tenon::LogLevel::kOff);
   config.pass_builder()->DeletePass("graph_viz_pass");
@@ -57,7 +57,8 @@ class Predictor::Profile {
     std::vector<std::pair<std::string, Total>> sorted(totals_.begin(), totals_.end());
     std::ranges::stable_sort(sorted, std::greater(), [](const auto& row) { return row.second.ms; });
     tenon::Rows rows = {{"operator", "calls", "total ms"}};
-    for (const auto& [op, total] : sorted) rows.push_back({op, Format("{}", total.calls), Format("{:.3f}", total.ms)});
+    for (const auto& [op, total] : sorted)
+      rows.push_back({op, Format("{}", total.calls), Format("{:.3f}", total.ms)});
     return tenon::Table(rows, "lrr");
   }
 
@@ -72,10 +73,14 @@ class Predictor::Profile {
 };
 
 Predictor::Predictor(const Config& config)
-    : Predictor(Build(config.Resolve(), config.saves_model_), config.Resolve().logger(), config.profiles_, config.stream_) {}
+    : Predictor(Build(config.Resolve(), config.saves_model_), config.Resolve().logger(),
+                config.profiles_, config.stream_) {}
 
-Predictor::Predictor(std::shared_ptr<tenon::Predictor> core, tenon::Logger logger, bool profiles, void* stream)
-    : core_(std::move(core)), logger_(std::move(logger)), profile_(profiles ? std::make_unique<Profile>() : nullptr) {
+Predictor::Predictor(std::shared_ptr<tenon::Predictor> core, tenon::Logger logger, bool profiles,
+                     void* stream)
+    : core_(std::move(core)),
+      logger_(std::move(logger)),
+      profile_(profiles ? std::make_unique<Profile>() : nullptr) {
   core_->SetStream(stream);
   if (profile_) core_->SetProfile(profile_->launches());
 }
@@ -98,7 +103,8 @@ std::map<std::string, std::vector<int64_t>> Predictor::GetInputTensorShape() con
 
 std::map<std::string, DataType> Predictor::GetInputTypes() const {
   std::map<std::string, DataType> types;
-  for (const std::string& name : GetInputNames()) types[name] = ToDataType(core_->GetInputHandle(name)->type());
+  for (const std::string& name : GetInputNames())
+    types[name] = ToDataType(core_->GetInputHandle(name)->type());
   return types;
 }
 
@@ -117,10 +123,13 @@ bool Predictor::Run() {
 }
 
 std::unique_ptr<Predictor> Predictor::Clone(void* stream) {
-  return std::unique_ptr<Predictor>(new Predictor(core_->Clone(), logger_, profile_ != nullptr, stream));
+  return std::unique_ptr<Predictor>(
+      new Predictor(core_->Clone(), logger_, profile_ != nullptr, stream));
 }
 
-std::shared_ptr<Predictor> CreatePredictor(const Config& config) { return std::make_shared<Predictor>(config); }
+std::shared_ptr<Predictor> CreatePredictor(const Config& config) {
+  return std::make_shared<Predictor>(config);
+}
 
 std::string GetVersion() { return "tenon " TENON_VERSION; }
 

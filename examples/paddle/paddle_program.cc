@@ -12,7 +12,9 @@
 
 namespace {
 
-int Count(const std::vector<int>& shape) { return std::accumulate(shape.begin(), shape.end(), 1, std::multiplies<>()); }
+int Count(const std::vector<int>& shape) {
+  return std::accumulate(shape.begin(), shape.end(), 1, std::multiplies<>());
+}
 
 void ShowPasses() {
   paddle_infer::Config config("./mobilenet.pdmodel", "./mobilenet.pdiparams");

@@ -15,8 +15,6 @@ constexpr size_t kMaxCopiedBytes = 64 << 10;
 // The rounding error that a shift may leave in a sum from which it then cancels. In float32 that
 // allows for the mean of an 8-bit image.
 constexpr double kMaxShiftError = 0x1p-15;
-// A bias so large that sums with it are this far apart rounds them, and may be there to do so.
-constexpr double kCoarseSpacing = 0x1p-6;
 // From the last step of a spelt-out GELU or normalisation back to its Erf, Tanh or Sqrt.
 constexpr int kMaxFormulaDepth = 5;
 
@@ -86,11 +84,11 @@ Verdict KeepsRounding(const Layer& layer, const Affine& affine, DType dtype) {
   for (size_t c = 0; c < layer.bias.size(); ++c) {
     const double bias = layer.bias[c], scaled = bias * affine.scale[c];
     const bool cancels = std::abs(scaled + affine.shift[c]) < std::abs(scaled) / 4;
-    if (cancels && std::abs(bias) * Epsilon(dtype) > kCoarseSpacing)
+    if (cancels && Swamps(bias, dtype))
       return Verdict::No(Format("the shift would cancel a bias of {:.6g}, which rounds", bias));
   }
   for (const double shift : affine.shift) {
-    if (std::abs(shift) * Epsilon(dtype) > kCoarseSpacing)
+    if (Swamps(shift, dtype))
       return Verdict::No(Format("a shift by {:.6g} would swamp the bias", shift));
   }
   return true;

@@ -126,4 +126,9 @@ std::optional<std::vector<double>> PerChannel(const Tensor& constant, Channels c
   return along_channels ? std::optional(constant.ToDoubles()) : std::nullopt;
 }
 
+bool Swamps(double shift, DType dtype) {
+  constexpr double kCoarseSpacing = 0x1p-6;
+  return std::abs(shift) * Epsilon(dtype) > kCoarseSpacing;
+}
+
 }  // namespace tenon::weights

@@ -49,4 +49,8 @@ Verdict NotPerChannel(const Node& step, const Value& x);
 std::optional<std::vector<double>> PerChannel(const Tensor& constant, Channels channels,
                                               int64_t rank);
 
+// Whether sums with `shift` are so far apart in `dtype` that they round what is added to it. A
+// shift like that may be there to do so.
+bool Swamps(double shift, DType dtype);
+
 }  // namespace tenon::weights

@@ -14,9 +14,6 @@ namespace tenon {
 namespace weights {
 namespace {
 
-// A mean so large that its neighbours are this far apart no longer stands for the old one.
-constexpr double kCoarseSpacing = 0x1p-6;
-
 Rule StepBeforeBatchNorm() {
   Rule rule("step_before_batch_norm", Numerics::kReassociates);
   const Var x = rule.Value("x"), gamma = rule.Value("gamma"), beta = rule.Value("beta");
@@ -42,7 +39,7 @@ Rule StepBeforeBatchNorm() {
   });
   rule.Require("fits_type", [=](const Match& m) -> Verdict {
     for (const double shift : m[affine]->shift) {
-      if (std::abs(shift) * Epsilon(m[mean]->dtype()) > kCoarseSpacing)
+      if (Swamps(shift, m[mean]->dtype()))
         return Verdict::No(Format("a shift by {:.6g} would swamp the mean", shift));
     }
     if (m[folded].first.defined() && m[folded].second.defined()) return true;

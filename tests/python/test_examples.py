@@ -53,3 +53,22 @@ def test_the_demo(tmp_path, ort):
     image = {"image": np.random.default_rng(0).normal(size=(3, 3, 32, 32)).astype(np.float32)}
     before, after = (ort(tmp_path / name, image)["logits"] for name in ("model.onnx", "small.onnx"))
     np.testing.assert_allclose(after, before, atol=1e-4)
+
+
+FOUR_LINES = (
+    "  - attention_lstm_fuse_pass\n  - graph_viz_pass\n  - fc_gru_fuse_pass\n  - graph_viz_pass\n"
+)
+
+
+def test_paddles_example_prints_four_lines():
+    assert example("paddle/paddle_program") == FOUR_LINES
+
+
+def test_paddles_example_runs_a_paddle_model(tenon, shared):
+    folder = shared / "models/paddle/ppocr_v2_cls"
+    program, params = next(folder.glob("*.pdmodel")), next(folder.glob("*.pdiparams"))
+    printed = example("paddle/paddle_program", program, params, "1", "3", "48", "192")
+    ones = {"x": np.ones((1, 3, 48, 192), np.float32)}
+    (expected,) = tenon.run(folder, ones, "--target", "reference").values()
+    values = np.array(printed.removeprefix(FOUR_LINES).split(), np.float32)
+    np.testing.assert_allclose(values, expected.ravel(), atol=1e-4)

@@ -82,16 +82,22 @@ class Config {
   // A cudaStream_t.
   void SetExecStream(void* stream) { stream_ = stream; }
   // Selects the CUDA backend too, and says so.
-  void EnableTensorRtEngine(int64_t workspace = 1 << 30, int max_batch_size = 1, int min_subgraph_size = 3, Precision precision = Precision::kFloat32, bool use_static = false, bool use_calib_mode = true, bool use_cuda_graph = false);
+  void EnableTensorRtEngine(int64_t workspace = 1 << 30, int max_batch_size = 1,
+                            int min_subgraph_size = 3, Precision precision = Precision::kFloat32,
+                            bool use_static = false, bool use_calib_mode = true,
+                            bool use_cuda_graph = false);
   bool tensorrt_engine_enabled() const { return tensorrt_; }
-  void SetTRTDynamicShapeInfo(const ShapeMap& min, const ShapeMap& max, const ShapeMap& opt, bool disable_plugin_fp16 = false);
+  void SetTRTDynamicShapeInfo(const ShapeMap& min, const ShapeMap& max, const ShapeMap& opt,
+                              bool disable_plugin_fp16 = false);
 
   // A predictor prints the time of each operator when it goes.
   void EnableProfile() { profiles_ = true; }
   bool profile_enabled() const { return profiles_; }
   // Silences all logging, warnings too.
   void DisableGlogInfo();
-  bool glog_info_disabled() const { return pass_builder()->logger().level() == tenon::LogLevel::kOff; }
+  bool glog_info_disabled() const {
+    return pass_builder()->logger().level() == tenon::LogLevel::kOff;
+  }
   std::string Summary() const;
 
   // Inputs are always fed by name, through handles, so these only warn if asked for another way.
@@ -99,14 +105,18 @@ class Config {
   void SwitchSpecifyInputNames(bool x = true);
 
   // These only warn.
-  void EnableCUDNN() { NoEffect("EnableCUDNN", "the CUDA backend uses cuDNN wherever it is faster"); }
+  void EnableCUDNN() {
+    NoEffect("EnableCUDNN", "the CUDA backend uses cuDNN wherever it is faster");
+  }
   void DisableFCPadding() { NoEffect("DisableFCPadding", "weights are packed, never padded"); }
   void EnableNewIR(bool = true) { NoEffect("EnableNewIR", "there is one IR"); }
   void EnableNewExecutor(bool = true) { NoEffect("EnableNewExecutor", "there is one executor"); }
   void EnableONNXRuntime() { NoEffect("EnableONNXRuntime", "tenon runs the model itself"); }
   void EnableORTOptimization() { NoEffect("EnableORTOptimization", "tenon runs the model itself"); }
   void CollectShapeRangeInfo(const std::string&) { NoEffect("CollectShapeRangeInfo", kAnySizes); }
-  void EnableTunedTensorRtDynamicShape(const std::string& = "", bool = true) { NoEffect("EnableTunedTensorRtDynamicShape", kAnySizes); }
+  void EnableTunedTensorRtDynamicShape(const std::string& = "", bool = true) {
+    NoEffect("EnableTunedTensorRtDynamicShape", kAnySizes);
+  }
 
   // Beyond Paddle: tenon's own Config, for other targets, pipeline files and surgery.
   tenon::Config& tenon_config() { return core_; }
@@ -164,7 +174,8 @@ class Tensor {
   }
   // The memory stays the caller's, and each run reads it.
   template <typename T>
-  void ShareExternalData(const T* values, const std::vector<int>& shape, PlaceType place, DataLayout = DataLayout::kNCHW) {
+  void ShareExternalData(const T* values, const std::vector<int>& shape, PlaceType place,
+                         DataLayout = DataLayout::kNCHW) {
     Share(tenon::kDTypeOf<T>, values, shape, place);
   }
 
@@ -174,13 +185,15 @@ class Tensor {
 
  private:
   friend class Predictor;
-  Tensor(std::unique_ptr<tenon::TensorHandle> handle, tenon::Logger logger) : handle_(std::move(handle)), logger_(std::move(logger)) {}
+  Tensor(std::unique_ptr<tenon::TensorHandle> handle, tenon::Logger logger)
+      : handle_(std::move(handle)), logger_(std::move(logger)) {}
 
   // Throws unless the type is the tensor's, and the place is the CPU or the GPU.
   void Expect(tenon::DType dtype, PlaceType place) const;
   void* MutableData(tenon::DType dtype, PlaceType place);
   void* Data(tenon::DType dtype, PlaceType* place, int* size) const;
-  void Share(tenon::DType dtype, const void* values, const std::vector<int>& shape, PlaceType place);
+  void Share(tenon::DType dtype, const void* values, const std::vector<int>& shape,
+             PlaceType place);
 
   std::unique_ptr<tenon::TensorHandle> handle_;
   tenon::Logger logger_;
@@ -212,7 +225,8 @@ class Predictor {
 
  private:
   class Profile;
-  Predictor(std::shared_ptr<tenon::Predictor> core, tenon::Logger logger, bool profiles, void* stream);
+  Predictor(std::shared_ptr<tenon::Predictor> core, tenon::Logger logger, bool profiles,
+            void* stream);
 
   std::shared_ptr<tenon::Predictor> core_;
   tenon::Logger logger_;

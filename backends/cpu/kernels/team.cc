@@ -1,0 +1,147 @@
+#include "backends/cpu/kernels/team.h"
+
+#include <hwy/cache_control.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <system_error>
+#include <thread>
+#include <utility>
+#include <vector>
+
+namespace tenon::cpu {
+namespace {
+
+using Work = llvm::function_ref<void(int)>;
+
+thread_local int running_part = -1;
+
+std::exception_ptr RunPart(Work work, int part) noexcept {
+  std::exception_ptr failure;
+  running_part = part;
+  try {
+    work(part);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  running_part = -1;
+  return failure;
+}
+
+// What a caller and one helper share: one cache line.
+class alignas(64) Mailbox {
+ public:
+  void Offer(Work work) {
+    work_ = work;
+    Set(kOffered);
+  }
+
+  // Does the part here unless the helper has taken it.
+  void Reclaim(int part) {
+    if (Change(kOffered, kIdle)) failure_ = RunPart(work_, part);
+  }
+
+  std::exception_ptr Collect() {
+    AwaitChangeFrom(kRunning);
+    return failure_ ? std::exchange(failure_, nullptr) : nullptr;
+  }
+
+  void Dismiss() { Set(kDismissed); }
+
+  // The helper's life.
+  void Serve(int part) {
+    while (AwaitChangeFrom(kIdle) != kDismissed) {
+      if (!Change(kOffered, kRunning)) continue;
+      failure_ = RunPart(work_, part);
+      Set(kIdle);
+    }
+  }
+
+ private:
+  // As wide as the word that the kernel can wait on.
+  enum State : std::int32_t {
+    kIdle,
+    kOffered,
+    kRunning,
+    kDismissed
+  };  // NOLINT(performance-enum-size)
+
+  void Set(State state) {
+    state_.store(state);
+    state_.notify_one();
+  }
+
+  bool Change(State from, State to) {
+    return state_.load(std::memory_order_relaxed) == from &&
+           state_.compare_exchange_strong(from, to);
+  }
+
+  // Spins through the gaps between kernels, though any other thread may have the core; then sleeps.
+  State AwaitChangeFrom(State old) {
+    constexpr int kSpinsPerYield = 256;
+    constexpr std::chrono::milliseconds kAwake(2);
+    std::chrono::steady_clock::time_point bedtime;
+    for (bool first = true;; first = false) {
+      for (int spin = 0; spin < kSpinsPerYield; ++spin) {
+        if (const State state = state_.load(std::memory_order_acquire); state != old) return state;
+        hwy::Pause();
+      }
+      const auto now = std::chrono::steady_clock::now();
+      if (first) bedtime = now + kAwake;
+      now < bedtime ? std::this_thread::yield() : state_.wait(old);
+    }
+  }
+
+  std::atomic<State> state_ = kIdle;
+  Work work_;
+  std::exception_ptr failure_;
+};
+
+class Team {
+ public:
+  Team() = default;
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  // Helpers are not joined, since after a fork there are none.
+  ~Team() {
+    for (const std::shared_ptr<Mailbox>& mailbox : mailboxes_) mailbox->Dismiss();
+  }
+
+  void Run(int parts, Work work) {
+    while (std::ssize(mailboxes_) < parts - 1) Hire();
+    for (int part = 1; part < parts; ++part) mailboxes_[part - 1]->Offer(work);
+    std::exception_ptr failure = RunPart(work, 0);
+    for (int part = 1; part < parts; ++part) mailboxes_[part - 1]->Reclaim(part);
+    for (int part = 1; part < parts; ++part) {
+      std::exception_ptr other = mailboxes_[part - 1]->Collect();
+      if (!failure) failure = std::move(other);
+    }
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  void Hire() {
+    const std::shared_ptr<Mailbox> mailbox = mailboxes_.emplace_back(std::make_shared<Mailbox>());
+    const int part = static_cast<int>(mailboxes_.size());
+    try {
+      std::thread([mailbox, part] { mailbox->Serve(part); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the caller does its part.
+    }
+  }
+
+  std::vector<std::shared_ptr<Mailbox>> mailboxes_;
+};
+
+}  // namespace
+
+void RunOnTeam(int parts, Work run) {
+  thread_local Team team;
+  team.Run(parts, run);
+}
+
+int RunningPart() { return running_part; }
+
+}  // namespace tenon::cpu

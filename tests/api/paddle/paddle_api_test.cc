@@ -1,0 +1,188 @@
+#include <fcntl.h>
+#include <paddle_inference_api.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <thread>
+
+#include "support/files.h"
+#include "tests/harness/harness.h"
+
+namespace tenon::testing {
+namespace {
+
+namespace pd = paddle_infer;
+using Floats = std::vector<float>;
+
+// y = relu(2 * (sum of a row) + 1).
+struct Fixture {
+  Fixture() {
+    WriteFile(path, R"(<ir_version: 8, opset_import: ["": 17]>
+      g (float[batch,2] x) => (float[batch,1] y) <float[2,1] w = {2, 2}, float[1] b = {1}> {
+        m = MatMul(x, w)  a = Add(m, b)  y = Relu(a) })");
+    config.SetProgFile(path);
+    config.DisableGlogInfo();
+  }
+
+  // What `action` writes to a standard stream.
+  std::string Written(std::FILE* stream, const std::function<void()>& action) const {
+    std::fflush(stream);
+    const int saved = dup(fileno(stream));
+    const int file = open((dir / "stream").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    dup2(file, fileno(stream));
+    action();
+    std::fflush(stream);
+    dup2(saved, fileno(stream));
+    close(file);
+    close(saved);
+    return ReadTextFile(dir / "stream");
+  }
+
+  TempDir dir;
+  std::string path = dir / "model.onnxtxt";
+  pd::Config config;
+};
+
+Floats Output(pd::Predictor& predictor) {
+  const auto y = predictor.GetOutputHandle("y");
+  Floats values(y->shape().at(0));
+  y->CopyToCpu(values.data());
+  return values;
+}
+
+Floats Predict(pd::Predictor& predictor, const Floats& rows) {
+  const auto x = predictor.GetInputHandle("x");
+  x->Reshape({static_cast<int>(rows.size() / 2), 2});
+  x->CopyFromCpu(rows.data());
+  predictor.Run();
+  return Output(predictor);
+}
+
+bool Contains(const std::string& text, const char* part) {
+  return text.find(part) != std::string::npos;
+}
+
+TEST_CASE_FIXTURE(Fixture, "values go in by a copy, through tenon's memory, or from the caller's") {
+  const auto predictor = pd::CreatePredictor(config);
+  CHECK(predictor->GetInputTensorShape().at("x") == Ints{-1, 2});
+  CHECK(predictor->GetInputTypes().at("x") == pd::FLOAT32);
+  CHECK(Predict(*predictor, {1, 2, -3, 1}) == Floats{7, 0});
+
+  const auto x = predictor->GetInputHandle("x");
+  x->Reshape({1, 2});
+  auto* memory = x->mutable_data<float>(pd::PlaceType::kCPU);
+  for (const float value : {1.0F, 2.0F}) {
+    std::fill_n(memory, 2, value);
+    predictor->Run();
+    CHECK(Output(*predictor) == Floats{4 * value + 1});
+  }
+
+  Floats own = {0, 0};
+  x->ShareExternalData(own.data(), {1, 2}, pd::PlaceType::kCPU);
+  own[1] = 5;
+  predictor->TryShrinkMemory();
+  predictor->Run();
+  pd::PlaceType place = pd::PlaceType::kUNK;
+  int size = 0;
+  CHECK(*predictor->GetOutputHandle("y")->data<float>(&place, &size) == 11);
+  CHECK(place == pd::PlaceType::kCPU);
+  CHECK(size == 1);
+}
+
+TEST_CASE_FIXTURE(Fixture, "misuse of a tensor is named") {
+  const auto predictor = pd::CreatePredictor(config);
+  const auto x = predictor->GetInputHandle("x");
+  CHECK_ERROR(x->mutable_data<float>(pd::PlaceType::kCPU), "Call Reshape first");
+  x->Reshape({1, 2});
+  CHECK_ERROR(x->mutable_data<int32_t>(pd::PlaceType::kCPU), "'x' is float32, not int32");
+  CHECK_ERROR(x->mutable_data<float>(pd::PlaceType::kGPU), "(PreconditionNotMet)");
+  CHECK_ERROR(x->mutable_data<float>(pd::PlaceType::kXPU), "(Unimplemented)");
+  CHECK(pd::GetNumBytesOfDataType(pd::INT64) == 8);
+}
+
+TEST_CASE_FIXTURE(Fixture, "a pool's predictors run side by side") {
+  pd::services::PredictorPool pool(config, 2);
+  std::vector<Floats> results(2);
+  std::thread other([&] { results[1] = Predict(*pool.Retrieve(1), {2, 2}); });
+  results[0] = Predict(*pool.Retrieve(0), {1, 1});
+  other.join();
+  CHECK(results == std::vector<Floats>{{5}, {9}});
+  CHECK_ERROR(pool.Retrieve(2), "(OutOfRange)");
+}
+
+TEST_CASE_FIXTURE(Fixture, "a setter with no effect warns once, and DisableGlogInfo silences all") {
+  const auto log = [&](bool silenced) {
+    return Written(stderr, [&] {
+      pd::Config loud(path, "");
+      loud.SetMkldnnCacheCapacity(10);
+      loud.pass_builder()->AppendPass("squared_mat_sub_fuse_pass");
+      if (silenced) loud.DisableGlogInfo();
+      pd::CreatePredictor(pd::Config(loud));
+    });
+  };
+  const std::string text = log(false);
+  CHECK(Contains(text, "SetMkldnnCacheCapacity has no effect"));
+  CHECK(text.find("SetMkldnnCacheCapacity") == text.rfind("SetMkldnnCacheCapacity"));
+  CHECK(Contains(text, "squared_mat_sub_fuse_pass is skipped"));
+  CHECK(Contains(text, "--- Running analysis [ir_graph_build_pass]"));
+  CHECK(log(true).empty());
+}
+
+TEST_CASE_FIXTURE(Fixture, "the GPU's setters select CUDA, and keep the user's edits") {
+  const std::string text = Written(stderr, [] {
+    pd::Config gpu;
+    paddle::PassStrategy* builder = gpu.pass_builder();
+    builder->DeletePass("fc_fuse_pass");
+    gpu.EnableUseGpu(100, 1);
+    gpu.EnableTensorRtEngine(1 << 20, 1, 3, pd::PrecisionType::kHalf);
+    CHECK(gpu.tenon_config().target() == "cuda");
+    CHECK(gpu.tenon_config().settings().precision == "fp16");
+    CHECK(gpu.gpu_device_id() == 1);
+    CHECK(builder->GetPassIndex("fc_fuse_pass") == static_cast<size_t>(-1));
+    gpu.DisableGpu();
+    CHECK_FALSE(gpu.use_gpu());
+  });
+  CHECK(Contains(text, "selects tenon's CUDA backend, not TensorRT"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "pictures and the saved model go to the cache folder") {
+  config.SetOptimCacheDir(dir / "cache");
+  config.EnableSaveOptimModel(true);
+  config.SwitchIrDebug(true, {"fc_fuse_pass"});
+  pd::CreatePredictor(config);
+  CHECK(Contains(ReadTextFile(dir / "cache/0_ir_fc_fuse_pass.dot"), "digraph"));
+  pd::Config saved(dir / "cache/_optimized.onnx", "");
+  saved.DisableGlogInfo();
+  CHECK(Predict(*pd::CreatePredictor(saved), {1, 2}) == Floats{7});
+}
+
+TEST_CASE_FIXTURE(Fixture, "the profile shows that SwitchIrOptim(false) runs no pass") {
+  config.EnableProfile();
+  const auto profile = [&] {
+    return Written(stdout, [&] { Predict(*pd::CreatePredictor(config), {1, 2}); });
+  };
+  CHECK_FALSE(Contains(profile(), "Relu"));
+  config.SwitchIrOptim(false);
+  CHECK(Contains(profile(), "Relu"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "a name of Paddle's stands for the matching pass") {
+  PassBuilder& builder = *config.pass_builder();
+  CHECK(builder.GetPassIndex("multihead_matmul_fuse_pass_v2") ==
+        builder.GetPassIndex("multihead_matmul_fuse_pass"));
+  builder.DeletePass("conv_activation_mkldnn_fuse_pass");
+  CHECK(builder.GetPassIndex("conv_elementwise_add_act_fuse_pass") == static_cast<size_t>(-1));
+
+  builder.SetPasses({"is_test_pass", "mul_gru_fuse_pass"});
+  builder.AppendAnalysisPass("memory_optimize_pass");
+  CHECK(builder.DebugString() == "  - is_test_pass\n  - mul_gru_fuse_pass\n");
+  const Report report = Optimize(config.tenon_config()).report();
+  REQUIRE(report.passes.size() == 1);
+  CHECK(report.passes[0].name == "fc_gru_fuse_pass");
+  builder.AppendPass("is_tset_pass");
+  CHECK_ERROR(pd::CreatePredictor(config), "(NotFound)");
+}
+
+}  // namespace
+}  // namespace tenon::testing
