@@ -1,6 +1,9 @@
 workspace(name = "tenon")
 
 load("//bazel:device_headers.bzl", "device_headers")
+load("//bazel:nanobind.bzl", "nanobind")
+
+nanobind(name = "nanobind")
 
 device_headers(name = "device_headers")
 

@@ -69,6 +69,7 @@ tenon_library(
         "predictor.cc",
         "program_set.cc",
         "program_set.h",
+        "remarks.cc",
         "tensor_handle.cc",
         "tensor_slot.h",
     ],
@@ -79,6 +80,7 @@ tenon_library(
         "optimize.h",
         "partition.h",
         "predictor.h",
+        "remarks.h",
         "version.h",
     ] + glob(["include/tenon/*.h"]),
     implementation_deps = [

@@ -25,11 +25,11 @@ Predictor::Predictor(std::shared_ptr<ProgramSet> programs)
 Predictor::~Predictor() = default;
 
 std::vector<std::string> Predictor::GetInputNames() const {
-  return NamesOf(program_->model().graph().input_ports());
+  return NamesOf(programs_->first()->model().graph().input_ports());
 }
 
 std::vector<std::string> Predictor::GetOutputNames() const {
-  return NamesOf(program_->model().graph().output_ports());
+  return NamesOf(programs_->first()->model().graph().output_ports());
 }
 
 std::unique_ptr<TensorHandle> Predictor::GetInputHandle(const std::string& name) {

@@ -2,11 +2,11 @@
 #include <map>
 #include <set>
 
+#include "api/remarks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "cli/remarks.h"
 #include "ir/walk.h"
 #include "support/errors.h"
 #include "support/text.h"

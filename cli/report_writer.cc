@@ -4,8 +4,8 @@
 #include <map>
 #include <utility>
 
+#include "api/remarks.h"
 #include "cli/output.h"
-#include "cli/remarks.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "viz/changes.h"

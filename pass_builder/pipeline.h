@@ -53,6 +53,10 @@ struct Pipeline {
 // target that is already set outranks the file's if `keep_target` is true.
 void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target = false);
 
+// The same for the text of such a file. Errors call it `name`, and paths are relative to that.
+void ReadPipelineText(const std::string& text, const std::string& name, Pipeline& pipeline,
+                      bool keep_target = false);
+
 // A file that gives the same job, from any folder.
 std::string PipelineJson(const Pipeline& pipeline);
 

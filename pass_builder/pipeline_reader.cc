@@ -241,8 +241,13 @@ void Pipeline::SetTarget(const std::string& name) {
 }
 
 void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target) {
+  ReadPipelineText(ReadTextFile(path), path, pipeline, keep_target);
+}
+
+void ReadPipelineText(const std::string& text, const std::string& name, Pipeline& pipeline,
+                      bool keep_target) {
   Pipeline edited = pipeline;
-  PipelineReader(path, edited).Read(JsonReader::Parse(ReadTextFile(path), path), keep_target);
+  PipelineReader(name, edited).Read(JsonReader::Parse(text, name), keep_target);
   pipeline = std::move(edited);
 }
 

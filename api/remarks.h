@@ -9,7 +9,7 @@
 #include "ir/model.h"
 #include "pass_manager/report.h"
 
-namespace tenon::cli {
+namespace tenon {
 
 // The source name and operator of each node.
 using NodeKeys = std::set<std::pair<std::string, std::string>>;
@@ -26,4 +26,4 @@ using RemarkGroup = std::vector<const Remark*>;
 // In order of first appearance.
 std::vector<RemarkGroup> GroupRemarks(const std::vector<Remark>& remarks);
 
-}  // namespace tenon::cli
+}  // namespace tenon

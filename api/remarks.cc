@@ -1,10 +1,10 @@
-#include "cli/remarks.h"
+#include "api/remarks.h"
 
 #include <map>
 
 #include "ir/walk.h"
 
-namespace tenon::cli {
+namespace tenon {
 namespace {
 
 // Without quoted names, bracketed sizes or digits.
@@ -66,4 +66,4 @@ std::vector<RemarkGroup> GroupRemarks(const std::vector<Remark>& remarks) {
   return groups;
 }
 
-}  // namespace tenon::cli
+}  // namespace tenon

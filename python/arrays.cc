@@ -1,0 +1,73 @@
+#include "python/arrays.h"
+
+#include <array>
+
+#include "support/errors.h"
+
+namespace tenon::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+using Dense = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+constexpr std::array kNative = {DType::kFloat32, DType::kInt64,   DType::kInt32,  DType::kBool,
+                                DType::kFloat16, DType::kFloat64, DType::kUInt8,  DType::kInt8,
+                                DType::kInt16,   DType::kUInt16,  DType::kUInt32, DType::kUInt64};
+
+// bfloat16 is not NumPy's own, and travels as its bits.
+nb::dlpack::dtype DlpackType(DType dtype) {
+  if (!IsComputable(dtype)) throw Unimplemented("{} cannot be an array's type", ToString(dtype));
+  const Code code = dtype == DType::kBool       ? Code::Bool
+                    : dtype == DType::kBFloat16 ? Code::UInt
+                    : IsFloat(dtype)            ? Code::Float
+                    : IsSigned(dtype)           ? Code::Int
+                                                : Code::UInt;
+  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * ByteWidth(dtype)), 1};
+}
+
+Tensor Over(const Dense& array, DType dtype) {
+  const auto owner = std::make_shared<const Dense>(array);
+  return Tensor::Share(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
+                       {owner, static_cast<const std::byte*>(array.data())}, array.nbytes());
+}
+
+}  // namespace
+
+Tensor ToTensor(nb::handle object) {
+  Dense array;
+  if (nb::try_cast(object, array, /*convert=*/false) &&
+      reinterpret_cast<uintptr_t>(array.data()) % array.itemsize() == 0) {
+    for (const DType dtype : kNative) {
+      if (array.dtype() == DlpackType(dtype)) return Over(array, dtype);
+    }
+  }
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object given = numpy.attr("asarray")(object);
+  const auto name = nb::cast<std::string>(given.attr("dtype").attr("name"));
+  const std::optional<DType> dtype = ParseDType(name);
+  if (!dtype || !IsComputable(*dtype))
+    throw InvalidArgument("its elements are {}, not numbers or booleans", name);
+  nb::object dense =
+      numpy.attr("require")(given, given.attr("dtype").attr("newbyteorder")("="), "CA");
+  if (dtype == DType::kBFloat16) dense = dense.attr("view")("uint16");
+  return Over(nb::cast<Dense>(dense), *dtype);
+}
+
+Array ToArray(const Tensor& tensor, bool writable) {
+  const nb::dlpack::dtype dtype = DlpackType(tensor.dtype());
+  const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  auto* kept = new Tensor(tensor);
+  const nb::capsule owner(kept, [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  // NumPy wants an address even for no elements.
+  void* data = tensor.size() == 0 ? static_cast<void*>(kept) : kept->mutable_bytes();
+  nb::object array =
+      writable
+          ? nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr, dtype).cast()
+          : nb::ndarray<nb::numpy, nb::ro>(data, shape.size(), shape.data(), owner, nullptr, dtype)
+                .cast();
+  if (tensor.dtype() == DType::kBFloat16)
+    array = array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  return nb::borrow<Array>(array);
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,152 @@
+#include "ir/printer.h"
+#include "ir/walk.h"
+#include "python/handles.h"
+#include "viz/dot.h"
+#include "viz/render.h"
+
+namespace tenon::python {
+namespace {
+
+// Laying out more takes Graphviz longer than anyone waits for a cell.
+constexpr size_t kMaxNotebookNodes = 2000;
+
+using Size = std::optional<std::variant<int64_t, std::string>>;
+
+nb::object ToPython(const Attribute& attribute) {
+  switch (attribute.kind()) {
+    case Attribute::Kind::kInt:
+      return nb::cast(attribute.AsInt());
+    case Attribute::Kind::kFloat:
+      return nb::cast(attribute.AsFloat());
+    case Attribute::Kind::kString:
+      return nb::cast(attribute.AsString());
+    case Attribute::Kind::kInts:
+      return nb::cast(attribute.AsInts());
+    case Attribute::Kind::kFloats:
+      return nb::cast(attribute.AsFloats());
+    case Attribute::Kind::kStrings:
+      return nb::cast(attribute.AsStrings());
+    case Attribute::Kind::kTensor:
+      return ToArray(attribute.AsTensor(), /*writable=*/false);
+    case Attribute::Kind::kOpaque:
+      break;
+  }
+  return nb::bytes(attribute.AsOpaque().bytes.data(), attribute.AsOpaque().bytes.size());
+}
+
+std::optional<std::vector<Size>> ShapeOf(const ValueHandle& value) {
+  if (!value->type().shape) return std::nullopt;
+  std::vector<Size> shape;
+  for (const Dim& size : *value->type().shape) {
+    shape.push_back(size.IsNumber()  ? Size(size.number())
+                    : size.IsKnown() ? Size(ToString(size))
+                                     : Size());
+  }
+  return shape;
+}
+
+std::vector<NodeHandle> UsersOf(const ValueHandle& value) {
+  std::vector<NodeHandle> users;
+  for (const Use& use : value->uses()) {
+    if (!use.user().IsReturn()) users.push_back(value.To(use.user()));
+  }
+  return users;
+}
+
+std::map<std::string, ValueHandle> ByPort(const GraphHandle& graph, const std::vector<Port>& ports,
+                                          const Values& values) {
+  std::map<std::string, ValueHandle> named;
+  for (size_t index = 0; index < ports.size(); ++index)
+    named.emplace(ports[index].name, graph.To(*values[index]));
+  return named;
+}
+
+std::string Svg(const GraphHandle& graph) {
+  const std::string dot = ToDot(graph->model());
+  const nb::gil_scoped_release release;
+  return Render(dot, "svg");
+}
+
+template <typename T>
+nb::class_<Handle<T>> HandleClass(nb::module_& module, const char* name, const char* doc) {
+  nb::class_<Handle<T>> bound(module, name, doc);
+  bound
+      .def(
+          "__eq__",
+          [](const Handle<T>& self, nb::handle other) {
+            return nb::isinstance<Handle<T>>(other) && self == nb::cast<const Handle<T>&>(other);
+          },
+          "other"_a.none())
+      .def("__hash__", &Handle<T>::Hash);
+  return bound;
+}
+
+}  // namespace
+
+void BindGraph(nb::module_& module) {
+  auto value =
+      HandleClass<Value>(module, "Value", "A node's result, a graph's input, or a constant.");
+  auto node = HandleClass<Node>(module, "Node", "One operator, in its newest ONNX form.");
+
+  value.def_prop_ro("name", [](const ValueHandle& self) { return self->name(); })
+      .def_prop_ro("dtype", [](const ValueHandle& self) { return ToString(self->dtype()); })
+      .def_prop_ro("shape", ShapeOf, "Each size is a number, an expression, or None if unknown.")
+      .def_prop_ro("constant",
+                   [](const ValueHandle& self) {
+                     return self->constant()
+                                ? std::optional(ToArray(*self->constant(), /*writable=*/false))
+                                : std::nullopt;
+                   })
+      .def_prop_ro("producer",
+                   [](const ValueHandle& self) { return self.ToOptional(self->producer()); })
+      .def_prop_ro("users", UsersOf)
+      .def_prop_ro("is_output", [](const ValueHandle& self) { return self->IsOutput(); })
+      .def("__repr__", [](const ValueHandle& self) { return Describe(*self); });
+
+  node.def_prop_ro("op", [](const NodeHandle& self) { return self->op().id; })
+      .def_prop_ro("name", [](const NodeHandle& self) { return self->source_name(); })
+      .def_prop_ro(
+          "inputs",
+          [](const NodeHandle& self) {
+            std::vector<std::optional<ValueHandle>> inputs;
+            for (Value* input : self->inputs()) inputs.push_back(self.ToOptional(input));
+            return inputs;
+          },
+          "None stands for an operand that is left out.")
+      .def_prop_ro("outputs", [](const NodeHandle& self) { return self.ToAll(self->outputs()); })
+      .def_prop_ro(
+          "attributes",
+          [](const NodeHandle& self) {
+            std::map<std::string, nb::object> all;
+            for (const auto& [name, attribute] : self->op().defaults.With(self->attributes()))
+              all[name] = ToPython(attribute);
+            return all;
+          },
+          "With the operator's defaults.")
+      .def_prop_ro("erased", [](const NodeHandle& self) { return self->erased(); })
+      .def("__repr__", [](const NodeHandle& self) { return Describe(*self); });
+
+  HandleClass<Graph>(module, "Graph", "A model's graph. A notebook shows it as a picture.")
+      .def_prop_ro(
+          "nodes", [](const GraphHandle& self) { return self.ToAll(AllNodes(*self)); },
+          "Those that there are now, in order, nested ones too.")
+      .def_prop_ro(
+          "inputs",
+          [](const GraphHandle& self) { return ByPort(self, self->input_ports(), self->inputs()); })
+      .def_prop_ro("outputs",
+                   [](const GraphHandle& self) {
+                     return ByPort(self, self->output_ports(), self->outputs());
+                   })
+      .def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
+      .def("to_svg", Svg)
+      .def("_repr_svg_",
+           [](const GraphHandle& self) {
+             return CountNodes(*self) > kMaxNotebookNodes ? std::nullopt : std::optional(Svg(self));
+           })
+      .def("__str__", [](const GraphHandle& self) { return Print(self->model()); })
+      .def("__repr__", [](const GraphHandle& self) {
+        return Format("<Graph of {} nodes>", CountNodes(*self));
+      });
+}
+
+}  // namespace tenon::python

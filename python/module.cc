@@ -1,0 +1,37 @@
+#include "api/version.h"
+#include "python/bindings.h"
+#include "support/error.h"
+
+namespace tenon::python {
+namespace {
+
+void RaiseByCategory(const std::exception_ptr& failure, void* /*payload*/) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const Error& error) {
+    // A model's names need not be UTF-8.
+    const auto text = [](const std::string& bytes) {
+      return nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace");
+    };
+    const nb::object type =
+        nb::module_::import_("tenon.errors").attr(nb::cast(ToString(error.category())));
+    PyErr_SetObject(type.ptr(), type(text(error.summary()), text(error.hint())).ptr());
+  }
+}
+
+void Bind(nb::module_& module) {
+  // A pass that is written in Python may refer to its Config, and so outlive the interpreter.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(RaiseByCategory);
+  module.attr("version") = TENON_VERSION;
+  BindGraph(module);
+  BindRewriter(module);
+  BindConfig(module);
+  BindJobs(module);
+  BindPredictor(module);
+}
+
+}  // namespace
+}  // namespace tenon::python
+
+NB_MODULE(_core, module) { tenon::python::Bind(module); }

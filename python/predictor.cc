@@ -1,0 +1,117 @@
+#include "api/predictor.h"
+
+#include <mutex>
+#include <unordered_set>
+
+#include "eval/runner.h"
+#include "python/handles.h"
+#include "runtime/program.h"
+
+namespace tenon::python {
+namespace {
+
+using Arrays = nb::typed<nb::dict, nb::str, Array>;
+using Feeds = nb::typed<nb::mapping, nb::str, nb::object>;
+
+// Python's threads may share one; they then take turns.
+class SharedPredictor {
+ public:
+  explicit SharedPredictor(std::shared_ptr<Predictor> predictor)
+      : predictor_(std::move(predictor)) {}
+
+  const Predictor& core() const { return *predictor_; }
+
+  Arrays Run(const Feeds& feeds) {
+    NamedTensors inputs, outputs;
+    for (const nb::handle key : feeds.keys()) {
+      const auto name = nb::cast<std::string>(nb::str(key));
+      try {
+        inputs[name] = ToTensor(feeds[key]);
+      } catch (const Error& error) {
+        throw error.At(Format("input '{}'", name));
+      }
+    }
+    {
+      const nb::gil_scoped_release release;
+      const std::scoped_lock lock(mutex_);
+      outputs = predictor_->Run(inputs);
+      CopyWhatIsShared(outputs);
+    }
+    // In the model's order. The items of a sequence come last.
+    Arrays arrays;
+    for (const std::string& name : output_names_) {
+      if (const auto output = outputs.extract(name))
+        arrays[nb::cast(name)] = ToArray(output.mapped(), /*writable=*/true);
+    }
+    for (const auto& [name, tensor] : outputs)
+      arrays[nb::cast(name)] = ToArray(tensor, /*writable=*/true);
+    return arrays;
+  }
+
+  std::vector<Fallback> Fallbacks() {
+    const nb::gil_scoped_release release;
+    const std::scoped_lock lock(mutex_);
+    return predictor_->program().fallbacks();
+  }
+
+ private:
+  // The caller may write to an array. A result can be a weight, another result, or a small tensor
+  // that the plan worked out once.
+  void CopyWhatIsShared(NamedTensors& outputs) {
+    constexpr int64_t kMaxPlannedElements = 1024;
+    if (const Program* now = &predictor_->program(); std::exchange(program_, now) != now) {
+      weights_.clear();
+      for (const Value* weight : now->model().Constants())
+        weights_.insert(weight->constant()->bytes());
+      for (const Port& port : now->model().graph().input_ports())
+        weights_.insert(port.default_value.bytes());
+    }
+    std::unordered_set<const std::byte*> seen;
+    for (auto& [name, tensor] : outputs) {
+      if (tensor.size() <= kMaxPlannedElements || weights_.contains(tensor.bytes()) ||
+          !seen.insert(tensor.bytes()).second)
+        tensor = tensor.Copy();
+    }
+  }
+
+  std::shared_ptr<Predictor> predictor_;
+  std::vector<std::string> output_names_ = predictor_->GetOutputNames();
+  std::mutex mutex_;
+  const Program* program_ = nullptr;
+  std::unordered_set<const std::byte*> weights_;
+};
+
+std::shared_ptr<SharedPredictor> Create(const Config& config) {
+  const Config copy = config;  // NOLINT(performance-unnecessary-copy-initialization): see jobs.cc.
+  const nb::gil_scoped_release release;
+  return std::make_shared<SharedPredictor>(CreatePredictor(copy));
+}
+
+}  // namespace
+
+void BindPredictor(nb::module_& module) {
+  nb::class_<Fallback>(module, "Fallback", "A node that the target's own backend refused.")
+      .def_ro("node", &Fallback::node)
+      .def_ro("op", &Fallback::op)
+      .def_ro("backend", &Fallback::backend)
+      .def_ro("reason", &Fallback::reason);
+  nb::class_<SharedPredictor>(module, "Predictor",
+                              "Runs one model. Threads that share one take turns.")
+      .def("run", &SharedPredictor::Run, "inputs"_a,
+           "Returns every output. Sizes may change from run to run.")
+      .def(
+          "clone",
+          [](const SharedPredictor& self) {
+            return std::make_shared<SharedPredictor>(self.core().Clone());
+          },
+          "For another thread. It shares the weights.")
+      .def("get_input_names",
+           [](const SharedPredictor& self) { return self.core().GetInputNames(); })
+      .def("get_output_names",
+           [](const SharedPredictor& self) { return self.core().GetOutputNames(); })
+      .def_prop_ro("report", [](const SharedPredictor& self) { return self.core().report(); })
+      .def_prop_ro("fallbacks", &SharedPredictor::Fallbacks);
+  module.def("create_predictor", Create);
+}
+
+}  // namespace tenon::python

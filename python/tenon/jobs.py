@@ -1,0 +1,82 @@
+"""What can be done with a model. Each function takes a Config, or the arguments of one."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import TYPE_CHECKING, Any
+
+from . import _core
+from .config import Config
+from .errors import InvalidArgument
+
+if TYPE_CHECKING:
+    import onnx
+
+    from .config import Model, Path
+
+
+def _config(model: Model | Config, settings: dict[str, Any]) -> Config:
+    if not isinstance(model, Config):
+        return Config(model, **settings)
+    if settings:
+        raise InvalidArgument("settings cannot be given beside a Config", "Call its `update`.")
+    return model
+
+
+class OptimizedModel:
+    """A model after its passes."""
+
+    def __init__(self, core: _core.OptimizedModel) -> None:
+        self._core = core
+        self.report = core.report
+        self.graph = core.graph
+
+    def save(self, path: Path) -> None:
+        """Writes the whole file or nothing. Past 2 GB the weights go in a file beside it."""
+        self._core.save(os.fspath(path))
+
+    def to_proto(self) -> onnx.ModelProto:
+        import onnx
+
+        return onnx.load_model_from_string(self._core.to_bytes())
+
+    def _repr_svg_(self) -> str | None:
+        return self.graph._repr_svg_()
+
+
+def optimize(model: Model | Config, **settings: Any) -> onnx.ModelProto:
+    """The model after its passes. The default target is "onnx": standard operators only."""
+    return run_passes(model, **settings).to_proto()
+
+
+def run_passes(model: Model | Config, **settings: Any) -> OptimizedModel:
+    """As `optimize`, but with the report and the graph, and for a model of any size."""
+    return OptimizedModel(_core.optimize(_config(model, settings)))
+
+
+def load(model: Model | Config, **settings: Any) -> _core.Graph:
+    """The graph as read."""
+    return _core.load(_config(model, settings))
+
+
+def create_predictor(model: Model | Config, **settings: Any) -> _core.Predictor:
+    """The default target is "cpu"."""
+    return _core.create_predictor(_config(model, settings))
+
+
+def explain(model: Model | Config, **settings: Any) -> list[_core.Remark]:
+    """What fired, and which condition stopped each near miss."""
+    return _core.explain(_config(model, settings))
+
+
+def check(model: Model | Config, **settings: Any) -> list[_core.Verdict]:
+    """Judges each node of the model, as read, against the target."""
+    return _core.check(_config(model, settings))
+
+
+def partition(model: Model | Config, folder: Path, **settings: Any) -> dict[str, Any]:
+    """Splits the model for an accelerator, writes the parts, and returns their manifest."""
+    parts = _core.partition(_config(model, settings))
+    parts.save(os.fspath(folder))
+    return dict(json.loads(parts.manifest()))
