@@ -1,5 +1,6 @@
 #include "api/make_job.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <set>
 #include <utility>
@@ -72,7 +73,10 @@ void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
   const bool listed = builder.GetPassIndex(pass) != static_cast<size_t>(-1);
   if (!settings.precision.empty() && settings.precision != "fp32" &&
       (listed || !builder.GetAllDeletedPasses().contains(pass))) {
-    if (!listed) builder.AppendPass(pass);
+    // A GPU's fusions come after its partition, and swallow the Casts.
+    if (!listed)
+      builder.InsertPass(
+          std::min(builder.GetPassIndex("gpu_partition_pass"), builder.AllPasses().size()), pass);
     builder.SetOption(pass, "precision", settings.precision);
   } else if (!listed) {
     return;
