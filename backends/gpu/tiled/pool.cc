@@ -1,6 +1,7 @@
 // MaxPool, AveragePool and LpPool, with a thread for a few channels of each result.
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/gpu/tiled/tiled_kernels.h"
 #include "backends/gpu/tiled/windows.h"

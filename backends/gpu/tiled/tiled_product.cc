@@ -35,6 +35,7 @@ class ProductWriter {
   KernelSource Write(const ProductResult& result) {
     tile_.staged ? SumThroughBlocks() : SumFromMemory();
     Loop(writer_, ElementCount(panels_), 1, [&](const Index& panel) { Hand(panel, result); });
+    TENON_CHECK(shared_size_ * sizeof(float) <= kMaxSharedBytes);
     writer_.Shared("float", kSharedArray, shared_size_);
     return grid_.Finish(writer_);
   }
