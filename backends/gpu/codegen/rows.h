@@ -38,8 +38,6 @@ class Rows {
   Rows(const Site& site, std::vector<bool> along);
 
   int64_t length() const { return length_; }
-  // "float" or "i64".
-  const std::string& type() const { return type_; }
 
   // Names the fold of `term` over the row, which is of `type`, or of the elements' if that is
   // empty.
@@ -72,6 +70,7 @@ class Rows {
   KernelWriter& writer_;
   RowShape shape_;
   Source source_;
+  // "float" or "i64".
   std::string type_;
   // In the order of memory.
   std::vector<Axis> axes_;

@@ -25,12 +25,12 @@ TEST_CASE("every reduction, on rows with ties, infinities and NaN") {
 }
 
 TEST_CASE("rows that are long, ragged, strided or in pieces") {
-  CHECK(
-      GpuMismatch(EachOf("float[3,9001] a, float[5,768] b, float[2,70,3,5] c, int64[4,50] n",
-                         {"Softmax(a)", "Softmax(b)", "Softmax<axis = 1>(c)",
-                          "ReduceMean<keepdims = 0>(c, apart)", "ReduceSum(n)", "GlobalMaxPool(c)"},
-                         List("apart", {0, 2})),
-                  {.atol = 1e-7}) == "");
+  CHECK(GpuMismatch(EachOf("float[3,9001] a, float[5,768] b, float[2,70,3,5] c, int64[4,50] n",
+                           {"Softmax(a)", "Softmax(b)", "Softmax<axis = 1>(c)",
+                            "ReduceMean<keepdims = 0>(c, apart)", "ReduceSum(n)",
+                            "GlobalMaxPool(c)", "GlobalLpPool<p = 3>(c)"},
+                           List("apart", {0, 2})),
+                    {.atol = 1e-7}) == "");
 }
 
 TEST_CASE("norms") {

@@ -40,6 +40,22 @@ TEST_CASE("a convolution takes in a pixel shuffle and a resized skip, and a pool
   CHECK(run.launches == "tenon.Region tenon.Region");
 }
 
+TEST_CASE("regions read and write tensors whose channels are last, with no reorder") {
+  const GpuRun run =
+      RunOnGpu(R"(g (float[2,4,5,3] x, float[4,4,1,1] w, float[4] s) => (y) {
+    a = Conv(x, w)
+    b = Softplus(a)
+    c = Conv(b, w)
+    d = Mul(c, x)
+    e = GroupNormalization<num_groups = 2>(d, s, s)
+    f = Neg(e)
+    y = Conv(f, w)
+  })",
+               {.weights = {"w"}, .passes = {{"gpu_layout_pass"}, {kPass}, {"gpu_row_fuse_pass"}}});
+  CHECK(run.mismatch == "");
+  CHECK(run.launches == "tenon.Region tenon.Region tenon.Region Conv");
+}
+
 TEST_CASE("a lookup in an epilogue still checks its indices") {
   Executor executor(GpuProgram(Parse(R"(g (float[2,2] x, float[3,2] table, int64[2] i) => (y) {
     p = MatMul(x, x)

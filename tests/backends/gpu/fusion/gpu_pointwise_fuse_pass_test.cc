@@ -1,3 +1,5 @@
+#include "backends/gpu/fusion/grouping.h"
+#include "rewrite/rewriter.h"
 #include "tests/backends/gpu/fusion/fusing.h"
 
 namespace tenon::testing {
@@ -92,6 +94,30 @@ TEST_CASE("a Slice by data is not fused") {
 
 TEST_CASE("pointwise nodes are not fused across a border") {
   CHECK(Fused(kPass, AcrossABranch("Neg(x)", "Exp(a)")).MissedAt("a") == "same_partition");
+}
+
+TEST_CASE("a part on the host keeps the nodes on either side of it apart") {
+  const auto groups_with_host_at = [](const std::string& host) {
+    const auto model = Parse("g (float[4] x) => (y, z) { a = Neg(x)  z = Abs(x)  y = Exp(a) }");
+    Rewriter rewriter(*model);
+    rewriter.ForEachNode([&](Node& node) {
+      rewriter.Rewrite(node, [&] {
+        rewriter.SetPlacement(node, node.source_name() == host ? "host: asked for" : "gpu");
+      });
+    });
+    return gpu::FindGroups(model->graph(), gpu::Core::kNone).groups.size();
+  };
+  CHECK(groups_with_host_at("none") == 1);
+  for (const char* host : {"a", "z", "y"}) CHECK(groups_with_host_at(host) == 0);
+}
+
+TEST_CASE("a region is placed where its nodes were") {
+  const std::string text = "g (float[4] x) => (y) { a = Neg(x)  b = Abs(a)  y = Exp(b) }";
+  const PassRun run =
+      RunPass(kPass, text, {}, {.target = "opencl", .first = {"gpu_partition_pass"}});
+  CHECK(run.Operators() == "tenon.Region");
+  CHECK(run.model().graph().first()->placement() ==
+        Fused("gpu_partition_pass", text).model().graph().first()->placement());
 }
 
 TEST_CASE("a long chain is cut into bounded regions") {
