@@ -11,6 +11,7 @@ mock_library(
         "driver.cc",
         "grid.cc",
         "grid.h",
+        "refused_calls.cc",
     ],
 )
 
