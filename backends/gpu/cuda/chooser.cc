@@ -1,10 +1,12 @@
 #include "backends/gpu/cuda/chooser.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 #include <vector>
 
 #include "backends/gpu/cuda/trial.h"
+#include "backends/gpu/device/library_use.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -13,8 +15,12 @@ namespace {
 
 constexpr const char* kGenerated = "the generated kernel";
 
+bool MustUseLibrary(const KernelRequest& request) {
+  return LibraryUseOf(request.node) == LibraryUse::kAlways;
+}
+
 std::string KeyOf(const KernelRequest& request, const Candidates& candidates) {
-  std::string key = request.node.op().id;
+  std::string key = Format("{} {}", request.node.op().id, MustUseLibrary(request));
   for (const auto& [name, value] : request.node.attributes()) {
     key += Format(" {}={}", name, ToString(value));
   }
@@ -92,7 +98,9 @@ std::string Chooser::Compete(const KernelRequest& request, const GpuDevice::Gene
                                  weights};
   const Kernel reference = generated(scratch);
   Trial trial(context_, scratch, reference);
-  const float to_beat = trial.Time(reference);
+  const float generated_time = trial.Time(reference);
+  const float to_beat =
+      MustUseLibrary(request) ? std::numeric_limits<float>::infinity() : generated_time;
 
   const Logger& logger = context_->logger();
   const std::string node = Describe(request.node);
@@ -140,8 +148,8 @@ std::string Chooser::Compete(const KernelRequest& request, const GpuDevice::Gene
     logger.Warn(Format("{} runs on {}: {}", node, kGenerated, failures.back()));
   }
   logger.Info(winner ? Format("{} runs on {} in {:.1f} us; {} takes {:.1f}", node, winner->name,
-                              winner->microseconds, kGenerated, to_beat)
-                     : Format("{} runs on {} in {:.1f} us", node, kGenerated, to_beat));
+                              winner->microseconds, kGenerated, generated_time)
+                     : Format("{} runs on {} in {:.1f} us", node, kGenerated, generated_time));
   return winner ? winner->name : kGenerated;
 }
 

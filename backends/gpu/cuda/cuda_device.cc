@@ -1,8 +1,5 @@
 #include "backends/gpu/cuda/cuda_device.h"
 
-#include <cstdlib>
-#include <string_view>
-
 #include "backends/gpu/cuda/chooser.h"
 #include "backends/gpu/cuda/context.h"
 #include "backends/gpu/cuda/functions.h"
@@ -11,19 +8,12 @@
 namespace tenon {
 namespace {
 
-// Timing may choose differently on the next machine, and so round differently.
-bool LibrariesAreOff() {
-  const char* const setting = std::getenv("TENON_CUDA_LIBRARIES");
-  return setting && std::string_view(setting) == "0";
-}
-
 class CudaDevice : public GpuDevice {
  public:
   explicit CudaDevice(const GpuOptions& options)
       : context_(std::make_shared<cuda::Context>(options.device, options.logger)),
-        functions_(std::make_shared<cuda::Functions>(context_, options.debug_dir)) {
-    if (!LibrariesAreOff()) chooser_.emplace(context_, *this);
-  }
+        functions_(std::make_shared<cuda::Functions>(context_, options.debug_dir)),
+        chooser_(context_, *this) {}
 
   std::string name() const override { return context_->device_name(); }
   Dialect dialect() const override { return Dialect::kCuda; }
@@ -38,13 +28,13 @@ class CudaDevice : public GpuDevice {
 
   std::optional<Kernel> LibraryKernel(const KernelRequest& request,
                                       const Generator& generated) override {
-    return chooser_ ? chooser_->Choose(request, generated) : std::nullopt;
+    return chooser_.Choose(request, generated);
   }
 
  private:
   std::shared_ptr<const cuda::Context> context_;
   std::shared_ptr<cuda::Functions> functions_;
-  std::optional<cuda::Chooser> chooser_;
+  cuda::Chooser chooser_;
 };
 
 }  // namespace

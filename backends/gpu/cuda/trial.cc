@@ -74,9 +74,10 @@ Trial::Trial(const std::shared_ptr<const Context>& context, const KernelRequest&
   if (free != request.inputs.end()) {
     AddExtreme(free - request.inputs.begin(), std::numeric_limits<double>::quiet_NaN());
   }
-  // Models hide keys with the lowest float, which overflows in a kernel that scales it.
+  // Models hide keys with the lowest float, which overflows a float32 in a kernel that scales it.
   if (request.node.Is(kMultiHeadAttention) && request.Has(kFirstStepOperand) &&
-      IsFreeFloat(request.inputs[kFirstStepOperand])) {
+      IsFreeFloat(request.inputs[kFirstStepOperand]) &&
+      request.inputs[kFirstStepOperand].dtype != DType::kFloat16) {
     AddExtreme(kFirstStepOperand, Lowest(request.inputs[kFirstStepOperand].dtype));
   }
   for (Sample& sample : samples_) {
