@@ -14,6 +14,7 @@ tools=$(prefix_for tools "$root/env/tools.yml")
 libs=$(prefix_for libs "$root/env/libs.yml")
 headers=$(prefix_for headers "$root/env/device_headers.txt")
 devices=$(prefix_for devices "$root/env/devices.yml")
+packing=$(prefix_for packing "$root/env/packing.yml")
 python=$(prefix_for python "$root/env/python.yml" "$root/env/requirements.txt")
 
 # install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
