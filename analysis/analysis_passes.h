@@ -7,6 +7,7 @@ namespace tenon {
 AnalysisPass IrGraphBuildPass();
 AnalysisPass IrGraphCleanPass();
 AnalysisPass IrAnalysisPass();
+AnalysisPass IrParamsSyncAmongDevicesPass();
 AnalysisPass IrGraphToProgramPass();
 AnalysisPass MemoryPlanPass();
 AnalysisPass OpStatsPass();
@@ -15,6 +16,7 @@ inline void AddAnalysisPasses(Registry& registry) {
   registry.AddAnalysisPass(IrGraphBuildPass());
   registry.AddAnalysisPass(IrGraphCleanPass());
   registry.AddAnalysisPass(IrAnalysisPass());
+  registry.AddAnalysisPass(IrParamsSyncAmongDevicesPass());
   registry.AddAnalysisPass(IrGraphToProgramPass());
   registry.AddAnalysisPass(MemoryPlanPass());
   registry.AddAnalysisPass(OpStatsPass());

@@ -34,7 +34,7 @@ AnalysisPass IrGraphToProgramPass() {
             if (!job.wants_program) return;
             job.program = std::make_shared<Program>(
                 std::move(job.model), job.backends, job.environment.evaluator,
-                ProgramOptions{.threads = job.settings.threads});
+                ProgramOptions{.threads = job.settings.threads, .weights = job.weights});
             ReportFallbacks(*job.program, job.environment.logger);
           }};
 }

@@ -16,6 +16,7 @@ namespace tenon {
 
 class Backend;
 class Program;
+class WeightCache;
 struct Job;
 
 struct AnalysisPass {
@@ -86,6 +87,8 @@ struct Job {
   // What the stages have made. The program takes the model over.
   std::unique_ptr<Model> model;
   Report report;
+  // Those that have been uploaded; null if none have.
+  std::shared_ptr<WeightCache> weights;
   std::shared_ptr<const Program> program;
 
   // Throws PreconditionNotMet if no stage has read the model yet.

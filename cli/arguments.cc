@@ -168,6 +168,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Checks();
   command("bench", "Time a model, whole and by kernel")
       .Model()
+      .Output("An .npz file for the outputs of a run after the timed ones", false)
       .Pipeline()
       .Data()
       .Checks()

@@ -7,6 +7,7 @@
 #include "cli/output.h"
 #include "cli/report_writer.h"
 #include "formats/npz/npz.h"
+#include "formats/profile/profiles.h"
 #include "runtime/executor.h"
 #include "support/errors.h"
 #include "support/stopwatch.h"
@@ -60,7 +61,9 @@ std::string SlowestKernels(std::vector<KernelTime> kernels) {
   Rows rows = {{"ms", "share", "backend", "operator", "node"}};
   for (const KernelTime& kernel : kernels) {
     rows.push_back({Format("{:.3f}", kernel.ms), Format("{:.1f}%", 100 * kernel.ms / total),
-                    kernel.backend, kernel.op, kernel.name});
+                    kernel.backend,
+                    kernel.kernel.empty() ? kernel.op : Format("{} ({})", kernel.op, kernel.kernel),
+                    kernel.name});
   }
   return Table(rows, "rrlll");
 }
@@ -73,6 +76,12 @@ ExitStatus Bench(const Arguments& arguments) {
   if (!arguments.data.empty()) sample = {arguments.data[0], ReadNpz(arguments.data[0])};
   const Stopwatch since_opening;
   Job job = MakeJob(arguments, "cpu");
+  if (const std::string& target = job.environment.target.name; NamesProfile(target)) {
+    throw InvalidArgument("{} is simulated, so it has no speed to report", target)
+        .WithHint(
+            "`tenon run --verify` shows its error; `tenon partition` writes the parts for the real "
+            "chip.");
+  }
   job.wants_program = true;
   Verifier verifier(arguments, job, progress);
   // Making up inputs and running the original are no part of the time to a first result.
@@ -95,6 +104,9 @@ ExitStatus Bench(const Arguments& arguments) {
 
   progress.Set("timing");
   const std::vector<double> times = TimeRuns(executor, inputs, arguments.runs);
+  if (!arguments.output.empty()) {
+    WriteNpz(arguments.output, NameOutputs(job.program->model().graph(), executor.Run(inputs)));
+  }
   const std::vector<KernelTime> kernels =
       Profile(executor, inputs, std::min(times.size(), kMaxProfiledRuns));
   progress.Stop();
@@ -103,16 +115,22 @@ ExitStatus Bench(const Arguments& arguments) {
                {"runs", times.size()},
                {"first_result_ms", first_result_ms},
                {"arena_bytes", executor.arena_bytes()},
-               {"kernels", Json::array()}};
+               {"kernels", Json::array()},
+               {"copies", Json::array()}};
+  const Device* device = job.program->device();
+  if (device) json["device"] = device->name();
   for (const KernelTime& kernel : kernels) {
-    json["kernels"].push_back(
-        {{"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}});
+    Json entry = {
+        {"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}};
+    if (!kernel.kernel.empty()) entry["kernel"] = kernel.kernel;
+    json[kernel.is_copy ? "copies" : "kernels"].push_back(std::move(entry));
   }
   std::string text = Format(
-      "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\non "
-      "{}\n\n",
-      Median(times), times.size(), first_result_ms, kernels.size(),
+      "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\non {}\n",
+      Median(times), times.size(), first_result_ms, json["kernels"].size(),
       FormatBytes(executor.arena_bytes()), sample.label);
+  if (device) text += Format("with {} copies, on {}\n", json["copies"].size(), device->name());
+  text += "\n";
   text += SlowestKernels(kernels);
   verifier.AddTo(text, json);
   Show(arguments, text, json);

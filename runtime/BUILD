@@ -12,6 +12,7 @@ _PUBLIC = [
     "program.h",
     "reorders.h",
     "weight_cache.h",
+    "weight_upload.h",
 ]
 
 tenon_library(

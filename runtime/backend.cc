@@ -47,7 +47,8 @@ Tensor KernelRequest::Packed(size_t input, const std::string& format,
 std::shared_ptr<std::byte> KernelRequest::Uploaded(size_t input, const std::string& format,
                                                    const std::function<Tensor()>& pack) const {
   const Value& value = *node.input(input);
-  return value.constant() ? weights.GetUploaded(value, format, pack) : weights.Upload(pack());
+  return value.constant() ? weights.GetUploaded(*value.constant(), format, pack)
+                          : weights.Upload(pack());
 }
 
 }  // namespace tenon

@@ -132,6 +132,8 @@ class Backend {
   // Throws Unimplemented for sizes that it cannot handle; a later backend or the evaluator then
   // runs the node.
   virtual Kernel MakeKernel(const KernelRequest& request) const = 0;
+  // Only uploads the constants that the kernel would read. The other operands' sizes are made up.
+  virtual void UploadWeights(const KernelRequest& /*request*/) const {}
 };
 
 }  // namespace tenon

@@ -23,43 +23,6 @@ bool All(const std::vector<TensorSpec>& specs, bool (*holds)(const TensorSpec&))
   return std::all_of(specs.begin(), specs.end(), holds);
 }
 
-bool AreKnown(const std::vector<size_t>& indices, const std::vector<TensorSpec>& specs) {
-  return std::all_of(indices.begin(), indices.end(),
-                     [&](size_t index) { return index >= specs.size() || IsKnown(specs[index]); });
-}
-
-// Empty unless the type rule gives each result a fixed shape.
-std::optional<std::vector<TensorSpec>> InferSpecs(const Node& node,
-                                                  const std::vector<TensorSpec>& inputs) {
-  std::vector<Type> types(inputs.size());
-  std::vector<Operand> operands(inputs.size());
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    const TensorSpec& input = inputs[index];
-    if (!input.present()) continue;
-    const bool known = input.contents.defined();
-    types[index] =
-        known ? Type::Of(input.contents) : Type::OfTensor(input.dtype, ToDims(input.shape));
-    operands[index] = {&types[index], known ? &input.contents : nullptr};
-  }
-
-  std::vector<TensorSpec> outputs;
-  for (const Type& type : InferResults(node, operands)) {
-    std::optional<Ints> shape = type.FixedShape();
-    if (!shape || !type.IsTensor() || BitWidth(type.dtype) == 0) return std::nullopt;
-    TensorSpec spec{type.dtype, std::move(*shape), node.output(outputs.size())->layout()};
-    if (type.elements && spec.layout == Layout::kPlain) {
-      if (const std::optional<Ints> numbers = ToNumbers(*type.elements)) {
-        spec.contents = Tensor::FromInts(spec.dtype, spec.shape, *numbers);
-      }
-    }
-    outputs.push_back(std::move(spec));
-  }
-  if (!All(outputs, IsKnown)) {
-    for (TensorSpec& output : outputs) output.contents = {};
-  }
-  return outputs;
-}
-
 bool CanFold(const Node& node, const Binding& binding) {
   const auto small = [](const TensorSpec& spec) {
     return spec.layout == Layout::kPlain && spec.size() <= kMaxFoldedElements;
@@ -100,7 +63,7 @@ bool TryKernel(const Backend& backend, const Node& node, Binding& binding,
                const ProgramState& program) {
   try {
     binding.kernel = backend.MakeKernel(
-        {node, binding.inputs, binding.outputs, program.options.threads, program.weights});
+        {node, binding.inputs, binding.outputs, program.options.threads, program.weights()});
   } catch (const Error& error) {
     if (error.category() != ErrorCategory::kUnimplemented) throw error.At(Describe(node));
     return false;
@@ -131,6 +94,42 @@ void ChooseKernel(const Instruction& instruction, Binding& binding, const Progra
 }
 
 }  // namespace
+
+bool AreKnown(const std::vector<size_t>& indices, const std::vector<TensorSpec>& specs) {
+  return std::all_of(indices.begin(), indices.end(),
+                     [&](size_t index) { return index >= specs.size() || IsKnown(specs[index]); });
+}
+
+std::optional<std::vector<TensorSpec>> InferSpecs(const Node& node,
+                                                  const std::vector<TensorSpec>& inputs) {
+  std::vector<Type> types(inputs.size());
+  std::vector<Operand> operands(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    const TensorSpec& input = inputs[index];
+    if (!input.present()) continue;
+    const bool known = input.contents.defined();
+    types[index] =
+        known ? Type::Of(input.contents) : Type::OfTensor(input.dtype, ToDims(input.shape));
+    operands[index] = {&types[index], known ? &input.contents : nullptr};
+  }
+
+  std::vector<TensorSpec> outputs;
+  for (const Type& type : InferResults(node, operands)) {
+    std::optional<Ints> shape = type.FixedShape();
+    if (!shape || !type.IsTensor() || BitWidth(type.dtype) == 0) return std::nullopt;
+    TensorSpec spec{type.dtype, std::move(*shape), node.output(outputs.size())->layout()};
+    if (type.elements && spec.layout == Layout::kPlain) {
+      if (const std::optional<Ints> numbers = ToNumbers(*type.elements)) {
+        spec.contents = Tensor::FromInts(spec.dtype, spec.shape, *numbers);
+      }
+    }
+    outputs.push_back(std::move(spec));
+  }
+  if (!All(outputs, IsKnown)) {
+    for (TensorSpec& output : outputs) output.contents = {};
+  }
+  return outputs;
+}
 
 std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,
                                     const ProgramState& program) {

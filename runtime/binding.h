@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,13 @@ struct Binding {
   // Where the kernel's buffers lie.
   bool on_device = false;
 };
+
+// Whether each of these operands has contents, or is left out.
+bool AreKnown(const std::vector<size_t>& indices, const std::vector<TensorSpec>& specs);
+
+// Empty unless the type rule gives each result a fixed shape.
+std::optional<std::vector<TensorSpec>> InferSpecs(const Node& node,
+                                                  const std::vector<TensorSpec>& inputs);
 
 // Null if the results' shapes, or the kernel, depend on contents that `inputs` does not give.
 std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,

@@ -68,7 +68,7 @@ void PlanRunner::PrepareDevice() {
     const Tensor& contents = storage.spec.contents;
     if (storage.value->constant()) {
       uploaded_.push_back(
-          program_.weights.GetUploaded(*storage.value, "", [&] { return contents; }));
+          program_.weights().GetUploaded(*storage.value->constant(), "", [&] { return contents; }));
     } else {
       Located known{contents};
       session_->ToDevice(known, storage.value->name());

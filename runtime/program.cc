@@ -51,7 +51,7 @@ std::vector<Fallback> ListFallbacks(const Model& model, Backends backends) {
   return fallbacks;
 }
 
-ProgramOptions Resolve(ProgramOptions options) {
+ProgramOptions Resolve(ProgramOptions options, Device* device) {
   // OpenMP ends the process if it cannot start a thread.
   constexpr int kMaxThreads = 1024;
   if (options.threads < 0 || options.threads > kMaxThreads) {
@@ -64,6 +64,7 @@ ProgramOptions Resolve(ProgramOptions options) {
                                   llvm::hardware_concurrency().compute_thread_count()));
   }
   options.max_plans = std::max<size_t>(options.max_plans, 1);
+  if (!options.weights) options.weights = std::make_shared<WeightCache>(device);
   return options;
 }
 
@@ -78,7 +79,7 @@ Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const
   std::vector<Fallback> fallbacks = ListFallbacks(*model, backends);
   const Attribute* hint = model->hints().Find(kCacheRuntimeContextHint);
   state_.reset(new ProgramState{std::move(model), std::move(backends), std::move(evaluator),
-                                Resolve(options), std::move(schedule), std::move(fallbacks),
+                                Resolve(options, device), std::move(schedule), std::move(fallbacks),
                                 hint && hint->AsInt() != 0, device});
 }
 
@@ -86,8 +87,8 @@ Program::~Program() = default;
 
 const Model& Program::model() const { return *state_->model; }
 const std::vector<Fallback>& Program::fallbacks() const { return state_->fallbacks; }
-size_t Program::packed_bytes() const { return state_->weights.byte_size(); }
-size_t Program::uploaded_bytes() const { return state_->weights.uploaded_bytes(); }
+size_t Program::packed_bytes() const { return state_->weights().byte_size(); }
+size_t Program::uploaded_bytes() const { return state_->weights().uploaded_bytes(); }
 Device* Program::device() const { return state_->device; }
 
 }  // namespace tenon

@@ -12,6 +12,7 @@ namespace tenon {
 
 class Backend;
 class Device;
+class WeightCache;
 struct ProgramState;
 
 // The model's hint that kernels' arguments be bound once per plan, and not on each run.
@@ -34,6 +35,8 @@ struct ProgramOptions {
   int threads = 0;
   // How many sets of input sizes an executor keeps plans for.
   size_t max_plans = 8;
+  // Weights that are on the first backend's device already; null if there are none.
+  std::shared_ptr<WeightCache> weights = {};
 };
 
 // A model that is ready to run, with its packed weights. Executors on any threads may share it.

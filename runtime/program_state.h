@@ -9,19 +9,20 @@
 
 namespace tenon {
 
-// All that executors share. Only `weights` changes once the program is made.
+// All that executors share. Only the weight cache changes once the program is made.
 struct ProgramState {
   std::unique_ptr<Model> model;
   std::vector<std::shared_ptr<const Backend>> backends;
   std::shared_ptr<const Evaluator> evaluator;
-  // With the number of threads worked out.
+  // With the number of threads worked out, and a weight cache.
   ProgramOptions options;
   Schedule schedule;
   std::vector<Fallback> fallbacks;
   bool caches_launches = false;
   // Of the first backend; null if that runs on the host.
   Device* device = nullptr;
-  mutable WeightCache weights = WeightCache(device);
+
+  WeightCache& weights() const { return *options.weights; }
 };
 
 }  // namespace tenon

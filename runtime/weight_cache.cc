@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "support/errors.h"
@@ -10,13 +11,17 @@
 namespace tenon {
 
 struct WeightCache::State {
-  using Key = std::pair<const Value*, std::string>;
+  struct Uploaded {
+    // Keeps the address of its bytes from being used again.
+    Tensor constant;
+    std::shared_ptr<std::byte> memory;
+  };
 
   Device* device;
   std::recursive_mutex mutex = {};
   std::unique_ptr<Stream> stream = {};
-  std::map<Key, Tensor> packed = {};
-  std::map<Key, std::shared_ptr<std::byte>> uploaded = {};
+  std::map<std::pair<const Value*, std::string>, Tensor> packed = {};
+  std::map<std::tuple<const std::byte*, DType, Ints, std::string>, Uploaded> uploaded = {};
   size_t byte_size = 0;
   size_t uploaded_bytes = 0;
 };
@@ -35,17 +40,18 @@ Tensor WeightCache::Get(const Value& constant, const std::string& format,
   return packed;
 }
 
-std::shared_ptr<std::byte> WeightCache::GetUploaded(const Value& constant,
+std::shared_ptr<std::byte> WeightCache::GetUploaded(const Tensor& constant,
                                                     const std::string& format,
                                                     const std::function<Tensor()>& pack) {
   const std::lock_guard lock(state_->mutex);
-  std::shared_ptr<std::byte>& uploaded = state_->uploaded[{&constant, format}];
-  if (!uploaded) {
+  State::Uploaded& uploaded =
+      state_->uploaded[{constant.bytes(), constant.dtype(), constant.shape(), format}];
+  if (!uploaded.memory) {
     const Tensor packed = pack();
-    uploaded = Upload(packed);
+    uploaded = {constant, Upload(packed)};
     state_->uploaded_bytes += packed.byte_size();
   }
-  return uploaded;
+  return uploaded.memory;
 }
 
 std::shared_ptr<std::byte> WeightCache::Upload(const Tensor& tensor) {

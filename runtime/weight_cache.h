@@ -20,8 +20,9 @@ class WeightCache {
   // Calls `pack` only the first time that it meets this constant and format.
   Tensor Get(const Value& constant, const std::string& format, const std::function<Tensor()>& pack);
 
-  // As Get, in the device's memory. The empty format is the constant as it stands.
-  std::shared_ptr<std::byte> GetUploaded(const Value& constant, const std::string& format,
+  // As Get, in the device's memory. The empty format is the constant as it stands. A constant
+  // is known by its bytes, so the model may still be edited.
+  std::shared_ptr<std::byte> GetUploaded(const Tensor& constant, const std::string& format,
                                          const std::function<Tensor()>& pack);
   // A copy on the device that is ready for any stream, and is not kept here.
   std::shared_ptr<std::byte> Upload(const Tensor& tensor);

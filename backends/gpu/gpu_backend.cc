@@ -6,7 +6,9 @@
 
 #include "backends/gpu/codegen/generator_table.h"
 #include "backends/gpu/device/launches.h"
+#include "backends/gpu/device/library_use.h"
 #include "backends/gpu/device/symbol.h"
+#include "backends/gpu/gpu_passes.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -42,11 +44,23 @@ class GpuBackend : public Backend {
   Kernel MakeKernel(const KernelRequest& request) const override {
     const auto generated = [this](const KernelRequest& piece) { return Generated(piece); };
     try {
+      if (LibraryUseOf(request.node) == LibraryUse::kNever) return generated(request);
       std::optional<Kernel> library = device()->LibraryKernel(request, generated);
       return library ? std::move(*library) : generated(request);
     } catch (const Error& error) {
       if (error.category() == ErrorCategory::kUnimplemented) WarnOfDeclining(request.node, error);
       throw;
+    }
+  }
+
+  void UploadWeights(const KernelRequest& request) const override {
+    for (const KernelSource& source : table_.Generate(request).launches) {
+      for (const auto& [kind, index, name, dtype, format, pack] : source.parameters) {
+        if (kind == KernelParameter::Kind::kPacked) request.Uploaded(index, format, pack);
+        if (kind != KernelParameter::Kind::kInput) continue;
+        const Tensor& contents = request.inputs[index].contents;
+        if (contents.defined()) request.Uploaded(index, "", [&] { return contents; });
+      }
     }
   }
 
@@ -91,6 +105,17 @@ std::shared_ptr<const Backend> MakeGpuBackend(std::string name, GpuOpener open,
   return std::make_shared<GpuBackend>(std::move(name), std::move(open), std::move(options));
 }
 
-void AddGpuPasses(PassRegistry&, const std::vector<std::string>&) {}
+std::shared_ptr<const Backend> GpuJudge() {
+  const auto open = [](const GpuOptions&) -> std::shared_ptr<GpuDevice> {
+    throw Unavailable("this backend only judges nodes, and has no device");
+  };
+  return MakeGpuBackend("gpu", open, {});
+}
+
+void AddGpuPasses(PassRegistry& passes, const std::vector<std::string>& host_nodes) {
+  passes.Add(GpuPartitionPass(host_nodes));
+  passes.Add(GpuLayoutPass());
+  passes.Add(GpuLibraryPass());
+}
 
 }  // namespace tenon

@@ -5,6 +5,10 @@ tenon_library(
     name = "opencl",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    implementation_deps = [
+        "//backends/gpu/codegen",
+        "//backends/gpu/problems",
+    ],
     visibility = ["//bazel:above_backends"],
     deps = [
         "//backends/gpu/device",

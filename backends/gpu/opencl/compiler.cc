@@ -52,6 +52,7 @@ struct Compiler::Function {
   std::array<size_t, 3> group_size = {};
   // Null until it is built.
   Owned<cl_kernel> kernel = {nullptr, Cl().ReleaseKernel};
+  bool has_run = false;
 };
 
 Compiler::Compiler(std::shared_ptr<const Context> context, Logger logger)
@@ -92,9 +93,13 @@ void Compiler::Launch(Function& function, Stream& stream,
     Check(Cl().SetKernelArg(kernel, argument++, sizeof(cl_mem), &place.buffer), "pass a buffer");
     Check(Cl().SetKernelArg(kernel, argument++, sizeof offset, &offset), "pass an offset");
   }
+  cl_event first_run = nullptr;
   Check(Cl().EnqueueNDRangeKernel(Queue::Of(stream), kernel, 3, nullptr, function.threads.data(),
-                                  function.group_size.data(), 0, nullptr, nullptr),
+                                  function.group_size.data(), 0, nullptr,
+                                  function.has_run ? nullptr : &first_run),
         "launch a kernel");
+  if (first_run) ExpectRan(first_run);
+  function.has_run = true;
 }
 
 void Compiler::BuildWith(const Function& function) {

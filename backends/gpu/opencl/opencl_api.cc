@@ -82,6 +82,16 @@ void Check(cl_int status, std::string_view doing) {
   }
 }
 
+void ExpectRan(cl_event launch) {
+  const Owned<cl_event> owned(launch, Cl().ReleaseEvent);
+  const cl_int status = Cl().WaitForEvents(1, &launch);
+  if (status == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) {
+    throw External("the OpenCL driver failed to run a kernel")
+        .WithHint("If the driver is PoCL, it needs a linker, ld, on the PATH.");
+  }
+  Check(status, "run a kernel");
+}
+
 std::string DeviceText(cl_device_id device, cl_device_info what) {
   size_t size = 0;
   Check(Cl().GetDeviceInfo(device, what, 0, nullptr, &size), "describe a device");

@@ -31,10 +31,12 @@ namespace tenon::opencl {
   X(GetProgramInfo)               \
   X(ReleaseCommandQueue)          \
   X(ReleaseContext)               \
+  X(ReleaseEvent)                 \
   X(ReleaseKernel)                \
   X(ReleaseMemObject)             \
   X(ReleaseProgram)               \
-  X(SetKernelArg)
+  X(SetKernelArg)                 \
+  X(WaitForEvents)
 
 struct Api {
 #define TENON_DECLARE(name) decltype(&cl##name) name = nullptr;
@@ -47,6 +49,10 @@ const Api& Cl();
 
 // Unless `status` is success, throws ResourceExhausted or External. `doing` is such as "copy".
 void Check(cl_int status, std::string_view doing);
+
+// Waits for a launch, and releases its event. A driver may finish compiling a kernel only as it
+// first runs, and nothing but the event tells if that fails.
+void ExpectRan(cl_event launch);
 
 template <typename Handle>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, cl_int (*)(Handle)>;

@@ -1,8 +1,11 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
 #include <cstdlib>
+#include <mutex>
 #include <utility>
 
+#include "backends/gpu/device/library_use.h"
+#include "backends/gpu/opencl/clblast.h"
 #include "backends/gpu/opencl/compiler.h"
 #include "backends/gpu/opencl/context.h"
 #include "support/errors.h"
@@ -17,7 +20,8 @@ using opencl::DeviceText;
 class OpenClDevice : public GpuDevice {
  public:
   OpenClDevice(cl_device_id device, const Logger& logger)
-      : context_(std::make_shared<opencl::Context>(device)),
+      : logger_(logger),
+        context_(std::make_shared<opencl::Context>(device)),
         compiler_(std::make_shared<opencl::Compiler>(context_, logger)) {}
 
   std::string name() const override { return DeviceText(context_->device(), CL_DEVICE_NAME); }
@@ -35,11 +39,21 @@ class OpenClDevice : public GpuDevice {
 
   GpuFunction Compile(const KernelSource& source) override { return compiler_->Compile(source); }
 
-  std::optional<Kernel> LibraryKernel(const KernelRequest&, const Generator&) override {
-    return std::nullopt;
+  std::optional<Kernel> LibraryKernel(const KernelRequest& request, const Generator&) override {
+    try {
+      return opencl::ClBlastProduct(request, *this, context_);
+    } catch (const Error& error) {
+      const bool insists = LibraryUseOf(request.node) == LibraryUse::kAlways;
+      if (insists || error.category() != ErrorCategory::kUnavailable) throw;
+      std::call_once(warned_,
+                     [&] { logger_.Warn(error.summary() + ", so products are generated"); });
+      return std::nullopt;
+    }
   }
 
  private:
+  Logger logger_;
+  std::once_flag warned_;
   std::shared_ptr<opencl::Context> context_;
   std::shared_ptr<opencl::Compiler> compiler_;
 };
