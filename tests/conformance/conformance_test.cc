@@ -64,13 +64,20 @@ bool IsInScope(const std::string& name, const Model& model) {
   });
 }
 
+struct Suite {
+  std::string target;
+  std::vector<std::shared_ptr<const Backend>> backends = BackendsFor(target);
+  // The cases in which every launch was the target's own.
+  int claimed = 0;
+};
+
 // Empty if every output is right.
-std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model,
-                    const std::string& target) {
+std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model, Suite& suite) {
+  const std::string& target = suite.target;
   static const PassRegistry kPasses = BuiltinPasses();
   PassManager(kPasses, {BuiltinTarget(target, /*opset=*/0), Reference()})
       .Run(DefaultPasses(target), *model);
-  const auto program = std::make_shared<Program>(std::move(model), BackendsFor(target), Reference(),
+  const auto program = std::make_shared<Program>(std::move(model), suite.backends, Reference(),
                                                  ProgramOptions{.threads = 1});
   const Graph& graph = program->model().graph();
   const std::string data = folder / "test_data_set_0";
@@ -80,7 +87,10 @@ std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model,
     const std::string file = Format("{}/input_{}.pb", data, inputs.size());
     inputs.push_back(port.default_value.defined() ? Datum() : ReadOnnxValue(file, port.declared));
   }
-  const std::vector<Datum> outputs = Executor(program).Run(inputs);
+  std::vector<KernelTime> launches;
+  const std::vector<Datum> outputs = Executor(program).Run(inputs, {.profile = &launches});
+  suite.claimed += std::ranges::all_of(
+      launches, [&](const KernelTime& launch) { return launch.backend == target; });
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Datum expected =
         ReadOnnxValue(Format("{}/output_{}.pb", data, i), graph.output_ports()[i].declared);
@@ -101,6 +111,7 @@ void RunSuite(const std::string& target) {
   const std::set<fs::path> folders(fs::directory_iterator(fs::path(root) / "node"),
                                    fs::directory_iterator());
 
+  Suite suite{target};
   int in_scope = 0;
   int passed = 0;
   for (const fs::path& folder : folders) {
@@ -111,7 +122,7 @@ void RunSuite(const std::string& target) {
     try {
       std::unique_ptr<Model> model = ImportOnnx(folder / "model.onnx", Ops());
       counts = IsInScope(name, *model);
-      if (counts) outcome = RunCase(folder, std::move(model), target);
+      if (counts) outcome = RunCase(folder, std::move(model), suite);
     } catch (const Error& error) {
       outcome = error.what();
     }
@@ -127,7 +138,8 @@ void RunSuite(const std::string& target) {
                  (outcome.empty() ? std::string("it passes") : outcome));
     }
   }
-  MESSAGE(Format("{}: {} of {} cases pass", target, passed, in_scope));
+  MESSAGE(Format("{}: {} of {} cases pass; {} ran on no other backend", target, passed, in_scope,
+                 suite.claimed));
   CHECK(in_scope > 0);
   CHECK(passed >= 0.95 * in_scope);
 }
@@ -135,6 +147,11 @@ void RunSuite(const std::string& target) {
 TEST_CASE("the standard's operator tests pass on the reference target") { RunSuite("reference"); }
 
 TEST_CASE("the standard's operator tests pass on the cpu target") { RunSuite("cpu"); }
+
+// Compiling its kernels takes minutes, so it runs only with --no-skip.
+TEST_CASE("the standard's operator tests pass on the opencl target" * doctest::skip()) {
+  RunSuite("opencl");
+}
 
 }  // namespace
 }  // namespace tenon::testing

@@ -14,6 +14,15 @@ ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("TENON_SHARED", ROOT.parent / "shared"))
 BINARY = Path(os.environ["TENON_BIN"])
 
+CACHE = Path(os.environ["TENON_CACHE"])
+# PoCL, which stands in for a GPU, links each kernel with the `ld` that lies beside the compiler.
+ENVIRONMENT = {
+    "OMP_WAIT_POLICY": "passive",
+    "PATH": str(Path(os.environ["TENON_CXX"]).parent),
+    "POCL_CACHE_DIR": str(CACHE / "test-kernels/pocl"),
+    "TENON_KERNEL_CACHE": str(CACHE / "test-kernels/tenon"),
+}
+
 
 class Tenon:
     binary = BINARY
@@ -28,7 +37,7 @@ class Tenon:
             cwd=self.folder,
             capture_output=True,
             text=True,
-            env={"OMP_WAIT_POLICY": "passive", **environment},
+            env={**ENVIRONMENT, **environment},
         )
         assert result.returncode == status, result.stdout[-2000:] + result.stderr[-2000:]
         return result
@@ -90,7 +99,7 @@ def exported():
             ROOT / "env/requirements.txt"
         ).read_bytes()
         key = hashlib.sha256(source + versions + repr((make.__name__, arguments)).encode())
-        folder = Path(os.environ["TENON_CACHE"]) / "exported" / key.hexdigest()[:16]
+        folder = CACHE / "exported" / key.hexdigest()[:16]
         if not folder.is_dir():
             partial = folder.with_suffix(f".{os.getpid()}")
             partial.mkdir(parents=True)

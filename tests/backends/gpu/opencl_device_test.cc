@@ -1,5 +1,8 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
+#include "backends/gpu/device/kernel_cache.h"
+#include "backends/gpu/device/shared_library.h"
+#include "support/files.h"
 #include "tests/backends/gpu/gpu_run.h"
 
 namespace tenon::testing {
@@ -27,6 +30,35 @@ TEST_CASE("functions read and write at offsets into one allocation") {
   thrice(*stream, std::array<const std::byte*, 2>{at + 512, at + 768});
   stream->Download(values.mutable_bytes(), at + 768, 256);
   CHECK(Mismatch(values, Tensor::Full(DType::kFloat32, {64}, 42)) == "");
+}
+
+TEST_CASE("a device that is not there, too much memory and bad source are named") {
+  CHECK_ERROR(OpenOpenClDevice({.device = 99}), "(Unavailable) there is no OpenCL device 99");
+  const std::shared_ptr<GpuDevice> device = OpenOpenClDevice({});
+  CHECK_ERROR(device->Allocate(size_t{1} << 50), "(ResourceExhausted) cannot allocate");
+  const GpuFunction bad = device->Compile({.name = "bad", .body = "nonsense();"});
+  CHECK_ERROR(bad(*device->OpenStream(nullptr), {}), "(External) the OpenCL compiler refuses");
+  CHECK_ERROR(SharedLibrary("a driver", {"libnone.so.1"}),
+              "(Unavailable) cannot load a driver (libnone.so.1)");
+}
+
+TEST_CASE("a cache entry is believed only whole, and for its source and toolchain") {
+  const TempDir folder;
+  const KernelCache cache("gcc 1", folder.path());
+  cache.Store("source", "binary");
+  CHECK(cache.Find("source") == "binary");
+  CHECK(!cache.Find("other source"));
+  CHECK(!KernelCache("gcc 2", folder.path()).Find("source"));
+
+  const std::string entry = folder / folder.List().at(0), whole = ReadTextFile(entry);
+  for (const std::string& damaged :
+       {std::string(), whole.substr(0, whole.size() - 1), whole + "x"}) {
+    WriteFile(entry, damaged);
+    CHECK(!cache.Find("source"));
+  }
+  const KernelCache unwritable("gcc 1", entry + "/under/a/file");
+  unwritable.Store("source", "binary");
+  CHECK(!unwritable.Find("source"));
 }
 
 }  // namespace
