@@ -13,7 +13,7 @@
 #include "formats/onnx/opsets.h"
 #include "ir/walk.h"
 #include "ops/node_copier.h"
-#include "ops/outline.h"
+#include "runtime/lowering.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -27,28 +27,13 @@ void AddOnce(std::string_view name, std::vector<std::string>& names) {
 }
 
 // As the runtime would give it to the backend: whole, in float32, or in pieces.
-Verdict RunsOn(const Backend& backend, const Node& node) {
-  const bool control_flow = !node.bodies().empty() && !Has(node, Trait::kOpaque);
-  if (control_flow || Has(node, Trait::kReshapes) || node.Is("Shape") || node.Is("Size"))
-    return true;
-  const Verdict whole = backend.Supports(node);
-  if (whole) return true;
-  std::vector<Operand> operands;
-  bool has_halves = false;
-  for (const Value* input : node.inputs()) {
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
-    has_halves |= input && IsFloat(input->dtype()) && BitWidth(input->dtype()) == 16;
-  }
-  if (has_halves && backend.ComputesInFloat32(node)) return true;
-  try {
-    const std::unique_ptr<Model> pieces = OutlineDecomposition(node, operands);
-    for (const Node* piece : AllNodes(pieces->graph())) {
-      if (const Verdict verdict = RunsOn(backend, *piece); !verdict) return verdict;
-    }
-    return true;
-  } catch (const Error&) {
-    return whole;
-  }
+Verdict CanLaunch(const Backend& backend, const Node& node) {
+  if (CostsNoLaunch(node) || (!node.bodies().empty() && !Has(node, Trait::kOpaque))) return true;
+  const auto is_half = [](const Value* input) {
+    return input && IsFloat(input->dtype()) && BitWidth(input->dtype()) == 16;
+  };
+  if (std::ranges::any_of(node.inputs(), is_half) && backend.ComputesInFloat32(node)) return true;
+  return RunsOn(node, backend);
 }
 
 // What is not one node of the opset may be several, which export is asked about.
@@ -81,7 +66,7 @@ Verdict CanExport(const Node& node, int64_t opset) {
 NodeVerdict JudgeOnBackend(const Job& job, const Node& node) {
   const Verdict verdict = !job.environment.target.runs ? CanExport(node, job.settings.opset)
                           : job.backends.empty()       ? job.environment.evaluator->Supports(node)
-                                                       : RunsOn(*job.backends.front(), node);
+                                                       : CanLaunch(*job.backends.front(), node);
   return {node.source_name(), ListedName(node), verdict ? "supported" : "unsupported",
           verdict.reason()};
 }

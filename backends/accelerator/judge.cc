@@ -1,6 +1,7 @@
 #include "backends/accelerator/judge.h"
 
 #include <algorithm>
+#include <cmath>
 #include <iterator>
 #include <utility>
 
@@ -124,6 +125,45 @@ void JudgeTensors(const Profile& profile, const Node& node, Judgement& judgement
   if (node.Is("ConstantOfShape")) expect_in_range(node.Attr("value").AsTensor(), *node.output());
 }
 
+// The sums of an 8-bit product, which are far larger than what they are then scaled to.
+bool IsUnscaledSum(const Value& value) {
+  const Node* cast = value.ProducedBy("Cast");
+  return cast &&
+         (cast->input(0)->ProducedBy("ConvInteger") || cast->input(0)->ProducedBy("MatMulInteger"));
+}
+
+// Proofs are far too loose to rule out overflow, so a value passes unless something speaks for it.
+// An infinity is the model's own, and the chip has it too.
+void JudgeOverflow(DType chip, const Value& value, const Ranges& ranges, Judgement& judgement) {
+  if (!IsFloat(value.dtype()) || Highest(value.dtype()) <= Highest(chip)) return;
+  const std::optional<Interval> observed = ranges.Observed(value);
+  if (!observed) {
+    if (IsUnscaledSum(value)) {
+      AddBreach(
+          Aspect::kFloatRange, &value,
+          Format("'{}' holds unscaled sums, which may overflow {}", value.name(), ToString(chip)),
+          judgement, /*certain=*/false);
+    }
+    return;
+  }
+  for (const double end : {observed->low, observed->high}) {
+    if (std::isinf(end) || std::abs(end) <= Highest(chip)) continue;
+    return AddBreach(Aspect::kFloatRange, &value,
+                     Format("'{}' reaches {:g} on the calibration data, which overflows {}",
+                            value.name(), end, ToString(chip)),
+                     judgement);
+  }
+}
+
+void JudgeOverflows(DType chip, const Node& node, const Ranges& ranges, Judgement& judgement) {
+  for (const Values& values : {node.inputs(), node.outputs()}) {
+    for (const Value* value : values) {
+      if (value && !value->constant() && value->use_count() > 0 && judgement.Fits())
+        JudgeOverflow(chip, *value, ranges, judgement);
+    }
+  }
+}
+
 }  // namespace
 
 std::string_view ToString(Support support) {
@@ -187,6 +227,8 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
     JudgeTensors(profile, node, judgement);
   }
   for (Breach& breach : judgement.breaches) breach.mend = MendingPass(node, breach);
+  if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type))
+    JudgeOverflows(profile.float_type, node, *evidence.ranges, judgement);
   return judgement;
 }
 

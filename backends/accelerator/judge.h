@@ -78,6 +78,8 @@ struct Evidence {
   // Whether an observed range must fit with kCalibrationMargin to spare. Legalising asks for that;
   // what it could not mend still goes to the device if the data itself fits.
   bool needs_margin = true;
+  // Whether computed values are held to the chip's float type, as constants always are.
+  bool checks_overflow = false;
   // During a run: an operand's elements.
   std::function<Tensor(size_t operand)> contents = {};
 };

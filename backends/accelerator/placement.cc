@@ -1,6 +1,7 @@
 #include "backends/accelerator/placement.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "support/errors.h"
 #include "support/text.h"
@@ -24,6 +25,19 @@ Verdict CanOffload(const Profile& profile, const Judgement& judgement, const Nod
   return true;
 }
 
+// Whether a file can declare each of its operands and results as a part's input or output. A
+// product is worth a port without a rank, which runtimes take and ONNX's checker does not.
+Verdict CanLieAtBorder(const Node& node) {
+  for (const Values& values : {node.inputs(), node.outputs()}) {
+    for (const Value* value : values) {
+      if (!value || value->use_count() == 0) continue;
+      if (value->dtype() == DType::kUnknown || (value->rank() < 0 && !IsHeavy(node)))
+        return Verdict::No(Format("the type or rank of '{}' is not known", value->name()));
+    }
+  }
+  return true;
+}
+
 bool Mentions(const Value& input, const std::vector<std::string>& symbols) {
   return std::ranges::any_of(input.type().shape.value_or(Dims()), [&](const Dim& size) {
     const std::vector<std::string> own = size.Symbols();
@@ -42,6 +56,7 @@ bool IsPinned(const Accelerator& accelerator, const Node& node) {
 Evidence FinalEvidence(const Ranges& ranges) {
   Evidence evidence(&ranges);
   evidence.needs_margin = false;
+  evidence.checks_overflow = true;
   return evidence;
 }
 
@@ -69,10 +84,18 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
                           size_t min_nodes) {
   const Profile& profile = *accelerator.profile;
   const Evidence evidence = FinalEvidence(ranges);
-  const auto supports = [&](const Node& node) {
+  std::unordered_map<const Node*, Verdict> verdicts;
+  bool whole = accelerator.host_nodes.empty();
+  for (const Node& node : model.graph().nodes()) {
     const Judgement judgement = Judge(profile, node, evidence);
     if (!IsPinned(accelerator, node)) ExpectSettledSizes(judgement, node);
-    return CanOffload(profile, judgement, node, evidence);
+    const Verdict verdict = CanOffload(profile, judgement, node, evidence);
+    whole = whole && verdict;
+    verdicts.emplace(&node, verdict);
+  }
+  const auto supports = [&](const Node& node) {
+    const Verdict& verdict = verdicts.at(&node);
+    return verdict && !whole ? CanLieAtBorder(node) : verdict;
   };
   return Partition(model.graph(), {profile.name, supports, min_nodes, accelerator.host_nodes});
 }

@@ -9,7 +9,8 @@
 
 namespace tenon {
 
-// What settles verdicts and placements, as against what legalising plans for: no margin is asked.
+// What settles verdicts and placements, as against what legalising plans for: no margin is asked,
+// and a value that is seen to overflow keeps its nodes on the host.
 Evidence FinalEvidence(const Ranges& ranges);
 
 // Whether the user has asked for it to stay on the host.

@@ -52,9 +52,9 @@ std::optional<double> FindOverflow(const Tensor& tensor, DType chip) {
   return std::nullopt;
 }
 
-bool HasInfinity(const Tensor& tensor) {
-  if (!IsFloat(tensor.dtype())) return false;
-  return AnyBetween(tensor.Cast(DType::kFloat32), kInfinity, kInfinity);
+bool IsFinite(const Tensor& tensor) {
+  return !IsFloat(tensor.dtype()) ||
+         !AnyBetween(tensor.Cast(DType::kFloat32), kInfinity, kMagnitude);
 }
 
 Tensor RoundedTo(DType chip, const Tensor& tensor) {

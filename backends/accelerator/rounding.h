@@ -10,7 +10,8 @@ namespace tenon::accelerator {
 // A finite element that becomes infinite in `chip`, if there is one. kUnknown stands for no limit.
 std::optional<double> FindOverflow(const Tensor& tensor, DType chip);
 
-bool HasInfinity(const Tensor& tensor);
+// Whether no element is infinite or NaN.
+bool IsFinite(const Tensor& tensor);
 
 // Of a float tensor: float32 elements, each the nearest number of type `chip`.
 Tensor RoundedTo(DType chip, const Tensor& tensor);

@@ -46,9 +46,9 @@ class SimulatedNode {
     for (size_t index = 0; index < outputs_.size(); ++index) {
       const Value& value = *node_.output(index);
       Tensor result = results[index].tensor();
-      if (accelerator::HasInfinity(result) && !operands.empty() && IsFloat(operands[0].dtype()) &&
-          std::ranges::none_of(operands, accelerator::HasInfinity) && Narrows(result.dtype())) {
-        Trap(Format("'{}' becomes infinite, from finite operands", value.name()));
+      if (Narrows(result.dtype()) && !accelerator::IsFinite(result) && !operands.empty() &&
+          IsFloat(operands[0].dtype()) && std::ranges::all_of(operands, accelerator::IsFinite)) {
+        Trap(Format("'{}' holds an infinity or a NaN, and its operands do not", value.name()));
       }
       result = Round(value, result).Cast(outputs_[index].dtype);
       TENON_CHECK(result.shape() == outputs_[index].shape);
@@ -59,9 +59,9 @@ class SimulatedNode {
  private:
   bool Narrows(DType dtype) const { return IsFloat(dtype) && IsFloat(profile_.float_type); }
 
+  // The runtime names the node.
   [[noreturn]] void Trap(const std::string& reason) const {
-    throw OutOfRange("{} trapped at {} '{}': {}", simulator_->name, node_.op().id,
-                     node_.source_name(), reason)
+    throw OutOfRange("trapped on {}: {}", simulator_->name, reason)
         .WithHint(Format("Give --calibration data like these inputs, or keep the node off the "
                          "device with --host {}.",
                          node_.source_name()));

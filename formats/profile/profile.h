@@ -76,7 +76,7 @@ enum class Aspect : std::uint8_t {
   kOpset,       // No opset of the profile's can express the node.
   kAnyType,     // An operand's or result's type is not among Profile::types.
   kAnyRank,     // An operand's or result's rank is above Profile::max_rank.
-  kFloatRange,  // A finite constant overflows Profile::float_type.
+  kFloatRange,  // A finite value overflows Profile::float_type.
 };
 
 std::string_view ToString(Aspect aspect);

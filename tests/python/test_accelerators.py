@@ -8,11 +8,11 @@ import jsonschema
 import numpy as np
 import onnx
 import pytest
-from test_models import TOLERANCES, ZOO, assert_close, files
-from text_models import normal, save
 
 from benchmarks.accelerator_error import shape_flags
 from benchmarks.zoo import zoo_model
+from tests.python.test_models import TOLERANCES, ZOO, assert_close, files
+from tests.python.text_models import normal, save
 
 ROOT = Path(__file__).resolve().parents[2]
 TURBO = ("--target", "tensorturbo")
@@ -231,6 +231,20 @@ def test_a_model_splits_around_its_control_flow(tenon, ort, op, flag):
     assert len(assert_splits_right(tenon, ort, model, inputs, "--target", "tensorrt")) == 1
 
 
+def test_no_border_crosses_a_tensor_of_unknown_rank(tenon, ort):
+    graph = """g (float[2,2] x, int64[n] s) => (float[2,2] y) {
+      a = MatMul(x, x)  r = Reshape(a, s)  t = Tan(r)  b = Reshape(t, two)  y = MatMul(b, x)
+    }"""
+    model = save(tenon.folder / "m.onnx", graph, two=np.int64([2, 2]))
+    inputs = {"x": normal(2, 2), "s": np.int64([1, 4, 1])}
+    parts = assert_splits_right(tenon, ort, model, inputs, *TURBO, "--no-passes")
+    assert [part["ops"] for part in parts] == [
+        ["MatMul"],
+        ["Reshape", "Tan", "Reshape"],
+        ["MatMul"],
+    ]
+
+
 def test_opt_writes_the_whole_model_or_says_what_is_in_the_way(tenon, ort):
     model = classifier(tenon)
     result = tenon("opt", "m.onnx", "-o", "o.onnx", *TURBO, "--no-passes", status=3)
@@ -259,7 +273,9 @@ def test_an_observed_range_is_listed_and_its_breach_is_trapped(tenon):
     )
     np.savez(tenon.folder / "wild.npz", x=np.float32([[0, -0.75]]))
     message = tenon("run", "m.onnx", "--data", "wild.npz", *flags, status=1).stderr
-    assert "tensorturbo (simulated) trapped at Asin 'y': 'h' holds -1.5, outside [-1, 1]" in message
+    assert (
+        "Asin 'y': trapped on tensorturbo (simulated): 'h' holds -1.5, outside [-1, 1]" in message
+    )
 
 
 def test_the_simulated_device_rounds_and_overflows_as_float16_does(tenon):
@@ -276,7 +292,9 @@ def test_the_simulated_device_rounds_and_overflows_as_float16_does(tenon):
     error = tenon.json(*run, "--verify")["verify"]["max_error"]
     assert error == pytest.approx(np.abs(halves - (x * w - x)).max(), rel=1e-3)
     np.savez(tenon.folder / "run_inputs.npz", x=np.full(99, 60000, np.float32))
-    assert re.search(r"Mul 'a': 'a' holds .* overflows float16", tenon(*run, status=1).stderr)
+    assert re.search(r"Mul 'a': .* 'a' holds .* overflows float16", tenon(*run, status=1).stderr)
+    wary = tenon.json(*run, "--calibration", "run_inputs.npz", "--verify")
+    assert [fallback["node"] for fallback in wary["fallbacks"]] == ["a", "y"]
     assert "simulated" in tenon("bench", "m.onnx", *TURBO, status=1).stderr
 
 

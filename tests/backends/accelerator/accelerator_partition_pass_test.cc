@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "api/builtins.h"
 #include "api/optimize.h"
 #include "api/partition.h"

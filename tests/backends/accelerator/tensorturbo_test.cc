@@ -1,6 +1,7 @@
 // Each side of each limit of the vendor's table. The numbers here are the table's, not the
 // profile's.
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
