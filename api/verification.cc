@@ -170,7 +170,10 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
 double Verification::CheckProgram() const {
   if (!job_.program) throw PreconditionNotMet("the job has made no program");
   options_.Announce("verifying the program");
-  return Expect(oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program)));
+  Difference difference = oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program));
+  if (!difference.problem.empty() && NamesProfile(job_.environment.target.name))
+    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  return Expect(difference);
 }
 
 }  // namespace tenon
