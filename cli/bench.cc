@@ -82,6 +82,7 @@ ExitStatus Bench(const Arguments& arguments) {
             "`tenon run --verify` shows its error; `tenon partition` writes the parts for the real "
             "chip.");
   }
+  job.fed_shapes = ShapesOf(sample.inputs);
   job.wants_program = true;
   Verifier verifier(arguments, job, progress);
   // Making up inputs and running the original are no part of the time to a first result.

@@ -2,6 +2,8 @@
 // those for one target.
 #include "pass_builder/default_lists.h"
 
+#include <algorithm>
+
 #include "formats/profile/profiles.h"
 #include "pass_builder/lists.h"
 #include "support/errors.h"
@@ -110,13 +112,18 @@ List CpuList() {
 }  // namespace tenon::lists
 
 namespace tenon {
+namespace {
+
+bool IsGpu(std::string_view target) { return target == "cuda" || target == "opencl"; }
+
+}  // namespace
 
 std::vector<PassEntry> DefaultPasses(std::string_view target) {
   // The reference target is the oracle, so it runs the model as read.
   if (target == "reference") return {};
   if (target == "onnx") return lists::OnnxList();
   if (target == "cpu") return lists::CpuList();
-  if (target == "cuda" || target == "opencl") return lists::GpuList();
+  if (IsGpu(target)) return lists::GpuList();
   if (NamesProfile(target)) return lists::AcceleratorList();
   std::vector<std::string> names = BuiltinProfileNames();
   names.insert(names.begin(), {"onnx", "cpu", "reference", "cuda", "opencl"});
@@ -125,6 +132,16 @@ std::vector<PassEntry> DefaultPasses(std::string_view target) {
 
 std::vector<std::string> DefaultAnalysisPasses() {
   return {"ir_graph_build_pass", "ir_graph_clean_pass", "ir_analysis_pass"};
+}
+
+std::vector<std::string> StagesFor(std::string_view target, std::string_view old_target,
+                                   std::vector<std::string> stages) {
+  constexpr const char* kUpload = "ir_params_sync_among_devices_pass";
+  if (IsGpu(target) == IsGpu(old_target)) return stages;
+  std::erase(stages, kUpload);
+  const auto passes = std::ranges::find(stages, "ir_analysis_pass");
+  if (IsGpu(target) && passes != stages.end()) stages.insert(passes + 1, kUpload);
+  return stages;
 }
 
 }  // namespace tenon

@@ -237,6 +237,7 @@ Pipeline::Pipeline() : builder({}) { builder.Rebase(DefaultPasses("cpu")); }
 
 void Pipeline::SetTarget(const std::string& name) {
   builder.Rebase(DefaultPasses(name));
+  builder.SetAnalysisPasses(StagesFor(name, target, builder.AnalysisPasses()));
   target = name;
 }
 
