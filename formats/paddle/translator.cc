@@ -109,6 +109,11 @@ std::unique_ptr<Model> Translate(const Program& program, const Weights& weights,
     if (held.size() != 1) throw InvalidArgument("the output '{}' is not one tensor", name);
     values.push_back(held[0].value());
     ports.push_back({.name = name});
+    // ONNX wants a rank for every output, even one whose rank depends on the input's sizes.
+    if (const Type& type = values.back()->type(); type.IsTensor() && !type.HasRank()) {
+      const int64_t rank = translator.Declared(variable).rank();
+      if (rank >= 0) ports.back().declared = Type::OfTensor(type.dtype, Dims(rank));
+    }
   }
   GraphBuilder(model->graph()).SetOutputs(values, std::move(ports));
   return model;

@@ -40,6 +40,7 @@ def test_a_program_gives_what_paddle_gives(tenon, ort, saved, form, name, runner
     inputs = dict(np.load(folder / "inputs.npz"))
     if runner == "onnxruntime":
         tenon("opt", folder, "-o", "out.onnx")
+        onnx.checker.check_model(tenon.folder / "out.onnx", full_check=True)
         outputs = ort(tenon.folder / "out.onnx", inputs)
     else:
         outputs = tenon.run(folder, inputs, "--target", runner, "--threads", 1)
