@@ -131,6 +131,10 @@ class Driver {
       Rehearse(legalizer_, setting, breach->aspect, 1);
     } catch (const Refusal& refusal) {
       return context_.Require(node, refusal.condition, Verdict::No(refusal.reason));
+    } catch (const Error& error) {
+      // A type may be unknown, or be one that a piece does not take.
+      if (error.category() == ErrorCategory::kFatal) throw;
+      return context_.Require(node, kPiecesFit, Verdict::No(error.summary()));
     }
     Rewriter& rewriter = context_.rewriter();
     return rewriter.Replace(node, [&] {

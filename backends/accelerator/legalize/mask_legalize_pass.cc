@@ -153,9 +153,14 @@ class Splitter {
     return m_.Emit(node.op().id, inputs, node.attributes());
   }
 
-  // An ordinary number is within the bounds.
+  // Ordinary numbers keep their bounds as a Clip's, which a chip never holds as tensors.
   Parts Bound(const Node& node) {
-    const Parts x = Of(node.input(0));
+    Parts x = Of(node.input(0));
+    for (size_t i = 1; !x.level && i < node.inputs().size(); ++i) {
+      Value* bound = m_.Number(x.rest, node.input(i)->constant()->DoubleAt(0));
+      x.rest =
+          m_.Emit("Clip", node.Is("Max") ? Values{x.rest, bound} : Values{x.rest, nullptr, bound});
+    }
     if (!x.level) return x;
     Values levels;
     for (Value* input : node.inputs()) levels.push_back(Of(input).level);
@@ -238,9 +243,9 @@ void Run(PassContext& context, const Accelerator& accelerator) {
        FindMaskRegions(context.model().graph(), Highest(profile.float_type))) {
     const auto stays = [&](const Node* node) { return !MayGoToDevice(*node, accelerator); };
     if (std::ranges::all_of(region.refused, stays)) continue;
-    const Verdict verdict = region.refusal
-                                ? Verdict::No(region.refusal->reason)
-                                : HasAll(profile, {"Abs", "Greater", "Less", "ReduceMax", "Where"});
+    const Verdict verdict =
+        region.refusal ? Verdict::No(region.refusal->reason)
+                       : HasAll(profile, {"Abs", "Clip", "Greater", "Less", "ReduceMax", "Where"});
     for (const Node* node : region.refused)
       context.Require(*node, region.refusal ? region.refusal->condition : kPiecesFit, verdict);
     if (!verdict) continue;

@@ -173,8 +173,11 @@ class Finder {
   bool Follow(const Node& node, MaskRole role, Mask& mask) const {
     const std::string reader = Format("its large numbers reach {}", Describe(node));
     Need("ends_in_softmax", role != MaskRole::kNone, reader);
-    if (role == MaskRole::kCompares)
+    if (role == MaskRole::kCompares) {
+      Need("ends_in_softmax", masks_.contains(node.input(0)) || masks_.contains(node.input(1)),
+           "it compares a large constant with numbers that may be large too");
       Need("stays_large", !mask.is_graded, reader + ", scaled by floats that may be small");
+    }
     if (role >= MaskRole::kWeighs) return false;
     if (role == MaskRole::kScales) Scale(node, mask);
     if (role == MaskRole::kPeaks) {

@@ -1,0 +1,10 @@
+load("//bazel:defs.bzl", "tenon_test")
+
+tenon_test(
+    name = "legalize_test",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    uses = ["//backends/accelerator"],
+)
