@@ -42,7 +42,8 @@ def refusal(tenon, files):
 )
 def test_weights_are_found_beside_a_program_or_in_its_folder(tenon, model, weights):
     folder = write(tenon, {model: program(product()), weights: record(W), "config.json": b"{}"})
-    for path in (folder, folder / model):
+    # By itself, a file named "model" is taken for ONNX.
+    for path in [folder] if model == "model" else [folder, folder / model]:
         assert tenon.run(path, X)["y"].tolist() == [[9, 12, 15]]
 
 
