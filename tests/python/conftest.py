@@ -16,11 +16,12 @@ BINARY = Path(os.environ["TENON_BIN"])
 
 CACHE = Path(os.environ["TENON_CACHE"])
 # PoCL, which stands in for a GPU, links each kernel with the `ld` that lies beside the compiler.
+# It has a cache of its own, and filling tenon's too would take it twice as long.
 ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",
     "PATH": str(Path(os.environ["TENON_CXX"]).parent),
-    "POCL_CACHE_DIR": str(CACHE / "test-kernels/pocl"),
-    "TENON_KERNEL_CACHE": str(CACHE / "test-kernels/tenon"),
+    "POCL_CACHE_DIR": str(CACHE / "pocl"),
+    "TENON_KERNEL_CACHE": "",
 }
 
 

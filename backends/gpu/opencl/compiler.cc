@@ -119,7 +119,8 @@ void Compiler::BuildWith(const Function& function) {
   const bool was_cached = program != nullptr;
   if (!was_cached) {
     program = FromSource(source);
-    cache_.Store(source, BinaryOf(program.get()));
+    // Asked for a binary, PoCL compiles each kernel a second time.
+    if (!KernelCache::DefaultFolder().empty()) cache_.Store(source, BinaryOf(program.get()));
   }
   for (const std::shared_ptr<Function>& member : batch) {
     cl_int status = CL_SUCCESS;

@@ -22,7 +22,8 @@ TEST_CASE("a product with an epilogue is one generated kernel, unless the user w
   CHECK_ERROR(RunOnGpu(kText, {.passes = Use("maybe")}), "must be always or never, not 'maybe'");
 }
 
-TEST_CASE("CLBlast takes a batch, and is not misled by what the arena held") {
+// CLBlast takes long to compile its batched product, so this runs only with --no-skip.
+TEST_CASE("CLBlast takes a batch, and is not misled by what the arena held" * doctest::skip()) {
   const GpuRun run =
       RunOnGpu(R"(g (float[2, 5, 7] a, float[2, 7, 1] b, float[2, 5, 7] n) => (y, k) {
       s = Sqrt(n)  k = IsNaN(s)  p = MatMul(a, b)  y = Neg(p) })",

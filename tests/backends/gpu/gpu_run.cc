@@ -1,5 +1,6 @@
 #include "tests/backends/gpu/gpu_run.h"
 
+#include <cstdlib>
 #include <utility>
 
 #include "api/builtins.h"
@@ -13,6 +14,8 @@ namespace tenon::testing {
 std::shared_ptr<const Program> GpuProgram(std::unique_ptr<Model> model,
                                           const std::vector<PassEntry>& passes) {
   static const PassRegistry kPasses = BuiltinPasses();
+  // Filling the cache would take PoCL twice as long.
+  setenv("TENON_KERNEL_CACHE", "", /*overwrite=*/0);
   // Never destroyed, since the driver's own exit handlers may run first.
   static const auto* const kBackends = new auto(BackendsFor("opencl"));
   PassManager(kPasses, {BuiltinTarget("opencl", /*opset=*/0), Reference()}).Run(passes, *model);
