@@ -303,7 +303,11 @@ def split_real_model(tenon, ort, folder, tolerance=1e-2):
     flags = (*TURBO, "--calibration", inputs, *shape_flags(inputs))
     parts = partition(tenon, model, *flags)
     assert_close(chain(ort, parts, np.load(inputs), expected), expected, tolerance)
-    assert_close(tenon.run(model, inputs, *flags), expected, max(tolerance, 5e-2))
+    if folder.name == "basic_pitch":
+        # It takes the logarithm of powers that are too small for float16, and --verify must tell.
+        tenon("run", model, "--data", inputs, *flags, "--verify", status=3)
+    else:
+        assert_close(tenon.run(model, inputs, *flags, "--verify"), expected, max(tolerance, 2e-2))
     return parts
 
 

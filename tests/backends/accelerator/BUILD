@@ -7,5 +7,4 @@ tenon_test(
         "//api",
         "//backends/accelerator",
     ],
-    deps = ["//tests/harness"],
 )
