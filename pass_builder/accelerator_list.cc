@@ -41,7 +41,6 @@ List Legalizing() {
       "rank_legalize_pass",
       "identity_op_clean_pass",
       "cast_chain_pass",
-      "reshape_chain_pass",
       "share_weights_pass",
       "common_subexpression_elimination_pass",
       "dead_code_elimination_pass",
@@ -50,8 +49,11 @@ List Legalizing() {
 
 }  // namespace
 
+// reshape_chain_pass saves many moves, but may bring back a rank or an operator that the chip
+// refuses, so legalising has the last word.
 List AcceleratorList() {
-  return Portable() + Legalizing() + Passes({"accelerator_partition_pass"});
+  return Portable() + Legalizing() + Passes({"reshape_chain_pass"}) + Legalizing() +
+         Passes({"accelerator_partition_pass"});
 }
 
 }  // namespace tenon::lists

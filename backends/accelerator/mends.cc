@@ -78,8 +78,7 @@ std::string_view MendingPass(const Node& node, const Breach& breach) {
     }
   }
   if (breach.aspect == kFloatRange) return "mask_legalize_pass";
-  if (breach.aspect == kAnyRank)
-    return node.Is("Reshape") ? "reshape_chain_pass" : "rank_legalize_pass";
+  if (breach.aspect == kAnyRank) return "rank_legalize_pass";
   if ((breach.aspect == kAnyType || breach.aspect == kType) && CanBeNarrowed(node, breach))
     return "integer_legalize_pass";
   const bool is_of_types = breach.aspect == kAnyType;

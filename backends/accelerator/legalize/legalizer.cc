@@ -179,7 +179,9 @@ PassDef MakePass(const Legalizer& legalizer, const Accelerator& accelerator) {
   return PassDef(legalizer.name, legalizer.purpose)
       .Example(legalizer.before, legalizer.after)
       .Runs(Numerics::kReassociates, conditions, [&legalizer, accelerator](PassContext& context) {
-        if (accelerator.profile) Driver(legalizer, accelerator, context).Run();
+        if (!accelerator.profile) return;
+        Driver(legalizer, accelerator, context).Run();
+        if (legalizer.finish) legalizer.finish(context.rewriter(), *accelerator.profile);
       });
 }
 

@@ -27,6 +27,8 @@ struct Legalizer {
   bool lowers_opset = false;
   // For a pass that is not tied to operators: a cheap test of whether a node may need it.
   bool (*concerns)(const Profile&, const Node&) = nullptr;
+  // Runs afterwards, on what lies between the mended nodes.
+  void (*finish)(Rewriter&, const Profile&) = nullptr;
 };
 
 // Each is defined in the file of its name.

@@ -1,5 +1,5 @@
 // Axes that a node treats alike can be joined into one. So each node is done on a view of lower
-// rank, between Reshapes that reshape_chain_pass then cancels against their neighbours'.
+// rank, between Reshapes that then cancel against their neighbours'.
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -188,8 +188,23 @@ Values Mend(const Mender& m) {
 
 bool Concerns(const Profile& profile, const Node& node) {
   const auto is_high = [&](const Value* v) { return v && v->rank() > *profile.max_rank; };
-  return profile.max_rank && (std::ranges::any_of(node.inputs(), is_high) ||
-                              std::ranges::any_of(node.outputs(), is_high));
+  return profile.max_rank && !node.Is("Reshape") &&
+         (std::ranges::any_of(node.inputs(), is_high) ||
+          std::ranges::any_of(node.outputs(), is_high));
+}
+
+// reshape_chain_pass would do so too, but would also join the transposes again.
+void JoinReshapes(Rewriter& rewriter, const Profile& profile) {
+  if (!profile.max_rank) return;
+  rewriter.ForEachNode([&](Node& node) {
+    if (!node.Is("Reshape") || node.input(0)->rank() <= *profile.max_rank) return;
+    const Node* inner = node.input(0)->ProducedBy("Reshape");
+    const std::optional<Ints> shape = node.output()->type().FixedShape();
+    if (!inner || !shape || ElementCount(*shape) == 0) return;
+    rewriter.Replace(node, [&] {
+      return Values{rewriter.Emit("Reshape", {inner->input(0), rewriter.IntList(*shape)})};
+    });
+  });
 }
 
 }  // namespace
@@ -202,7 +217,8 @@ Legalizer RankLegalizer() {
           {"known_operator", "constant_operands", "fixed_sizes"},
           Mend,
           /*lowers_opset=*/false,
-          Concerns};
+          Concerns,
+          JoinReshapes};
 }
 
 }  // namespace tenon::legalize

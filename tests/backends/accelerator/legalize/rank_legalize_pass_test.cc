@@ -50,6 +50,12 @@ TEST_CASE("each kind of operator comes to fit") {
   }
 }
 
+TEST_CASE("no tensor of high rank is left between two mended nodes") {
+  const PassRun run = Legalize(kPass, AtRank6("t = Relu(a) r = Tanh(t)"), Chip());
+  for (const Node& node : run.model().graph().nodes()) CHECK(node.output()->rank() <= 4);
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("a node with no view of lower rank is kept") {
   CHECK(Legalize(kPass, kWindows).Unchanged());
   CHECK(Legalize(kPass, "g (float[1,1,2,2,2] x) => (y) { y = MaxPool<kernel_shape=[2,2,2]>(x) }",
