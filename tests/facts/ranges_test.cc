@@ -141,7 +141,7 @@ std::string RandomGraph(std::mt19937& random) {
 }
 
 TEST_CASE("every element that the evaluator computes lies in its proved range") {
-  std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed,cert-msc32-c,cert-msc51-cpp)
+  std::mt19937 random(7);
   int bounded = 0;
   for (int trial = 0; trial < 1500; ++trial) {
     const std::string text = RandomGraph(random);

@@ -69,7 +69,8 @@ void Rehearse(const Legalizer& legalizer, const Mender::Setting& setting, Aspect
     }
     for (const Breach& breach : Complaints(setting.profile, *piece, ranges)) {
       const std::string why = Format("it would become {}, but {}", piece->op().id, breach.reason);
-      Need(kPiecesFit, &piece->op() != &node.op() || breach.aspect != aspect, why);
+      const bool is_same = &piece->op() == &node.op() && breach.aspect == aspect;
+      Need(kPiecesFit, !is_same || breach.mend != legalizer.name, why);
       // The exporter drops an Identity, or else clean-up does.
       if (breach.aspect != Aspect::kOperator || piece->Is("Identity")) continue;
       const Legalizer* next = FindLegalizer(breach.mend);

@@ -38,6 +38,8 @@ struct Mask {
   double least = kUnbounded;
   // Whether they were multiplied by floats that need not be whole.
   bool is_graded = false;
+  // Whether they swallowed whatever was added to them.
+  bool absorbs = true;
 };
 
 struct Member {
@@ -153,10 +155,13 @@ class Finder {
         classes_.join(mask.member, known->second.member);
         mask.least = std::min(mask.least, known->second.least);
         mask.is_graded = mask.is_graded || known->second.is_graded;
+        mask.absorbs = mask.absorbs && known->second.absorbs;
       } else if (IsMask(input)) {
         AddConstant(*input->constant(), member, mask);
       }
     }
+    if (node.Is("Add") || node.Is("Sub") || node.Is("Sum"))
+      mask.absorbs = mask.absorbs && mask.least >= kAbsorbs;
     member.is_refused = member.is_refused && !node.Is("Clip");
     try {
       if (Follow(node, role, mask)) masks_[node.output()] = mask;
@@ -166,7 +171,7 @@ class Finder {
     member.needs_infinity =
         member.refusal || role == MaskRole::kCompares || role == MaskRole::kBounds ||
         (role == MaskRole::kWeighs && (IsWatchedForNan(node) || MayHoldCallersMask(node.input(0))));
-    member.absorbs = mask.least >= kAbsorbs;
+    member.absorbs = mask.absorbs;
   }
 
   // Whether the node's result holds large numbers, as `mask` then describes.

@@ -43,12 +43,19 @@ TEST_CASE("masks keep their meaning, in rows that are all masked too") {
            "bias = Mul(soft, billion) masked = Add(s, bias)",
            "early = Where(causal, zero, lowest) bias = Mul(pad, lowest) both = Add(early, bias) "
            "sum = Add(s, both) masked = Max(sum, lowest)",
-           "early = Where(causal, zero, lowest) both = Add(early, seen) hidden = Equal(both, zero) "
+           "early = Where(causal, zero, lowest) both = Add(early, seen) hidden = Less(both, one) "
            "bias = Where(hidden, lowest, early) masked = Add(s, bias)",
            "bias = Mul(pad, lowest) hidden = Cast<to=9>(bias) masked = Where(hidden, billion, s)",
        }) {
     CHECK(LoweringFault(Attention(body), kPadded) == "");
   }
+}
+
+TEST_CASE("a mask equals the constant that it was made from") {
+  const PassRun run = Legalize(kPass, Attention("bias = Mul(pad, lowest) hidden = Equal(bias, "
+                                                "lowest) masked = Where(hidden, billion, s)"));
+  CHECK(!run.Unchanged());
+  CHECK(run.Mismatch({}, kPadded.feeds) == "");
 }
 
 TEST_CASE("a mask that does not swallow the scores leaves them") {
