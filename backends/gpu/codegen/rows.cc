@@ -106,8 +106,8 @@ Indices Rows::Coordinates(const Index& column) const {
   return at;
 }
 
-// A thread past the end of the row reads its last piece again. A branch would do, but PoCL
-// miscompiles one that fills registers which are read after a barrier.
+// A thread past the end of the row reads its last piece again. With no branch around them,
+// all its loads can be in flight at once.
 void Rows::Pass(const std::function<void(const Index&, const Indices&)>& visit, bool writes) {
   const int64_t pieces = length_ / lanes_;
   writer_.Open("{}for ({} turn = 0; turn < {}; ++turn)", in_registers_ ? "UNROLL " : "",

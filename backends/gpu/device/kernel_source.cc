@@ -135,9 +135,10 @@ FUNCTION void store4_bf16(GLOBAL bf16* p, u64 i, float4 v) {
 #define load4_local(p, i) vload4(0, (p) + (i))
 #define store4_local(p, i, v) vstore4(v, 0, (p) + (i))
 
-// Two rounds, of eight and of up to 32, keep the barriers few and out of loops.
+// Two rounds, of eight and of up to 32, keep the barriers few and out of loops. Without `volatile`,
+// PoCL 7 loads a result again after a barrier, by when the next reduction has overwritten it.
 #define GROUP_REDUCTION(name, T, combine) \
-  FUNCTION T name(T v, int width, LOCAL T* shared) { \
+  FUNCTION T name(T v, int width, volatile LOCAL T* shared) { \
     if (width == 1) return v; \
     const int id = LOCAL_ID(0), run = width < 8 ? width : 8, first = id / width * width; \
     shared[id] = v; \

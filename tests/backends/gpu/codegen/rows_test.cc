@@ -33,6 +33,11 @@ TEST_CASE("rows that are long, ragged, strided or in pieces") {
                     {.atol = 1e-7}) == "");
 }
 
+TEST_CASE("a row's maximum outlasts the sum that follows it, with few threads to a row") {
+  CHECK(GpuMismatch(
+            EachOf("float[39,2] a, float[6,12] b", {"Softmax<axis = 0>(a)", "Softmax(b)"})) == "");
+}
+
 TEST_CASE("norms") {
   const std::string text =
       R"(g (float[2,6,3,4] x, float[3,4] w, float[4] b, float[6] s) => (y, mean, inverse, r, g, i, l, m) {

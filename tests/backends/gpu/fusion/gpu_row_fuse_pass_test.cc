@@ -23,6 +23,15 @@ TEST_CASE("a softmax takes in its scale, its mask and the casts around it") {
   CHECK(device.launch_count == 1);
 }
 
+TEST_CASE("rows that all read the same elements") {
+  CHECK(GpuMismatch(R"(g (float[39,1] x) => (y) {
+    repeats = Constant<value_ints = [1, 2]>()
+    twice = Tile(x, repeats)
+    y = Softmax<axis = 0>(twice)
+  })",
+                    {.passes = {{kPass}}}) == "");
+}
+
 std::string WithSum(const char* statements) {
   return Format(
       R"(g (float[4,4] x, float[4] w) => (y, z) {{ a, sum = tenon.SkipLayerNorm(w, w, x, x)  {} }})",
