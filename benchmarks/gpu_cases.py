@@ -1,7 +1,8 @@
 """Small models that between them use every kind of GPU kernel, and each form of library call.
 
 Inputs named w... become constants. Sizes are ragged where a kernel has tiles, and multiples of 8
-where a library has a faster path for those.
+where a library has a faster path for those. Mixed precision narrows only what a product or a
+convolution feeds, so the other kernels are given one.
 """
 
 import zlib
@@ -66,15 +67,15 @@ CASES = {
     "chosen_attention": attention(
         "bool[1,1,24,24] seen", "low = Constant<value_float = -1e4>()  t = Where(seen, s, low)"
     ),
-    "rows": """(float[5,300] x, float[5,300] r, float[300] wg, float[300] wb, float[2,4,5,3] i,
-      float[4] ws) => (y, z, u, v, n) <int64[1] first = {0}> {
-      s = Add(x, r)  y = LayerNormalization(s, wg, wb)
+    "rows": """(float[5,8] a, float[8,300] w, float[5,300] r, float[300] wg, float[300] wb,
+      float[2,4,5,3] i, float[4] ws) => (y, z, u, v, n) <int64[1] first = {0}> {
+      x = MatMul(a, w)  s = Add(x, r)  y = LayerNormalization(s, wg, wb)
       z = Softmax(x)  u = ReduceMax<keepdims = 0>(r, first)  v = LogSoftmax<axis = 1>(i)
       n = InstanceNormalization(i, ws, ws) }""",
-    "movement": """(float[6,10,12] x, float[12] b, int64[7] ids, float[4,12] w, float[1,2,3,5] i)
+    "movement": """(float[6,10,4] m, float[12] b, int64[7] ids, float[4,12] w, float[1,2,3,5] i)
       => (y, z, u) <int64[1] start = {1}, int64[1] end = {9}, int64[1] axis = {1},
       int64[1] step = {2}, int64[4] pads = {1, 0, 2, 3}, float[4] scales = {1.0, 1.0, 2.0, 2.0}> {
-      s = Slice(x, start, end, axis, step)  a = Add(s, b)  e = Erf(a)
+      x = MatMul(m, w)  s = Slice(x, start, end, axis, step)  a = Add(s, b)  e = Erf(a)
       y = Transpose<perm = [2, 0, 1]>(e)
       g = Gather(w, ids)  c = Concat<axis = 1>(g, g)  z = Pad(c, pads)
       u = Resize<mode = "linear">(i, , scales) }""",

@@ -26,7 +26,10 @@ struct Compiler::Nvrtc {
     makes_cubin = supported.back() == architecture;
     options = {Format("--gpu-architecture={}_{}", makes_cubin ? "sm" : "compute", supported.back()),
                "--std=c++17"};
-    if (makes_cubin) options.emplace_back("--ptxas-options=--verbose");
+    if (!makes_cubin) return;
+    options.emplace_back("--ptxas-options=--verbose");
+    // Left alone, the assembler spills a few registers to fit one more block on a multiprocessor.
+    options.emplace_back("--ptxas-options=--minnctapersm=1");
   }
 
   void Check(nvrtcResult result) const {
