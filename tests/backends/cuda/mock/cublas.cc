@@ -130,7 +130,6 @@ struct Product {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 size_t cublasLtGetVersion() { return 120400; }
@@ -224,4 +223,3 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)

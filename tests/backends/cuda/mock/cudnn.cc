@@ -280,7 +280,6 @@ void Answer(Descriptor& descriptor) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 size_t cudnnGetVersion() { return 90100; }
@@ -378,4 +377,3 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)

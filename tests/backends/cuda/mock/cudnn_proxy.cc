@@ -53,7 +53,6 @@ cudaStream_t current_stream = nullptr;
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 size_t cudnnGetVersion() { return REAL(cudnnGetVersion)(); }
@@ -110,4 +109,3 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t,
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)

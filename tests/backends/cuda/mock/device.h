@@ -10,6 +10,7 @@
 
 #include "tests/backends/cuda/mock/mock.h"
 
+// NOLINTBEGIN(readability-identifier-naming): <cuda.h> names them.
 struct CUctx_st {
   int references = 0;
 };
@@ -25,6 +26,7 @@ struct CUstream_st : CUgraph_st {
   std::thread::id capturer = {};
   bool invalidated = false;
 };
+// NOLINTEND(readability-identifier-naming)
 
 namespace mock {
 

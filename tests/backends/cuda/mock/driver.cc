@@ -14,6 +14,7 @@
 
 #undef cuEventElapsedTime
 
+// NOLINTBEGIN(readability-identifier-naming): <cuda.h> names them.
 struct CUgraphExec_st : CUgraph_st {};
 
 struct CUevent_st {
@@ -31,6 +32,7 @@ struct CUfunc_st {
 struct CUmod_st : CUfunc_st {
   void* library = nullptr;
 };
+// NOLINTEND(readability-identifier-naming)
 
 using mock::Require;
 using mock::TheDevice;
@@ -75,7 +77,6 @@ double Microseconds(const std::string& symbol) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 CUresult cuInit(unsigned flags) {
@@ -376,4 +377,3 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
 }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)

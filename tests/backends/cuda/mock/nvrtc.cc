@@ -133,7 +133,6 @@ nvrtcResult Give(size_t value, size_t* to) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
 nvrtcResult nvrtcVersion(int* major, int* minor) {
@@ -198,4 +197,3 @@ nvrtcResult nvrtcGetPTXSize(nvrtcProgram program, size_t* size) {
 nvrtcResult nvrtcGetPTX(nvrtcProgram program, char* ptx) { return Give(program->image, ptx); }
 
 }  // extern "C"
-// NOLINTEND(readability-identifier-naming)
