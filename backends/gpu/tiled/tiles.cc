@@ -32,15 +32,14 @@ void Stage::ForEachRun(
   constexpr int64_t kSector = 8;
   const int64_t lanes = factor_.lanes;
   Loop(writer_, CeilDiv(runs_, grid_.threads), kWholly, [&](const Index& turn) {
-    const Index element = (turn * grid_.threads + grid_.thread) % runs_ * lanes;
+    Bounds bounds(writer_);
+    const Index element = bounds.Inside(turn * grid_.threads + grid_.thread, runs_) * lanes;
     const int64_t sector = factor_.along_depth ? std::min(kSector, block_.depth) : 1;
     const Indices at = Unflatten(element, {block_.depth / sector, block_.outer, sector});
-    body(turn * lanes, at[1], at[0] * sector + at[2]);
+    bounds.If([&] { body(turn * lanes, at[1], at[0] * sector + at[2]); });
   });
 }
 
-// Threads to spare repeat the others' reads: PoCL can lose registers that are filled under a
-// condition on the thread and read after a barrier.
 void Stage::Fetch(const Index& batch, const Index& first_outer, const Index& first_depth) const {
   ForEachRun([&](const Index& slot, const Index& outer, const Index& depth) {
     writer_.ForLanes(factor_.lanes, [&](const Index& lane) {
@@ -52,15 +51,11 @@ void Stage::Fetch(const Index& batch, const Index& first_outer, const Index& fir
 }
 
 void Stage::Publish() const {
-  Bounds bounds(writer_);
-  bounds.Inside(grid_.thread, runs_);
-  bounds.If([&] {
-    ForEachRun([&](const Index& slot, const Index& outer, const Index& depth) {
-      writer_.ForLanes(factor_.lanes, [&](const Index& lane) {
-        const Index offset = factor_.along_depth ? block_.Offset(outer, depth + lane)
-                                                 : block_.Offset(outer + lane, depth);
-        writer_.Line("{} = {}[{}];", SharedAt(offset), registers_, (slot + lane).text());
-      });
+  ForEachRun([&](const Index& slot, const Index& outer, const Index& depth) {
+    writer_.ForLanes(factor_.lanes, [&](const Index& lane) {
+      const Index offset = factor_.along_depth ? block_.Offset(outer, depth + lane)
+                                               : block_.Offset(outer + lane, depth);
+      writer_.Line("{} = {}[{}];", SharedAt(offset), registers_, (slot + lane).text());
     });
   });
 }
