@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import onnx
 import pytest
-from test_models import TOLERANCES, ZOO, assert_close, files, optimized
-from test_traps import TRAPS, assert_same, checks_of, runs_of
 
 from benchmarks.zoo import NAMES, zoo_model
+from tests.python.test_models import TOLERANCES, ZOO, assert_close, files, optimized
+from tests.python.test_traps import TRAPS, assert_same, checks_of, runs_of
 
 OPENCL = ("--target", "opencl")
 MOST_LAUNCHES = {"resnet50": 60, "mobilenet_v2": 58, "bert-base": 10 * 12}
