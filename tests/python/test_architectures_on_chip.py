@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from test_accelerators import TURBO, chain, partition
+
+from tests.python.test_accelerators import TURBO, chain, partition
 
 pytestmark = pytest.mark.large
 
