@@ -186,16 +186,20 @@ std::unique_ptr<Model> ImportCaffe(const std::string& path, const ImportOptions&
   return model;
 }
 
-CaffeBlobs ListCaffeBlobs(const std::string& path) {
+CaffeBlobs ListCaffeBlobs(const std::string& path, const std::vector<std::string>& outputs) {
   const caffe::NetSpec net = caffe::ReadNet(path);
   CaffeBlobs blobs;
   for (const caffe::InputSpec& input : net.inputs) {
     blobs.inputs[input.name] = input.shape.value_or(Ints());
   }
-  for (const caffe::LayerSpec& layer : net.layers) {
-    for (const std::string& top : layer.tops) {
+  blobs.needed = {outputs.begin(), outputs.end()};
+  for (auto layer = net.layers.rbegin(); layer != net.layers.rend(); ++layer) {
+    bool needed = false;
+    for (const std::string& top : layer->tops) {
       if (!blobs.inputs.contains(top)) blobs.computed.insert(top);
+      needed |= blobs.needed.contains(top);
     }
+    if (needed) blobs.needed.insert(layer->bottoms.begin(), layer->bottoms.end());
   }
   return blobs;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "formats/import_options.h"
 #include "ir/model.h"
@@ -21,8 +22,10 @@ struct CaffeBlobs {
   std::map<std::string, Ints> inputs;
   // Every other blob.
   std::set<std::string> computed;
+  // The `outputs`, and the blobs that they are made from.
+  std::set<std::string> needed;
 };
 
-CaffeBlobs ListCaffeBlobs(const std::string& path);
+CaffeBlobs ListCaffeBlobs(const std::string& path, const std::vector<std::string>& outputs);
 
 }  // namespace tenon

@@ -15,7 +15,7 @@
 namespace tenon::caffe {
 
 // The most entries in a table that a layer makes from its parameters alone.
-inline constexpr int64_t kMaxTable = 1 << 20;
+inline constexpr int64_t kMaxTable = 1 << 16;
 
 // What Apollo's layers tell those that follow them.
 struct RegionState {

@@ -32,7 +32,9 @@ Terms BatchNorm(Layer& layer) {
     return {centred / Op("Sqrt", {MeanSquare(centred, axes) + p.Float("eps")})};
   }
   const int64_t channels = Fixed(x.dim(1), "the channel count");
-  if (channels > kMaxTable) throw ResourceExhausted("it has more than {} channels", kMaxTable);
+  if (layer.WeightsAreInputs() && channels > kMaxTable) {
+    throw ResourceExhausted("without weights, it has at most {} channels", kMaxTable);
+  }
   const Term mean = layer.Weight({0, "mean", {channels}});
   const Term variance = layer.Weight({1, "variance", {channels}});
   return {Op("BatchNormalization",

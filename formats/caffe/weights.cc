@@ -17,8 +17,8 @@ namespace {
 namespace fs = llvm::sys::fs;
 namespace path = llvm::sys::path;
 
-// A few bytes of text must not be able to claim much memory.
-constexpr int64_t kMaxFilledElements = int64_t{1} << 24;
+// In a whole net: a few bytes of text must not be able to claim much memory.
+constexpr int64_t kMaxFilledElements = int64_t{1} << 26;
 
 std::string WithExtension(const std::string& file, const char* extension) {
   llvm::SmallString<128> changed(file);
@@ -73,15 +73,15 @@ Tensor BilinearKernels(const Ints& shape) {
 
 // Caffe fills any weight that it does not find, which mostly hides a wrong file. Here a filler
 // counts only where it is meant to last: a bilinear one, or a constant that training leaves alone.
-Tensor Filled(const WeightRequest& request, const ParamSpec& param) {
+Tensor Filled(const WeightRequest& request, const ParamSpec& param, int64_t& filled_so_far) {
   if (!request.filler) return {};
   const std::string type = request.filler->Text("type");
   const bool constant = type == "constant" && param.frozen && request.filler->Has("value");
   if (!constant && type != "bilinear") return {};
-  if (ElementCount(request.shape) > kMaxFilledElements) {
-    throw ResourceExhausted("a filler makes at most {} values, not {}", kMaxFilledElements,
-                            ToString(request.shape));
+  if (ElementCount(request.shape) > kMaxFilledElements - filled_so_far) {
+    throw ResourceExhausted("a net's fillers make at most {} values", kMaxFilledElements);
   }
+  filled_so_far += ElementCount(request.shape);
   if (constant) return Tensor::Full(DType::kFloat32, request.shape, request.filler->Float("value"));
   return request.shape.empty() ? Tensor() : BilinearKernels(request.shape);
 }
@@ -117,7 +117,7 @@ bool Weights::AreInputs(const LayerSpec& layer) const {
   return !needed_ && path_.empty() && layer.blobs.empty();
 }
 
-Tensor Weights::Find(const LayerSpec& layer, const WeightRequest& request) const {
+Tensor Weights::Find(const LayerSpec& layer, const WeightRequest& request) {
   const ParamSpec param = ParamOf(layer, request.index);
   const std::vector<StoredBlob>& own = StoredFor(layer);
   const StoredBlob* blob = request.index < own.size() ? &own[request.index] : nullptr;
@@ -127,7 +127,7 @@ Tensor Weights::Find(const LayerSpec& layer, const WeightRequest& request) const
       throw InvalidArgument("its {} is missing: the weights have only {} blobs for it",
                             request.role, own.size());
     }
-    if (Tensor filled = Filled(request, param); filled.defined()) return filled;
+    if (Tensor filled = Filled(request, param, filled_); filled.defined()) return filled;
     if (path_.empty()) throw NotFound("there is no file for its weights").WithHint(hint_);
     throw NotFound("its weights are not in '{}'", path_);
   }

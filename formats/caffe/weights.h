@@ -39,7 +39,7 @@ class Weights {
 
  private:
   const std::vector<StoredBlob>& StoredFor(const LayerSpec& layer) const;
-  Tensor Find(const LayerSpec& layer, const WeightRequest& request) const;
+  Tensor Find(const LayerSpec& layer, const WeightRequest& request);
 
   bool needed_;
   std::string path_;  // Empty if there is no file.
@@ -48,6 +48,7 @@ class Weights {
   std::map<std::string, const StoredBlob*> shared_blobs_;
   std::map<std::pair<std::string, Ints>, Value*> shared_values_;
   std::map<std::string, const LayerSpec*> takers_;
+  int64_t filled_ = 0;  // Values that fillers have made.
 };
 
 }  // namespace tenon::caffe
