@@ -140,6 +140,7 @@ cc_binary(
         ":api",
         ":checks",
         "//api/paddle",
+        "//api/apollo",
         "//formats/npz",
     ],
 )
