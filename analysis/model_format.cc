@@ -24,7 +24,9 @@ ModelFormat FormatOf(const Job& job) {
         .WithHint(
             "Give the .prototxt, .pdmodel or .json file as the model, and this one as --weights.");
   }
-  if (extension == ".prototxt" || ExtensionOf(job.settings.weights) == ".caffemodel") {
+  // Apollo ships nets as deploy.pt, with their weights in deploy.model.
+  if (extension == ".prototxt" || extension == ".pt" ||
+      ExtensionOf(job.settings.weights) == ".caffemodel") {
     return ModelFormat::kCaffe;
   }
   const bool paddle = extension == ".pdmodel" || extension == ".json" ||

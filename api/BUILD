@@ -139,8 +139,8 @@ cc_binary(
     deps = [
         ":api",
         ":checks",
-        "//api/paddle",
         "//api/apollo",
+        "//api/paddle",
         "//formats/npz",
     ],
 )

@@ -232,6 +232,10 @@ void CheckEncoding(const NetSpec& net) {
 
 NetSpec ParsePrototxt(const std::string& text) {
   RefuseLfsPointer(text);
+  if (text.starts_with("PK\3\4") || text.starts_with("\x80\2")) {
+    throw InvalidArgument("it looks like a PyTorch file, not a prototxt")
+        .WithHint("Export the model with torch.onnx.export.");
+  }
   if (text.find('\0') != std::string::npos) {
     throw InvalidArgument("it is not UTF-8 text")
         .WithHint("A Caffe model is named by its prototxt; the caffemodel goes with --weights.");

@@ -65,6 +65,14 @@ def test_a_file_as_windows_saves_it(tenon):
     assert_same(run(tenon, net), Y)
 
 
+def test_the_extension_pt_is_apollos_or_else_pytorchs(tenon):
+    net = write_net(tenon.folder, {"x": X}, FC).rename(tenon.folder / "deploy.pt")
+    (tenon.folder / "deploy.model").write_bytes(caffemodel(WEIGHTS))
+    assert_same(run(tenon, net, "--weights=deploy.model"), Y)
+    net.write_bytes(b"PK\3\4\0\0")
+    assert "PyTorch" in refusal(tenon, net)
+
+
 def test_a_name_means_a_blobs_last_version(tenon):
     text = layer("Power", "power_param { scale: 2 }", "x", "x", "twice")
     text += layer("Split", "", "x", "a b c", "split") + layer("AbsVal", "", "a", "early", "abs")

@@ -78,8 +78,9 @@ APOLLO = [
 ]
 
 
+@pytest.mark.parametrize("target", ["cpu", pytest.param("opencl", marks=pytest.mark.large)])
 @pytest.mark.parametrize(("name", "shapes"), APOLLO)
-def test_an_apollo_network_agrees_on_every_target(tenon, models, name, shapes):
+def test_an_apollo_network_agrees_with_the_reference(tenon, models, name, shapes, target):
     net, flags = models / name / "deploy.prototxt", shape_flags(shapes)
     (tenon.folder / "seeded").write_bytes(caffemodel(seeded_weights(tenon, net, flags)))
     rng = np.random.default_rng(0)
@@ -89,5 +90,4 @@ def test_an_apollo_network_agrees_on_every_target(tenon, models, name, shapes):
     flags += ["--weights=seeded"]
     expected = tenon.run(net, inputs, "--target=reference", *flags)
     assert all(np.isfinite(value).all() and value.std() > 0 for value in expected.values())
-    for target in ("cpu", "opencl"):
-        assert_same(tenon.run(net, inputs, f"--target={target}", *flags), expected, 1e-3)
+    assert_same(tenon.run(net, inputs, f"--target={target}", *flags), expected, 1e-3)
