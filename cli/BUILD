@@ -7,6 +7,8 @@ headers_of(
         "//analysis:table",
         "//api",
         "//api:checks",
+        "//backends/cpu",
+        "//facts",
         "//formats/npz",
         "//runtime",
         "//viz",

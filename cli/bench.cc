@@ -6,9 +6,11 @@
 #include "cli/configure.h"
 #include "cli/output.h"
 #include "cli/report_writer.h"
+#include "cli/roofline.h"
 #include "formats/npz/npz.h"
 #include "formats/profile/profiles.h"
 #include "runtime/executor.h"
+#include "runtime/threads.h"
 #include "support/errors.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
@@ -52,20 +54,61 @@ std::vector<KernelTime> Profile(Executor& executor, const std::vector<Datum>& in
   return kernels;
 }
 
-std::string SlowestKernels(std::vector<KernelTime> kernels) {
+// The kernels of one run. Only the CPU has peaks.
+struct Launches {
+  std::vector<KernelTime> times;
+  std::vector<std::optional<Work>> work;
+  std::optional<CpuPeaks> peaks = {};
+
+  const Work* WorkAt(size_t launch) const {
+    return peaks && work[launch] ? &*work[launch] : nullptr;
+  }
+};
+
+std::string SlowestKernels(const Launches& launches) {
+  const std::vector<KernelTime>& kernels = launches.times;
+  std::vector<size_t> order;
   double total = 0;
-  for (const KernelTime& kernel : kernels) total += kernel.ms;
-  std::stable_sort(kernels.begin(), kernels.end(),
-                   [](const KernelTime& a, const KernelTime& b) { return a.ms > b.ms; });
-  kernels.resize(std::min(kernels.size(), kShownKernels));
-  Rows rows = {{"ms", "share", "backend", "operator", "node"}};
   for (const KernelTime& kernel : kernels) {
+    order.push_back(order.size());
+    total += kernel.ms;
+  }
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return kernels[a].ms > kernels[b].ms; });
+  order.resize(std::min(order.size(), kShownKernels));
+  Rows rows = {{"ms", "share", "of roofline", "backend", "operator", "node"}};
+  for (const size_t launch : order) {
+    const KernelTime& kernel = kernels[launch];
+    const Work* work = launches.WorkAt(launch);
     rows.push_back({Format("{:.3f}", kernel.ms), Format("{:.1f}%", 100 * kernel.ms / total),
+                    work ? Format("{:.0f}% {}", 100 * work->LeastMs(*launches.peaks) / kernel.ms,
+                                  work->IsBoundByMemory(*launches.peaks) ? "mem" : "fma")
+                         : "-",
                     kernel.backend,
                     kernel.kernel.empty() ? kernel.op : Format("{} ({})", kernel.op, kernel.kernel),
                     kernel.name});
   }
-  return Table(rows, "rrlll");
+  return Table(rows, "rrrlll");
+}
+
+void AddLaunches(const Launches& launches, Json& json) {
+  json["kernels"] = json["copies"] = Json::array();
+  for (size_t launch = 0; launch < launches.times.size(); ++launch) {
+    const KernelTime& kernel = launches.times[launch];
+    Json entry = {
+        {"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}};
+    if (!kernel.kernel.empty()) entry["kernel"] = kernel.kernel;
+    if (const Work* work = launches.WorkAt(launch)) {
+      entry.update({{"flops", work->flops},
+                    {"bytes", work->bytes},
+                    {"roofline_ms", work->LeastMs(*launches.peaks)}});
+    }
+    json[kernel.is_copy ? "copies" : "kernels"].push_back(std::move(entry));
+  }
+  if (!launches.peaks) return;
+  json["peak_gflops"] = launches.peaks->gflops;
+  json["peak_gigabytes_per_second"] = launches.peaks->gigabytes_per_second;
+  json["working_set_bytes"] = launches.peaks->working_set_bytes;
 }
 
 }  // namespace
@@ -97,42 +140,48 @@ ExitStatus Bench(const Arguments& arguments) {
   const ReportWriter report_writer(arguments, job);
   RunStages(job);
   const std::vector<Datum> inputs = OrderInputs(job.program->model().graph(), sample.inputs);
-  Executor executor(job.program);
-  executor.Run(inputs);
+  std::optional<Executor> executor(job.program);
+  executor->Run(inputs);
   const double first_result_ms = since_opening.ms() - aside_ms;
   report_writer.Write(job.report);
   verifier.CheckProgram();
 
   progress.Set("timing");
-  const std::vector<double> times = TimeRuns(executor, inputs, arguments.runs);
+  const std::vector<double> times = TimeRuns(*executor, inputs, arguments.runs);
   if (!arguments.output.empty()) {
-    WriteNpz(arguments.output, NameOutputs(job.program->model().graph(), executor.Run(inputs)));
+    WriteNpz(arguments.output, NameOutputs(job.program->model().graph(), executor->Run(inputs)));
   }
-  const std::vector<KernelTime> kernels =
-      Profile(executor, inputs, std::min(times.size(), kMaxProfiledRuns));
+  Launches launches = {Profile(*executor, inputs, std::min(times.size(), kMaxProfiledRuns)), {}};
+  launches.work = WorkOf(launches.times, job.program->model(), inputs);
+  const size_t arena_bytes = executor->arena_bytes();
+  const std::string device = job.program->device() ? job.program->device()->name() : "";
+  if (job.environment.target.name == "cpu") {
+    const int threads = ThreadCount(job.settings.threads);
+    const size_t working_set = arena_bytes + job.program->packed_bytes();
+    // So that measuring the machine adds nothing to the peak of memory.
+    executor.reset();
+    job.program.reset();
+    launches.peaks = MeasureCpuPeaks(threads, working_set);
+  }
   progress.Stop();
+
   Json json = {{"median_ms", Median(times)},
                {"inputs", sample.label},
                {"runs", times.size()},
                {"first_result_ms", first_result_ms},
-               {"arena_bytes", executor.arena_bytes()},
-               {"kernels", Json::array()},
-               {"copies", Json::array()}};
-  const Device* device = job.program->device();
-  if (device) json["device"] = device->name();
-  for (const KernelTime& kernel : kernels) {
-    Json entry = {
-        {"name", kernel.name}, {"op", kernel.op}, {"backend", kernel.backend}, {"ms", kernel.ms}};
-    if (!kernel.kernel.empty()) entry["kernel"] = kernel.kernel;
-    json[kernel.is_copy ? "copies" : "kernels"].push_back(std::move(entry));
-  }
+               {"arena_bytes", arena_bytes}};
+  if (!device.empty()) json["device"] = device;
+  AddLaunches(launches, json);
   std::string text = Format(
       "median {:.3f} ms over {} runs; first result after {:.0f} ms; {} launches; arena {}\non {}\n",
       Median(times), times.size(), first_result_ms, json["kernels"].size(),
-      FormatBytes(executor.arena_bytes()), sample.label);
-  if (device) text += Format("with {} copies, on {}\n", json["copies"].size(), device->name());
-  text += "\n";
-  text += SlowestKernels(kernels);
+      FormatBytes(arena_bytes), sample.label);
+  if (!device.empty()) text += Format("with {} copies, on {}\n", json["copies"].size(), device);
+  if (const std::optional<CpuPeaks>& peaks = launches.peaks) {
+    text += Format("the machine's peaks: {:.0f} GFLOP/s, and {:.0f} GB/s over {}\n", peaks->gflops,
+                   peaks->gigabytes_per_second, FormatBytes(peaks->working_set_bytes));
+  }
+  text += "\n" + SlowestKernels(launches);
   verifier.AddTo(text, json);
   Show(arguments, text, json);
   return kDone;

@@ -11,6 +11,7 @@ _PUBLIC = [
     "partition.h",
     "program.h",
     "reorders.h",
+    "threads.h",
     "weight_cache.h",
     "weight_upload.h",
 ]

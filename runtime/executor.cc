@@ -95,7 +95,8 @@ class Executor::Machine {
   std::vector<Located> RunMain(std::vector<Located> inputs, const RunOptions& options,
                                bool to_host) try {
     const Graph& graph = program_.model->graph();
-    context_ = {options.profile, to_host};
+    context_ = {options.profile, to_host, &pool_};
+    pool_.Trim();
     arena_bytes_ = 0;
     if (session_) session_->SetProfile(options.profile);
     const llvm::scope_exit end_profile([&] {
@@ -282,6 +283,7 @@ class Executor::Machine {
   // By the id of their first instruction; the most recently used comes first.
   std::vector<std::vector<std::unique_ptr<PlanRunner>>> plans_;
   Arena arena_;
+  TensorPool pool_;
   size_t arena_bytes_ = 0;
   RunContext context_;
 };

@@ -103,7 +103,7 @@ void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const Valu
   std::byte* const device_arena =
       session_ ? session_->ReserveArena(plan_.device_arena_bytes) : nullptr;
   if (arena != arena_ || device_arena != device_arena_) LocateFixedStorages(arena, device_arena);
-  Receive(slots, observer != nullptr);
+  Receive(slots, observer != nullptr, *context.pool);
   if (!fallible_.empty() && !std::exchange(fault_flags_are_clear_, false)) {
     const std::vector<std::byte> zeros(fallible_.size() * kDeviceOperandAlignment);
     session_->stream().Upload(fault_flags_.get(), zeros.data(), zeros.size());
@@ -149,11 +149,11 @@ void PlanRunner::LocateFixedStorages(std::byte* arena, std::byte* device_arena) 
   warm_ = false;
 }
 
-void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed) {
+void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool) {
   for (const size_t index : moving_storages_) {
     const Storage& storage = plan_.storages[index];
     if (storage.kind == Storage::Kind::kOutgoing) {
-      tensors_[index] = Tensor::Allocate(storage.spec.dtype, storage.spec.shape);
+      tensors_[index] = pool.Take(storage.spec);
     } else if (storage.used || observed) {
       if (session_) session_->ToHost(slots[storage.slot], storage.value->name());
       tensors_[index] = slots[storage.slot].host.tensor();
@@ -269,8 +269,10 @@ SlotValue PlanRunner::Exported(const Export& value, const RunContext& context) c
   const std::byte* const address = AddressOf(value.place);
   if (!plan_.storages[value.place.storage].on_device) {
     const Tensor& whole = tensors_[value.place.storage];
-    return {
-        {value.shared && whole.defined() ? whole.Reshaped(spec.shape) : spec.Over(address).Copy()}};
+    if (value.shared && whole.defined()) return {{whole.Reshaped(spec.shape)}};
+    Tensor copy = context.pool->Take(spec);
+    std::copy_n(address, copy.byte_size(), copy.mutable_bytes());
+    return {{std::move(copy)}};
   }
   const SlotInfo& slot = program_.schedule.slots()[value.slot];
   const bool is_result = slot.last_read == SIZE_MAX && !slot.value->graph()->parent();

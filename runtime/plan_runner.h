@@ -5,6 +5,7 @@
 
 #include "runtime/executor.h"
 #include "runtime/plan.h"
+#include "runtime/tensor_pool.h"
 
 namespace tenon {
 
@@ -17,6 +18,7 @@ struct RunContext {
   std::vector<KernelTime>* profile = nullptr;
   // Whether the model's outputs are wanted on the host.
   bool results_to_host = true;
+  TensorPool* pool = nullptr;
 };
 
 // A plan, with the addresses and the launches of its last run.
@@ -48,7 +50,7 @@ class PlanRunner {
 
   void PrepareDevice();
   void LocateFixedStorages(std::byte* arena, std::byte* device_arena);
-  void Receive(std::vector<SlotValue>& slots, bool observed);
+  void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
   std::byte* AddressOf(const Place& place) const;
   // Returns whether any address changed.
   bool LocateBuffers(Call& call) const;

@@ -1,7 +1,5 @@
 #include "runtime/program.h"
 
-#include <llvm/Support/Threading.h>
-
 #include <algorithm>
 #include <set>
 #include <utility>
@@ -10,6 +8,7 @@
 #include "ops/op_def.h"
 #include "runtime/partition.h"
 #include "runtime/program_state.h"
+#include "runtime/threads.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -52,17 +51,7 @@ std::vector<Fallback> ListFallbacks(const Model& model, Backends backends) {
 }
 
 ProgramOptions Resolve(ProgramOptions options, Device* device) {
-  // OpenMP ends the process if it cannot start a thread.
-  constexpr int kMaxThreads = 1024;
-  if (options.threads < 0 || options.threads > kMaxThreads) {
-    throw InvalidArgument("cannot run on {} threads", options.threads)
-        .WithHint(Format("Give 1 to {}, or 0 for one per core.", kMaxThreads));
-  }
-  if (options.threads == 0) {
-    options.threads =
-        static_cast<int>(std::min(llvm::heavyweight_hardware_concurrency().compute_thread_count(),
-                                  llvm::hardware_concurrency().compute_thread_count()));
-  }
+  options.threads = ThreadCount(options.threads);
   options.max_plans = std::max<size_t>(options.max_plans, 1);
   if (!options.weights) options.weights = std::make_shared<WeightCache>(device);
   return options;

@@ -4,7 +4,10 @@ load("//bazel:defs.bzl", "tenon_library")
 tenon_library(
     name = "cpu",
     srcs = glob(["*.cc"]) + ["cpu_passes.h"],
-    hdrs = ["cpu_backend.h"],
+    hdrs = [
+        "cpu_backend.h",
+        "cpu_peaks.h",
+    ],
     implementation_deps = [
         "//backends/cpu/kernels",
         "//pass_manager",

@@ -213,3 +213,16 @@ def test_an_unknown_command_is_named(tenon):
         "no command 'explian'\n  [Hint: Did you mean 'explain'?]"
         in tenon("explian", status=2).stderr
     )
+
+
+def test_bench_puts_each_kernel_against_its_roofline(tenon):
+    (tenon.folder / "product.onnxtxt").write_text(
+        '<ir_version: 8, opset_import: ["": 17]> '
+        "g (float[m,4] a, float[4,5] b) => (float[m,5] y) { y = MatMul(a, b) }"
+    )
+    np.savez(tenon.folder / "ab.npz", a=np.ones((3, 4), "f4"), b=np.ones((4, 5), "f4"))
+    result = tenon.json("bench", "product.onnxtxt", "--data", "ab.npz", "--runs", "1")
+    (kernel,) = result["kernels"]
+    assert (kernel["flops"], kernel["bytes"]) == (2 * 3 * 4 * 5, 4 * (12 + 20 + 15))
+    least = max(120 / result["peak_gflops"], 188 / result["peak_gigabytes_per_second"]) / 1e6
+    assert kernel["roofline_ms"] == pytest.approx(least)

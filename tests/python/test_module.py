@@ -1,6 +1,7 @@
 """The Python module, with onnxruntime and NumPy as oracles."""
 
 import logging
+import multiprocessing
 import os
 import pickle
 import threading
@@ -99,7 +100,7 @@ def test_element_types_go_in_and_out(name, dtype, shape):
 
 
 def test_results_are_the_callers_to_write_to():
-    model = parse("""g (float[2000] x) => (float[2000] w2, float[2000] a, float[2000] b, float[2000] x2)
+    model = parse("""g (float[n] x) => (float[2000] w2, float[n] a, float[n] b, float[n] x2)
         { w2 = Identity(w)  a = Neg(x)  b = Identity(a)  x2 = Identity(x) }""")
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2000, np.float32), "w"))
     predictor, x = tenon.create_predictor(model), np.full(2000, 2, np.float32)
@@ -257,3 +258,17 @@ def test_the_stubs_are_those_of_the_module():
     if "TENON_UPDATE_GOLDENS" in os.environ:
         path.write_text(stubs.get())
     assert path.read_text() == stubs.get()
+
+
+def test_a_forked_child_runs_without_its_parents_threads():
+    predictor = tenon.create_predictor(
+        parse("g (float[n] x) => (float[n] y) { y = Neg(x) }"), threads=4
+    )
+    feeds = {"x": np.ones(1 << 18, np.float32)}
+    assert (predictor.run(feeds)["y"] == -1).all()
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(int((predictor.run({"x": -feeds["x"]})["y"] != 1).any()))
+    )
+    child.start()
+    child.join()
+    assert child.exitcode == 0
