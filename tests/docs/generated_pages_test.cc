@@ -72,6 +72,15 @@ bool Lists(const std::vector<PassEntry>& entries, const std::string& pass) {
   });
 }
 
+std::vector<std::string> DefaultIn(const PassDef& pass) {
+  std::vector<std::string> targets;
+  for (const char* target : {"onnx", "cpu", "cuda", "opencl"}) {
+    if (Lists(DefaultPasses(target), pass.name())) targets.emplace_back(target);
+  }
+  if (Lists(DefaultPasses("tensorturbo"), pass.name())) targets.emplace_back("any profile");
+  return targets;
+}
+
 std::string OptionText(const OptionValue& value) {
   if (const auto* list = std::get_if<std::vector<std::string>>(&value))
     return "[" + Join(*list) + "]";
@@ -85,10 +94,7 @@ std::string PassSection(const PassDef& pass) {
   std::string text = Format("\n## {}\n\n{}\n\n", pass.name(), pass.purpose());
   if (!pass.before().empty())
     text += Format("```text\nbefore: {}\nafter:  {}\n```\n\n", pass.before(), pass.after());
-  std::vector<std::string> targets;
-  for (const char* target : {"onnx", "cpu"}) {
-    if (Lists(DefaultPasses(target), pass.name())) targets.emplace_back(target);
-  }
+  const std::vector<std::string> targets = DefaultIn(pass);
   text += Format("- Numerics: {}. Default in: {}.\n", ToString(pass.numerics()),
                  targets.empty() ? "no list" : Code(targets));
   if (!pass.ConditionNames().empty())
@@ -123,9 +129,8 @@ TEST_CASE("docs/passes.md is current") { CHECK(GoldenDiff("docs/passes.md", Pass
 TEST_CASE("no default list has an approximate pass") {
   const PassRegistry passes = BuiltinPasses();
   for (const PassDef* pass : passes.All()) {
-    const bool listed =
-        Lists(DefaultPasses("onnx"), pass->name()) || Lists(DefaultPasses("cpu"), pass->name());
-    CHECK_FALSE_MESSAGE((listed && pass->numerics() == Numerics::kApproximate), pass->name());
+    CHECK_MESSAGE((pass->numerics() != Numerics::kApproximate || DefaultIn(*pass).empty()),
+                  pass->name());
   }
 }
 
