@@ -23,6 +23,7 @@ tenon_binary(
         "*.h",
     ]),
     additional_linker_inputs = ["exports.map"],
+    copts = ["-fvisibility=hidden"],
     linkopts = FMT + ["-Wl,--version-script=$(location exports.map)"],
     linkshared = True,
     deps = [

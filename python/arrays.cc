@@ -61,10 +61,8 @@ Array ToArray(const Tensor& tensor, bool writable) {
   // NumPy wants an address even for no elements.
   void* data = tensor.size() == 0 ? static_cast<void*>(kept) : kept->mutable_bytes();
   nb::object array =
-      writable
-          ? nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr, dtype).cast()
-          : nb::ndarray<nb::numpy, nb::ro>(data, shape.size(), shape.data(), owner, nullptr, dtype)
-                .cast();
+      nb::ndarray<nb::numpy>(data, shape.size(), shape.data(), owner, nullptr, dtype).cast();
+  if (!writable) array.attr("setflags")("write"_a = false);
   if (tensor.dtype() == DType::kBFloat16)
     array = array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
   return nb::borrow<Array>(array);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 #include <thread>
 
 #include "support/files.h"
@@ -165,6 +166,32 @@ TEST_CASE_FIXTURE(Fixture, "the profile shows that SwitchIrOptim(false) runs no 
   CHECK_FALSE(Contains(profile(), "Relu"));
   config.SwitchIrOptim(false);
   CHECK(Contains(profile(), "Relu"));
+}
+
+std::string SharedModel() {
+  const char* shared = std::getenv("TENON_SHARED");
+  return std::string(shared ? shared : "../shared") + "/models/paddle/ppocr_v2_cls";
+}
+
+TEST_CASE("a model in memory is the model in its files" *
+          doctest::skip(access(SharedModel().c_str(), F_OK) != 0)) {
+  const auto scores = [](pd::Config config) {
+    config.DisableGlogInfo();
+    const auto predictor = pd::CreatePredictor(config);
+    const auto x = predictor->GetInputHandle("x");
+    x->Reshape({1, 3, 48, 192});
+    std::fill_n(x->mutable_data<float>(pd::PlaceType::kCPU), 3 * 48 * 96, 1);
+    predictor->Run();
+    Floats values(2);
+    predictor->GetOutputHandle(predictor->GetOutputNames().at(0))->CopyToCpu(values.data());
+    return values;
+  };
+  const MappedFile program = MapFile(SharedModel() + "/inference.pdmodel");
+  const MappedFile parameters = MapFile(SharedModel() + "/inference.pdiparams");
+  pd::Config in_memory;
+  in_memory.SetModelBuffer(program.text().data(), program.size, parameters.text().data(),
+                           parameters.size);
+  CHECK(scores(in_memory) == scores(pd::Config(SharedModel(), "inference")));
 }
 
 TEST_CASE_FIXTURE(Fixture, "a name of Paddle's stands for the matching pass") {
