@@ -33,7 +33,8 @@ def _lint(target, ctx):
         compilation_contexts = [dep[CcInfo].compilation_context for dep in [target] + private_deps],
     )
     flags = ["-std=c++20", "-iquote", ".", "-iquote", ctx.bin_dir.path] + _system_includes(ctx)
-    flags += ["-I" + path for path in context.includes.to_list() + context.system_includes.to_list()]
+    flags += ["-I" + path for path in context.includes.to_list()]
+    flags += [("-isystem" if "external/" in path else "-I") + path for path in context.system_includes.to_list()]
     flags += ["-D" + name for name in context.defines.to_list() + ctx.rule.attr.local_defines]
     flags += [flag for flag in ctx.rule.attr.copts if flag.startswith(("-D", "-std=", "-fopenmp"))]
 
