@@ -29,9 +29,14 @@ ModelFormat FormatOf(const Job& job) {
       ExtensionOf(job.settings.weights) == ".caffemodel") {
     return ModelFormat::kCaffe;
   }
-  const bool paddle = extension == ".pdmodel" || extension == ".json" ||
-                      llvm::sys::path::filename(path) == "__model__" ||
-                      llvm::sys::fs::is_directory(path) || !job.settings.weights.empty();
+  // Paddle 1.x models often come as the two files "model" and "params".
+  const llvm::StringRef name = llvm::sys::path::filename(path);
+  const bool has_params =
+      name == "model" &&
+      llvm::sys::fs::exists(path.substr(0, path.size() - name.size()) + "params");
+  const bool paddle = has_params || extension == ".pdmodel" || extension == ".json" ||
+                      name == "__model__" || llvm::sys::fs::is_directory(path) ||
+                      !job.settings.weights.empty();
   return paddle ? ModelFormat::kPaddle : ModelFormat::kOnnx;
 }
 

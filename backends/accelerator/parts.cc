@@ -186,7 +186,9 @@ class Splitter {
     port.declared.elements.reset();
     if (const auto own = port_of_.find(&value); own != port_of_.end()) {
       port.carried = own->second->carried;
-      if (own->second->declared.HasRank()) return *own->second;
+      // Exporters sometimes declare a size that the graph does not give.
+      const Type& declared = own->second->declared;
+      if (declared.HasRank() && Compatible(declared, value.type())) return *own->second;
     }
     if (!port.declared.shape) return port;
     for (Dim& size : *port.declared.shape) {
