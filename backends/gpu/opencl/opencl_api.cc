@@ -2,12 +2,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <tuple>
 
 #include "backends/gpu/device/shared_library.h"
 #include "support/errors.h"
-#include "support/files.h"
 
 namespace tenon::opencl {
 namespace {
@@ -22,47 +24,46 @@ std::vector<T> List(Function list) {
   return count > 0 && list(count, items.data(), nullptr) == CL_SUCCESS ? items : std::vector<T>();
 }
 
-// An .icd file names a driver, which offers its platforms as the extension cl_khr_icd says.
-std::vector<cl_platform_id> PlatformsOfDriver(const std::string& icd_file) {
-  try {
-    const SharedLibrary driver("a driver", {llvm::StringRef(ReadTextFile(icd_file)).trim().str()});
-    void* (*find)(const char*) = nullptr;
-    driver.Bind(find, "clGetExtensionFunctionAddress");
-    const auto list = reinterpret_cast<decltype(&clGetPlatformIDs)>(find("clIcdGetPlatformIDsKHR"));
-    if (list) return List<cl_platform_id>(list);
-  } catch (const Error&) {
-    // Drivers that have been removed often leave their file behind.
+// A loader that was installed beside tenon looks for drivers only in its own prefix, and would miss
+// the GPU's. It reads one folder, once; so for that moment it is shown one with the files of both.
+void ShowAllDrivers(const SharedLibrary& loader, const Api& api) {
+  namespace fs = llvm::sys::fs;
+  constexpr const char* kVariable = "OCL_ICD_VENDORS";
+  const std::string system = "/etc/OpenCL/vendors";
+  const std::string own = llvm::sys::path::parent_path(loader.path()).str() + "/.." + system;
+  llvm::SmallString<128> both;
+  if (std::getenv(kVariable) || !fs::is_directory(own) || fs::equivalent(own, system) ||
+      fs::createUniqueDirectory("tenon-opencl", both)) {
+    return;
   }
-  return {};
-}
-
-std::vector<cl_platform_id> ListPlatforms(const std::string& vendors_folder) {
-  std::vector<std::string> icd_files;
-  std::error_code error;
-  for (llvm::sys::fs::directory_iterator file(vendors_folder, error), end; !error && file != end;
-       file.increment(error)) {
-    if (file->path().ends_with(".icd")) icd_files.push_back(file->path());
-  }
-  std::sort(icd_files.begin(), icd_files.end());
-
-  std::vector<cl_platform_id> platforms = List<cl_platform_id>(Cl().GetPlatformIDs);
-  for (const std::string& file : icd_files) {
-    for (const cl_platform_id platform : PlatformsOfDriver(file)) {
-      if (!llvm::is_contained(platforms, platform)) platforms.push_back(platform);
+  int count = 0;
+  for (const std::string& folder : {system, own}) {
+    std::error_code error;
+    for (fs::directory_iterator file(folder, error), end; !error && file != end;
+         file.increment(error)) {
+      if (!file->path().ends_with(".icd")) continue;
+      // A file that cannot be read names no driver.
+      std::ignore = fs::copy_file(file->path(), Format("{}/{}.icd", both.c_str(), count++));
     }
   }
-  return platforms;
+  setenv(kVariable, both.c_str(), /*overwrite=*/0);
+  List<cl_platform_id>(api.GetPlatformIDs);
+  unsetenv(kVariable);
+  std::ignore = fs::remove_directories(both);
 }
 
 }  // namespace
 
 const Api& Cl() {
   static const Api kApi = [] {
+    // PoCL 7 would repeat a load from before a barrier after it, when the memory may have changed.
+    setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0);
     const SharedLibrary loader("the OpenCL loader", {"libOpenCL.so.1"});
     Api api;
 #define TENON_BIND(name) loader.Bind(api.name, "cl" #name);
     TENON_OPENCL_FUNCTIONS(TENON_BIND)
 #undef TENON_BIND
+    ShowAllDrivers(loader, api);
     return api;
   }();
   return kApi;
@@ -100,9 +101,9 @@ std::string DeviceText(cl_device_id device, cl_device_info what) {
   return text.c_str();
 }
 
-std::vector<cl_device_id> ListDevices(const std::string& vendors_folder) {
+std::vector<cl_device_id> ListDevices() {
   std::vector<cl_device_id> devices;
-  for (const cl_platform_id platform : ListPlatforms(vendors_folder)) {
+  for (const cl_platform_id platform : List<cl_platform_id>(Cl().GetPlatformIDs)) {
     llvm::append_range(devices, List<cl_device_id>([&](auto... arguments) {
                          return Cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, arguments...);
                        }));

@@ -66,8 +66,7 @@ T DeviceInfo(cl_device_id device, cl_device_info what) {
 
 std::string DeviceText(cl_device_id device, cl_device_info what);
 
-// GPUs come first. A loader that was installed beside tenon looks only in its own folder for
-// drivers, so those that `vendors_folder` lists are asked too.
-std::vector<cl_device_id> ListDevices(const std::string& vendors_folder);
+// GPUs come first.
+std::vector<cl_device_id> ListDevices();
 
 }  // namespace tenon::opencl

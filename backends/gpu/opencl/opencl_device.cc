@@ -1,6 +1,5 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
@@ -59,9 +58,7 @@ class OpenClDevice : public GpuDevice {
 };
 
 cl_device_id ChooseDevice(int number) {
-  // A user who names the drivers wants no others.
-  const std::vector<cl_device_id> devices =
-      opencl::ListDevices(std::getenv("OCL_ICD_VENDORS") ? "" : "/etc/OpenCL/vendors");
+  const std::vector<cl_device_id> devices = opencl::ListDevices();
   if (devices.empty()) {
     throw Unavailable("there is no OpenCL device")
         .WithHint("Install the GPU's OpenCL driver, which lists itself in /etc/OpenCL/vendors.");
