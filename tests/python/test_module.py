@@ -4,6 +4,7 @@ import logging
 import multiprocessing
 import os
 import pickle
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -126,16 +127,30 @@ def test_threads_share_a_predictor_or_clone_it(proto, ort):
         list(pool.map(work, [predictor, predictor, predictor.clone()]))
 
 
-def test_other_threads_run_while_a_job_waits(tmp_path):
-    # The job blocks on the pipe until this thread, which needs the GIL, has written the model.
-    pipe = tmp_path / "model.onnxtxt"
-    os.mkfifo(pipe)
-    results = []
-    job = threading.Thread(target=lambda: results.append(tenon.load(pipe)))
-    job.start()
-    pipe.write_text(MODEL.read_text())
-    job.join()
-    assert len(results[0].nodes) == 7
+def lets_another_thread_run(work):
+    # With so long an interval, the other thread gets the GIL only if `work` gives it up.
+    go, ran = threading.Event(), []
+    other = threading.Thread(target=lambda: ran.append(go.wait()))
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        other.start()
+        go.set()
+        for _ in range(100_000):
+            work()
+            if ran:
+                return True
+        return False
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_the_gil_is_released_while_tenon_works():
+    config, predictor = tenon.Config(MODEL), tenon.create_predictor(MODEL)
+    assert not lets_another_thread_run(lambda: None)
+    assert lets_another_thread_run(lambda: tenon.run_passes(config))
+    assert lets_another_thread_run(lambda: predictor.run({"image": IMAGE}))
 
 
 def test_errors_have_their_category_and_hint():
@@ -220,7 +235,11 @@ def reuses_an_erased_value(graph, rewriter):
     [
         (lambda g, r: 1 / 0, ZeroDivisionError, "division"),
         (lambda g, r: r.replace(g.nodes[0], lambda: 1 / 0), ZeroDivisionError, "division"),
-        (lambda g, r: r.emit("Relu", [g.inputs["x"]]), tenon.PreconditionNotMet, "my_pass"),
+        (
+            lambda g, r: r.emit("Relu", [g.inputs["x"]]),
+            tenon.PreconditionNotMet,
+            "inside a rewrite",
+        ),
         (
             lambda g, r: r.replace(g.nodes[0], lambda: g.outputs["y"]),
             tenon.InvalidArgument,
@@ -260,6 +279,7 @@ def test_the_stubs_are_those_of_the_module():
     assert path.read_text() == stubs.get()
 
 
+@pytest.mark.filterwarnings("ignore:.*multi-threaded")
 def test_a_forked_child_runs_without_its_parents_threads():
     predictor = tenon.create_predictor(
         parse("g (float[n] x) => (float[n] y) { y = Neg(x) }"), threads=4
