@@ -1,4 +1,4 @@
-"""SSD's and Apollo's layers: cases worked out by hand, and loops that follow their formulas."""
+"""SSD's and Apollo's layers: small cases worked out from their formulas, and plain loops."""
 
 import itertools
 import math

@@ -134,7 +134,10 @@ TEST_CASE("random graphs keep their outputs through any order of passes") {
   }
   if (count < kUsualSeeds) return;
 
-  // The graphs would prove little if few passes found anything in them.
+  // The graphs would prove little if few passes found anything in them. Without a profile there is
+  // nothing to legalise.
+  std::erase_if(rewrites,
+                [](const auto& entry) { return entry.first.ends_with("_legalize_pass"); });
   size_t fired = 0;
   for (const auto& [pass, made] : rewrites) fired += made > 0 ? 1 : 0;
   CHECK(fired * 3 >= rewrites.size() * 2);
