@@ -3,71 +3,94 @@ from typing import Any, overload
 
 import numpy.typing
 
-version: str = "0.1.0"
+
+version: str = '0.1.0'
 
 class Value:
     """A node's result, a graph's input, or a constant."""
 
     def __eq__(self, other: object | None) -> bool: ...
+
     def __hash__(self) -> int: ...
+
     @property
     def name(self) -> str: ...
+
     @property
     def dtype(self) -> str: ...
+
     @property
     def shape(self) -> list[int | str | None] | None:
         """Each size is a number, an expression, or None if unknown."""
 
     @property
     def constant(self) -> numpy.typing.NDArray[Any] | None: ...
+
     @property
     def producer(self) -> Node | None: ...
+
     @property
     def users(self) -> list[Node]: ...
+
     @property
     def is_output(self) -> bool: ...
+
     def __repr__(self) -> str: ...
 
 class Node:
     """One operator, in its newest ONNX form."""
 
     def __eq__(self, other: object | None) -> bool: ...
+
     def __hash__(self) -> int: ...
+
     @property
     def op(self) -> str: ...
+
     @property
     def name(self) -> str: ...
+
     @property
     def inputs(self) -> list[Value | None]:
         """None stands for an operand that is left out."""
 
     @property
     def outputs(self) -> list[Value]: ...
+
     @property
     def attributes(self) -> dict[str, object]:
         """With the operator's defaults."""
 
     @property
     def erased(self) -> bool: ...
+
     def __repr__(self) -> str: ...
 
 class Graph:
     """A model's graph. A notebook shows it as a picture."""
 
     def __eq__(self, other: object | None) -> bool: ...
+
     def __hash__(self) -> int: ...
+
     @property
     def nodes(self) -> list[Node]:
         """Those that there are now, in order, nested ones too."""
 
     @property
     def inputs(self) -> dict[str, Value]: ...
+
     @property
     def outputs(self) -> dict[str, Value]: ...
+
     def to_dot(self) -> str: ...
+
     def to_svg(self) -> str: ...
+
     def _repr_svg_(self) -> str | None: ...
+
     def __str__(self) -> str: ...
+
     def __repr__(self) -> str: ...
 
 class Rewriter:
@@ -81,15 +104,13 @@ class Rewriter:
     def emit(self, op: str, inputs: Sequence[Value | None], **attributes) -> Value:
         """Inside `build`: adds a node, and returns its result."""
 
-    def emit_node(
-        self, op: str, inputs: Sequence[Value | None], outputs: int, **attributes
-    ) -> Node:
+    def emit_node(self, op: str, inputs: Sequence[Value | None], outputs: int, **attributes) -> Node:
         """The same, for a node with several results."""
 
     def constant(self, array: numpy.typing.NDArray[Any]) -> Value:
         """Inside `build`: adds a constant."""
 
-    def require(self, node: Node, condition: str, holds: bool, detail: str = "") -> bool:
+    def require(self, node: Node, condition: str, holds: bool, detail: str = '') -> bool:
         """
         Returns `holds`. If it is false, `explain` gives that as why the pass missed the node.
         """
@@ -98,34 +119,51 @@ class PassBuilder:
     """The two lists of a job, with Paddle's methods."""
 
     def set_passes(self, passes: Sequence[str]) -> None: ...
+
     def append_pass(self, name: str) -> None: ...
+
     def insert_pass(self, index: int, name: str) -> None: ...
+
     @overload
     def delete_pass(self, name: str) -> None: ...
+
     @overload
     def delete_pass(self, index: int) -> None: ...
+
     def get_pass_index(self, name: str) -> int | None:
         """None if it is not listed."""
 
     def clear_passes(self) -> None: ...
+
     def turn_on_debug(self) -> None: ...
+
     def debug_string(self) -> str: ...
+
     def all_passes(self) -> list[str]: ...
+
     def get_all_deleted_passes(self) -> set[str]: ...
+
     def append_analysis_pass(self, name: str) -> None: ...
+
     def analysis_passes(self) -> list[str]: ...
-    def set_option(
-        self, name: str, option: str, value: bool | int | float | str | Sequence[str]
-    ) -> None: ...
+
+    def set_option(self, name: str, option: str, value: bool | int | float | str | Sequence[str]) -> None: ...
 
 class Config:
     def __init__(self) -> None: ...
+
     def _set_path(self, arg: str, /) -> None: ...
+
     def _set_bytes(self, arg: bytes, /) -> None: ...
+
     def _set_log(self, arg0: Callable[[bool, bytes], None], arg1: bool, /) -> None: ...
+
     def _load_pipeline(self, arg: str, /) -> None: ...
+
     def _apply(self, arg: str, /) -> None: ...
+
     def pass_builder(self) -> PassBuilder: ...
+
     def pipeline_json(self) -> str:
         """The job as a pipeline file."""
 
@@ -135,9 +173,8 @@ class Config:
 
     @target.setter
     def target(self, arg: str, /) -> None: ...
-    def add_pass(
-        self, name: str, function: Callable[[Graph, Rewriter], None], purpose: str = ""
-    ) -> None:
+
+    def add_pass(self, name: str, function: Callable[[Graph, Rewriter], None], purpose: str = '') -> None:
         """
         Defines a pass that calls `function(graph, rewriter)`. It runs where the list names it.
         """
@@ -147,16 +184,22 @@ class Remark:
 
     @property
     def pass_name(self) -> str: ...
+
     @property
     def node(self) -> str: ...
+
     @property
     def op(self) -> str: ...
+
     @property
     def applied(self) -> bool: ...
+
     @property
     def condition(self) -> str: ...
+
     @property
     def detail(self) -> str: ...
+
     def __repr__(self) -> str: ...
 
 class PassRecord:
@@ -164,10 +207,13 @@ class PassRecord:
 
     @property
     def name(self) -> str: ...
+
     @property
     def rewrites(self) -> int: ...
+
     @property
     def ms(self) -> float: ...
+
     def __repr__(self) -> str: ...
 
 class Report:
@@ -175,8 +221,10 @@ class Report:
 
     @property
     def nodes_before(self) -> int: ...
+
     @property
     def nodes_after(self) -> int: ...
+
     @property
     def passes(self) -> list[PassRecord]: ...
 
@@ -185,14 +233,17 @@ class Verdict:
 
     @property
     def name(self) -> str: ...
+
     @property
     def op(self) -> str: ...
+
     @property
     def verdict(self) -> str:
         """'supported', 'conditional' or 'unsupported'."""
 
     @property
     def reason(self) -> str: ...
+
     @property
     def mends(self) -> list[str]:
         """The passes that would mend it."""
@@ -201,20 +252,28 @@ class Verdict:
 
 class OptimizedModel:
     def save(self, arg: str, /) -> None: ...
+
     def to_bytes(self) -> bytes: ...
+
     @property
     def report(self) -> Report: ...
+
     @property
     def graph(self) -> Graph: ...
 
 class PartitionedModel:
     def save(self, arg: str, /) -> None: ...
+
     def manifest(self) -> str: ...
 
 def load(arg: Config, /) -> Graph: ...
+
 def optimize(arg: Config, /) -> OptimizedModel: ...
+
 def explain(arg: Config, /) -> list[Remark]: ...
+
 def check(arg: Config, /) -> list[Verdict]: ...
+
 def partition(arg: Config, /) -> PartitionedModel: ...
 
 class Fallback:
@@ -222,10 +281,13 @@ class Fallback:
 
     @property
     def node(self) -> str: ...
+
     @property
     def op(self) -> str: ...
+
     @property
     def backend(self) -> str: ...
+
     @property
     def reason(self) -> str: ...
 
@@ -239,9 +301,12 @@ class Predictor:
         """For another thread. It shares the weights."""
 
     def get_input_names(self) -> list[str]: ...
+
     def get_output_names(self) -> list[str]: ...
+
     @property
     def report(self) -> Report: ...
+
     @property
     def fallbacks(self) -> list[Fallback]: ...
 
