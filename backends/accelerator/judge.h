@@ -70,8 +70,8 @@ struct Judgement {
 
 // What is known of the elements of operands that are not constants.
 struct Evidence {
-  // NOLINTNEXTLINE(google-explicit-constructor): so that `Judge(profile, node, &ranges)` reads
-  // well.
+  // Implicit, so that `Judge(profile, node, &ranges)` reads well.
+  // NOLINTNEXTLINE(google-explicit-constructor)
   Evidence(const Ranges* ranges = nullptr) : ranges(ranges) {}
 
   const Ranges* ranges;

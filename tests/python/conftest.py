@@ -19,7 +19,7 @@ CACHE = Path(os.environ["TENON_CACHE"])
 # It has a cache of its own, and filling tenon's too would take it twice as long.
 ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",
-    "PATH": str(Path(os.environ["TENON_CXX"]).parent),
+    "PATH": f"{Path(os.environ['TENON_CXX']).parent}:{os.defpath}",
     "POCL_CACHE_DIR": str(CACHE / "pocl"),
     "TENON_KERNEL_CACHE": "",
 }
