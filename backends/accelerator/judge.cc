@@ -164,6 +164,25 @@ void JudgeOverflows(DType chip, const Node& node, const Ranges& ranges, Judgemen
   }
 }
 
+// A value that keeps below the open end of a range may still round to it on the chip.
+void JudgeOpenEnds(const Profile& profile, const Node& node, const Ranges& ranges,
+                   Judgement& judgement) {
+  for (size_t index = 0; index < node.inputs().size() && judgement.Fits(); ++index) {
+    const Value* value = node.input(index);
+    const Limit* limit = profile.Find(ListedName(node), Aspect::kRange, index);
+    if (!value || !IsFloat(value->dtype()) || !limit || !limit->bounds.excludes_high) continue;
+    const auto assumed = std::ranges::find(judgement.assumptions, value, &Assumption::value);
+    const double top = assumed != judgement.assumptions.end() ? assumed->observed.high
+                                                              : ranges.Proved(*value).high;
+    const double rounded = Tensor::Scalar(profile.float_type, top).DoubleAt(0);
+    if (top >= limit->bounds.high || rounded < limit->bounds.high) continue;
+    AddBreach(Aspect::kRange, value,
+              Format("'{}' may reach {:g}, which is {:g} in {}, and so outside {}", value->name(),
+                     top, rounded, ToString(profile.float_type), ToString(limit->bounds)),
+              judgement, /*certain=*/false);
+  }
+}
+
 }  // namespace
 
 std::string_view ToString(Support support) {
@@ -227,8 +246,10 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
     JudgeTensors(profile, node, judgement);
   }
   for (Breach& breach : judgement.breaches) breach.mend = MendingPass(node, breach);
-  if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type))
+  if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type)) {
     JudgeOverflows(profile.float_type, node, *evidence.ranges, judgement);
+    JudgeOpenEnds(profile, node, *evidence.ranges, judgement);
+  }
   return judgement;
 }
 

@@ -51,6 +51,7 @@ const std::vector<Mend>& Mends() {
       {"layer_legalize_pass",
        {"BatchNormalization", "Gemm", "LogSoftmax", "STFT", "Softmax"},
        {kOperator}},
+      {"layer_legalize_pass", {"BatchNormalization"}, {kFloatRange}},
       {"layer_legalize_pass", {"LogSoftmax", "Softmax"}, {kOpset, kLastAxis}},
       {"layer_legalize_pass", {"GRU", "LSTM", "RNN"}, {kAbsent}},
       {"movement_legalize_pass",

@@ -298,6 +298,50 @@ def test_the_simulated_device_rounds_and_overflows_as_float16_does(tenon):
     assert "simulated" in tenon("bench", "m.onnx", *TURBO, status=1).stderr
 
 
+LENGTHS = {
+    "clipped": "n = ReduceL2<axes=[1]>(a) c = Clip(n, e) d = Expand(c, shape)",
+    "added": "n = ReduceL2<axes=[1]>(a) d = Add(n, e)",
+    "bounded_square": "q = Mul(a, a) s = ReduceSum(q, one) g = Max(s, e) d = Sqrt(g)",
+    "added_square": "q = Mul(a, a) s = ReduceSum(q, one) g = Add(s, e) d = Sqrt(g)",
+}
+
+
+@pytest.mark.parametrize("form", LENGTHS)
+def test_a_line_of_zeros_keeps_the_epsilon_that_float16_lacks(tenon, ort, form):
+    graph = f"""g (float[2,4] x) => (float[2,4] y) {{
+      a = MatMul(x, w)  {LENGTHS[form]}  y = Div(a, d)
+    }}"""
+    constants = {"e": np.array(1e-16, np.float32), "one": np.int64([1]), "shape": np.int64([2, 4])}
+    model = save(tenon.folder / "m.onnx", graph, w=normal(4, 4), **constants)
+    inputs = {"x": np.float32([[0] * 4, [500] * 4])}
+    parts = assert_splits_right(tenon, ort, model, inputs, *TURBO)
+    assert [part["device"] for part in parts] == ["tensorturbo"]
+
+
+def test_a_variance_beyond_float16_is_folded_away(tenon, ort):
+    graph = "g (float[1,2,3] x) => (float[1,2,3] y) { y = BatchNormalization(x, w, w, w, v) }"
+    model = save(tenon.folder / "m.onnx", graph, w=normal(2), v=np.float32([1e6, 1]))
+    parts = assert_splits_right(tenon, ort, model, {"x": normal(1, 2, 3)}, *TURBO)
+    assert [part["device"] for part in parts] == ["tensorturbo"]
+
+
+def test_a_kernel_is_cut_into_the_sizes_that_a_profile_lists(tenon, ort):
+    graph = "g (float[1,1,9,9] x) => (float[1,1,5,1] y) { y = Conv<dilations=[1,2]>(x, w) }"
+    model = save(tenon.folder / "m.onnx", graph, w=normal(1, 1, 5, 5))
+    limits = [{"limit": "kernel", "among": [1, 3]}, {"limit": "dilation", "among": [1, 4]}]
+    flags = write_profile(tenon, ["Add", "Slice", {"names": ["Conv"], "limits": limits}])
+    parts = assert_splits_right(tenon, ort, model, {"x": normal(1, 1, 9, 9)}, *flags)
+    assert [part["device"] for part in parts] == ["chip"]
+
+
+@pytest.mark.parametrize(("top", "verdict"), [(0.999, "supported"), (0.9999, "conditional")])
+def test_a_value_may_not_round_to_the_open_end_of_a_range(tenon, top, verdict):
+    graph = "g (float[2] x) => (float[2] y) { c = Clip(x, low, top) y = Atanh(c) }"
+    save(tenon.folder / "m.onnx", graph, low=np.array(0, np.float32), top=np.array(top, np.float32))
+    assert tenon.json("check", "m.onnx", *TURBO)["nodes"][1]["verdict"] == verdict
+    assert np.isfinite(tenon.run("m.onnx", {"x": np.float32([0, 2])}, *TURBO)["y"]).all()
+
+
 def split_real_model(tenon, ort, folder, tolerance=1e-2):
     model, inputs, expected = files(folder)
     flags = (*TURBO, "--calibration", inputs, *shape_flags(inputs))

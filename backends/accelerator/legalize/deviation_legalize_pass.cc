@@ -1,14 +1,20 @@
 // The root of a mean or sum of squares, in a norm that no pass has recognised or on its own. Left
-// to reduce_legalize_pass, its squares would be taken unscaled.
+// to reduce_legalize_pass, its squares would be taken unscaled. And the epsilon that keeps a
+// divisor, most often such a root, from zero: float16 has no 1e-12, so a line of zeros gives 0 / 0.
+#include <algorithm>
 #include <cmath>
 
 #include "backends/accelerator/judge.h"
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/legalize/sums.h"
+#include "ops/op_def.h"
 #include "rewrite/conditions.h"
 
 namespace tenon::legalize {
 namespace {
+
+// The smallest float16 above zero.
+constexpr double kLeastHalf = 0x1p-24;
 
 Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
   const Profile& profile = *accelerator.profile;
@@ -18,12 +24,15 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
       rule.AnyOf({rule.Shared(rule.Node("Mul", {x, x})), rule.Shared(rule.Node("Pow", {x, two}))});
   const NodeVar reduction =
       rule.Shared(rule.Node({"ReduceMean", "ReduceSum"}, {squares, rule.OptionalValue("axes")}));
-  rule.Root("Sqrt", {rule.AnyOf({reduction, rule.Shared(rule.Node("Add", {reduction, epsilon}))})});
+  const Var least = rule.Value("least");
+  rule.Root("Sqrt", {rule.AnyOf({reduction, rule.Shared(rule.Node("Add", {reduction, epsilon})),
+                                 rule.Shared(rule.Node({"Max", "Clip"}, {reduction, least}))})});
 
   rule.Where(IsSplatOf(two, 2));
   rule.Where([=, &accelerator, &profile, &ranges](const Match& m) {
-    const bool adds_little = !m.Has(epsilon) || SplatValue(m[epsilon]).value_or(-1) >= 0;
-    return adds_little && (!m.Has(two) || BroadcastsInto(m[two]->type(), m[x]->type())) &&
+    const auto is_guard = [&](Var v) { return !m.Has(v) || SplatValue(m[v]).value_or(-1) >= 0; };
+    return is_guard(epsilon) && is_guard(least) &&
+           (!m.Has(two) || BroadcastsInto(m[two]->type(), m[x]->type())) &&
            SameShape(m[reduction]->type(), m.root().output()->type()) &&
            MayGoToDevice(m.node(reduction), accelerator) && MayGoToDevice(m.root(), accelerator) &&
            !Judge(profile, m.node(reduction), &ranges).Fits();
@@ -48,13 +57,47 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
     double terms = 1;
     for (const int64_t axis : node.Is("ReduceSum") ? axes : Ints())
       terms *= static_cast<double>(Fixed(m[x]->dim(axis)));
-    const ScaledNorm root =
-        RootMeanSquare(mender, m[x], axes, SplatValue(m[epsilon]).value_or(0) / terms);
+    const double added = SplatValue(m[epsilon]).value_or(0);
+    const ScaledNorm root = RootMeanSquare(mender, m[x], axes, added / terms);
     Value* y = mender.Emit("Mul", {mender.Scale(root.norm, std::sqrt(terms)), root.scale});
+    // An epsilon that underflows even when scaled is stated again, as the bound that it implies.
+    const bool vanishes = added / terms < std::pow(kSmallestHalf, 3);
+    const double bound = SplatValue(m[least]).value_or(vanishes ? added : 0);
+    if (bound > 0) y = mender.Apply("Max", y, std::sqrt(bound));
     const bool keeps_axes = node.Int("keepdims") != 0 || axes.empty();
     return keeps_axes ? y : mender.Emit("Squeeze", {y, mender.List(axes)});
   });
   return rule;
+}
+
+// Whether it is a sum with, or is bounded by, a constant that is too small for float16.
+bool HasVanishingGuard(const Value& divisor) {
+  const Node* node = divisor.producer();
+  while (node && (node->Is("Expand") || Has(*node, Trait::kReshapes)))
+    node = node->input(0)->producer();
+  if (!node || !(node->Is("Add") || node->Is("Max") || node->Is("Clip"))) return false;
+  return std::ranges::any_of(node->inputs(), [](const Value* input) {
+    const double guard = SplatValue(input).value_or(0);
+    return guard > 0 && guard < kLeastHalf;
+  });
+}
+
+// Rounds such a divisor up where the chip would round it to zero. No other divisor changes.
+void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context) {
+  if (!accelerator.profile->Has("Max")) return;
+  const Ranges ranges(context.model());
+  Rewriter& rw = context.rewriter();
+  rw.ForEachNode([&](Node& node) {
+    if (!node.Is("Div") || !MayGoToDevice(node, accelerator)) return;
+    Value* divisor = node.input(1);
+    if (!HasVanishingGuard(*divisor)) return;
+    const double low = ranges.Proved(*divisor).low;
+    if (low <= 0 || low >= kLeastHalf) return;
+    rw.Replace(node, [&] {
+      Value* kept = rw.Emit("Max", {divisor, rw.Scalar(divisor->dtype(), kLeastHalf)});
+      return Values{rw.Emit("Div", {node.input(0), kept})};
+    });
+  });
 }
 
 }  // namespace
@@ -62,7 +105,7 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
 PassDef DeviationLegalizePass(const Accelerator& accelerator) {
   return PassDef("deviation_legalize_pass",
                  "Scales before squaring, where a float16 chip refuses the mean or sum of squares "
-                 "under a square root.")
+                 "under a square root, and keeps a divisor's epsilon from rounding to zero.")
       .Example("Sqrt(ReduceMean(x * x))",
                "s * Sqrt(MatMul(u * u, 1/n)), for u = x / s, s = ReduceMax(Abs(x))")
       .Runs(Numerics::kReassociates, {"fixed_sizes", kPiecesFit},
@@ -72,6 +115,7 @@ PassDef DeviationLegalizePass(const Accelerator& accelerator) {
               const Ranges ranges(context.model(), accelerator.calibration,
                                   context.environment().runner);
               context.ApplyRules({RootOfSquares(accelerator, ranges)});
+              KeepDivisorsAboveZero(accelerator, context);
             });
 }
 

@@ -6,6 +6,23 @@
 #include "ops/nn/window.h"
 
 namespace tenon::legalize {
+namespace {
+
+// Whether the chip takes that kernel size or dilation for the node's operator.
+bool Takes(const Mender& m, Aspect aspect, int64_t size) {
+  const Limit* limit = m.profile().Find(m.node().op().id, aspect);
+  const auto number = static_cast<double>(size);
+  return !limit || (limit->bounds.Holds(number) &&
+                    (limit->numbers.empty() || std::ranges::count(limit->numbers, number) > 0));
+}
+
+// The most of `taps` that the chip takes in one kernel, or else 1.
+int64_t LongestBox(const Mender& m, int64_t taps) {
+  while (taps > 1 && !Takes(m, Aspect::kKernel, taps)) --taps;
+  return taps;
+}
+
+}  // namespace
 
 Ints Geometry::Pads() const {
   Ints pads = before;
@@ -28,11 +45,9 @@ Geometry GeometryOf(const Node& node) {
 
 std::vector<Tile> CutKernel(const Mender& m, Value* weights, const Geometry& geometry) {
   const std::string& op = m.node().op().id;
-  const Bounds dilation_bounds = m.profile().BoundsOf(op, Aspect::kDilation);
-  const double max_taps = std::max(m.profile().BoundsOf(op, Aspect::kKernel).high, 1.0);
   Ints dilations = geometry.dilations;
   for (int64_t& dilation : dilations)
-    dilation = dilation_bounds.Holds(static_cast<double>(dilation)) ? dilation : 1;
+    dilation = Takes(m, Aspect::kDilation, dilation) ? dilation : 1;
   // The longest axis keeps its dilation, since it would make the most boxes.
   if (m.profile().Find(op, Aspect::kUniformDilation)) {
     const auto longest = std::ranges::max_element(geometry.kernel) - geometry.kernel.begin();
@@ -43,12 +58,10 @@ std::vector<Tile> CutKernel(const Mender& m, Value* weights, const Geometry& geo
   for (size_t i = 0; i < geometry.rank(); ++i) {
     const int64_t taps = geometry.kernel[i];
     const int64_t dilation = geometry.dilations[i];
-    const auto step = static_cast<int64_t>(
-        dilation == dilations[i] ? std::min(static_cast<double>(taps), max_taps) : 1);
     std::vector<Tile> finer;
     for (const Tile& tile : tiles) {
-      for (int64_t first = 0; first < taps; first += step) {
-        const int64_t rest = std::max<int64_t>(taps - first - step, 0);
+      for (int64_t first = 0, rest = 0; first < taps; first = taps - rest) {
+        rest = taps - first - (dilation == dilations[i] ? LongestBox(m, taps - first) : 1);
         Tile& box = finer.emplace_back(tile);
         box.weights = m.Crop(tile.weights, static_cast<int64_t>(2 + i), first, rest);
         box.before.push_back(first * dilation);
