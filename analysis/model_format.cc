@@ -24,20 +24,24 @@ ModelFormat FormatOf(const Job& job) {
         .WithHint(
             "Give the .prototxt, .pdmodel or .json file as the model, and this one as --weights.");
   }
-  // Apollo ships nets as deploy.pt, with their weights in deploy.model.
+  // The model's own name counts for more than that of its weights.
+  const llvm::StringRef name = llvm::sys::path::filename(path);
+  if (extension == ".pdmodel" || extension == ".json" || name == "__model__" ||
+      llvm::sys::fs::is_directory(path)) {
+    return ModelFormat::kPaddle;
+  }
+  // Apollo ships nets as deploy.pt, with their weights in deploy.model. Browsers add ".txt".
+  const std::string& weights = job.settings.weights;
   if (extension == ".prototxt" || extension == ".pt" ||
-      ExtensionOf(job.settings.weights) == ".caffemodel") {
+      name.ends_with_insensitive(".prototxt.txt") || ExtensionOf(weights) == ".caffemodel" ||
+      (!weights.empty() && (extension == ".txt" || extension == ".proto"))) {
     return ModelFormat::kCaffe;
   }
   // Paddle 1.x models often come as the two files "model" and "params".
-  const llvm::StringRef name = llvm::sys::path::filename(path);
   const bool has_params =
       name == "model" &&
       llvm::sys::fs::exists(path.substr(0, path.size() - name.size()) + "params");
-  const bool paddle = has_params || extension == ".pdmodel" || extension == ".json" ||
-                      name == "__model__" || llvm::sys::fs::is_directory(path) ||
-                      !job.settings.weights.empty();
-  return paddle ? ModelFormat::kPaddle : ModelFormat::kOnnx;
+  return has_params || !weights.empty() ? ModelFormat::kPaddle : ModelFormat::kOnnx;
 }
 
 }  // namespace tenon

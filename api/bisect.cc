@@ -8,6 +8,7 @@
 #include "analysis/checks/command_judge.h"
 #include "analysis/checks/excerpt.h"
 #include "analysis/checks/scratch_folder.h"
+#include "api/feeds.h"
 #include "api/make_job.h"
 #include "api/verification.h"
 #include "formats/npz/npz.h"
@@ -46,6 +47,7 @@ class Bisector {
   Bisector(const Config& config, const BisectOptions& options)
       : config_(config), options_(options), job_(MakeJob(config, "onnx")) {
     DropDumps(job_.passes);
+    if (!options.checks.data.empty()) job_.fed_shapes = ShapesOf(options.checks.data[0].inputs);
     for (const char* stage : {"ir_graph_build_pass", "ir_graph_clean_pass"})
       job_.registry->GetAnalysisPass(stage).run(job_);
     job_.environment.logger.SetLevel(LogLevel::kOff);

@@ -50,7 +50,10 @@ void Predictor::PrepareFor(const Shapes& shapes) {
 
 bool Predictor::Run() {
   // A failed run must not leave the last run's results to be taken for its own.
-  for (TensorHandle::Slot& slot : outputs_) slot.value = {};
+  for (TensorHandle::Slot& slot : outputs_) {
+    slot.value = {};
+    slot.owns_host = false;
+  }
   const std::vector<Port>& ports = programs_->first()->model().graph().input_ports();
   std::vector<Located> inputs;
   Shapes shapes;

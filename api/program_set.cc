@@ -1,6 +1,7 @@
 #include "api/program_set.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/model_format.h"
 #include "runtime/program.h"
@@ -50,12 +51,14 @@ std::shared_ptr<const Program> ProgramSet::For(const Shapes& fed) {
     if (Suits(*program, fed)) return program;
   }
   // A size that has changed once will change again, so it is left free if the model allows that.
+  Shapes freed = freed_;
   ForEachMisfit(*first_, fed, [&](const std::string& name, int64_t axis) {
-    freed_.try_emplace(name, fed.at(name)).first->second[axis] = -1;
+    freed.try_emplace(name, fed.at(name)).first->second[axis] = -1;
   });
   std::shared_ptr<const Program> program;
   try {
-    program = Build(freed_);
+    program = Build(freed);
+    freed_ = std::move(freed);
   } catch (const Error&) {
     program = Build(fed);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "api/tensor_slot.h"
@@ -87,6 +88,12 @@ void TensorHandle::CopyFrom(DType dtype, const void* values) {
                           ToString(dtype));
   }
   const Ints& shape = ShapeToFill();
+  // The caller may hold the address that mutable_data gave, and may be copying from it.
+  if (slot_.owns_host && !slot_.value.host.IsNone()) {
+    void* memory = mutable_data();
+    if (tensor().byte_size() > 0) std::memmove(memory, values, tensor().byte_size());
+    return;
+  }
   try {
     Tensor copy = Tensor::Allocate(dtype, shape);
     std::copy_n(static_cast<const std::byte*>(values), copy.byte_size(), copy.mutable_bytes());

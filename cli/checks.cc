@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "cli/accelerators.h"
 #include "cli/commands.h"
@@ -10,6 +11,22 @@
 #include "support/text.h"
 
 namespace tenon::cli {
+namespace {
+
+// One program takes all the samples, so a fed size on which they disagree is left free.
+void FreeSizesThatVary(const std::vector<Sample>& samples, Job& job) {
+  for (auto& [name, shape] : job.fed_shapes) {
+    for (const Sample& sample : samples) {
+      const auto fed = sample.inputs.find(name);
+      if (fed == sample.inputs.end() || fed->second.shape().size() != shape.size()) continue;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (fed->second.shape()[axis] != shape[axis]) shape[axis] = -1;
+      }
+    }
+  }
+}
+
+}  // namespace
 
 CheckOptions MakeCheckOptions(const Arguments& arguments, Progress& progress) {
   CheckOptions options = {.tolerance = {arguments.atol, arguments.rtol}};
@@ -22,8 +39,10 @@ Json ErrorJson(double error) { return std::min(error, std::numeric_limits<double
 
 Verifier::Verifier(const Arguments& arguments, Job& job, Progress& progress) {
   progress.Watch(job);
-  if (arguments.verify || arguments.verify_each)
-    verification_.emplace(job, MakeCheckOptions(arguments, progress), arguments.verify_each);
+  if (!arguments.verify && !arguments.verify_each) return;
+  CheckOptions options = MakeCheckOptions(arguments, progress);
+  FreeSizesThatVary(options.data, job);
+  verification_.emplace(job, std::move(options), arguments.verify_each);
 }
 
 void Verifier::Save(const OptimizedModel& model, const std::string& path) {

@@ -1,8 +1,11 @@
 // The commands that show differences: `diff`, `compare` and `test`.
 #include <algorithm>
+#include <array>
+#include <utility>
 
 #include "analysis/checks/model_diff.h"
 #include "analysis/checks/value_comparison.h"
+#include "api/feeds.h"
 #include "api/golden_tests.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
@@ -34,9 +37,24 @@ std::string Section(const Arguments& arguments, const std::string& title,
   return text;
 }
 
-std::unique_ptr<Model> Read(Arguments arguments, const std::string& path) {
-  arguments.model = path;
-  return ReadModel(MakeConfig(arguments, "onnx"));
+// Both models. With a sample they are to be run: they need their weights, and take its sizes.
+std::array<std::unique_ptr<Model>, 2> ReadBoth(Arguments arguments, const Sample* sample) {
+  Job first = MakeJob(arguments, "onnx");
+  arguments.model = arguments.other_model;
+  Job second = MakeJob(arguments, "onnx");
+  // Beside a Paddle or Caffe model, --weights is not meant for an ONNX one.
+  const auto is_onnx = [](const Job& job) {
+    return job.model_path.ends_with(".onnx") || job.model_path.ends_with(".onnxtxt");
+  };
+  if (is_onnx(first) != is_onnx(second)) (is_onnx(first) ? first : second).settings.weights.clear();
+  const auto read = [&](Job& job) {
+    job.needs_weights = sample != nullptr;
+    if (sample) job.fed_shapes = ShapesOf(sample->inputs);
+    for (const char* stage : {"ir_graph_build_pass", "ir_graph_clean_pass"})
+      job.registry->GetAnalysisPass(stage).run(job);
+    return std::move(job.model);
+  };
+  return {read(first), read(second)};
 }
 
 std::string RangeText(const TensorSummary& tensor) {
@@ -113,7 +131,7 @@ void Stream(const Arguments& arguments, Progress& progress, const std::string& t
 
 ExitStatus Diff(const Arguments& arguments) {
   Progress progress(arguments);
-  const auto a = Read(arguments, arguments.model), b = Read(arguments, arguments.other_model);
+  const auto [a, b] = ReadBoth(arguments, nullptr);
   progress.Set("matching the graphs");
   const ModelDiff diff = DiffModels(*a, *b);
   progress.Stop();
@@ -141,10 +159,13 @@ ExitStatus Diff(const Arguments& arguments) {
 ExitStatus Compare(const Arguments& arguments) {
   Progress progress(arguments);
   const ModelRunner runner = MakeJob(arguments, "onnx").environment.runner;
-  const auto a = Read(arguments, arguments.model), b = Read(arguments, arguments.other_model);
   CheckOptions options = MakeCheckOptions(arguments, progress);
+  const bool fed = !options.data.empty();
+  Sample read_for = fed ? options.data[0] : Sample();
+  auto models = ReadBoth(arguments, &read_for);
+  const auto& [a, b] = models;
   progress.Set("making up inputs");
-  if (options.data.empty()) options.data = MakeUpSamples(*a, runner);
+  if (!fed) options.data = MakeUpSamples(*a, runner);
 
   // It ends with the first inputs that show a fault. The JSON is that of the last inputs tried.
   Json json;
@@ -152,6 +173,10 @@ ExitStatus Compare(const Arguments& arguments) {
   bool fault = false;
   for (const Sample& sample : options.data) {
     progress.Set("comparing");
+    if (fed && ShapesOf(sample.inputs) != ShapesOf(read_for.inputs)) {
+      read_for = sample;
+      models = ReadBoth(arguments, &read_for);
+    }
     json = {{"inputs", sample.label}, {"tensors", Json::array()}};
     Stream(arguments, progress,
            conclusion + Format("{}On {}:\n", conclusion.empty() ? "" : "\n", sample.label) +

@@ -85,7 +85,7 @@ void Config::EnableCustomPasses(const std::vector<std::string>& passes, bool cus
 
 void Config::SetOptimizationLevel(int level) {
   constexpr int kDefaultLevel = 2;
-  SwitchIrOptim(level);
+  level_runs_passes_ = level != 0;
   if (level != 0 && level != kDefaultLevel)
     NoEffect("SetOptimizationLevel", "every level but 0 runs the default list");
 }
@@ -191,10 +191,23 @@ tenon::Config Config::Resolve() const {
   config.logger().SetSink({});
   warnings_->Give(config.logger());
   tenon::PassBuilder& builder = *config.pass_builder();
-  if (!ir_optim_) builder.ClearPasses();
+  if (!ir_optim_ || !level_runs_passes_) builder.ClearPasses();
+  // Paddle's GPU lists always hold this pass, which is idle there until a precision is set.
+  for (size_t index = builder.entries().size(); index-- > 0;) {
+    const tenon::PassEntry& entry = builder.entries()[index];
+    if (entry.name == "auto_mixed_precision_pass" && entry.options.values().empty() &&
+        config.settings().precision.empty()) {
+      builder.DeletePass(index);
+    }
+  }
   if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();
   for (const std::string& pass : debugged_passes_) {
-    if (ir_debug_ && ir_optim_) builder.InsertAfter(pass, {"graph_viz_pass"});
+    if (!ir_debug_) break;
+    if (builder.GetPassIndex(pass) != static_cast<size_t>(-1)) {
+      builder.InsertAfter(pass, {"graph_viz_pass"});
+    } else {
+      config.logger().Warn(Format("SwitchIrDebug draws nothing for {}: it does not run.", pass));
+    }
   }
   return config;
 }

@@ -37,6 +37,12 @@ std::shared_ptr<tenon::Predictor> Build(const tenon::Config& config, bool saves_
   return tenon::CreatePredictor(config);
 }
 
+// The same level, but nothing is held back.
+tenon::Logger Unheld(tenon::Logger logger) {
+  logger.SetSink({});
+  return logger;
+}
+
 }  // namespace
 
 // The time of each operator over all runs.
@@ -73,7 +79,7 @@ class Predictor::Profile {
 };
 
 Predictor::Predictor(const Config& config)
-    : Predictor(Build(config.Resolve(), config.saves_model_), config.Resolve().logger(),
+    : Predictor(Build(config.Resolve(), config.saves_model_), Unheld(config.core_.logger()),
                 config.profiles_, config.stream_) {}
 
 Predictor::Predictor(std::shared_ptr<tenon::Predictor> core, tenon::Logger logger, bool profiles,

@@ -49,7 +49,9 @@ std::string ProgramIn(const std::string& folder) {
   }
   if (programs.empty()) {
     throw NotFound("the folder '{}' holds no Paddle program", folder)
-        .WithHint("A program is named __model__, NAME.pdmodel or NAME.json.");
+        .WithHint(
+            "A program is named __model__, NAME.pdmodel or NAME.json. For Caffe or ONNX, name the "
+            "file itself.");
   }
   if (programs.size() > 1) {
     throw InvalidArgument("the folder '{}' holds several Paddle programs", folder)

@@ -194,3 +194,37 @@ def test_the_apollo_example(tmp_path):
     net = write_net(tmp_path, {"data_org": (1, 96, 32, 3)}, text, weights)
     output = subprocess.check_output([program, net, net.with_suffix(".caffemodel")], text=True)
     assert output == "light 0: class 0, 0.500\nlight 1: class 1, 1.000\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "flags"), [("net.prototxt.txt", []), ("net.txt", ["--weights=net.model"])]
+)
+def test_a_net_saved_as_text(tenon, name, flags):
+    net = write_net(tenon.folder, {"x": X}, FC, WEIGHTS).rename(tenon.folder / name)
+    (tenon.folder / "net.model").write_bytes(caffemodel(WEIGHTS))
+    assert_same(run(tenon, net, *flags), Y)
+
+
+@pytest.mark.parametrize("flags", [[], ["--weights=net.caffemodel"]])
+def test_a_folder_is_not_a_net(tenon, flags):
+    write_net(tenon.folder, {"x": X}, FC, WEIGHTS)
+    assert "For Caffe or ONNX, name the file itself" in refusal(tenon, "./", *flags)
+
+
+def test_fed_sizes_reach_each_command_that_checks(tenon):
+    net = write_net(tenon.folder, {"x": X}, FC, WEIGHTS)
+    for batch in (2, 3):
+        np.savez(tenon.folder / f"{batch}.npz", x=X.repeat(batch, 0))
+    both = ["--data=2.npz", "--data=3.npz"]
+    assert "on 3.npz" in tenon("run", net, "--verify", *both).stdout
+    assert tenon("compare", net, net, *both).stdout.count("The outputs agree") == 2
+    assert "unchanged" in tenon("bisect", net, both[0]).stdout
+
+
+def test_a_net_is_compared_with_its_onnx_form_by_its_weights(tenon):
+    net = write_net(tenon.folder, {"x": X}, FC)
+    assert "no file for its weights" in tenon("compare", net, net, status=1).stderr
+    (tenon.folder / "w.bin").write_bytes(caffemodel(WEIGHTS))
+    tenon("opt", net, "--weights=w.bin", "--no-passes", "-o", "net.onnx")
+    for models in ([net, "net.onnx"], ["net.onnx", net]):
+        assert "The outputs agree" in tenon("compare", *models, "--weights=w.bin").stdout

@@ -145,6 +145,7 @@ class Config {
   bool mkldnn_ = false;
   bool tensorrt_ = false;
   bool profiles_ = false;
+  bool level_runs_passes_ = true;
 };
 
 // An input or an output. Reshape comes before any write.

@@ -79,6 +79,11 @@ TEST_CASE_FIXTURE(Fixture, "values go in by a copy, through tenon's memory, or f
     CHECK(Output(*predictor) == Floats{4 * value + 1});
   }
 
+  x->CopyFromCpu(Floats{3, 4}.data());
+  memory[0] = 5;
+  predictor->Run();
+  CHECK(Output(*predictor) == Floats{19});
+
   Floats own = {0, 0};
   x->ShareExternalData(own.data(), {1, 2}, pd::PlaceType::kCPU);
   own[1] = 5;
@@ -150,7 +155,7 @@ TEST_CASE_FIXTURE(Fixture, "the GPU's setters select CUDA, and keep the user's e
 TEST_CASE_FIXTURE(Fixture, "pictures and the saved model go to the cache folder") {
   config.SetOptimCacheDir(dir / "cache");
   config.EnableSaveOptimModel(true);
-  config.SwitchIrDebug(true, {"fc_fuse_pass"});
+  config.SwitchIrDebug(true, {"is_test_pass", "fc_fuse_pass"});
   pd::CreatePredictor(config);
   CHECK(Contains(ReadTextFile(dir / "cache/0_ir_fc_fuse_pass.dot"), "digraph"));
   pd::Config saved(dir / "cache/_optimized.onnx", "");
@@ -166,6 +171,17 @@ TEST_CASE_FIXTURE(Fixture, "the profile shows that SwitchIrOptim(false) runs no 
   CHECK_FALSE(Contains(profile(), "Relu"));
   config.SwitchIrOptim(false);
   CHECK(Contains(profile(), "Relu"));
+  config.SetOptimizationLevel(2);
+  CHECK(Contains(profile(), "Relu"));
+  config.SetOptimizationLevel(0);
+  config.SwitchIrOptim(true);
+  CHECK(Contains(profile(), "Relu"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "the pass for mixed precision is idle until a precision is set") {
+  config.pass_builder()->SetPasses({"auto_mixed_precision_pass"});
+  // Half precision cannot tell 4097 from 4096.
+  CHECK(Predict(*pd::CreatePredictor(config), {4097, 0}) == Floats{8195});
 }
 
 std::string SharedModel() {
