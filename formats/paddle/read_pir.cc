@@ -2,6 +2,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "formats/paddle/program.h"
@@ -127,7 +128,10 @@ class Reader {
 
   void ReadWeight(const Json& op, Block& block) {
     const std::string& name = Text(op.at("A").at(3));
-    if (program_.weights.contains(name)) {
+    // Paddle marks by its name what it does not save: the dropout state of a recurrent layer.
+    if (name.find("__non_persistable") != std::string::npos) {
+      unsaved_.insert(op.at("O").at("%").get<int64_t>());
+    } else if (program_.weights.contains(name)) {
       names_.emplace(op.at("O").at("%"), name);
     } else {
       program_.weights.insert(DefineExactly(op.at("O"), name, block));
@@ -136,7 +140,7 @@ class Reader {
 
   Names Operand(const Json& operand) const {
     const int64_t id = operand.at("%");
-    if (id == 0) return {};
+    if (id == 0 || unsaved_.contains(id)) return {};
     const auto found = names_.find(id);
     if (found == names_.end()) throw InvalidArgument("value {} is read before it is defined", id);
     return {found->second};
@@ -202,6 +206,7 @@ class Reader {
 
   Program program_;
   std::unordered_map<int64_t, std::string> names_;
+  std::unordered_set<int64_t> unsaved_;
   // By column: the output's name, and its variable.
   std::map<int64_t, std::pair<std::string, std::string>> fetches_;
 };
