@@ -34,7 +34,10 @@ def _lint(target, ctx):
     )
     flags = ["-std=c++20", "-iquote", ".", "-iquote", ctx.bin_dir.path] + _system_includes(ctx)
     flags += ["-I" + path for path in context.includes.to_list()]
-    flags += [("-isystem" if "external/" in path else "-I") + path for path in context.system_includes.to_list()]
+
+    # Others' headers and protoc's are not ours to mend.
+    for path in context.system_includes.to_list():
+        flags.append(("-isystem" if "external/" in path or path.endswith("_generated") else "-I") + path)
     flags += ["-D" + name for name in context.defines.to_list() + ctx.rule.attr.local_defines]
     flags += [flag for flag in ctx.rule.attr.copts if flag.startswith(("-D", "-std=", "-fopenmp"))]
 
