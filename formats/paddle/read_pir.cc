@@ -128,7 +128,7 @@ class Reader {
 
   void ReadWeight(const Json& op, Block& block) {
     const std::string& name = Text(op.at("A").at(3));
-    // Paddle marks by its name what it does not save: the dropout state of a recurrent layer.
+    // Paddle marks by its name what it may not have saved: a recurrent layer's dropout state.
     if (name.find("__non_persistable") != std::string::npos) {
       unsaved_.insert(op.at("O").at("%").get<int64_t>());
     } else if (program_.weights.contains(name)) {

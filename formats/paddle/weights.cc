@@ -64,6 +64,23 @@ void ExpectEnd(std::string_view bytes) {
       .WithHint("The program and the weights may be of different models.");
 }
 
+bool HasRecurrentLayer(const Program& program) {
+  return llvm::any_of(program.blocks, [](const Block& block) {
+    return llvm::any_of(block.operations, [](const Operation& op) { return op.type == "rnn"; });
+  });
+}
+
+// A recurrent layer's dropout state is a list of bytes that inference does not read.
+// save_inference_model writes it among the weights, and jit.save does not.
+void SkipDropoutStates(std::string_view& bytes) {
+  try {
+    for (std::string_view rest = bytes; !rest.empty(); bytes = rest)
+      TakeTensor(rest, Type::OfTensor(DType::kUInt8, Dims(1)));
+  } catch (const Error&) {
+    // What comes next is a weight, or a fault that reading it as one will name.
+  }
+}
+
 bool LeavesFolder(const std::string& name) {
   namespace path = llvm::sys::path;
   return path::is_absolute(name) ||
@@ -74,13 +91,17 @@ bool LeavesFolder(const std::string& name) {
 
 Weights ReadCombinedWeights(const Program& program, std::string_view bytes) {
   Weights weights;
+  const bool recurrent = HasRecurrentLayer(program);
   for (const std::string& name : program.weights) {
+    const Type& type = program.variables.at(name).type;
+    if (recurrent && type.dtype != DType::kUInt8) SkipDropoutStates(bytes);
     try {
-      weights[name] = TakeTensor(bytes, program.variables.at(name).type);
+      weights[name] = TakeTensor(bytes, type);
     } catch (const Error& error) {
       throw error.At(DescribeWeight(program, name));
     }
   }
+  if (recurrent) SkipDropoutStates(bytes);
   ExpectEnd(bytes);
   return weights;
 }
