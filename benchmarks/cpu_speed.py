@@ -3,7 +3,7 @@
 Outputs are checked first. Each figure is the median of the rounds' medians, and "Speed" is against
 the faster peer. Run it on a quiet machine:
 
-    ./dev benchmark cpu_speed [MODEL ...]
+    ./dev build && ./dev python -m benchmarks.cpu_speed [MODEL ...]
 
 A MODEL is a name from the zoo, or a folder with model.onnx, inputs.npz and expected.npz.
 """

@@ -2,7 +2,7 @@
 
 Both runtimes must give the same tokens. It downloads the model once. Run it on a quiet machine:
 
-    ./dev benchmark decoding
+    ./dev build && ./dev python -m benchmarks.decoding
 """
 
 import argparse

@@ -3,7 +3,7 @@
 Each try is a fresh Python process, whose imports are not timed. Runtimes take turns, and each keeps
 its best. Run it on a quiet machine:
 
-    ./dev benchmark first_result [MODEL ...]
+    ./dev build && ./dev python -m benchmarks.first_result [MODEL ...]
 """
 
 import argparse

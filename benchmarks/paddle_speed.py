@@ -2,7 +2,7 @@
 
 Rounds alternate and outputs are checked first, as in cpu_speed. Run it on a quiet machine:
 
-    ./dev benchmark paddle_speed FOLDER ...
+    ./dev build && ./dev python -m benchmarks.paddle_speed FOLDER ...
 
 A FOLDER has inference.pdmodel, inference.pdiparams, inputs.npz and expected.npz.
 """
