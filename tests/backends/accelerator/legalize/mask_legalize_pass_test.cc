@@ -41,10 +41,10 @@ TEST_CASE("masks keep their meaning, in rows that are all masked too") {
            "bias = Mul(pad, lowest) sum = Add(s, bias) masked = Reshape(sum, rows)",
            "bias = Mul(pad, lowest) sum = Add(s, bias) masked = Concat<axis=2>(sum, s)",
            "bias = Mul(soft, billion) masked = Add(s, bias)",
-           "early = Where(causal, zero, lowest) bias = Mul(pad, lowest) both = Add(early, bias) "
-           "sum = Add(s, both) masked = Max(sum, lowest)",
-           "early = Where(causal, zero, lowest) both = Add(early, seen) hidden = Less(both, one) "
-           "bias = Where(hidden, lowest, early) masked = Add(s, bias)",
+           ("early = Where(causal, zero, lowest) bias = Mul(pad, lowest) both = Add(early, bias) "
+            "sum = Add(s, both) masked = Max(sum, lowest)"),
+           ("early = Where(causal, zero, lowest) both = Add(early, seen) hidden = Less(both, one) "
+            "bias = Where(hidden, lowest, early) masked = Add(s, bias)"),
            "bias = Mul(pad, lowest) hidden = Cast<to=9>(bias) masked = Where(hidden, billion, s)",
        }) {
     CHECK(LoweringFault(Attention(body), kPadded) == "");

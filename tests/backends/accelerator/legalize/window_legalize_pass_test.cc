@@ -24,8 +24,8 @@ TEST_CASE("windows of every form come to fit") {
   for (const char* op : {
            "AveragePool<kernel_shape=[3,3], pads=[1,1,1,1]>",
            "AveragePool<kernel_shape=[3,2], strides=[2,2], ceil_mode=1>",
-           "AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, "
-           "count_include_pad=1>",
+           ("AveragePool<kernel_shape=[3,3], strides=[2,2], pads=[1,1,1,1], ceil_mode=1, "
+            "count_include_pad=1>"),
            R"(AveragePool<kernel_shape=[4,4], strides=[2,3], auto_pad="SAME_LOWER">)",
            "MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>",
        }) {
