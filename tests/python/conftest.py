@@ -90,12 +90,13 @@ def shared():
 def exported():
     """exported(make, *arguments) returns a folder that make(folder, *arguments) has filled.
 
-    The folder is kept between runs for as long as the file that defines `make` stays the same, so
-    `make` should be the only thing that imports torch.
+    The folder is kept between runs for as long as the file that defines `make` stays the same, and
+    any that `make.helpers` lists. So `make` should be the only thing that imports torch.
     """
 
     def get(make, *arguments):
-        source = Path(inspect.getsourcefile(make)).read_bytes()
+        files = [Path(inspect.getsourcefile(make)), *getattr(make, "helpers", [])]
+        source = b"".join(file.read_bytes() for file in files)
         versions = (ROOT / "env/python.yml").read_bytes() + (
             ROOT / "env/requirements.txt"
         ).read_bytes()

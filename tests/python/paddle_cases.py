@@ -17,6 +17,9 @@ if __name__ == "__main__":
     from paddle import nn, static
     from paddle.vision import ops as vision
 
+    from tests.python.paddle_legacy import is_pir, raw, retire
+    from tests.python.paddle_saving import record, save_all
+
 FORMATS = ("pdmodel", "json")
 LEGACY, PIR = FORMATS[:1], FORMATS[1:]
 CASES = {}
@@ -59,98 +62,6 @@ def case(formats=FORMATS, **inputs):
 def weight(*sizes, low=-1, high=1):
     values = nn.initializer.Assign(real(*sizes, low=low, high=high).value)
     return static.create_parameter(sizes, "float32", default_initializer=values)
-
-
-def is_pir():
-    return paddle.framework.in_pir_mode()
-
-
-def raw(kind, inputs, outputs="Out", **attributes):
-    """An operator of a ProgramDesc that Paddle's Python no longer writes. Returns its results."""
-    block = static.default_main_program().current_block()
-    results = {
-        slot: block.create_var(name=paddle.utils.unique_name.generate(kind), dtype="float32")
-        for slot in outputs.split()
-    }
-    block.append_op(type=kind, inputs=inputs, outputs=results, attrs=attributes)
-    return list(results.values()) if len(results) > 1 else results[outputs]
-
-
-def restore_legacy_functions():
-    """Paddle 3.3 still runs these operators, but its Python functions for them build only PIR."""
-
-    def simple(kind, slots="X", result="Out", **defaults):
-        def function(*arguments, name=None, **settings):
-            operands = dict(zip(slots.split(), arguments, strict=False))
-            listed = dict(zip(defaults, arguments[len(operands) :], strict=False))
-            return raw(kind, operands, result, **(defaults | listed | settings))
-
-        return function
-
-    def reduction(kind, axes="dim", keep="keep_dim"):
-        def function(x, axis=None, keepdim=False, **_):
-            if kind == "reduce_sum" and x.dtype in (paddle.bool, paddle.int32):
-                x = x.astype("int64")
-            settings = {
-                axes: np.atleast_1d(range(x.ndim) if axis is None else axis).tolist(),
-                keep: keepdim,
-            }
-            return raw(kind, {"X": x}, reduce_all=axis is None, **settings)
-
-        return function
-
-    def search(kind):
-        return lambda x, axis=None, keepdim=False, dtype="int64": raw(
-            kind,
-            {"X": x},
-            axis=axis or 0,
-            flatten=axis is None,
-            keepdims=keepdim,
-            dtype=2 if dtype == "int32" else 3,
-        )
-
-    def roll(x, shifts, axis=()):
-        return raw("roll", {"X": x}, shifts=np.atleast_1d(shifts).tolist(), axis=list(axis))
-
-    unary = "abs acos asin ceil cos cosh exp floor log log2 log10 round rsqrt sigmoid sign sin sinh"
-    functions = {
-        name: simple(name) for name in f"{unary} log1p expm1 sqrt tanh logical_not".split()
-    }
-    functions |= {name: simple(f"{name}_v2") for name in ("isfinite", "isinf", "isnan")}
-    binary = "bmm dot greater_than logical_and logical_or logical_xor"
-    functions |= {name: simple(name, "X Y") for name in binary.split()}
-    functions |= {
-        name: reduction(f"reduce_{name}") for name in ("all", "any", "amax", "amin", "sum")
-    }
-    functions |= {
-        "argmax": search("arg_max"),
-        "argmin": search("arg_min"),
-        "expand_as": lambda x, y: raw("expand_as_v2", {"X": x, "Y": y}, target_shape=y.shape),
-        "gelu": simple("gelu", approximate=False),
-        "grid_sample": simple(
-            "grid_sampler",
-            "X Grid",
-            "Output",
-            mode="bilinear",
-            padding_mode="zeros",
-            align_corners=True,
-        ),
-        "index_put": simple("index_put", "x indices value", "out", accumulate=False),
-        "logsumexp": reduction("logsumexp", "axis", "keepdim"),
-        "matmul": lambda x, y, transpose_x=False, transpose_y=False: raw(
-            "matmul_v2", {"X": x, "Y": y}, trans_x=transpose_x, trans_y=transpose_y
-        ),
-        "maximum": simple("elementwise_max", "X Y"),
-        "minimum": simple("elementwise_min", "X Y"),
-        "multiply": simple("elementwise_mul", "X Y"),
-        "roll": roll,
-        "softplus": simple("softplus", beta=1.0, threshold=20.0),
-        "tril": simple("tril_triu", diagonal=0, lower=True),
-        "triu": simple("tril_triu", diagonal=0, lower=False),
-    }
-    for owner in (paddle, paddle.tensor, nn.layer.transformer.tensor, F, static.Variable):
-        for name, function in functions.items():
-            setattr(owner, name, function)
 
 
 @case(x=real(-2, 4, 3, 5, low=-7, high=7), unit=real(3, 4, low=0.1, high=0.9))
@@ -235,19 +146,6 @@ def operators_of_paddle_1(x, c, ids):
     yield before * y
 
 
-# Paddle 3.3 cannot run these, so it runs their successors, which are then renamed.
-RETIRED = {
-    "flatten2": "flatten",
-    "squeeze2": "squeeze",
-    "unsqueeze2": "unsqueeze",
-    "pad": "pad2d",
-    "fill_any_like": "fill_zeros_like",
-    "batch_norm": "sync_batch_norm",
-    "multiclass_nms3": "multiclass_nms2",
-    "conditional_block": "conditional_block_infer",
-}
-
-
 @case(LEGACY, x=real(-2, 3, 1, 4), found=boxes(2, 4))
 def retired_operators(x, found):
     yield from (raw("flatten2", {"X": x}, "Out XShape")[0], x.squeeze(2), x.unsqueeze(1))
@@ -257,15 +155,6 @@ def retired_operators(x, found):
     operands = {"BBoxes": found, "Scores": x[:, :, 0]}
     yield from raw("multiclass_nms3", operands, "Out Index NmsRoisNum", **limits)[:2]
     yield static.nn.cond(x.sum() > 0, lambda: x + 1, lambda: x - 1)
-
-
-def retire(path):
-    program = paddle.base.proto.framework_pb2.ProgramDesc.FromString(path.read_bytes())
-    for op in program.blocks[0].ops:
-        op.type = RETIRED.get(op.type, op.type)
-        if op.type == "pad2d":
-            del next(attr for attr in op.attrs if attr.name == "paddings").ints[:4]
-    path.write_bytes(program.SerializeToString())
 
 
 @case(PIR, x=real(-2, 3, 4, 4), c=real(3))
@@ -641,44 +530,6 @@ def encoder():
 NETWORKS = {"cnn": (cnn, real(-2, 3, 16, 16)), "encoder": (encoder, whole(-2, -7, high=20))}
 
 
-def record(folder, inputs, prefix, **files):
-    """Saves `inputs`, and what the saved program makes of them."""
-    executor = static.Executor()
-    program, _, fetches = static.load_inference_model(prefix, executor, **files)
-    outputs = map(np.array, executor.run(program, inputs, fetches, return_numpy=False))
-    folder.mkdir(exist_ok=True)
-    np.savez(folder / "inputs.npz", **inputs)
-    names = [f"fetch_name_{i}" if is_pir() else fetch.name for i, fetch in enumerate(fetches)]
-    np.savez(folder / "expected.npz", **dict(zip(names, outputs, strict=True)))
-
-
-def save_all(root, form):
-    paddle.seed(0)
-    if form in LEGACY:
-        restore_legacy_functions()
-    for name, (build, x) in NETWORKS.items():
-        network = build()
-        network.eval()
-        spec = static.InputSpec(x.declared, x.value.dtype, "x")
-        paddle.jit.save(network, str(root / name / "model"), [spec])
-    paddle.enable_static()
-    for name, (_, x) in NETWORKS.items():
-        record(root / name, {"x": x.value}, str(root / name / "model"))
-    for (case_form, name), (build, inputs) in CASES.items():
-        if case_form != form:
-            continue
-        main, startup, prefix = static.Program(), static.Program(), str(root / name / "model")
-        with static.program_guard(main, startup):
-            feeds = [static.data(key, x.declared, x.value.dtype) for key, x in inputs.items()]
-            outputs = paddle.utils.flatten(list(build(*feeds)))
-        executor = static.Executor()
-        executor.run(startup)
-        static.save_inference_model(
-            prefix, feeds, outputs, executor, program=main, clip_extra=False
-        )
-        record(root / name, {key: x.value for key, x in inputs.items()}, prefix)
-
-
 def record_others(root, models):
     """For published models that come without expected outputs."""
     paddle.enable_static()
@@ -701,11 +552,15 @@ def make(folder, form, *models):
     subprocess.run(command, env=os.environ | flags, check=True)
 
 
+make.helpers = [Path(__file__).with_name(f"paddle_{name}.py") for name in ("legacy", "saving")]
+
+
 if __name__ == "__main__":
     destination, program_format, *published = sys.argv[1:]
     if published:
         record_others(Path(destination), *published)
     else:
-        save_all(Path(destination), program_format)
+        cases = {name: case for (form, name), case in CASES.items() if form == program_format}
+        save_all(Path(destination), cases, NETWORKS, legacy=program_format in LEGACY)
         if program_format in LEGACY:
             retire(Path(destination) / "retired_operators/model.pdmodel")
