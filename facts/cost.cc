@@ -124,11 +124,8 @@ Formula FindFormula(const Node& node) {
 }
 
 Dim FlopsOfDecomposition(const Node& node) {
-  std::vector<Operand> operands;
-  for (const Value* input : node.inputs())
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
   try {
-    const std::unique_ptr<Model> pieces = OutlineDecomposition(node, operands);
+    const std::unique_ptr<Model> pieces = OutlineDecomposition(node);
     Dim flops = 0;
     for (const Node& piece : pieces->graph().nodes()) flops = flops + Flops(piece);
     return flops;

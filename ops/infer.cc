@@ -46,15 +46,6 @@ void CheckAttributes(const Node& node, const OpDef& def) {
   }
 }
 
-std::vector<Operand> OperandsOf(const Node& node) {
-  std::vector<Operand> operands;
-  operands.reserve(node.inputs().size());
-  for (const Value* input : node.inputs()) {
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
-  }
-  return operands;
-}
-
 void InferNode(Node& node, int retyped_nesting);
 
 void InferNodes(const Graph& graph, int retyped_nesting) {

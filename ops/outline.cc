@@ -37,4 +37,8 @@ std::unique_ptr<Model> OutlineDecomposition(const Node& node, std::span<const Op
   return model;
 }
 
+std::unique_ptr<Model> OutlineDecomposition(const Node& node) {
+  return OutlineDecomposition(node, OperandsOf(node));
+}
+
 }  // namespace tenon

@@ -15,5 +15,7 @@ namespace tenon {
 // where it has a constant, the body reads that in place of the input. The outputs are the node's.
 // Throws Unimplemented if the node has no decomposition.
 std::unique_ptr<Model> OutlineDecomposition(const Node& node, std::span<const Operand> operands);
+// The same, with the operands as the graph knows them.
+std::unique_ptr<Model> OutlineDecomposition(const Node& node);
 
 }  // namespace tenon

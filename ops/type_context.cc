@@ -19,6 +19,15 @@ int64_t TrackableCount(const Type& type) {
 
 }  // namespace
 
+std::vector<Operand> OperandsOf(const Node& node) {
+  std::vector<Operand> operands;
+  operands.reserve(node.inputs().size());
+  for (const Value* input : node.inputs()) {
+    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
+  }
+  return operands;
+}
+
 TypeContext::TypeContext(const Node& node, std::span<const Operand> operands)
     : node_(node), operands_(operands), results_(node.outputs().size()) {}
 

@@ -16,6 +16,9 @@ struct Operand {
   const Tensor* constant = nullptr;  // Null unless its contents are known.
 };
 
+// A node's operands, as the graph knows them.
+std::vector<Operand> OperandsOf(const Node& node);
+
 // A type rule's view of a node. Operands come from here and never from `node().inputs()`, since
 // the caller may know more of them than the graph does.
 class TypeContext {

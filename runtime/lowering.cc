@@ -30,12 +30,8 @@ bool IsHalf(const Value* value) {
 // Null if it has none.
 std::unique_ptr<Model> DecompositionOf(const Node& node) {
   if (!Def(node).decomposition()) return nullptr;
-  std::vector<Operand> operands;
-  for (const Value* input : node.inputs()) {
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
-  }
   try {
-    return OutlineDecomposition(node, operands);
+    return OutlineDecomposition(node);
   } catch (const Error&) {
     return nullptr;
   }

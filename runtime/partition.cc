@@ -205,12 +205,8 @@ bool IsHeavy(const Node& node) {
     return llvm::is_contained(kHeavy, node.op().name) || AnyNested(node, IsHeavy);
   }
   if (!Def(node).decomposition()) return false;
-  std::vector<Operand> operands;
-  for (const Value* input : node.inputs()) {
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
-  }
   try {
-    return llvm::any_of(OutlineDecomposition(node, operands)->graph().nodes(), IsHeavy);
+    return llvm::any_of(OutlineDecomposition(node)->graph().nodes(), IsHeavy);
   } catch (const Error&) {
     return false;
   }

@@ -14,11 +14,7 @@ OperandView::OperandView(const TypeContext& context)
   }
 }
 
-OperandView::OperandView(const Node& node) : node_(node), operands_(node.inputs().size()) {
-  for (size_t i = 0; i < operands_.size(); ++i) {
-    if (const Value* value = node.input(i)) operands_[i] = {&value->type(), value->constant()};
-  }
-}
+OperandView::OperandView(const Node& node) : node_(node), operands_(OperandsOf(node)) {}
 
 OperandView::OperandView(const Node& node, std::vector<Operand> operands)
     : node_(node), operands_(std::move(operands)) {}

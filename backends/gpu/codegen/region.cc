@@ -188,12 +188,6 @@ RegionBody BodyOf(const Node& region, std::span<const Operand> operands) {
   return body;
 }
 
-RegionBody BodyOf(const Node& region) {
-  std::vector<Operand> operands;
-  for (const Value* input : region.inputs()) {
-    operands.push_back(input ? Operand{&input->type(), input->constant()} : Operand{});
-  }
-  return BodyOf(region, operands);
-}
+RegionBody BodyOf(const Node& region) { return BodyOf(region, OperandsOf(region)); }
 
 }  // namespace tenon::gpu
