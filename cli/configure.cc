@@ -42,11 +42,7 @@ void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
   }
   for (const std::string& flag : arguments.types) {
     const auto [name, text] = NameAndValue(flag);
-    const std::optional<DType> dtype = ParseDType(text);
-    if (!dtype)
-      throw InvalidArgument("--type {}: '{}' is not an element type", flag, text)
-          .WithHint("Types are named as in NumPy: float32, int64, bool.");
-    surgery.types[name] = *dtype;
+    surgery.types[name] = DTypeFromName(text, "--type " + flag);
   }
   for (const std::string& flag : arguments.renames)
     surgery.renames[NameAndValue(flag).first] = NameAndValue(flag).second;

@@ -64,6 +64,12 @@ std::optional<DType> ParseDType(std::string_view name) {
   return std::nullopt;
 }
 
+DType DTypeFromName(std::string_view name, std::string_view place) {
+  if (const std::optional<DType> dtype = ParseDType(name)) return *dtype;
+  throw InvalidArgument("{}: '{}' is not an element type", place, name)
+      .WithHint("Types are named as in NumPy: float32, int64, bool.");
+}
+
 DType DTypeFromNumber(int64_t number) {
   if (number <= 0 || number >= static_cast<int64_t>(kFacts.size())) {
     throw InvalidArgument("{} is not the number of an element type", number);

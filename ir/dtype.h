@@ -42,6 +42,8 @@ enum class DType : std::uint8_t {
 // "float32", "int64", ...
 std::string_view ToString(DType dtype);
 std::optional<DType> ParseDType(std::string_view name);
+// Throws InvalidArgument, at `place`, for a name that ParseDType does not know.
+DType DTypeFromName(std::string_view name, std::string_view place);
 // Throws InvalidArgument for a number that names no type.
 DType DTypeFromNumber(int64_t number);
 

@@ -218,11 +218,7 @@ class PipelineReader {
       surgery.constants[name] = value.Text().ends_with(".npy") ? Path(value.Text()) : value.Text();
     }
     for (const auto& [name, type] : members("type")) {
-      const std::optional<DType> dtype = ParseDType(type.String());
-      if (!dtype)
-        throw type.Invalid(Format("'{}' is not an element type", type.String()))
-            .WithHint("Types are named as in NumPy: float32, int64, bool.");
-      surgery.types[name] = *dtype;
+      surgery.types[name] = DTypeFromName(type.String(), type.place());
     }
   }
 

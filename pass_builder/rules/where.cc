@@ -43,11 +43,8 @@ Condition HasType(Var var, const JsonReader& json) {
   std::vector<std::string> allowed;
   for (const JsonReader& item : OneOrMore(json)) {
     const std::string name = item.String();
-    allowed.push_back(name == "float" ? "float32" : name == "double" ? "float64" : name);
-    if (!ParseDType(allowed.back())) {
-      throw item.Invalid(Format("'{}' is not an element type", name))
-          .WithHint("Types are named as in NumPy: float32, int64, bool.");
-    }
+    const std::string spelt = name == "float" ? "float32" : name == "double" ? "float64" : name;
+    allowed.emplace_back(ToString(DTypeFromName(spelt, item.place())));
   }
   return [var, allowed](const Match& m) {
     if (!m.Has(var) || std::count(allowed.begin(), allowed.end(), ToString(m[var]->dtype())) > 0)
