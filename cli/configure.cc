@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "api/feeds.h"
 #include "cli/progress.h"
 #include "support/errors.h"
 
@@ -115,6 +116,25 @@ std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
   progress.Watch(job);
   RunStages(job);
   return std::move(job.model);
+}
+
+std::array<std::unique_ptr<Model>, 2> ReadBoth(Arguments arguments, const NamedTensors* fed) {
+  Job first = MakeJob(arguments, "onnx");
+  arguments.model = arguments.other_model;
+  Job second = MakeJob(arguments, "onnx");
+  // Beside a Paddle or Caffe model, --weights is not meant for an ONNX one.
+  const auto is_onnx = [](const Job& job) {
+    return job.model_path.ends_with(".onnx") || job.model_path.ends_with(".onnxtxt");
+  };
+  if (is_onnx(first) != is_onnx(second)) (is_onnx(first) ? first : second).settings.weights.clear();
+  const auto read = [&](Job& job) {
+    job.needs_weights = fed != nullptr;
+    if (fed) job.fed_shapes = ShapesOf(*fed);
+    for (const char* stage : {"ir_graph_build_pass", "ir_graph_clean_pass"})
+      job.registry->GetAnalysisPass(stage).run(job);
+    return std::move(job.model);
+  };
+  return {read(first), read(second)};
 }
 
 }  // namespace tenon::cli

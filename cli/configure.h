@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 
@@ -16,5 +17,9 @@ Job MakeJob(const Arguments& arguments, const std::string& default_target);
 
 // The model as read, or after the passes if a pipeline flag is given.
 std::unique_ptr<Model> ModelToShow(const Arguments& arguments);
+
+// The two models of `diff` and `compare`. With inputs they are to be run: they need their weights,
+// and take the inputs' sizes.
+std::array<std::unique_ptr<Model>, 2> ReadBoth(Arguments arguments, const NamedTensors* fed);
 
 }  // namespace tenon::cli

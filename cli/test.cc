@@ -1,0 +1,43 @@
+#include "api/golden_tests.h"
+#include "cli/commands.h"
+#include "cli/listing.h"
+#include "cli/output.h"
+#include "support/errors.h"
+
+namespace tenon::cli {
+
+ExitStatus Test(const Arguments& arguments) {
+  using Status = GoldenResult::Status;
+  // In the order of Status.
+  constexpr const char* kStatusNames[] = {"passed", "updated", "differs", "missing"};
+  Progress progress(arguments);
+  Json json = {{"cases", Json::array()}};
+  const std::vector<GoldenCase> cases = FindGoldenCases(arguments.model);
+  size_t failures = 0, errors = 0;
+  for (const GoldenCase& test : cases) {
+    progress.Set(Format("case {} of {}", json["cases"].size() + 1, cases.size()));
+    try {
+      const GoldenResult result = RunGoldenCase(test, arguments.update);
+      const char* status = kStatusNames[static_cast<size_t>(result.status)];
+      failures += result.status == Status::kDiffers || result.status == Status::kMissing;
+      const std::string title = Format("{:<8} {}", status, test.name);
+      Stream(arguments, progress,
+             result.diff.empty() ? title + "\n" : Section(arguments, title, Lines(result.diff)));
+      json["cases"].push_back(
+          {{"name", test.name}, {"status", status}, {"diff", Lines(result.diff)}});
+    } catch (const Error& error) {
+      ++errors;
+      progress.Interrupt([&] { fmt::print(stderr, "{}\n", error.At(test.name).what()); });
+      json["cases"].push_back({{"name", test.name}, {"status", "error"}, {"error", error.what()}});
+    }
+  }
+  progress.Stop();
+  Show(arguments,
+       Format("\n{} of {} cases match their stored graphs.{}\n", cases.size() - failures - errors,
+              cases.size(),
+              failures > 0 ? " If the changes are right, run again with --update." : ""),
+       json);
+  return errors > 0 ? kBadInput : failures > 0 ? kFaultFound : kDone;
+}
+
+}  // namespace tenon::cli
