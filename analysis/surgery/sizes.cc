@@ -15,16 +15,6 @@ using Bindings = std::map<std::string, Dim>;
 // Any size that differs from the old one shows what baked that in. A multiple keeps strides whole.
 constexpr int64_t kProbeFactor = 3;
 
-std::set<std::string> InputSymbols(const Graph& graph) {
-  std::set<std::string> symbols;
-  for (const Value* input : graph.inputs()) {
-    for (const Dim& size : input->type().shape.value_or(Dims())) {
-      if (size.symbol()) symbols.insert(*size.symbol());
-    }
-  }
-  return symbols;
-}
-
 Dim Bound(const Dim& size, const Bindings& bindings) {
   return size.Substitute([&](const std::string& name) {
     return bindings.contains(name) ? bindings.at(name) : Dim::Symbol(name);
@@ -135,8 +125,19 @@ void ApplyShapes(Rewriter& rewriter, const Surgery& surgery, const Logger& logge
 
 }  // namespace
 
-void SetSizes(Rewriter& rewriter, const Surgery& surgery, const Logger& logger) {
-  std::set<std::string> symbols = InputSymbols(rewriter.graph());
+std::set<std::string> InputSymbols(const Graph& graph) {
+  std::set<std::string> symbols;
+  for (const Value* input : graph.inputs()) {
+    for (const Dim& size : input->type().shape.value_or(Dims())) {
+      if (size.symbol()) symbols.insert(*size.symbol());
+    }
+  }
+  return symbols;
+}
+
+void SetSizes(Rewriter& rewriter, const Surgery& surgery, std::set<std::string> symbols,
+              const Logger& logger) {
+  symbols.merge(InputSymbols(rewriter.graph()));
   ApplyShapes(rewriter, surgery, logger);
   symbols.merge(InputSymbols(rewriter.graph()));
   Bindings bindings;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "pass_builder/job_settings.h"
@@ -11,7 +12,9 @@
 namespace tenon::surgery {
 
 void Cut(Rewriter& rewriter, const Surgery& surgery);
-void SetSizes(Rewriter& rewriter, const Surgery& surgery, const Logger& logger);
+// `symbols` may be bound although no input has them any longer.
+void SetSizes(Rewriter& rewriter, const Surgery& surgery, std::set<std::string> symbols,
+              const Logger& logger);
 void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string& text);
 
 // Each symbol that has taken the place of a fixed size, with that size.
@@ -23,6 +26,8 @@ void RepairReshapes(Rewriter& rewriter, const FreedSizes& freed, const Logger& l
 
 // Types the graph anew, and brings the outputs' declared types into line.
 void RetypeOutputs(Rewriter& rewriter);
+
+std::set<std::string> InputSymbols(const Graph& graph);
 
 // Each throws NotFound, with the nearest name.
 Value& FindInput(const Graph& graph, const std::string& name);

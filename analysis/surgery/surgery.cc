@@ -86,14 +86,35 @@ void Rename(Rewriter& rewriter, const std::map<std::string, std::string>& rename
   });
 }
 
+std::set<std::string> InputNames(const Graph& graph) {
+  std::set<std::string> names;
+  for (const Port& port : graph.input_ports()) names.insert(port.name);
+  return names;
+}
+
+// A request that suits the whole model suits any cut of it.
+void ForgetInput(const std::string& name, Surgery& request, const Logger& logger) {
+  const size_t changes = request.shapes.erase(name) + request.constants.erase(name) +
+                         request.types.erase(name) + request.renames.erase(name);
+  if (changes > 0)
+    logger.Warn(Format("the cut removes input '{}', so the result has none to change.", name));
+}
+
 }  // namespace
 }  // namespace surgery
 
-void ApplySurgery(Model& model, const Surgery& request, const Logger& logger) {
+void ApplySurgery(Model& model, const Surgery& asked, const Logger& logger) {
   Rewriter rewriter(model);
+  Surgery request = asked;
+  const std::set<std::string> source_inputs = surgery::InputNames(model.graph());
+  const std::set<std::string> source_symbols = surgery::InputSymbols(model.graph());
   if (!request.inputs.empty() || !request.outputs.empty()) surgery::Cut(rewriter, request);
+  const std::set<std::string> inputs = surgery::InputNames(model.graph());
+  for (const std::string& name : source_inputs) {
+    if (!inputs.contains(name)) surgery::ForgetInput(name, request, logger);
+  }
   if (!request.shapes.empty() || !request.dims.empty())
-    surgery::SetSizes(rewriter, request, logger);
+    surgery::SetSizes(rewriter, request, source_symbols, logger);
   for (const auto& [name, text] : request.constants) surgery::MakeConstant(rewriter, name, text);
   if (!request.constants.empty()) surgery::RetypeOutputs(rewriter);
   for (const auto& [name, dtype] : request.types) surgery::SetType(rewriter, name, dtype);

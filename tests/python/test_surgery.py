@@ -56,6 +56,23 @@ def test_inputs_that_the_new_outputs_do_not_need_go(tenon):
     assert ports(opt(tenon, "--outputs", "a").graph.input) == {"x": ["n", 4]}
 
 
+@pytest.mark.parametrize(
+    "flags",
+    [("--shape", "z=2,4"), ("--type", "z=float16"), ("--rename", "z=w"), ("--const", "z=1")],
+)
+def test_a_change_to_an_input_that_the_cut_removes_is_passed_over(tenon, flags):
+    write(tenon, BRANCHES)
+    warning = tenon("opt", "in.onnx", "-o", "out.onnx", "--outputs", "a", *flags).stderr
+    assert "the cut removes input 'z'" in warning
+    assert ports(onnx.load(tenon.folder / "out.onnx").graph.input) == {"x": ["n", 4]}
+
+
+def test_a_symbol_that_the_cut_removes_may_be_bound(tenon):
+    write(tenon, "g (float[n] x, float[m] z) => (float[n] a, float[m] b) { a = Abs(x) b = Neg(z) }")
+    result = opt(tenon, "--outputs", "a", "--dim", "n=2", "--dim", "m=3")
+    assert ports(result.graph.input) == {"x": [2]}
+
+
 def test_an_incomplete_cut_lists_what_is_still_needed(tenon):
     write(tenon, BRANCHES)
     message = refusal(tenon, "--inputs", "a")
