@@ -24,6 +24,7 @@ tenon_library(
     hdrs = ["precision_passes.h"],
     implementation_deps = [
         ":magnitudes",
+        "//facts",
         "//formats/npz",
     ],
     visibility = ["//bazel:above_passes"],

@@ -4,15 +4,13 @@
 
 #include <algorithm>
 
+#include "facts/calibration.h"
 #include "formats/npz/npz.h"
 #include "passes/precision/magnitudes.h"
-#include "support/errors.h"
 
 namespace tenon::precision {
 
 Peaks Calibrate(const Model& model, const ModelRunner& runner, const std::string& path) {
-  if (!runner) throw PreconditionNotMet("calibration needs a backend to run the model on");
-  const NamedTensors feeds = ReadNpz(path);
   Peaks peaks;
   const auto record = [&](const Value* value, const Tensor& tensor) {
     if (tensor.dtype() != DType::kFloat32) return;
@@ -21,12 +19,6 @@ Peaks Calibrate(const Model& model, const ModelRunner& runner, const std::string
   };
 
   const Graph& graph = model.graph();
-  for (const Value* input : graph.inputs()) {
-    const Port& port = graph.input_ports()[input->index()];
-    const auto fed = feeds.find(port.name);
-    record(input, fed == feeds.end() ? port.default_value : fed->second);
-  }
-
   // What runs is a copy. Its nodes keep their ids, except those that were broken into pieces. A
   // piece has the whole's source name, and would take its type, so it counts towards its peak.
   llvm::DenseMap<uint64_t, const Node*> by_id;
@@ -49,11 +41,18 @@ Peaks Calibrate(const Model& model, const ModelRunner& runner, const std::string
       }
     }
   };
-  try {
-    runner(model, feeds, observe);
-  } catch (const Error& error) {
-    throw error.At(Format("calibration data '{}'", path));
-  }
+
+  // Calibration cuts the data into samples and runs each. Its own extents will not do here: they
+  // count a mask's infinities, and pass over all pieces but the last.
+  const ModelRunner measure = [&](const Model&, const NamedTensors& feeds, const auto&) {
+    for (const Value* input : graph.inputs()) {
+      const Port& port = graph.input_ports()[input->index()];
+      const auto fed = feeds.find(port.name);
+      record(input, fed == feeds.end() ? port.default_value : fed->second);
+    }
+    return runner(model, feeds, observe);
+  };
+  Calibration(path, [&] { return ReadNpz(path); }).Observe(model, runner ? measure : runner);
   peaks.insert(of_pieces.begin(), of_pieces.end());
   return peaks;
 }

@@ -11,7 +11,7 @@ namespace tenon::precision {
 // The largest finite magnitude of each float32 input and result of the main graph.
 using Peaks = llvm::DenseMap<const Value*, float>;
 
-// Runs the model on the inputs in the .npz file at `path`. Errors name the file.
+// Runs the model on each sample in the .npz file at `path`. Errors name the file.
 Peaks Calibrate(const Model& model, const ModelRunner& runner, const std::string& path);
 
 }  // namespace tenon::precision

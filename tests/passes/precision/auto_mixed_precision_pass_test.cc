@@ -195,6 +195,19 @@ TEST_CASE("values that come near the limit on the calibration data stay") {
   CHECK_ERROR(Mix(body, {.options = {{"calibration", folder / "other.npz"}}}), "other.npz");
 }
 
+TEST_CASE("every sample of the calibration data counts") {
+  const TempDir folder;
+  const auto calibrated = [&](double last) {
+    std::vector<double> two_samples(8, 0.01);
+    two_samples.back() = last;
+    WriteNpz(folder / "data.npz",
+             {{"x", Tensor::FromDoubles(DType::kFloat32, {2, 1, 4}, two_samples)}});
+    return Mix("y = MatMul(x, w)", {.options = {{"calibration", folder / "data.npz"}}});
+  };
+  CHECK(Narrowed(calibrated(1)) == "MatMul");
+  CHECK(calibrated(1e6).MissedAt("y") == "fits_calibration");
+}
+
 TEST_CASE("a nested graph is narrowed inside its own interface") {
   const PassRun run = Mix(R"(
       a = MatMul(x, w)
