@@ -17,13 +17,24 @@ std::optional<size_t> PassIndex(const PassBuilder& builder, const std::string& p
   return index == static_cast<size_t>(-1) ? std::nullopt : std::optional(index);
 }
 
+size_t Position(int64_t index) {
+  if (index < 0) throw OutOfRange("a pass's index cannot be {}: it counts from 0", index);
+  return index;
+}
+
+void InsertPass(PassBuilder& builder, int64_t index, const std::string& pass) {
+  builder.InsertPass(Position(index), pass);
+}
+
+void DeletePassAt(PassBuilder& builder, int64_t index) { builder.DeletePass(Position(index)); }
+
 void BindPassBuilder(nb::module_& module) {
   nb::class_<PassBuilder>(module, "PassBuilder", "The two lists of a job, with Paddle's methods.")
       .def("set_passes", SetPasses, "passes"_a)
       .def("append_pass", &PassBuilder::AppendPass, "name"_a)
-      .def("insert_pass", &PassBuilder::InsertPass, "index"_a, "name"_a)
+      .def("insert_pass", InsertPass, "index"_a, "name"_a)
       .def("delete_pass", nb::overload_cast<const std::string&>(&PassBuilder::DeletePass), "name"_a)
-      .def("delete_pass", nb::overload_cast<size_t>(&PassBuilder::DeletePass), "index"_a)
+      .def("delete_pass", DeletePassAt, "index"_a)
       .def("get_pass_index", PassIndex, "name"_a, "None if it is not listed.")
       .def("clear_passes", &PassBuilder::ClearPasses)
       .def("turn_on_debug", &PassBuilder::TurnOnDebug)

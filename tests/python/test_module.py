@@ -69,6 +69,15 @@ def test_the_builder_outlives_its_config_and_edits_the_job(tmp_path):
     onnx.checker.check_model(onnx.load(tmp_path / "小 model.onnx"))
 
 
+@pytest.mark.parametrize("index", [-1, 1000])
+def test_a_bad_index_is_out_of_range(index):
+    builder = tenon.Config().pass_builder()
+    with pytest.raises(tenon.OutOfRange):
+        builder.delete_pass(index)
+    with pytest.raises(tenon.OutOfRange):
+        builder.insert_pass(index, "fc_fuse_pass")
+
+
 def test_a_predictor_takes_arrays_however_they_lie(proto, ort):
     predictor = tenon.create_predictor(tenon.Config(proto))
     expected = ort(proto, {"image": IMAGE})["scores"]
