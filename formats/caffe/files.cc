@@ -78,11 +78,6 @@ class Diagnostics : public google::protobuf::io::ErrorCollector {
   std::set<std::string> seen_;
 };
 
-void RefuseLfsPointer(std::string_view bytes) {
-  if (!bytes.starts_with("version https://git-lfs")) return;
-  throw InvalidArgument("it is a Git LFS pointer").WithHint("Fetch the file with `git lfs pull`.");
-}
-
 template <typename Numbers>
 Tensor FloatsOf(const Numbers& numbers) {
   Tensor values = Tensor::Allocate(DType::kFloat32, {numbers.size()});
@@ -231,7 +226,6 @@ void CheckEncoding(const NetSpec& net) {
 }  // namespace
 
 NetSpec ParsePrototxt(const std::string& text) {
-  RefuseLfsPointer(text);
   if (text.starts_with("PK\3\4") || text.starts_with("\x80\2")) {
     throw InvalidArgument("it looks like a PyTorch file, not a prototxt")
         .WithHint("Export the model with torch.onnx.export.");
@@ -267,7 +261,6 @@ StoredWeights ReadCaffemodel(const std::string& path) {
   const MappedFile file = MapFile(path);
   schema::TrainedNet net;
   try {
-    RefuseLfsPointer(file.text());
     if (file.text().starts_with("\x89HDF")) throw Unimplemented("its weights are in HDF5");
     if (file.size > std::numeric_limits<int>::max()) {
       throw ResourceExhausted("a caffemodel holds at most 2 GB");

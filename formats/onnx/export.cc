@@ -154,12 +154,10 @@ void Export(const Model& model, const std::string& path, const ExportOptions& op
 
   AtomicFile file(path);
   message.WriteTo([&](std::string_view bytes) { StreamTo(file, bytes); });
-  if (!data.entries.empty()) {
-    AtomicFile data_file(data_path);
-    WriteData(data, data_file);
-    data_file.Commit();
-  }
-  file.Commit();
+  if (data.entries.empty()) return file.Commit();
+  AtomicFile data_file(data_path);
+  WriteData(data, data_file);
+  AtomicFile::CommitTogether({&data_file, &file});
 }
 
 }  // namespace

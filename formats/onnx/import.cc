@@ -50,10 +50,6 @@ std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRe
 std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const OpRegistry> ops) {
   const MappedFile file = onnx_format::MapWeights(path);
   try {
-    if (file.text().starts_with("version https://git-lfs")) {
-      throw InvalidArgument("it is a Git LFS pointer, not a model")
-          .WithHint("Fetch the model itself with `git lfs pull`.");
-    }
     if (path.ends_with(".onnxtxt") && file.size > 0) {
       return Import(onnx_format::ParseModelText(ReadTextFile(path)), std::move(ops), path);
     }
@@ -66,6 +62,7 @@ std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const
 std::unique_ptr<Model> ImportOnnxBytes(std::string_view bytes,
                                        std::shared_ptr<const OpRegistry> ops) {
   try {
+    RefuseLfsPointer(bytes);
     return Import(bytes, std::move(ops));
   } catch (const Error& error) {
     throw error.At("cannot read the model");

@@ -1,6 +1,5 @@
 #include "formats/onnx/mapped_pages.h"
 
-#include <llvm/Support/MemoryBuffer.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -54,18 +53,13 @@ void DropPages(std::string_view bytes) {
 }  // namespace
 
 MappedFile MapWeights(const std::string& path) {
-  auto opened =
-      llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false);
-  if (!opened) throw FileError(opened.getError(), "open", path);
-  const std::shared_ptr<llvm::MemoryBuffer> buffer = std::move(*opened);
-  const std::string_view bytes = buffer->getBuffer();
-  // Small files and pipes are read into the heap.
-  const bool file_backed = buffer->getBufferKind() == llvm::MemoryBuffer::MemoryBuffer_MMap;
-  if (file_backed) FileBackedRanges::OfProcess().Add(bytes);
-  const auto release = [buffer, bytes, file_backed](const std::byte*) {
-    if (file_backed) FileBackedRanges::OfProcess().Remove(bytes);
+  MappedFile file = MapFile(path);
+  if (!file.file_backed) return file;
+  FileBackedRanges::OfProcess().Add(file.text());
+  const auto release = [file](const std::byte*) {
+    FileBackedRanges::OfProcess().Remove(file.text());
   };
-  return {{reinterpret_cast<const std::byte*>(bytes.data()), release}, bytes.size()};
+  return {{file.data.get(), release}, file.size, file.file_backed};
 }
 
 std::shared_ptr<const std::byte> ShareMapped(const MappedFile& file, std::string_view bytes) {

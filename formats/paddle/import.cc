@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 
 #include <utility>
@@ -24,8 +25,11 @@ std::string WithExtension(const std::string& path, const char* extension) {
 
 // A folder may hold other JSON files, such as a tokenizer's.
 bool IsPirFile(const std::string& path) {
-  return path.ends_with(".json") && (fs::exists(WithExtension(path, ".pdiparams")) ||
-                                     MapFile(path).text().find("\"base_code\"") < 64);
+  if (!path.ends_with(".json")) return false;
+  if (fs::exists(WithExtension(path, ".pdiparams"))) return true;
+  constexpr size_t kHeadBytes = 80;
+  const auto head = llvm::MemoryBuffer::getFileSlice(path, kHeadBytes, 0);
+  return head && (*head)->getBuffer().contains("\"base_code\"");
 }
 
 std::string ProgramIn(const std::string& folder) {
@@ -71,14 +75,8 @@ std::string WeightsBeside(const std::string& program) {
   return folder;
 }
 
-void RefuseLfsPointer(std::string_view bytes) {
-  if (!bytes.starts_with("version https://git-lfs")) return;
-  throw InvalidArgument("it is a Git LFS pointer").WithHint("Fetch the file with `git lfs pull`.");
-}
-
 paddle::Program ReadProgram(std::string_view bytes) {
   if (bytes.empty()) throw InvalidArgument("it is empty");
-  RefuseLfsPointer(bytes);
   llvm::StringRef text = bytes;
   text.consume_front("\xEF\xBB\xBF");
   // A ProgramDesc starts with the byte of a line feed, and the length after it may read as "{".
@@ -102,7 +100,6 @@ paddle::Weights ReadWeights(const paddle::Program& program, const std::string& p
   }
   const MappedFile file = MapFile(path);
   try {
-    RefuseLfsPointer(file.text());
     return ReadCombinedWeights(program, file.text());
   } catch (const Error& error) {
     throw error.At(Format("in '{}'", path));
@@ -128,6 +125,8 @@ std::unique_ptr<Model> ImportPaddleBytes(std::string_view program_bytes,
                                          std::string_view parameters, const ImportOptions& options,
                                          std::shared_ptr<const OpRegistry> ops) {
   try {
+    RefuseLfsPointer(program_bytes);
+    RefuseLfsPointer(parameters);
     const paddle::Program program = ReadProgram(program_bytes);
     const bool without = parameters.empty() && !options.needs_weights;
     return Translate(program,
