@@ -45,6 +45,12 @@ bool AnyKnown(const Dims& dims) {
 
 }  // namespace
 
+void CheckRankLimit(size_t rank) {
+  constexpr size_t kLimit = 64;
+  if (rank > kLimit)
+    throw ResourceExhausted("a tensor has {} axes, and the limit is {}", rank, kLimit);
+}
+
 Type Type::OfTensor(DType dtype, std::optional<Dims> shape) {
   return {Kind::kTensor, false, dtype, std::move(shape), std::nullopt};
 }

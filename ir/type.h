@@ -13,6 +13,9 @@ namespace tenon {
 // The largest integer or boolean tensor whose elements are tracked symbolically.
 inline constexpr int64_t kMaxTrackedElements = 64;
 
+// Throws ResourceExhausted past 64 axes, which is NumPy's limit too.
+void CheckRankLimit(size_t rank);
+
 // What is known of a value on every run. Any part may be unknown.
 struct Type {
   enum class Kind : std::uint8_t {

@@ -57,6 +57,7 @@ std::optional<Dims> TypeContext::Elements(size_t input) const {
 }
 
 void TypeContext::Set(size_t output, Type type) {
+  if (type.shape) CheckRankLimit(type.shape->size());
   if (output < results_.size()) results_[output] = std::move(type);
 }
 

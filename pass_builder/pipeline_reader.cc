@@ -16,6 +16,8 @@ namespace tenon {
 namespace {
 
 constexpr int64_t kVersion = 1;
+// Of a pass in nested groups, whose rounds multiply.
+constexpr int64_t kMaxTotalRounds = 1'000'000;
 
 OptionValue OptionOf(const JsonReader& json) {
   if (json.IsBool()) return json.Bool();
@@ -83,12 +85,17 @@ class PipelineReader {
     }
   }
 
-  PassEntry Entry(const JsonReader& json) {
+  // `outer_rounds` is how often the groups around it may run it.
+  PassEntry Entry(const JsonReader& json, int64_t outer_rounds = 1) {
     if (json.IsObject() && json.Find("repeat")) {
       json.AllowKeys({"repeat", "max"});
       const auto max = json.Find("max");
-      return PassEntry::Repeat(Entries(json.At("repeat")), max ? static_cast<int>(max->Int(1, 1000))
-                                                               : PassEntry::kDefaultMaxRounds);
+      const int rounds = max ? static_cast<int>(max->Int(1, 1000)) : PassEntry::kDefaultMaxRounds;
+      if (outer_rounds * rounds > kMaxTotalRounds) {
+        throw ResourceExhausted("{}: nested groups may run more than {} rounds in all",
+                                json.place(), kMaxTotalRounds);
+      }
+      return PassEntry::Repeat(Entries(json.At("repeat"), outer_rounds * rounds), rounds);
     }
     if (json.IsObject()) json.AllowKeys({"name", "options", "repeat"});
     PassEntry entry = ParsePassEntry((json.IsObject() ? json.At("name") : json).String());
@@ -105,9 +112,9 @@ class PipelineReader {
     return OptionOf(value);
   }
 
-  std::vector<PassEntry> Entries(const JsonReader& json) {
+  std::vector<PassEntry> Entries(const JsonReader& json, int64_t outer_rounds = 1) {
     std::vector<PassEntry> entries;
-    for (const JsonReader& item : json.Items()) entries.push_back(Entry(item));
+    for (const JsonReader& item : json.Items()) entries.push_back(Entry(item, outer_rounds));
     return entries;
   }
 

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "eval/indexing.h"
+#include "ir/type.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -55,6 +56,7 @@ Ints ParseShape(llvm::StringRef tuple) {
       throw InvalidArgument("its shape has the size '{}'", std::string_view(item.trim()));
     }
   }
+  CheckRankLimit(shape.size());
   return shape;
 }
 
@@ -90,6 +92,11 @@ Tensor DecodeNpy(std::string_view bytes) {
     for (size_t at = 0; at < tensor.byte_size(); at += width)
       std::reverse(first + at, first + at + width);
   }
+  // Any byte but 0 is true in a file; only 1 is in C++.
+  if (dtype == DType::kBool)
+    std::replace_if(
+        first, first + tensor.byte_size(), [](std::byte b) { return b > std::byte{1}; },
+        std::byte{1});
   if (!fortran) return tensor;
   Ints reversed(shape.size());
   std::iota(reversed.rbegin(), reversed.rend(), 0);

@@ -9,6 +9,7 @@
 #include "formats/npz/npy.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace tenon {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 constexpr std::string_view kSuffix = ".npy";
 // 1 January 1980, in the archive's own encoding.
 constexpr zip_uint16_t kFixedDate = (1 << 5) | 1;
+// What an archive may unpack to, beyond its own size.
+constexpr uint64_t kMaxGrowth = 2'000'000'000;
 
 using Archive = std::unique_ptr<zip_t, void (*)(zip_t*)>;
 using Source = std::unique_ptr<zip_source_t, void (*)(zip_source_t*)>;
@@ -27,23 +30,35 @@ Archive Open(const Source& source, int flags) {
   return archive;
 }
 
-// Reads to the end, rather than trust a size that the archive states. False on an error.
+// Reads to the end, or until there are more than `most` bytes. False on an error.
 template <typename Handle>
-bool ReadAll(zip_int64_t (*read)(Handle*, void*, zip_uint64_t), Handle* handle,
-             std::string& bytes) {
+bool ReadAll(zip_int64_t (*read)(Handle*, void*, zip_uint64_t), Handle* handle, std::string& bytes,
+             uint64_t most = UINT64_MAX) {
   std::array<char, 1 << 16> chunk;
   zip_int64_t count = 0;
-  while ((count = read(handle, chunk.data(), chunk.size())) > 0) bytes.append(chunk.data(), count);
-  return count == 0;
+  while (bytes.size() <= most && (count = read(handle, chunk.data(), chunk.size())) > 0)
+    bytes.append(chunk.data(), count);
+  return count >= 0;
 }
 
-Tensor ReadEntry(zip_t* archive, zip_int64_t index) {
+// Takes the entry's size from `allowance`. The size that it states is a bound, and reserves
+// nothing.
+Tensor ReadEntry(zip_t* archive, zip_int64_t index, uint64_t& allowance) {
+  zip_stat_t stated;
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> entry(zip_fopen_index(archive, index, 0),
                                                                 zip_fclose);
-  if (!entry) throw InvalidArgument("{}", zip_strerror(archive));
+  if (!entry || zip_stat_index(archive, index, 0, &stated) != 0)
+    throw InvalidArgument("{}", zip_strerror(archive));
+  if (stated.size > allowance) {
+    throw ResourceExhausted("the archive unpacks to over {} more than its size",
+                            FormatBytes(kMaxGrowth))
+        .WithHint("Write it with numpy.savez, which does not compress.");
+  }
+  allowance -= stated.size;
   std::string bytes;
-  if (!ReadAll(zip_fread, entry.get(), bytes))
+  if (!ReadAll(zip_fread, entry.get(), bytes, stated.size))
     throw InvalidArgument("{}", zip_file_strerror(entry.get()));
+  if (bytes.size() > stated.size) throw InvalidArgument("it is longer than the archive states");
   return DecodeNpy(bytes);
 }
 
@@ -59,11 +74,12 @@ NamedTensors ReadNpz(const std::string& path) {
         .WithHint("Write it with numpy.savez(path, **{input_name: array}).");
   }
   NamedTensors arrays;
+  uint64_t allowance = file.size + kMaxGrowth;
   for (zip_int64_t index = 0; index < zip_get_num_entries(archive.get(), 0); ++index) {
     std::string name = zip_get_name(archive.get(), index, ZIP_FL_ENC_RAW);
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
     try {
-      arrays[name] = ReadEntry(archive.get(), index);
+      arrays[name] = ReadEntry(archive.get(), index, allowance);
     } catch (const Error& error) {
       throw error.At(Format("{}: array '{}'", path, name));
     }

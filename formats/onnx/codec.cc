@@ -46,6 +46,7 @@ Type DecodeTensorType(std::string_view bytes) {
     for (const Field& dim : Fields(field.Bytes())) {
       if (dim.number == kDim) type.shape->push_back(DecodeDim(dim.Bytes()));
     }
+    CheckRankLimit(type.shape->size());
   }
   return type;
 }

@@ -16,7 +16,8 @@ namespace {
 
 constexpr int kMaxCallDepth = 100;
 // Typing a call expands it, so a function that expands to more nodes than this stays opaque.
-constexpr size_t kMaxExpandedNodes = 1'000'000;
+// The other calls in a model may add as many in all.
+constexpr size_t kMaxExpandedNodes = 250'000;
 
 // "domain.Name:overload", with the separators escaped inside the name.
 std::string OperatorId(std::string_view domain, std::string_view name, std::string_view overload) {
@@ -89,6 +90,11 @@ class Definer {
       if (Local* local = FindLocal(*node, opsets)) {
         def = &DefineFunction(*local, OperatorId(*node), depth);
         nodes += local->contents.nodes;
+        if (depth == 0 && local->contents.nodes <= kMaxExpandedNodes &&
+            (expanded_ += local->contents.nodes) > kMaxExpandedNodes) {
+          throw ResourceExhausted("its function calls expand to more than {} nodes",
+                                  kMaxExpandedNodes);
+        }
         contents.depth = std::max(contents.depth, local->contents.depth + 1);
       } else {
         def = Define(*node, opsets);
@@ -172,6 +178,8 @@ class Definer {
   std::shared_ptr<OpRegistry> ops_;
   std::map<std::string, Local> functions_;
   std::map<std::pair<std::string_view, int64_t>, const OpDef*> standard_;
+  // What the main graph's calls add to it.
+  size_t expanded_ = 0;
 };
 
 }  // namespace

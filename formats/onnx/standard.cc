@@ -229,7 +229,12 @@ class NodeView final : public onnx::InferenceContext, public onnx::FunctionBodyB
 // libonnx's parser recurses on brackets, with no limit of its own.
 void CheckNesting(std::string_view text) {
   int depth = 0;
-  for (const char c : text) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '#') at = std::min(text.find('\n', at), text.size());
+    if (c == '"') {
+      for (++at; at < text.size() && text[at] != '"'; ++at) at += text[at] == '\\' ? 1 : 0;
+    }
     if (c == '(' || c == '{') ++depth;
     if ((c == ')' || c == '}') && depth > 0) --depth;
     if (depth > kMaxTextNesting) {

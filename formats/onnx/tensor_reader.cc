@@ -12,6 +12,7 @@
 
 #include "formats/onnx/mapped_pages.h"
 #include "formats/onnx/wire.h"
+#include "ir/type.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -22,6 +23,7 @@ namespace fs = llvm::sys::fs;
 namespace paths = llvm::sys::path;
 
 constexpr size_t kMinSharedBytes = 4096;
+// Of all a model's sparse tensors.
 constexpr size_t kMaxDenseBytes = size_t{1} << 30U;
 
 struct DenseFields {
@@ -80,6 +82,7 @@ DenseFields Split(std::string_view encoded) {
     }
   }
   if (parts.dtype == DType::kUnknown) throw InvalidArgument("it has no element type");
+  CheckRankLimit(parts.shape.size());
   return parts;
 }
 
@@ -252,14 +255,15 @@ Tensor TensorReader::ReadSparse(std::string_view encoded) const {
     if (field.number == SparseTensorProto::kDims) field.AppendInts(shape);
   }
   if (!values.defined()) throw InvalidArgument("it has no values");
+  CheckRankLimit(shape.size());
   const size_t width = ByteWidth(values.dtype());
-  if (ByteSize(values.dtype(), shape) > kMaxDenseBytes) {
-    throw ResourceExhausted("it is sparse, and its shape {} needs more than {} when dense",
+  const size_t size = ByteSize(values.dtype(), shape);
+  if (size > kMaxDenseBytes || (dense_bytes_ += size) > kMaxDenseBytes) {
+    throw ResourceExhausted("its shape is {}, and a model's sparse tensors may take {} when dense",
                             ToString(shape), FormatBytes(kMaxDenseBytes));
   }
   const Ints positions = SparsePositions(indices, values.size(), shape);
   // calloc's pages cost nothing until they are written.
-  const size_t size = ByteSize(values.dtype(), shape);
   const std::shared_ptr<std::byte> bytes(static_cast<std::byte*>(std::calloc(size + 1, 1)),
                                          std::free);
   if (!bytes) throw ResourceExhausted("out of memory for its {}", FormatBytes(size));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <string>
@@ -30,6 +31,8 @@ class TensorReader {
 
   std::string path_;
   MappedFile file_;
+  // What the sparse tensors read so far take.
+  mutable std::atomic<size_t> dense_bytes_ = 0;
   mutable std::mutex mutex_;
   mutable std::map<std::string, MappedFile> data_files_;
 };

@@ -43,7 +43,8 @@ DType DTypeOfNumber(int64_t number) {
 }
 
 Type DeclaredType(DType dtype, const Ints& sizes) {
-  if (sizes.size() > kMaxRank) throw InvalidArgument("a tensor has {} axes", sizes.size());
+  if (sizes.size() > kMaxRank)
+    throw ResourceExhausted("a tensor has {} axes, and the limit is {}", sizes.size(), kMaxRank);
   Dims shape;
   for (const int64_t size : sizes) shape.push_back(size < 0 ? Dim() : size);
   return Type::OfTensor(dtype, std::move(shape));
