@@ -14,6 +14,8 @@
 namespace tenon {
 namespace {
 
+constexpr size_t kBytesPerStep = size_t{64} << 10;
+
 // A model may give its own meaning to an id that has a kernel.
 const ReferenceKernel* KernelFor(const KernelRegistry& kernels, const Node& node) {
   const bool standard = !Has(node, Trait::kOpaque) && !Has(node, Trait::kLocalFunction);
@@ -46,8 +48,13 @@ class Evaluation {
     frame.outer = outer;
     Bind(frame, graph.inputs(), std::move(inputs));
     const BodyRunner run_body = BodyRunnerIn(&frame);
-    for (const Node& node : graph.nodes())
-      Bind(frame, node.outputs(), RunNode(node, Read(frame, node), run_body));
+    for (const Node& node : graph.nodes()) {
+      std::vector<Datum> results = RunNode(node, Read(frame, node), run_body);
+      for (const Datum& result : results) {
+        if (result.IsTensor()) Step(result.tensor().byte_size() / kBytesPerStep);
+      }
+      Bind(frame, node.outputs(), std::move(results));
+    }
     return Read(frame, graph.returns());
   }
 
@@ -85,8 +92,8 @@ class Evaluation {
   }
 
  private:
-  void Step() {
-    if (++steps_ > limits_.max_steps)
+  void Step(uint64_t count = 1) {
+    if ((steps_ += count) > limits_.max_steps)
       throw ExecutionTimeout("it takes more than {} steps", limits_.max_steps);
   }
 

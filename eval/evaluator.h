@@ -16,7 +16,8 @@ namespace tenon {
 struct EvalLimits {
   // Of any one tensor that is made.
   size_t max_bytes = std::numeric_limits<size_t>::max();
-  // Nodes and nested graphs run, each loop iteration counted.
+  // Nodes and nested graphs run, each loop iteration counted. Within a graph, a node counts once
+  // more for each 64 KiB of its results.
   uint64_t max_steps = std::numeric_limits<uint64_t>::max();
 };
 

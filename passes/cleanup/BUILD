@@ -12,6 +12,7 @@ tenon_library(
     ),
     hdrs = ["cleanup_passes.h"],
     implementation_deps = [
+        "//facts",
         "//ops/tensor",
     ],
     visibility = ["//bazel:above_passes"],

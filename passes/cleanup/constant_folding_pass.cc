@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "eval/evaluator.h"
+#include "facts/cost.h"
 #include "ir/walk.h"
 #include "passes/cleanup/fold_budget.h"
 #include "passes/cleanup/passes.h"
@@ -19,6 +20,28 @@ namespace {
 
 // Nodes and loop iterations that one fold may run.
 constexpr uint64_t kMaxSteps = 20'000;
+// The arithmetic that one fold may do: so much, and more for each byte of the constants it frees.
+constexpr double kMaxFlops = 2e9;
+constexpr double kMaxFlopsPerByte = 64;
+
+// As many steps as the limit on arithmetic allows, at the average cost of the node and its nested
+// nodes; none if they cost too much to run once.
+uint64_t AffordableSteps(const Node& node) {
+  double flops = 0;
+  double steps = 0;
+  const auto add = [&](const Node& part) {
+    if (const Dim cost = Flops(part); cost.IsNumber()) flops += static_cast<double>(cost.number());
+    ++steps;
+  };
+  add(node);
+  for (const std::unique_ptr<Graph>& body : node.bodies()) {
+    for (const Node* part : AllNodes(*body)) add(*part);
+  }
+  const double allowed = kMaxFlops + kMaxFlopsPerByte * static_cast<double>(FreedBytes(node));
+  if (flops > allowed) return 0;
+  if (node.bodies().empty() || flops <= 0) return kMaxSteps;
+  return static_cast<uint64_t>(std::min<double>(kMaxSteps, 2 * steps * allowed / flops));
+}
 
 class Folder {
  public:
@@ -93,7 +116,8 @@ class Folder {
                 node->bodies().empty());
       };
       if (std::all_of(node->inputs().begin(), node->inputs().end(), known) &&
-          MayFold(*node, /*remark=*/false) && context_.evaluator().Supports(*node)) {
+          MayFold(*node, /*remark=*/false) && context_.evaluator().Supports(*node) &&
+          AffordableSteps(*node) > 0) {
         candidates.push_back(node);
         reached.insert(node);
       }
@@ -133,7 +157,8 @@ class Folder {
       inputs.push_back(input ? Datum(*input->constant()) : Datum());
     const EvalLimits limits = {
         .max_bytes = static_cast<size_t>(std::max(max_bytes, FoldBudget::kMaxScratchBytes)),
-        .max_steps = kMaxSteps};
+        .max_steps = AffordableSteps(node)};
+    if (limits.max_steps == 0) return Verdict::No("it takes too much arithmetic");
     try {
       results = context_.evaluator().Run(node, inputs, limits);
     } catch (const Error& error) {
