@@ -1,6 +1,7 @@
 #include <cstdio>
 #include <map>
 #include <new>
+#include <stdexcept>
 
 #include "cli/commands.h"
 #include "support/errors.h"
@@ -37,6 +38,8 @@ int Main(int argc, char** argv) {
   } catch (const Error& error) {
     return Fail(error);
   } catch (const std::bad_alloc&) {
+    return Fail(ResourceExhausted("out of memory"));
+  } catch (const std::length_error&) {
     return Fail(ResourceExhausted("out of memory"));
   } catch (const std::exception& error) {
     return Fail(Fatal("{}", error.what()));

@@ -19,6 +19,8 @@ constexpr int64_t kBatches[] = {2, 3, 1, 4};
 constexpr int64_t kAssumedRanks[] = {2, 4, 3, 1};
 // Sizes are not raised past this many elements in all.
 constexpr int64_t kMaxElements = 1 << 23;
+// Nor are inputs made up whose own sizes come to more than this.
+constexpr int64_t kElementLimit = 1 << 28;
 // With fewer elements, two sets would say little; with fewer weights and nodes, more cost little.
 constexpr int64_t kFewElements = 64;
 constexpr size_t kFewWeightBytes = 1 << 20;
@@ -132,6 +134,10 @@ class SampleMaker {
   }
 
   bool TrySizes(const SizeSearch& search, const SymbolSizes& sizes, Attempts& attempts) {
+    if (CountElements(search, sizes) > kElementLimit) {
+      throw ResourceExhausted("made-up inputs would have more than {} elements", kElementLimit)
+          .WithHint("Give real ones with --data IN.npz.");
+    }
     std::optional<NamedTensors> previous;
     for (const Caution caution : {Caution::kNone, Caution::kPositive, Caution::kZeros}) {
       Sample sample = {Label(sizes), MakeInputs(search, sizes, attempts.set, caution)};
