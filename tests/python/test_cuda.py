@@ -220,7 +220,7 @@ def test_the_code_suits_the_device(cuda, device, settings, target):
 def test_a_damaged_cache_is_rebuilt(cuda):
     cuda("product_epilogue")
     compiled = cuda.calls("compile")
-    for entry in cuda.cache.iterdir():
+    for entry in cuda.cache.glob("llvmcache-*"):
         entry.write_bytes(entry.read_bytes()[:-3])
     cuda("product_epilogue")
     cuda.check()

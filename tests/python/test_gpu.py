@@ -83,7 +83,7 @@ def test_a_damaged_kernel_cache_is_rebuilt_and_debug_shows_the_sources(tenon, ne
     cache = tenon.folder / "cache"
     tenon(*job, "--debug", "dumps", TENON_KERNEL_CACHE=str(cache))
     assert any("__kernel" in path.read_text() for path in tenon.folder.glob("dumps/kernels/*.cl"))
-    [entry] = cache.iterdir()
+    [entry] = cache.glob("llvmcache-*")
     written = entry.stat().st_ino
     tenon(*job, TENON_KERNEL_CACHE=str(cache))
     assert entry.stat().st_ino == written

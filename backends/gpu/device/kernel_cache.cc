@@ -5,8 +5,10 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
+#include <llvm/Support/CachePruning.h>
 #include <llvm/Support/Path.h>
 
+#include <chrono>
 #include <cstdlib>
 #include <utility>
 
@@ -17,6 +19,13 @@ namespace tenon {
 namespace {
 
 constexpr size_t kHashLength = 2 * LLVM_BLAKE3_OUT_LEN;
+// pruneCache knows entries by this prefix, and leaves the folder's other files alone.
+constexpr const char* kEntryPrefix = "llvmcache-";
+// There is no limit in bytes: to apply one pruneCache measures the disk, and it ends the process
+// if the folder is deleted meanwhile.
+constexpr llvm::CachePruningPolicy kPruning = {.Expiration = std::chrono::days(30),
+                                               .MaxSizePercentageOfAvailableSpace = 0,
+                                               .MaxSizeFiles = 20'000};
 
 std::string HashOf(std::string_view head, std::string_view rest) {
   llvm::BLAKE3 hasher;
@@ -38,7 +47,9 @@ std::string KernelCache::DefaultFolder() {
 KernelCache::KernelCache(std::string toolchain, std::string folder)
     : toolchain_(std::move(toolchain)), folder_(std::move(folder)) {}
 
-std::string KernelCache::KeyOf(std::string_view source) const { return HashOf(toolchain_, source); }
+std::string KernelCache::KeyOf(std::string_view source) const {
+  return kEntryPrefix + HashOf(toolchain_, source);
+}
 
 std::optional<std::string> KernelCache::Find(std::string_view source) const {
   if (folder_.empty()) return std::nullopt;
@@ -63,6 +74,7 @@ void KernelCache::Store(std::string_view source, std::string_view binary) const 
   } catch (const Error&) {
     // The next process compiles it again.
   }
+  llvm::pruneCache(folder_, kPruning);
 }
 
 }  // namespace tenon

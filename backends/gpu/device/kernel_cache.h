@@ -21,6 +21,7 @@ class KernelCache {
 
   // Empty if there is no entry, or it is damaged.
   std::optional<std::string> Find(std::string_view source) const;
+  // Now and then this also removes the entries that have gone unused for longest.
   void Store(std::string_view source, std::string_view binary) const;
 
  private:

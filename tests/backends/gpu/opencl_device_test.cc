@@ -1,5 +1,7 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
+#include <utime.h>
+
 #include "backends/gpu/device/kernel_cache.h"
 #include "backends/gpu/device/shared_library.h"
 #include "support/files.h"
@@ -59,6 +61,20 @@ TEST_CASE("a cache entry is believed only whole, and for its source and toolchai
   const KernelCache unwritable("gcc 1", entry + "/under/a/file");
   unwritable.Store("source", "binary");
   CHECK(!unwritable.Find("source"));
+}
+
+TEST_CASE("storing removes the cache entries that are long unused, and no other file") {
+  const TempDir folder;
+  const KernelCache cache("gcc 1", folder.path());
+  cache.Store("unused", "1");
+  WriteFile(folder / "notes.txt", "mine");
+  const utimbuf long_ago = {.actime = 1, .modtime = 1};
+  for (const std::string& name : folder.List())
+    REQUIRE(utime((folder / name).c_str(), &long_ago) == 0);
+  cache.Store("recent", "2");
+  CHECK(!cache.Find("unused"));
+  CHECK(cache.Find("recent") == "2");
+  CHECK(ReadTextFile(folder / "notes.txt") == "mine");
 }
 
 }  // namespace
