@@ -1,4 +1,4 @@
-// Writes one launch, in the vocabulary that device/kernel_source.cc lists.
+// Writes one launch, in the vocabulary that device/prelude.cc lists.
 #pragma once
 
 #include <array>

@@ -61,7 +61,7 @@ struct GeneratedKernel {
   std::vector<Error> faults = {};
 };
 
-// What comes once before any number of functions. It needs no header.
+// What comes once before any number of functions; see prelude.cc. It needs no header.
 std::string Prelude(Dialect dialect);
 
 // The function, called `symbol`. In CUDA it takes one pointer per parameter. In OpenCL it takes two
