@@ -54,11 +54,15 @@ void CheckMentions(const Pipeline& pipeline, const Registry& registry, const Pas
   }
 }
 
+bool Lists(const PassBuilder& builder, const std::string& pass) {
+  return builder.GetPassIndex(pass) != static_cast<size_t>(-1);
+}
+
 void WarnOfIdleRules(const Pipeline& pipeline) {
   const PassBuilder& builder = pipeline.builder;
   std::set<std::string> seen;
   for (const auto& [name, json] : pipeline.rules) {
-    if (seen.insert(name).second && builder.GetPassIndex(name) == static_cast<size_t>(-1) &&
+    if (seen.insert(name).second && !Lists(builder, name) &&
         !builder.GetAllDeletedPasses().contains(name)) {
       builder.logger().Warn(Format(
           R"(the rule '{0}' never runs, since no list names it; add the edit {{"append": "{0}"}})",
@@ -70,7 +74,7 @@ void WarnOfIdleRules(const Pipeline& pipeline) {
 // A precision is a request for the pass that brings it about, unless the user deleted that.
 void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
   const std::string pass = "auto_mixed_precision_pass";
-  const bool listed = builder.GetPassIndex(pass) != static_cast<size_t>(-1);
+  const bool listed = Lists(builder, pass);
   if (!settings.precision.empty() && settings.precision != "fp32" &&
       (listed || !builder.GetAllDeletedPasses().contains(pass))) {
     // A GPU's fusions come after its partition, and swallow the Casts.
