@@ -84,7 +84,7 @@ std::string GroupText(const std::vector<const NodeVerdict*>& group) {
   std::string text =
       Format("\n{}: {} {}: {}\n  {}{}\n", first.verdict, group.size(), Printable(first.op),
              Printable(Join(names)), alike ? "" : "the first: ", Printable(first.reason));
-  if (!first.mends.empty()) text += Format("  mended by {}\n", Join(first.mends));
+  if (!first.mends.empty()) text += Format("  may be mended by {}\n", Join(first.mends));
   return text;
 }
 

@@ -88,7 +88,7 @@ def test_check_judges_each_node_and_names_the_mending_pass(tenon):
     assert text.startswith("tensorturbo: 3 supported, 0 conditional, 2 unsupported")
     for node in refused.values():
         (mend,) = node["mends"]
-        assert f"mended by {mend}" in text
+        assert f"may be mended by {mend}" in text
         tenon("opt", "m.onnx", "-o", "o.onnx", *TURBO, "--skip", mend, status=3)
 
 
