@@ -75,10 +75,6 @@ const OpDef& Def(const Node& node) {
 
 bool IsDeterministic(const Node& node) {
   if (Has(node, Trait::kRandom) || Has(node, Trait::kOpaque)) return false;
-  // Dropout is random only in training mode, which an operand selects.
-  if (const Value* training = node.Is("Dropout") ? node.input(2) : nullptr) {
-    if (training->type().elements != Dims{0}) return false;
-  }
   for (const std::unique_ptr<Graph>& body : node.bodies()) {
     for (const Node& inner : body->nodes()) {
       if (!IsDeterministic(inner)) return false;

@@ -2,6 +2,7 @@
 
 #include "ops/fused/activation.h"
 #include "ops/fused/fused_ops.h"
+#include "ops/rule_checks.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 
@@ -10,25 +11,16 @@ namespace {
 
 constexpr size_t kBias = 2, kResidual = 3;
 
-void ExpectRank(const Type& type, int64_t rank, const char* what) {
-  if (type.HasRank() && type.rank() != rank) {
-    throw InvalidArgument("{} must have rank {}, but is {}", what, rank, ToString(type));
-  }
-}
-
 void FullyConnectedRule(TypeContext& context) {
-  const DType dtype = CommonDType(context, {0, 1, kBias});
-  if (dtype != DType::kUnknown && !IsFloat(dtype)) {
-    throw InvalidArgument("the operands must be floats, not {}", ToString(dtype));
-  }
+  const DType dtype = SharedFloatType(context, {0, 1, kBias});
   const Type& x = context.In(0);
   const Type& w = context.In(1);
   if (x.rank() == 0) throw InvalidArgument("the input cannot be a scalar");
-  ExpectRank(w, 2, "the weight matrix");
+  ShapeOfRank(w, 2, "the weight matrix");
   MergeDims(x.dim(-1), w.dim(0), "the input's last size and the weights' first");
   Dim width = w.dim(1);
   if (context.Has(kBias)) {
-    ExpectRank(context.In(kBias), 1, "the bias");
+    ShapeOfRank(context.In(kBias), 1, "the bias");
     width = MergeDims(width, context.In(kBias).dim(0), "the weights' last size and the bias's");
   }
   std::optional<Dims> shape = x.shape;

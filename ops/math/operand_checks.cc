@@ -49,14 +49,6 @@ DType DTypeAttribute(const Node& node, std::string_view name, const DTypes& dtyp
   return dtype;
 }
 
-Dims ShapeOfRank(const Type& type, int64_t rank, const char* what) {
-  if (!type.HasRank()) return Dims(rank);
-  if (type.rank() != rank) {
-    throw InvalidArgument("{} must have rank {}, but is {}", what, rank, ToString(type));
-  }
-  return *type.shape;
-}
-
 void ExpectScalar(const TypeContext& context, size_t input, const DTypes& dtypes,
                   const char* what) {
   if (!context.Has(input)) return;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "ops/op_def.h"
+#include "ops/rule_checks.h"
 #include "ops/type_context.h"
 
 namespace tenon::math {
@@ -39,9 +40,6 @@ DType SharedDType(const TypeContext& context, const DTypes& dtypes, size_t first
 
 // The element type, one of `dtypes`, that an attribute names.
 DType DTypeAttribute(const Node& node, std::string_view name, const DTypes& dtypes);
-
-// The operand's sizes, all unknown if its rank is.
-Dims ShapeOfRank(const Type& type, int64_t rank, const char* what);
 
 // An optional operand that must hold exactly one element.
 void ExpectScalar(const TypeContext& context, size_t input, const DTypes& dtypes, const char* what);

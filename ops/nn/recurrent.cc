@@ -1,7 +1,7 @@
 #include "ops/nn/recurrent.h"
 
-#include <algorithm>
-#include <cctype>
+#include <llvm/ADT/StringRef.h>
+
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -38,12 +38,8 @@ constexpr ActivationSpec kActivations[] = {
 
 // Exporters differ on the case of these names, and runtimes take any.
 size_t FindActivation(const std::string& name) {
-  const auto same_letter = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  };
   for (size_t i = 0; i < std::size(kActivations); ++i) {
-    const std::string_view known = kActivations[i].name;
-    if (std::equal(name.begin(), name.end(), known.begin(), known.end(), same_letter)) return i;
+    if (llvm::StringRef(name).equals_insensitive(kActivations[i].name)) return i;
   }
   throw InvalidArgument("'{}' is not an activation of a recurrent operator", name);
 }

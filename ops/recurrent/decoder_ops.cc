@@ -6,23 +6,12 @@
 #include <string_view>
 
 #include "ops/graph_builder.h"
+#include "ops/rule_checks.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 
 namespace tenon {
 namespace {
-
-DType SharedFloatType(const TypeContext& context, std::initializer_list<size_t> inputs) {
-  const DType dtype = CommonDType(context, inputs);
-  if (dtype == DType::kUnknown || IsFloat(dtype)) return dtype;
-  throw InvalidArgument("the operands must be floats, not {}", ToString(dtype));
-}
-
-Dims ShapeOfRank(const Type& type, int64_t rank, const char* what) {
-  if (!type.HasRank()) return Dims(rank);
-  if (type.rank() == rank) return *type.shape;
-  throw InvalidArgument("{} must have rank {}, but are {}", what, rank, ToString(type));
-}
 
 void AdditiveScoresRule(TypeContext& context) {
   const DType dtype = SharedFloatType(context, {0, 1, 2});

@@ -46,14 +46,6 @@ Dim LoneElement(const TypeContext& context, size_t input, const char* what) {
   return elements ? elements->front() : Dim();
 }
 
-Dims ShapeOfRank(const Type& type, int64_t rank, const char* what) {
-  if (!type.HasRank()) return Dims(rank);
-  if (type.rank() != rank) {
-    throw InvalidArgument("{} must have rank {}, but is {}", what, rank, ToString(type));
-  }
-  return *type.shape;
-}
-
 void CheckNoNegativeSize(const Dims& sizes, const char* what) {
   for (const Dim& size : sizes) {
     if (size.UpperBound() < 0) {

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string_view>
 
+#include "ops/rule_checks.h"
 #include "ops/type_context.h"
 
 namespace tenon {
@@ -20,8 +21,6 @@ const Type& IndexOperand(const TypeContext& context, size_t input, const char* w
 // The value of an operand that must have one element; unknown unless that is a known integer.
 Dim LoneElement(const TypeContext& context, size_t input, const char* what);
 
-// The shape of an operand that must have `rank`, all "?" if even that is not known of it.
-Dims ShapeOfRank(const Type& type, int64_t rank, const char* what);
 void CheckNoNegativeSize(const Dims& sizes, const char* what);
 void CheckAttrIsOneOf(const Node& node, std::string_view attribute,
                       std::initializer_list<std::string_view> choices);
