@@ -24,5 +24,6 @@ tenon_library(
         ":interval",
         "//eval",
         "//ops",
+        "//ops/math",
     ],
 )

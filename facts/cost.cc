@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "ops/math/einsum_equation.h"
 #include "ops/op_def.h"
 #include "ops/outline.h"
 #include "support/error.h"
@@ -52,25 +53,18 @@ Dim Pool(const Node& node) {
 
 // One step per operand at each combination of the indices.
 Dim Einsum(const Node& node) {
-  std::string equation = node.String("equation");
-  std::erase(equation, ' ');
-  std::string_view terms = std::string_view(equation).substr(0, equation.find("->"));
-  // An axis of the ellipsis goes by its distance from the end of that, as a negative number.
+  // The type rule has accepted the equation only if it has typed the result.
+  if (node.output()->rank() < 0) return {};
+  Ints ranks;
+  for (const Value* operand : node.inputs()) ranks.push_back(operand->rank());
+  if (std::find(ranks.begin(), ranks.end(), -1) != ranks.end()) return {};
+  const math::EinsumEquation equation =
+      *math::EinsumEquation::Parse(node.String("equation"), ranks);
   std::map<int64_t, Dim> sizes;
-  for (const Value* operand : node.inputs()) {
-    if (operand->rank() < 0) return {};
-    const std::string_view term = terms.substr(0, terms.find(','));
-    terms.remove_prefix(std::min(terms.size(), term.size() + 1));
-    int64_t axis = 0;
-    const auto add = [&](int64_t index) {
-      Dim& size = sizes.try_emplace(index, 1).first->second;
-      size = Broadcast(size, operand->dim(axis++));
-    };
-    for (size_t i = 0; i < term.size(); i += term[i] == '.' ? 3 : 1) {
-      if (term[i] != '.') add(term[i]);
-      for (int64_t left = operand->rank() + 3 - std::ssize(term); term[i] == '.' && left > 0;
-           --left)
-        add(-left);
+  for (size_t operand = 0; operand < ranks.size(); ++operand) {
+    for (int64_t axis = 0; axis < ranks[operand]; ++axis) {
+      Dim& size = sizes.try_emplace(equation.input(operand)[axis], 1).first->second;
+      size = Broadcast(size, node.input(operand)->dim(axis));
     }
   }
   Dim flops = std::ssize(node.inputs());
