@@ -107,6 +107,7 @@ void CheckForm(const Node& node) {
       if (!node.input(i)) throw InvalidArgument("operand {} is required, but is left out", i);
     }
     if (!def.Has(Trait::kLocalFunction)) CheckAttributes(node, def);
+    if (def.form_rule()) def.form_rule()(node);
   } catch (const Error& error) {
     throw error.At(Describe(node));
   }

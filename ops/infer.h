@@ -9,8 +9,8 @@
 
 namespace tenon {
 
-// Throws InvalidArgument unless the counts of operands and results, and the attributes, suit the
-// operator. Type rules and kernels may rely on that.
+// Throws InvalidArgument unless the counts of operands and results, the attributes and the nested
+// graphs suit the operator. Type rules and kernels may rely on that.
 void CheckForm(const Node& node);
 
 // The types of `node`'s results, given these operands. Changes nothing; errors name the node.

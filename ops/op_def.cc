@@ -48,6 +48,11 @@ OpDef& OpDef::With(Trait trait) {
   return *this;
 }
 
+OpDef& OpDef::Form(FormRule rule) {
+  form_rule_ = std::move(rule);
+  return *this;
+}
+
 OpDef& OpDef::Types(TypeRule rule) {
   type_rule_ = std::move(rule);
   return *this;

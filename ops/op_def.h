@@ -53,6 +53,9 @@ class OpDef : public Operator {
     size_t max = 1;
   };
 
+  // Throws InvalidArgument for a node that is malformed whatever its operands' types. Unlike a type
+  // rule's, its refusal also holds in a nested graph that never runs, so passes may rely on it.
+  using FormRule = std::function<void(const Node&)>;
   // Sets the results' types from the operands'. It serves three callers: the builder, on symbolic
   // sizes; the runtime, on bound ones; and the evaluator, on constants. It throws InvalidArgument
   // for operands that are provably wrong, and leaves unknown what it cannot work out.
@@ -78,6 +81,7 @@ class OpDef : public Operator {
   OpDef& OptionalAttr(std::string name, Attribute::Kind kind);
   OpDef& RequiredAttr(std::string name, Attribute::Kind kind);
   OpDef& With(Trait trait);
+  OpDef& Form(FormRule rule);
   OpDef& Types(TypeRule rule);
   OpDef& BodyTypes(BodyRule rule);
   OpDef& Decomposes(Decomposition decomposition);
@@ -89,6 +93,7 @@ class OpDef : public Operator {
   Count output_count() const { return outputs_; }
   const std::vector<AttrSpec>& attribute_specs() const { return attribute_specs_; }
   bool Has(Trait trait) const { return (traits_ >> static_cast<unsigned>(trait) & 1U) != 0; }
+  const FormRule& form_rule() const { return form_rule_; }
   const TypeRule& type_rule() const { return type_rule_; }
   const BodyRule& body_rule() const { return body_rule_; }
   const Decomposition& decomposition() const { return decomposition_; }
@@ -100,6 +105,7 @@ class OpDef : public Operator {
   Count outputs_;
   uint32_t traits_ = 0;
   std::vector<AttrSpec> attribute_specs_;
+  FormRule form_rule_;
   TypeRule type_rule_;
   BodyRule body_rule_;
   Decomposition decomposition_;

@@ -4,6 +4,14 @@
 
 namespace tenon {
 
+void NeedsEveryOperand(const Node& node) { NeedsOperandsFrom(node, 0); }
+
+void NeedsOperandsFrom(const Node& node, size_t first) {
+  for (size_t i = first; i < node.inputs().size(); ++i) {
+    if (!node.input(i)) throw InvalidArgument("operand {} is missing", i);
+  }
+}
+
 Dims ShapeOfRank(const Type& type, int64_t rank, const char* what) {
   if (!type.HasRank()) return Dims(rank);
   if (type.rank() == rank) return *type.shape;

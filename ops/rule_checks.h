@@ -10,6 +10,11 @@
 
 namespace tenon {
 
+// The form rule of a variadic operator, none of whose operands may be left out.
+void NeedsEveryOperand(const Node& node);
+// The same, of the operands from `first` on.
+void NeedsOperandsFrom(const Node& node, size_t first);
+
 // The shape of an operand that must have `rank`, all "?" if even that is not known of it.
 Dims ShapeOfRank(const Type& type, int64_t rank, const char* what);
 

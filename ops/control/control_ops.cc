@@ -37,11 +37,24 @@ Dim Condition(const TypeContext& context, size_t input) {
   return LoneElement(context, input, "the condition");
 }
 
+void CheckIf(const Node& node) {
+  CheckBodyArity(node.body("then_branch"), 0, node.outputs().size());
+  CheckBodyArity(node.body("else_branch"), 0, node.outputs().size());
+}
+
+void CheckLoop(const Node& node) {
+  FormOfLoop(node);
+  NeedsOperandsFrom(node, 2);
+}
+
+void CheckScan(const Node& node) {
+  FormOfScan(node);
+  NeedsEveryOperand(node);
+}
+
 void IfTypes(TypeContext& context) {
   const Graph& then_branch = context.node().body("then_branch");
   const Graph& else_branch = context.node().body("else_branch");
-  CheckBodyArity(then_branch, 0, context.output_count());
-  CheckBodyArity(else_branch, 0, context.output_count());
   const Dim condition = Condition(context, 0);
   for (size_t i = 0; i < context.output_count(); ++i) {
     const Type& if_true = then_branch.outputs()[i]->type();
@@ -190,10 +203,11 @@ void ScanTypes(TypeContext& context) {
 
 void AddControlOps(OpRegistry& ops) {
   using Kind = Attribute::Kind;
-  ops.Add("If").Outputs(1, kVariadic).Types(IfTypes).BodyTypes(BranchInputs);
+  ops.Add("If").Outputs(1, kVariadic).Form(CheckIf).Types(IfTypes).BodyTypes(BranchInputs);
   ops.Add("Loop")
       .Inputs(0, kVariadic)
       .Outputs(1, kVariadic)
+      .Form(CheckLoop)
       .Types(LoopTypes)
       .BodyTypes(LoopBodyInputs);
   ops.Add("Scan")
@@ -205,6 +219,7 @@ void AddControlOps(OpRegistry& ops) {
       .OptionalAttr("scan_input_directions", Kind::kInts)
       .OptionalAttr("scan_output_axes", Kind::kInts)
       .OptionalAttr("scan_output_directions", Kind::kInts)
+      .Form(CheckScan)
       .Types(ScanTypes)
       .BodyTypes(ScanBodyInputs);
   AddSequenceOps(ops);

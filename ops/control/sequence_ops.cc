@@ -115,8 +115,13 @@ void ConcatFromSequenceTypes(TypeContext& context) {
   context.Set(0, std::move(result));
 }
 
-std::vector<Type> SequenceMapBodyInputs(TypeContext& context, const Graph& body, bool /*typed*/) {
-  CheckBodyArity(body, context.input_count(), context.output_count());
+void CheckSequenceMap(const Node& node) {
+  NeedsEveryOperand(node);
+  CheckBodyArity(node.body("body"), node.inputs().size(), node.outputs().size());
+}
+
+std::vector<Type> SequenceMapBodyInputs(TypeContext& context, const Graph& /*body*/,
+                                        bool /*typed*/) {
   std::vector<Type> types;
   for (size_t i = 0; i < context.input_count(); ++i) {
     types.push_back(i > 0 && context.In(i).IsTensor() ? context.In(i) : EachOf(context, i));
@@ -126,7 +131,6 @@ std::vector<Type> SequenceMapBodyInputs(TypeContext& context, const Graph& body,
 
 void SequenceMapTypes(TypeContext& context) {
   const Graph& body = context.node().body("body");
-  CheckBodyArity(body, context.input_count(), context.output_count());
   EachOf(context, 0);
   for (size_t i = 0; i < context.output_count(); ++i) {
     SetSequence(context, i, body.outputs()[i]->type());
@@ -162,7 +166,11 @@ void AddSequenceOps(OpRegistry& ops) {
       .Inputs(0)
       .Attr("dtype", DType::kFloat32)
       .Types(SequenceEmptyTypes);
-  ops.Add("SequenceConstruct").Since(11).Inputs(1, kVariadic).Types(SequenceConstructTypes);
+  ops.Add("SequenceConstruct")
+      .Since(11)
+      .Inputs(1, kVariadic)
+      .Form(NeedsEveryOperand)
+      .Types(SequenceConstructTypes);
   ops.Add("SequenceInsert").Since(11).Inputs(2, 3).Types(SequenceInsertTypes);
   ops.Add("SequenceErase").Since(11).Inputs(1, 2).Types(SequenceEraseTypes);
   ops.Add("SequenceAt").Since(11).Inputs(2).Types(SequenceAtTypes);
@@ -182,6 +190,7 @@ void AddSequenceOps(OpRegistry& ops) {
       .Since(17)
       .Inputs(1, kVariadic)
       .Outputs(1, kVariadic)
+      .Form(CheckSequenceMap)
       .Types(SequenceMapTypes)
       .BodyTypes(SequenceMapBodyInputs);
   ops.Add("Optional")

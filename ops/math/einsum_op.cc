@@ -218,6 +218,7 @@ void AddEinsumOp(OpRegistry& ops) {
       .Since(12)
       .Inputs(1, kVariadic)
       .RequiredAttr("equation", Attribute::Kind::kString)
+      .Form(NeedsEveryOperand)
       .Types(EinsumTypes)
       .Decomposes(DecomposeEinsum);
 }

@@ -127,7 +127,7 @@ void AddElementwiseOps(OpRegistry& ops) {
     return add(name, since, 2).With(Trait::kCommutative);
   };
   const auto variadic = [&](const char* name) -> OpDef& {
-    return commutative(name, 1).Inputs(1, kVariadic);
+    return commutative(name, 1).Inputs(1, kVariadic).Form(NeedsEveryOperand);
   };
 
   for (const char* name : {"Ceil", "Exp", "Floor", "Log", "Reciprocal", "Sqrt", "Tanh"}) {

@@ -146,7 +146,11 @@ void ReverseSequenceTypes(TypeContext& context) {
 void AddRearrangingOps(OpRegistry& ops) {
   using Kind = Attribute::Kind;
   ops.Add("Transpose").OptionalAttr("perm", Kind::kInts).Types(TransposeTypes);
-  ops.Add("Concat").Inputs(1, kVariadic).RequiredAttr("axis", Kind::kInt).Types(ConcatTypes);
+  ops.Add("Concat")
+      .Inputs(1, kVariadic)
+      .RequiredAttr("axis", Kind::kInt)
+      .Form(NeedsEveryOperand)
+      .Types(ConcatTypes);
   ops.Add("Expand").Since(8).Inputs(2).Types(ExpandTypes);
   ops.Add("Tile").Inputs(2).Types(TileTypes);
   ops.Add("DepthToSpace")

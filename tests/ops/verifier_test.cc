@@ -38,5 +38,26 @@ TEST_CASE("the verifier names a node whose recorded type is wrong") {
   CHECK_ERROR(Verify(*model), "recorded as float32[2], but its operands make it int64[2]");
 }
 
+TEST_CASE("a malformed node is refused in a nested graph too, where an ill-typed one is not") {
+  const auto model = Parse(kChain);
+  GraphBuilder outer(model->graph());
+  const std::unique_ptr<Graph> body = outer.NewBody("body");
+  GraphBuilder builder(*body);
+  Value* x = builder.AddInput("x", Type::OfTensor(DType::kFloat32, Dims{2}));
+  Value* flag = builder.AddInput("flag", Type::OfTensor(DType::kBool, Dims{}));
+  CHECK(ToString(builder.Emit("Add", {x, flag})->type()) == "?");
+  CHECK_ERROR(builder.Emit("Max", {x, nullptr, x}), "operand 1 is missing");
+  CHECK_ERROR(builder.Emit("Concat", {x, nullptr, x}, {{"axis", 0}}), "operand 1 is missing");
+  CHECK_ERROR(builder.Emit("Loop", {nullptr, flag, x}), "the nested graph 'body' is missing");
+
+  const auto emit_if = [&] {
+    NodeSpec spec{.op = &Ops()->Get("If"), .inputs = {flag}};
+    spec.bodies.push_back(builder.NewBody("then_branch"));
+    spec.bodies.push_back(builder.NewBody("else_branch"));
+    builder.EmitNode(std::move(spec));
+  };
+  CHECK_ERROR(emit_if(), "then_branch must have 0 inputs and 1 outputs, not 0 and 0");
+}
+
 }  // namespace
 }  // namespace tenon::testing
