@@ -40,7 +40,7 @@ class TypeContext {
   // shape is fixed and small, so a Reshape's rank follows from the length of its second operand.
   std::optional<Dims> Elements(size_t input) const;
 
-  // Each does nothing if the node has no such result.
+  // Each does nothing if the node has no such result. A rank above 128 throws ResourceExhausted.
   void Set(size_t output, Type type);
   void SetTensor(size_t output, DType dtype, std::optional<Dims> shape);
   // Records a result's contents, after its type. Ignored unless they can be tracked. A number that

@@ -59,5 +59,14 @@ TEST_CASE("a malformed node is refused in a nested graph too, where an ill-typed
   CHECK_ERROR(emit_if(), "then_branch must have 0 inputs and 1 outputs, not 0 and 0");
 }
 
+TEST_CASE("a rank cannot double from node to node without end") {
+  Model model(Ops());
+  GraphBuilder builder(model.graph());
+  Value* x = builder.AddInput("x", Type::OfTensor(DType::kInt64, Dims(2, 1)));
+  for (int i = 0; i < 6; ++i) x = builder.Emit("Gather", {x, x});
+  CHECK(x->rank() == 65);
+  CHECK_ERROR(builder.Emit("Gather", {x, x}), "result 0 would have 129 axes");
+}
+
 }  // namespace
 }  // namespace tenon::testing
