@@ -1,5 +1,6 @@
 #include "ops/fused/fused_ops.h"
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 
@@ -20,11 +21,11 @@ Values DecomposeChannelShuffle(GraphBuilder& builder, const Node& node) {
   if (!channels.IsNumber())
     throw Unimplemented("cannot be decomposed while its channels are unknown");
   const int64_t groups = node.Int("groups");
-  Tensor sources = Tensor::Allocate(DType::kInt64, {channels.number()});
-  for (int64_t i = 0; i < sources.size(); ++i) {
-    sources.mutable_data<int64_t>()[i] = i % groups * (sources.size() / groups) + i / groups;
-  }
-  return {builder.Emit("Gather", {node.input(0), builder.Constant(sources)}, {{"axis", 1}})};
+  if (groups < 1) throw InvalidArgument("'groups' must be positive, not {}", groups);
+  const Ints sources = IndexTable(channels.number(), [&](int64_t i) {
+    return i % groups * (channels.number() / groups) + i / groups;
+  });
+  return {builder.Emit("Gather", {node.input(0), builder.IntList(sources)}, {{"axis", 1}})};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
 #include "ops/nn/definitions.h"
 #include "support/errors.h"
 
@@ -46,9 +47,10 @@ Value* SwapHeadsAndSequence(GraphBuilder& b, Value* x) {
 // Gives each query head the key or value head that it shares with its neighbours.
 Value* RepeatHeads(GraphBuilder& b, Value* x, const Dim& query_heads) {
   if (x->dim(1) == query_heads) return x;
-  Ints heads(FixedSize(query_heads));
-  const int64_t repeats = std::ssize(heads) / FixedSize(x->dim(1));
-  for (int64_t head = 0; head < std::ssize(heads); ++head) heads[head] = head / repeats;
+  const int64_t repeats =
+      FixedSize(Divided(FixedSize(query_heads), "the number of query heads", FixedSize(x->dim(1))));
+  const Ints heads =
+      IndexTable(FixedSize(query_heads), [&](int64_t head) { return head / repeats; });
   return b.Emit("Gather", {x, b.IntList(heads)}, {{"axis", 1}});
 }
 
@@ -109,7 +111,7 @@ Values DecomposeAttention(GraphBuilder& b, const Node& node) {
   const DType dtype = KnownDType(*node.input(0));
   const auto tokens = [&](size_t input, const char* heads) {
     Value* x = node.input(input);
-    if (packed) x = SwapHeadsAndSequence(b, SplitHeads(b, x, node.Int(heads)));
+    if (packed) x = SwapHeadsAndSequence(b, SplitHeads(b, x, BoundedInt(node, heads, 1)));
     Value* past = input == 0 ? nullptr : node.input(input + 3);
     return past ? b.Emit("Concat", {past, x}, {{"axis", 2}}) : x;
   };
@@ -133,7 +135,7 @@ Values DecomposeAttention(GraphBuilder& b, const Node& node) {
   Value* y = b.Emit("MatMul", {stages[3], Converted(b, RepeatHeads(b, v, q->dim(1)), dtype)});
   if (packed) y = JoinHeads(b, SwapHeadsAndSequence(b, y));
 
-  Values results = {y, k, v, stages[node.Int("qk_matmul_output_mode")]};
+  Values results = {y, k, v, stages[BoundedInt(node, "qk_matmul_output_mode", 0, 3)]};
   results.resize(node.outputs().size());
   return results;
 }
@@ -141,7 +143,8 @@ Values DecomposeAttention(GraphBuilder& b, const Node& node) {
 Values DecomposeRotaryEmbedding(GraphBuilder& b, const Node& node) {
   const bool packed = RankToDecompose(*node.input(0)) == 3;
   const bool interleaved = node.Int("interleaved") != 0;
-  Value* x = packed ? SplitHeads(b, node.input(0), node.Int("num_heads")) : node.input(0);
+  Value* x =
+      packed ? SplitHeads(b, node.input(0), BoundedInt(node, "num_heads", 1)) : node.input(0);
   const int64_t size = FixedSize(x->dim(3));
   const int64_t declared = node.Int("rotary_embedding_dim");
   const int64_t rotated = declared == 0 ? size : declared;

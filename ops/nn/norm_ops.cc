@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
 #include "ops/nn/definitions.h"
 #include "support/errors.h"
 
@@ -164,7 +165,9 @@ Values DecomposeRmsNorm(GraphBuilder& builder, const Node& node) {
 // Each group is normalised as though it were one channel.
 Values DecomposeGroupNorm(GraphBuilder& builder, const Node& node) {
   const int64_t rank = RankToDecompose(*node.input(0));
+  if (rank < 2) throw InvalidArgument("{} has no channels", Describe(*node.input(0)));
   const int64_t groups = node.Int("num_groups");
+  const Tensor ones = Tensor::OfInts(IndexTable(groups, [](int64_t /*group*/) { return 1; }));
   const Dims shape = *node.input(0)->type().shape;
   // Reshape cannot work out a -1 when the batch is empty.
   const Dim group_size = FloorDiv(Product(Dims(shape.begin() + 1, shape.end())), groups);
@@ -173,7 +176,7 @@ Values DecomposeGroupNorm(GraphBuilder& builder, const Node& node) {
   Value* x = Stashed(builder, node);
   Value* y = builder.Emit("Reshape", {x, builder.IntList(grouped_shape)});
   y = builder.Emit("InstanceNormalization",
-                   {y, builder.Constant(Tensor::Full(x->dtype(), {groups}, 1), "ones"),
+                   {y, builder.Constant(ones.Cast(x->dtype()), "ones"),
                     builder.Constant(Tensor::Zeros(x->dtype(), {groups}), "zeros")},
                    {{"epsilon", node.Float("epsilon")}});
   y = builder.Emit("Reshape", {y, builder.Emit("Shape", {x})});

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
 #include "ops/transformer/attention.h"
 #include "ops/transformer/transformer_ops.h"
 #include "ops/type_context.h"
@@ -78,9 +79,9 @@ Value* Rearranged(GraphBuilder& builder, Value* x, std::string_view from, std::s
 Value* CutColumns(GraphBuilder& builder, Value* x, const HeadLayout& layout) {
   const auto& [first, depth, heads, step] = layout.columns;
   if (heads > 1 && step != depth) {
-    Ints columns;
-    for (int64_t i = 0; i < heads * depth; ++i)
-      columns.push_back(first + i / depth * step + i % depth);
+    const Ints columns = IndexTable(heads * depth, [&cut = layout.columns](int64_t i) {
+      return cut.first + i / cut.depth * cut.step + i % cut.depth;
+    });
     Value* places = builder.Constant(Tensor::OfInts(columns).Reshaped({heads, depth}));
     return builder.Emit("Gather", {x, places}, {{"axis", -1}});
   }
@@ -104,8 +105,8 @@ Value* Heads(GraphBuilder& builder, const Node& node, size_t operand, std::strin
   if (layout.columns.heads > 1) axes.insert(axes.size() - 1, "h");
   x = Rearranged(builder, x, axes, to);
   if (layout.repeats == 1) return x;
-  Ints sources(ElementCount({KnownSize(x->dim(1)), layout.repeats}));
-  for (int64_t head = 0; head < std::ssize(sources); ++head) sources[head] = head / layout.repeats;
+  const Ints sources = IndexTable(ElementCount({KnownSize(x->dim(1)), layout.repeats}),
+                                  [&](int64_t head) { return head / layout.repeats; });
   return builder.Emit("Gather", {x, builder.IntList(sources)}, {{"axis", 1}});
 }
 

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
 #include "ops/transformer/transformer_ops.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
@@ -33,23 +34,19 @@ Values DecomposeRotary(GraphBuilder& builder, const Node& node) {
     throw Unimplemented("cannot be decomposed unless it turns a known number of floats");
   }
   const int64_t size = x->dim(-1).number();
+  if (size % 2 != 0) throw InvalidArgument("{} elements do not make pairs", size);
   const int64_t run = node.Int("interleaved") != 0 ? 1 : size / 2;
-  Tensor partners = Tensor::Allocate(DType::kInt64, {size});
-  Ints pairs(size);
-  std::vector<double> signs(size);
-  for (int64_t i = 0; i < size; ++i) {
-    const bool leads = i / run % 2 == 0;
-    partners.mutable_data<int64_t>()[i] = leads ? i + run : i - run;
-    pairs[i] = i / (2 * run) * run + i % run;
-    signs[i] = leads ? -1 : 1;
-  }
+  const auto leads = [&](int64_t i) { return i / run % 2 == 0; };
+  const Ints partners = IndexTable(size, [&](int64_t i) { return leads(i) ? i + run : i - run; });
+  const Ints pairs = IndexTable(size, [&](int64_t i) { return i / (2 * run) * run + i % run; });
+  const Ints signs = IndexTable(size, [&](int64_t i) { return leads(i) ? -1 : 1; });
   const auto per_element = [&](Value* table) {
     if (node.input(1)->dim(-1) == size) return table;
     return builder.Emit("Gather", {table, builder.IntList(pairs)}, {{"axis", -1}});
   };
-  Value* swapped = builder.Emit("Gather", {x, builder.Constant(partners)}, {{"axis", -1}});
+  Value* swapped = builder.Emit("Gather", {x, builder.IntList(partners)}, {{"axis", -1}});
   Value* turned = builder.Emit(
-      "Mul", {swapped, builder.Constant(Tensor::FromDoubles(x->dtype(), {size}, signs), "signs")});
+      "Mul", {swapped, builder.Constant(Tensor::FromInts(x->dtype(), {size}, signs), "signs")});
   return {builder.Emit("Add", {builder.Emit("Mul", {x, per_element(node.input(1))}),
                                builder.Emit("Mul", {turned, per_element(node.input(2))})})};
 }

@@ -46,8 +46,11 @@ size_t EndOfLookups(const Node& node) {
   return kFirstSummand + 2 * lookups;
 }
 
+void NeedsTwoSummands(const Node& node) {
+  if (node.inputs().size() < kFirstSummand + 2) throw InvalidArgument("it has nothing to add up");
+}
+
 void SumOfTermsRule(TypeContext& context) {
-  if (context.input_count() < kFirstSummand + 2) throw InvalidArgument("it has nothing to add up");
   const size_t end_of_lookups = EndOfLookups(context.node());
   std::optional<Dims> sum = Dims{};
   for (size_t input = kFirstSummand; input < context.input_count(); ++input) {
@@ -105,7 +108,11 @@ Values DecomposeFullyConnectedNorm(GraphBuilder& builder, const Node& node) {
 
 // Without `centres` no mean is taken off, which makes it RMS normalisation.
 OpDef& AddSumNorm(OpRegistry& ops, const char* name) {
-  return ops.Add(name).Outputs(1, 2).Attr("epsilon", 1e-5).Attr("centres", 1);
+  return ops.Add(name)
+      .Outputs(1, 2)
+      .Form(NeedsTwoSummands)
+      .Attr("epsilon", 1e-5)
+      .Attr("centres", 1);
 }
 
 }  // namespace
