@@ -48,3 +48,13 @@ need_compiler() {
 }
 
 need_python() { install "$python" "$root/env/python.yml" "$root/env/requirements.txt"; }
+
+# need_binding VERSION: sets $binding to a prefix with that Python's headers and nanobind. The
+# user's own Python may have no headers, or ones that only the system's compiler can read.
+need_binding() {
+  local nanobind
+  nanobind=$(grep '^nanobind==' "$root/env/requirements.txt")
+  binding=$cache/binding-$1-${nanobind#*==}
+  echo "{channels: [conda-forge, nodefaults], dependencies: [python=$1, pip]}" >"$binding.yml"
+  install "$binding" "$binding.yml" <(echo "$nanobind")
+}

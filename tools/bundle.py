@@ -1,89 +1,75 @@
 """Gathers programs and the libraries that they need into bin/ and lib/ of a folder that can move.
 
-    python -m tools.bundle OUT PROGRAM... [--graphviz core,dot_layout]
-
-The C library is left to the other machine, and so is all that tenon loads at run time: the GPU
-makers' libraries. TENON_PATCHELF and TENON_STRIP name those two tools.
+All that tenon loads at run time is left to the other machine: the GPU makers' libraries.
 """
 
-import argparse
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
-GLIBC = re.compile(r"(ld-linux.*|lib(c|dl|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
-# Enough for DOT, SVG and HTML. PNG also needs "pango", with a few dozen libraries of its own.
-GRAPHVIZ_PLUGINS = ("core", "dot_layout")
+from tools.binaries import binutil, needed_libraries, patchelf
+from tools.conda import prefix_of
+
+# Writers of text formats, the layout, and the writer of PNG, which also measures labels.
+GRAPHVIZ_PLUGINS = ("core", "dot_layout", "pango")
 
 
-def needed_libraries(binary: Path) -> dict[str, Path]:
-    """All that the loader finds for `binary`, directly or not, by the name that it is asked for."""
-    listing = subprocess.run(["ldd", binary], check=True, capture_output=True, text=True).stdout
-    found = dict(re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.MULTILINE))
-    if missing := [name for name, path in found.items() if path == "not found"]:
-        raise FileNotFoundError(f"{binary} needs {', '.join(missing)}, which cannot be found")
-    return {name: Path(path) for name, path in found.items() if not GLIBC.fullmatch(name)}
-
-
-def place(source: Path, target: Path, libraries: Path) -> None:
+def place(source: Path, target: Path, libraries: Path, prefixes: Iterable[Path]) -> None:
     """Copies a binary without its debugging data, and points it at the folder `libraries`."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    subprocess.run([os.environ["TENON_STRIP"], "--strip-debug", source, "-o", target], check=True)
+    binutil("strip", "--strip-unneeded", source, "-o", target)
     target.chmod(0o755)
+    # conda writes a prefix's path into its libraries. As many slashes in its place move no other
+    # byte, and turn PREFIX/etc/fonts into the system's /etc/fonts.
+    data = target.read_bytes()
+    for prefix in map(os.fsencode, prefixes):
+        data = data.replace(prefix, b"/" * len(prefix))
+    target.write_bytes(data)
     # An RPATH, unlike a RUNPATH, comes before LD_LIBRARY_PATH, which may hold an older libstdc++.
     rpath = f"$ORIGIN/{os.path.relpath(libraries, target.parent)}"
-    patchelf = [os.environ["TENON_PATCHELF"], "--force-rpath", "--set-rpath", rpath]
-    subprocess.run([*patchelf, target], check=True)
+    patchelf("--force-rpath", "--set-rpath", rpath, target)
 
 
-def place_graphviz_plugins(source: Path, names: Iterable[str], libraries: Path) -> list[Path]:
-    """Graphviz looks for them beside itself, in graphviz/. Returns the originals."""
+def select_graphviz_plugins(source: Path, names: Iterable[str], target: Path) -> dict[Path, Path]:
+    """Writes their index in the folder `target`. Returns each one's original, by its new place."""
     [index] = source.glob("config[0-9]*")
-    plugins, entries = [], []
+    entries = {}
     for name in names:
         pattern = rf"^(libgvplugin_{name}\.so\S*) .*?^}}\n"
         entry = re.search(pattern, index.read_text(), re.MULTILINE | re.DOTALL)
         if not entry:
             raise FileNotFoundError(f"{index} lists no plugin {name}")
-        plugins.append(source / entry[1])
-        entries.append(entry[0])
-        place(plugins[-1], libraries / "graphviz" / entry[1], libraries)
-    if entries:
-        (libraries / "graphviz" / index.name).write_text("".join(entries))
-    return plugins
+        entries[entry[1]] = entry[0]
+    target.mkdir(parents=True)
+    (target / index.name).write_text("".join(entries.values()))
+    return {target / file: source / file for file in entries}
 
 
 def bundle(
-    out: Path, programs: Iterable[Path], graphviz_plugins: Iterable[str] = GRAPHVIZ_PLUGINS
-) -> None:
-    """Replaces `out`/bin and `out`/lib."""
+    out: Path,
+    programs: Iterable[Path],
+    graphviz_plugins: Iterable[str] = GRAPHVIZ_PLUGINS,
+    modules: Iterable[Path] = (),
+) -> dict[Path, Path]:
+    """Python's `modules` go in `out` itself. Returns each binary's original, by its new place."""
     libraries = out / "lib"
-    for folder in (out / "bin", libraries):
-        shutil.rmtree(folder, ignore_errors=True)
-    needed: dict[str, Path] = {}
-    for program in programs:
-        place(program, out / "bin" / program.name, libraries)
-        needed |= needed_libraries(program.resolve())
-    for graphviz in [path for name, path in needed.items() if name.startswith("libgvc.so")]:
-        for plugin in place_graphviz_plugins(
-            graphviz.parent / "graphviz", graphviz_plugins, libraries
-        ):
-            needed = needed_libraries(plugin) | needed
-    for name, path in needed.items():
-        place(path, libraries / name, libraries)
 
+    def with_libraries(binaries: dict[Path, Path]) -> dict[Path, Path]:
+        needed = [item for path in binaries.values() for item in needed_libraries(path).items()]
+        return binaries | {libraries / name: path for name, path in needed}
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Gather programs and their libraries.")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("programs", type=Path, nargs="+")
-    parser.add_argument("--graphviz", default=",".join(GRAPHVIZ_PLUGINS), help="its plugins")
-    args = parser.parse_args()
-    bundle(args.out, args.programs, filter(None, args.graphviz.split(",")))
-
-
-if __name__ == "__main__":
-    main()
+    originals = with_libraries(
+        {out / "bin" / program.name: program for program in programs}
+        | {out / module.name: module for module in modules}
+    )
+    # Graphviz looks for its plugins beside itself, in graphviz/.
+    [graphviz] = [path for path in originals.values() if path.name.startswith("libgvc.so")]
+    plugins = select_graphviz_plugins(
+        graphviz.parent / "graphviz", graphviz_plugins, libraries / "graphviz"
+    )
+    originals = with_libraries(plugins) | originals
+    prefixes = {prefix for path in originals.values() if (prefix := prefix_of(path))}
+    for target, source in originals.items():
+        place(source, target, libraries, prefixes)
+    return originals

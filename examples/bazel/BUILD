@@ -1,0 +1,5 @@
+cc_binary(
+    name = "shrink",
+    srcs = ["shrink.cc"],
+    deps = ["@tenon"],
+)
