@@ -1,6 +1,7 @@
 #include "support/files.h"
 
 #include <fcntl.h>
+#include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
@@ -83,6 +84,10 @@ MappedFile MapFile(const std::string& path) {
 std::string ReadTextFile(const std::string& path) {
   const MappedFile file = MapFile(path);
   llvm::StringRef text(file.text());
+  if (llvm::hasUTF16ByteOrderMark({text.data(), text.size()})) {
+    throw InvalidArgument("cannot read '{}': it is not UTF-8 text, but UTF-16", path)
+        .WithHint("Save the file as UTF-8.");
+  }
   text.consume_front("\xEF\xBB\xBF");
   return text.str();
 }

@@ -139,7 +139,7 @@ void WriteData(const DataFile& data, AtomicFile& file) {
 }
 
 void Export(const Model& model, const std::string& path, const ExportOptions& options) {
-  if (path.ends_with(".onnxtxt")) {
+  if (llvm::StringRef(path).ends_with_insensitive(".onnxtxt")) {
     throw Unimplemented("cannot write '{}': ONNX's text syntax is only read", path)
         .WithHint("Give the result a name that ends in .onnx.");
   }

@@ -1,5 +1,7 @@
 #include "formats/onnx/import.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <utility>
 
 #include "formats/onnx/graph_reader.h"
@@ -49,10 +51,10 @@ std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRe
 
 std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const OpRegistry> ops) {
   const MappedFile file = onnx_format::MapWeights(path);
+  const bool is_text = llvm::StringRef(path).ends_with_insensitive(".onnxtxt");
+  const std::string text = is_text ? ReadTextFile(path) : "";
   try {
-    if (path.ends_with(".onnxtxt") && file.size > 0) {
-      return Import(onnx_format::ParseModelText(ReadTextFile(path)), std::move(ops), path);
-    }
+    if (!text.empty()) return Import(onnx_format::ParseModelText(text), std::move(ops), path);
     return Import(file.text(), std::move(ops), path, file);
   } catch (const Error& error) {
     throw error.At(Format("cannot read '{}'", path));
