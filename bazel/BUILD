@@ -27,6 +27,7 @@ _LAYERS = [
         "benchmarks",
         "cli",
         "examples",
+        "fuzz",
         "python",
         "tests",
     ],

@@ -1,0 +1,49 @@
+"""Gathers first inputs for the fuzzers: `seeds.py CORPUS FOLDER...` fills CORPUS/<target>."""
+
+import hashlib
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+MAX_BYTES = 16384
+SEPARATOR = b"--weights--"
+
+
+def with_weights(path: Path, suffix: str) -> Iterator[bytes]:
+    yield path.read_bytes()
+    if (weights := path.with_suffix(suffix)).is_file():
+        yield path.read_bytes() + SEPARATOR + weights.read_bytes()
+
+
+def seeds_of(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Each is the name of a target, and an input for it."""
+    data = path.read_bytes()
+    is_json = path.suffix == ".json"
+    if path.suffix in (".onnx", ".onnxtxt"):
+        yield "onnx", data
+    elif path.suffix == ".prototxt":
+        yield from (("caffe", seed) for seed in with_weights(path, ".caffemodel"))
+    elif (
+        path.suffix == ".pdmodel" or path.name == "__model__" or (is_json and b"base_code" in data)
+    ):
+        yield from (("paddle", seed) for seed in with_weights(path, ".pdiparams"))
+    elif is_json:
+        yield "profile" if b'"operators"' in data else "pipeline", data
+    elif path.suffix == ".npz" and zipfile.is_zipfile(path):
+        yield "npz", data
+        with zipfile.ZipFile(path) as archive:
+            yield from (("npz", archive.read(name)) for name in archive.namelist())
+
+
+def main(corpus: Path, *folders: Path) -> None:
+    for path in (path for folder in folders for path in folder.rglob("*")):
+        if path.is_file() and path.stat().st_size <= MAX_BYTES:
+            for target, seed in seeds_of(path):
+                if len(seed) <= MAX_BYTES:
+                    (corpus / target).mkdir(parents=True, exist_ok=True)
+                    (corpus / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))
