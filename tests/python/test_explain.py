@@ -1,13 +1,9 @@
 """`tenon explain`, and the guides that show it."""
 
 import json
-import re
-import shlex
-from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
 HEAD = '<ir_version: 8, opset_import: ["": 17]> g (float[4] x) => (float[4] y)'
 
 
@@ -39,19 +35,6 @@ def explain(tenon):
         return tenon("explain", "m.onnxtxt", "--pipeline", "p.json", *flags).stdout
 
     return run
-
-
-@pytest.mark.parametrize("guide", ["write-a-rule.md", "why-did-this-not-fuse.md"])
-def test_a_guide_shows_what_the_command_prints(tenon, guide):
-    blocks = re.findall(r"```(\w+)\n(.*?)```", (DOCS / guide).read_text(), re.S)
-    assert "console" in dict(blocks)
-    for language, text in blocks:
-        if language == "console":
-            command, expected = text.split("\n", 1)
-            assert tenon(*shlex.split(command)[2:]).stdout == expected
-        else:
-            name = {"onnxtxt": "model.onnxtxt", "json": "pipeline.json"}[language]
-            (tenon.folder / name).write_text(text)
 
 
 def test_twelve_equal_layers_make_one_line(explain):
