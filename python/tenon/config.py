@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 from typing import TYPE_CHECKING, Any
 
 from . import _core
-from .errors import InvalidArgument
+from .errors import InvalidArgument, ResourceExhausted
 
 if TYPE_CHECKING:
     import onnx
@@ -23,12 +24,44 @@ def _log(warning: bool, text: bytes) -> None:
     _LOGGER.log(logging.WARNING if warning else logging.INFO, "%s", text.decode(errors="replace"))
 
 
+def path_text(path: Path) -> str:
+    """For C++, which takes UTF-8, and would cut a path short at a NUL."""
+    text = os.fsdecode(path)
+    if re.search("[\0\ud800-\udfff]", text):
+        raise InvalidArgument(f"the path {text!r} has a NUL, or is not UTF-8")
+    return text
+
+
+def _serialize(model: onnx.ModelProto) -> bytes:
+    from google.protobuf.message import EncodeError
+
+    try:
+        return bytes(model.SerializeToString())
+    except (EncodeError, ValueError) as error:
+        raise ResourceExhausted(
+            f"protobuf cannot serialize the model, and its limit is 2 GB: {error}",
+            "Save it with external data, and give its path.",
+        ) from error
+
+
 def _as_json(value: Any) -> Any:
     if isinstance(value, os.PathLike):
-        return os.fspath(value)
+        return path_text(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     raise InvalidArgument(f"a setting cannot be {type(value).__name__}")
+
+
+def _settings_json(settings: dict[str, Any]) -> str:
+    try:
+        return json.dumps(settings, default=_as_json, allow_nan=False)
+    except InvalidArgument:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InvalidArgument(
+            f"the settings cannot be written as JSON: {error}",
+            "For a constant with infinities or NaNs, give the path of a .npy file.",
+        ) from error
 
 
 class Config(_core.Config):
@@ -46,11 +79,11 @@ class Config(_core.Config):
 
     def set_model(self, model: Model) -> None:
         if isinstance(model, str | os.PathLike):
-            self._set_path(os.fspath(model))
+            self._set_path(path_text(model))
         elif isinstance(model, bytes):
             self._set_bytes(model)
         elif hasattr(model, "SerializeToString"):
-            self._set_bytes(model.SerializeToString())
+            self._set_bytes(_serialize(model))
         else:
             raise InvalidArgument(
                 f"a model is a path or an onnx.ModelProto, not {type(model).__name__}"
@@ -62,5 +95,5 @@ class Config(_core.Config):
         config.update(target="cpu", shape={"x": ["batch", 3, 224, 224]}, threads=2)
         """
         if pipeline is not None:
-            self._load_pipeline(os.fspath(pipeline))
-        self._apply(json.dumps(settings, default=_as_json))
+            self._load_pipeline(path_text(pipeline))
+        self._apply(_settings_json(settings))

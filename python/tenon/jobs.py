@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import os
 from typing import TYPE_CHECKING, Any
 
 from . import _core
-from .config import Config
+from .config import Config, path_text
 from .errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class OptimizedModel:
 
     def save(self, path: Path) -> None:
         """Writes the whole file or nothing. Past 2 GB the weights go in a file beside it."""
-        self._core.save(os.fspath(path))
+        self._core.save(path_text(path))
 
     def to_proto(self) -> onnx.ModelProto:
         import onnx
@@ -78,5 +77,5 @@ def check(model: Model | Config, **settings: Any) -> list[_core.Verdict]:
 def partition(model: Model | Config, folder: Path, **settings: Any) -> dict[str, Any]:
     """Splits the model for an accelerator, writes the parts, and returns their manifest."""
     parts = _core.partition(_config(model, settings))
-    parts.save(os.fspath(folder))
+    parts.save(path_text(folder))
     return dict(json.loads(parts.manifest()))

@@ -174,6 +174,31 @@ def test_errors_have_their_category_and_hint():
         tenon.create_predictor(MODEL).run({"image": np.array(["a"])})
 
 
+@pytest.mark.parametrize("path", [f"{MODEL}\0.txt", os.fsdecode(b"\xff.onnx")], ids=["NUL", "FF"])
+def test_a_path_that_cannot_be_passed_on_is_refused(path):
+    for use in (tenon.load, tenon.Config().update, tenon.run_passes(MODEL).save):
+        with pytest.raises(tenon.InvalidArgument, match="NUL, or is not UTF-8"):
+            use(path)
+
+
+def test_an_infinite_constant_goes_through_a_file(tmp_path):
+    model = parse("g (float[1] x, float[1] mask) => (float[1] y) { y = Add(x, mask) }")
+    mask = np.float32([-np.inf])
+    with pytest.raises(tenon.InvalidArgument, match=r"path of a \.npy file"):
+        tenon.Config(model, const={"mask": mask})
+    np.save(tmp_path / "mask.npy", mask)
+    predictor = tenon.create_predictor(model, const={"mask": tmp_path / "mask.npy"})
+    assert predictor.run({"x": np.float32([1])})["y"] == -np.inf
+
+
+@pytest.mark.large
+def test_a_proto_past_two_gigabytes_is_refused(proto):
+    for name in "ab":
+        proto.graph.initializer.add(name=name).raw_data = bytes(1100 << 20)
+    with pytest.raises(tenon.ResourceExhausted, match="external data"):
+        tenon.load(proto)
+
+
 def test_warnings_go_to_pythons_logging(caplog):
     with caplog.at_level(logging.WARNING, "tenon"):
         tenon.optimize(MODEL, passes=["is_test_pass"])
