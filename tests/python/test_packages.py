@@ -20,7 +20,7 @@ from tests.python.paddle_files import operator, program, record, variable
 
 ROOT = Path(__file__).resolve().parents[2]
 GUIDE = (ROOT / "docs/install.md").read_text()
-WHEEL, GIT, DIST, CMAKE, BAZEL = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
+WHEEL, GIT, SDIST, DIST, CMAKE, BAZEL = re.findall(r"```sh\n(.*?)```", GUIDE, re.S)
 MODEL = ROOT / "examples/model.onnxtxt"
 CACHE = os.environ["TENON_CACHE"]
 SYSTEM_PATH = "/usr/bin:/bin"
@@ -321,11 +321,13 @@ def test_the_wheels_command_keeps_the_exit_status(venv):
     assert result.returncode == 2
 
 
-@pytest.fixture(scope="module", params=[WHEEL, GIT], ids=["wheel", "git"])
+@pytest.fixture(scope="module", params=[WHEEL, GIT, SDIST], ids=["wheel", "git", "sdist"])
 def fresh_venv(request, tmp_path_factory):
     """Of the python3 on the path, with tenon built from source and what pip adds to it."""
     folder = tmp_path_factory.mktemp("fresh")
     checkout, venv = copy_of_checkout(folder / "checkout"), folder / "an env"
+    # As after a build, an ignored link leads to the sources.
+    (checkout / "bazel-checkout").symlink_to("cli")
     commit = "git init -q; git add .; git -c user.name=test -c user.email= commit -qm test"
     follow(f"{commit}; python3 -m venv '{venv}'", checkout, **developer(built=False))
     follow(request.param, checkout, **developer(venv, built=False))
