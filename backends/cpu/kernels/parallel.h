@@ -12,10 +12,10 @@ namespace tenon::cpu {
 void ParallelFor(int threads, int64_t count, int64_t cost,
                  llvm::function_ref<void(int64_t first, int64_t end)> body);
 
-// The same, item by item. A thread that has done its own part helps with the others', so this suits
-// large items whose costs, or whose cores' speeds, differ.
-void ParallelForEach(int threads, int64_t count, int64_t cost,
-                     llvm::function_ref<void(int64_t item)> body);
+// The same, but a thread takes its part in shrinking pieces, and then helps with the others': cores
+// differ in speed from moment to moment. A piece is a multiple of `unit` items, or ends a part.
+void ParallelInPieces(int threads, int64_t count, int64_t cost, int64_t unit,
+                      llvm::function_ref<void(int64_t first, int64_t end)> body);
 
 // Inside either's body, a number below `threads` that no other running part has.
 int PartNumber();

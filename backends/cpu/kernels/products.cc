@@ -11,66 +11,50 @@ namespace {
 // Multiply-adds that take about as long as touching one element.
 constexpr int64_t kProductsPerElement = 8;
 
-// Calls `body(first, end)` on pieces of [0, count), of `products` multiply-adds an item. Cores
-// differ in speed from moment to moment, so a long job is cut finer than one piece a thread, for as
-// long as a piece keeps `least` items.
-void InPieces(int threads, int64_t count, int64_t products, int64_t least,
-              llvm::function_ref<void(int64_t, int64_t)> body) {
-  constexpr int64_t kLeastProducts = 2 << 20, kMostPerThread = 8;
-  least = std::max(least, kLeastProducts / products);
-  const int64_t cost = products / kProductsPerElement + 1;
-  const int64_t pieces = threads * std::min(count / threads / least, kMostPerThread);
-  if (threads == 1 || pieces <= threads) return ParallelFor(threads, count, cost, body);
-  ParallelForEach(threads, pieces, cost * least, [&](int64_t piece) {
-    body(count * piece / pieces, count * (piece + 1) / pieces);
-  });
+// Each piece of a product reads the whole of one factor, so pieces are larger if that one does not
+// stay in the second-level cache. `unit` is a whole number of any tiles.
+int64_t PieceFor(int64_t unit, int64_t shared_floats) {
+  constexpr int64_t kCachedFloats = 64 << 10;
+  return shared_floats <= kCachedFloats ? unit : 2 * unit;
 }
 
 }  // namespace
 
-void MultiplyInParallel(int threads, const MatrixProduct& product) {
-  const int64_t width = PanelWidth(), panels = (product.columns + width - 1) / width;
-  // Each piece reads the whole of one factor, which had better be the smaller.
-  constexpr int64_t kLeastRows = 96, kLeastColumns = 96;
-  if (product.rows > product.columns || (panels < threads * 4 && product.rows >= threads * 12)) {
-    return InPieces(threads, product.rows, product.columns * product.depth, kLeastRows,
-                    [&](int64_t first, int64_t end) {
-                      MatrixProduct part = product;
-                      part.rows = end - first;
-                      part.a += first * part.a_step;
-                      if (part.row_offsets) part.row_offsets += first;
-                      part.c += first * part.c_step;
-                      if (part.addend) part.addend += first * part.c_step;
-                      Multiply(part);
-                    });
+void MultiplyInParallel(int threads, const MatrixProduct& p) {
+  const int64_t width = PanelWidth(), panels = (p.columns + width - 1) / width;
+  if (p.rows > p.columns || (panels < threads * 6 && p.rows >= threads * 12)) {
+    return ParallelInPieces(threads, p.rows, p.columns * p.depth / kProductsPerElement + 1,
+                            PieceFor(24, p.columns * p.depth),
+                            [&](int64_t first, int64_t end) { Multiply(p.Rows(first, end)); });
   }
-  InPieces(threads, panels, width * product.depth * (product.rows + 2),
-           (kLeastColumns + width - 1) / width, [&](int64_t first, int64_t end) {
-             MatrixProduct part = product;
-             part.columns = std::min(end * width, product.columns) - first * width;
-             part.b.data += first * part.b.panel_step;
-             part.c += first * width;
-             if (part.bias) part.bias += first * width;
-             if (part.addend) part.addend += first * width;
-             Multiply(part);
-           });
+  ParallelInPieces(threads, panels, width * p.depth * (p.rows + 2) / kProductsPerElement + 1,
+                   PieceFor(width == 16 ? 4 : 6, p.rows * p.depth),
+                   [&](int64_t first, int64_t end) { Multiply(p.Columns(first, end)); });
+}
+
+void PackMatrices(int threads, const float* from, int64_t count, int64_t depth, int64_t columns,
+                  bool transposed, float* to) {
+  const int64_t width = PanelWidth(), panels = (columns + width - 1) / width;
+  const int64_t row_step = transposed ? 1 : columns, column_step = transposed ? depth : 1;
+  // Enough neighbours at a time to read a row by whole cache lines.
+  constexpr int64_t kPanels = 16;
+  ParallelFor(threads, count * panels, depth * width, [&](int64_t first, int64_t end) {
+    while (first < end) {
+      const int64_t panel = first % panels, taken = std::min({kPanels, panels - panel, end - first});
+      const int64_t column = panel * width;
+      PackPanels(from + first / panels * depth * columns + column * column_step, depth,
+                 std::min(taken * width, columns - column), row_step, column_step,
+                 to + first * depth * width);
+      first += taken;
+    }
+  });
 }
 
 PackedOperand PackedMatrices(const KernelRequest& request, size_t input, int64_t count,
                              int64_t depth, int64_t columns, bool transposed,
                              ScratchPlan& scratch) {
-  const int64_t width = PanelWidth(), panels = (columns + width - 1) / width;
-  const int64_t row_step = transposed ? 1 : columns, column_step = transposed ? depth : 1;
   const auto pack = [=, threads = request.threads](const std::byte* from, float* to) {
-    ParallelFor(threads, count * panels, depth * width, [&](int64_t first, int64_t end) {
-      for (int64_t item = first; item < end; ++item) {
-        const int64_t column = item % panels * width;
-        const float* matrix =
-            reinterpret_cast<const float*>(from) + item / panels * depth * columns;
-        PackPanels(matrix + column * column_step, depth, std::min(width, columns - column),
-                   row_step, column_step, to + item * depth * width);
-      }
-    });
+    PackMatrices(threads, reinterpret_cast<const float*>(from), count, depth, columns, transposed, to);
   };
   return {request,
           input,

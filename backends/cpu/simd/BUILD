@@ -17,13 +17,13 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             "-ldnnl",
             "-lhwy",
         ],
-        local_defines = ["HWY_DISABLED_TARGETS='~({})'".format(_TARGETS)],
+        local_defines = ["HWY_DISABLED_TARGETS='~({})'".format(_TARGETS + more_targets)],
         # Highway has each file include itself.
         textual_hdrs = srcs + glob(["*-inl.h"]),
         visibility = ["//backends/cpu:__subpackages__"],
         deps = deps,
     )
-    for name, srcs, copts, deps in [
+    for name, srcs, copts, more_targets, deps in [
         # The scheduler interleaves the formulas of neighbouring vectors.
         (
             "pointwise",
@@ -32,16 +32,25 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
                 "-fschedule-insns",
                 "-fsched-pressure",
             ],
+            "",
             [],
         ),
+        ("pairs", ["gemm_pairs.cc"], [], "|HWY_AVX3_ZEN4", []),
         (
             "simd",
             glob(
                 ["*.cc"],
-                exclude = ["pointwise.cc"],
+                exclude = [
+                    "gemm_pairs.cc",
+                    "pointwise.cc",
+                ],
             ),
             [],
-            [":pointwise"],
+            "",
+            [
+                ":pairs",
+                ":pointwise",
+            ],
         ),
     ]
 ]

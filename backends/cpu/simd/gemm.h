@@ -1,4 +1,4 @@
-// The float32 matrix product. It needs no preparation per size, and may be called inside a parallel
+// The matrix product. It needs no preparation per size, and may be called inside a parallel
 // loop, so it also serves recurrent cells and other kernels that are made of small products.
 #pragma once
 
@@ -8,7 +8,7 @@
 
 namespace tenon::cpu {
 
-// Columns per panel: as many as the registers hold.
+// Columns per panel: the lanes of one vector.
 int64_t PanelWidth();
 
 // A product's right operand. Element (k, j) is at
@@ -17,6 +17,8 @@ struct Panels {
   const float* data = nullptr;
   int64_t row_step = 0;
   int64_t panel_step = 0;
+  // Then the last panel is filled up with zeros.
+  bool is_packed = false;
 
   // A row-major matrix, read where it lies. Best if it is small, or used by few rows.
   static Panels InPlace(const float* data, int64_t row_step) {
@@ -24,7 +26,7 @@ struct Panels {
   }
   // What PackPanels wrote.
   static Panels Packed(const float* data, int64_t depth) {
-    return {data, PanelWidth(), depth * PanelWidth()};
+    return {data, PanelWidth(), depth * PanelWidth(), true};
   }
 };
 
@@ -34,7 +36,15 @@ int64_t PackedSize(int64_t depth, int64_t columns);
 void PackPanels(const float* from, int64_t depth, int64_t columns, int64_t row_step,
                 int64_t column_step, float* to);
 
-// c = activation(a b + bias + addend). No size is zero.
+// What the four bytes of an element of either factor hold. A pair is two steps of the depth.
+enum class Arithmetic : std::uint8_t {
+  kFloat32,
+  kBFloat16Pairs,
+  // Summed exactly, in int32. That is also the result's type, unless there are scales.
+  kInt16Pairs,
+};
+
+// c = activation(a b * scales + bias + addend). No size is zero. Pairs need `b` packed.
 struct MatrixProduct {
   int64_t rows = 0;
   int64_t columns = 0;
@@ -56,9 +66,18 @@ struct MatrixProduct {
   const int64_t* row_offsets = nullptr;
   const int64_t* run_offsets = nullptr;
   int64_t run_count = 1;
+  // One per column, or null. With these there is no addend.
+  const float* scales = nullptr;
+  Arithmetic arithmetic = Arithmetic::kFloat32;
+
+  // The part that makes those rows, or those panels of columns, of `c`.
+  MatrixProduct Rows(int64_t first, int64_t end) const;
+  MatrixProduct Columns(int64_t first_panel, int64_t end_panel) const;
 };
 
-// On the calling thread.
+// On the calling thread. If `b` is one contiguous column, the vectors run along the depth.
 void Multiply(const MatrixProduct& product);
+// Its part for either kind of pairs.
+void MultiplyPairs(const MatrixProduct& product);
 
 }  // namespace tenon::cpu

@@ -4,15 +4,22 @@
 #include <oneapi/dnnl/dnnl.h>
 
 namespace tenon::cpu {
+namespace {
+
+bool OneDnnAllows(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+
+}  // namespace
+
+bool HasPairInstructions() {
+  return BestIsa() == Isa::kAvx512 && OneDnnAllows(dnnl_cpu_isa_avx512_core_bf16) &&
+         (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) != 0;
+}
 
 Isa BestIsa() {
   static const Isa kBest = [] {
     const int64_t targets = hwy::SupportedTargets();
-    const auto allows = [allowed = dnnl_get_effective_cpu_isa()](dnnl_cpu_isa_t isa) {
-      return (allowed & isa) == isa;
-    };
-    if ((targets & HWY_AVX3) != 0 && allows(dnnl_cpu_isa_avx512_core)) return Isa::kAvx512;
-    return (targets & HWY_AVX2) != 0 && allows(dnnl_cpu_isa_avx2) ? Isa::kAvx2 : Isa::kBaseline;
+    if ((targets & HWY_AVX3) != 0 && OneDnnAllows(dnnl_cpu_isa_avx512_core)) return Isa::kAvx512;
+    return (targets & HWY_AVX2) != 0 && OneDnnAllows(dnnl_cpu_isa_avx2) ? Isa::kAvx2 : Isa::kBaseline;
   }();
   return kBest;
 }
