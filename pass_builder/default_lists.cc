@@ -99,10 +99,12 @@ List CpuList() {
          Simplification() + Recurrent() + Cleanup() +
          Passes({
              "skip_layernorm_fuse_pass",
+             "cpu_quantized_product_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",
              "fc_elementwise_layernorm_fuse_pass",
+             "cpu_expand_depthwise_fuse_pass",
              "cpu_winograd_pass",
              "cpu_layout_pass",
              "runtime_context_cache_pass",

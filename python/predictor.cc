@@ -58,7 +58,6 @@ class SharedPredictor {
   // The caller may write to an array. A result can be a weight, another result, or a small tensor
   // that the plan worked out once.
   void CopyWhatIsShared(NamedTensors& outputs) {
-    constexpr int64_t kMaxPlannedElements = 1024;
     if (const Program* now = &predictor_->program(); std::exchange(program_, now) != now) {
       weights_.clear();
       for (const Value* weight : now->model().Constants())
@@ -68,7 +67,7 @@ class SharedPredictor {
     }
     std::unordered_set<const std::byte*> seen;
     for (auto& [name, tensor] : outputs) {
-      if (tensor.size() <= kMaxPlannedElements || weights_.contains(tensor.bytes()) ||
+      if (tensor.size() <= kMaxFoldedElements || weights_.contains(tensor.bytes()) ||
           !seen.insert(tensor.bytes()).second)
         tensor = tensor.Copy();
     }

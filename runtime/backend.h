@@ -16,6 +16,8 @@
 
 namespace tenon {
 
+class Rewriter;
+
 // An operand or a result, once sizes are bound.
 struct TensorSpec {
   // kUnknown for an operand that is left out.
@@ -128,6 +130,10 @@ class Backend {
   // For a supported node. `wish` is the layout that its results are annotated with, which the
   // backend is free to ignore.
   virtual Convention ConventionFor(const Node& /*node*/, Layout /*wish*/) const { return {}; }
+
+  // Called once for each node that it will run, as the program is made. It may replace the node by
+  // one whose weights are in the form that its kernel reads, which frees the originals.
+  virtual void PackWeights(Node& /*node*/, Rewriter& /*rewriter*/, int /*threads*/) const {}
 
   // Throws Unimplemented for sizes that it cannot handle; a later backend or the evaluator then
   // runs the node.

@@ -14,9 +14,6 @@
 namespace tenon {
 namespace {
 
-// Index and scale arithmetic on known tensors up to this size is done once, while binding.
-constexpr int64_t kMaxFoldedElements = 1024;
-
 bool IsKnown(const TensorSpec& spec) { return !spec.present() || spec.contents.defined(); }
 
 bool All(const std::vector<TensorSpec>& specs, bool (*holds)(const TensorSpec&)) {

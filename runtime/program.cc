@@ -6,6 +6,7 @@
 
 #include "ir/walk.h"
 #include "ops/op_def.h"
+#include "rewrite/rewriter.h"
 #include "runtime/partition.h"
 #include "runtime/program_state.h"
 #include "runtime/threads.h"
@@ -50,6 +51,16 @@ std::vector<Fallback> ListFallbacks(const Model& model, Backends backends) {
   return fallbacks;
 }
 
+void PackWeights(Model& model, Backends backends, int threads) {
+  Rewriter rewriter(model);
+  rewriter.ForEachNode([&](Node& node) {
+    if (const Backend* backend = BackendFor(node, backends)) {
+      backend->PackWeights(node, rewriter, threads);
+    }
+  });
+  rewriter.Finish();
+}
+
 ProgramOptions Resolve(ProgramOptions options, Device* device) {
   options.threads = ThreadCount(options.threads);
   options.max_plans = std::max<size_t>(options.max_plans, 1);
@@ -64,6 +75,7 @@ Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const
   Device* const device = backends.empty() ? nullptr : backends.front()->device();
   Lower(*model, backends, *evaluator);
   ExpectRunnable(*model, backends, *evaluator);
+  PackWeights(*model, backends, ThreadCount(options.threads));
   Schedule schedule(model->graph(), backends);
   std::vector<Fallback> fallbacks = ListFallbacks(*model, backends);
   const Attribute* hint = model->hints().Find(kCacheRuntimeContextHint);

@@ -21,6 +21,9 @@ inline constexpr std::string_view kCacheRuntimeContextHint = "cache_runtime_cont
 // The evaluator's name as a backend.
 inline constexpr std::string_view kReferenceBackend = "reference";
 
+// Arithmetic on known tensors up to this size is done once, while planning, and costs no launch.
+inline constexpr int64_t kMaxFoldedElements = 1024;
+
 // A node that the first backend refused.
 struct Fallback {
   std::string node;
@@ -49,11 +52,11 @@ class Program {
           std::shared_ptr<const Evaluator> evaluator, const ProgramOptions& options);
   ~Program();
 
-  // As it runs: with refused operators decomposed, and with reorders.
+  // As it runs: with refused operators decomposed, with reorders, and with some weights packed.
   const Model& model() const;
   // Empty if there is no backend to fall back from.
   const std::vector<Fallback>& fallbacks() const;
-  // Of the weights that kernels have packed so far.
+  // Of the weights that kernels have packed so far, and keep beside the model's.
   size_t packed_bytes() const;
   // Of the weights that lie on the device.
   size_t uploaded_bytes() const;

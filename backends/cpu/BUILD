@@ -10,6 +10,7 @@ tenon_library(
     ],
     implementation_deps = [
         "//backends/cpu/kernels",
+        "//ops/fused",
         "//pass_manager",
         "//runtime",
     ],

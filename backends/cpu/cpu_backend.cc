@@ -42,6 +42,10 @@ class CpuBackend : public Backend {
     return kernel->convention ? kernel->convention(node, wish) : Convention{};
   }
 
+  void PackWeights(Node& node, Rewriter& rewriter, int threads) const override {
+    if (const auto& pack = KernelFor(node)->pack_weights) pack(node, rewriter, threads);
+  }
+
   Kernel MakeKernel(const KernelRequest& request) const override {
     const cpu::KernelDef& kernel = *KernelFor(request.node);
     for (const TensorSpec& input : request.inputs) {
@@ -58,8 +62,10 @@ class CpuBackend : public Backend {
 std::shared_ptr<const Backend> MakeCpuBackend() { return std::make_shared<CpuBackend>(); }
 
 void AddCpuPasses(PassRegistry& passes) {
+  passes.Add(CpuExpandDepthwiseFusePass());
   passes.Add(CpuIntegerProductPass());
   passes.Add(CpuLayoutPass());
+  passes.Add(CpuQuantizedProductPass());
   passes.Add(CpuWinogradPass());
   passes.Add(OneDnnPlacementPass());
 }

@@ -18,6 +18,21 @@ bool ArrivesChannelsLast(const Node& node) {
   });
 }
 
+// A plain image whose channels are last, turned into one whose channels are first for a reader that
+// wants them last. Held that way, the result is the operand's very bytes.
+bool TurnsImageForKernel(const Backend& backend, const Node& node) {
+  if (!node.Is("Transpose") || node.input(0)->layout() != Layout::kPlain) return false;
+  const Ints order = node.IntsOr("perm", {});
+  if (order.size() < 3 || order[1] != std::ssize(order) - 1) return false;
+  return std::ranges::any_of(node.output()->uses(), [&](const Use& use) {
+    const Node& reader = use.user();
+    if (reader.IsReturn() || reader.input(0) != node.output() || !backend.Supports(reader))
+      return false;
+    const std::vector<Layout> read = backend.ConventionFor(reader, Layout::kPlain).input_layouts;
+    return !read.empty() && read[0] == Layout::kChannelsLast;
+  });
+}
+
 // The runtime widens 16-bit floats in whatever layout they have.
 bool HasKernel(const Backend& backend, const Node& node) {
   return backend.Supports(node) ||
@@ -31,11 +46,13 @@ void ChooseLayouts(PassContext& context) {
   ReorderInserter reorders(context.rewriter());
   context.rewriter().ForEachNode([&](Node& node) {
     if (!node.output() || node.Is("tenon.Reorder") || node.Is("Shape") || node.Is("Size")) return;
-    const Layout wish = ArrivesChannelsLast(node) ? Layout::kChannelsLast : Layout::kPlain;
+    const bool arrives = ArrivesChannelsLast(node);
+    const Layout wish =
+        arrives || TurnsImageForKernel(*backend, node) ? Layout::kChannelsLast : Layout::kPlain;
     const Convention convention =
         HasKernel(*backend, node) ? backend->ConventionFor(node, wish) : Convention{};
     const std::vector<Layout>& read = convention.input_layouts;
-    if (wish != Layout::kPlain && std::find(read.begin(), read.end(), wish) == read.end()) {
+    if (arrives && std::find(read.begin(), read.end(), wish) == read.end()) {
       context.Require(node, "kernel_takes_layout",
                       Verdict::No(Format("{} needs plain operands", node.op().id)));
     }

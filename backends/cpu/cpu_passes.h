@@ -4,8 +4,10 @@
 
 namespace tenon {
 
+PassDef CpuExpandDepthwiseFusePass();
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
+PassDef CpuQuantizedProductPass();
 PassDef CpuWinogradPass();
 PassDef OneDnnPlacementPass();
 

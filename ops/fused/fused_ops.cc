@@ -4,8 +4,10 @@ namespace tenon {
 
 void AddFusedOps(OpRegistry& ops) {
   AddChannelShuffle(ops);
+  AddExpandedDepthwise(ops);
   AddFusedConv(ops);
   AddFullyConnected(ops);
+  AddQuantizedProducts(ops);
   AddReorder(ops);
 }
 

@@ -9,8 +9,10 @@ void AddFusedOps(OpRegistry& ops);
 
 // Its parts, one per source file.
 void AddChannelShuffle(OpRegistry& ops);
+void AddExpandedDepthwise(OpRegistry& ops);
 void AddFusedConv(OpRegistry& ops);
 void AddFullyConnected(OpRegistry& ops);
+void AddQuantizedProducts(OpRegistry& ops);
 void AddReorder(OpRegistry& ops);
 
 }  // namespace tenon

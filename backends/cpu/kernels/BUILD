@@ -6,6 +6,7 @@ _HOT = [
     "cast.cc",
     "indexing.cc",
     "loop_nest.cc",
+    "paired_products.cc",
     "quantize.cc",
     "resize.cc",
     "scalar_routines.cc",

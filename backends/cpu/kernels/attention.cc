@@ -99,7 +99,7 @@ class Attention {
         k_(LayoutOfOperand(request.node, kKeys), request.inputs[kKeys]),
         v_(LayoutOfOperand(request.node, kValues), request.inputs[kValues]),
         y_(ResultLayout(request, v_.sizes[3]), request.outputs[0]),
-        scale_(request.node.Float("scale")),
+        scales_(keys(), request.node.Float("scale")),
         nans_to_zero_(request.node.Int("nans_to_zero") != 0),
         threads_(request.threads) {
     for (const ScoreStep& step : ScoreSteps(request.node)) steps_.emplace_back(step, request);
@@ -119,8 +119,8 @@ class Attention {
 
   void operator()(const Buffers& buffers) const {
     const int64_t cost = (tile_rows_ + 8) * keys() * (q_.sizes[3] + v_.sizes[3] + 32) / 16;
-    ParallelFor(threads_, y_.sizes[0] * y_.sizes[1] * tiles_, cost,
-                [&](int64_t first, int64_t end) { RunTiles(buffers, first, end); });
+    ParallelInPieces(threads_, y_.sizes[0] * y_.sizes[1] * tiles_, cost, /*unit=*/tiles_,
+                     [&](int64_t first, int64_t end) { RunTiles(buffers, first, end); });
   }
 
  private:
@@ -155,9 +155,17 @@ class Attention {
       if (std::exchange(last_v, v) != v && packs_values_) {
         PackPanels(v, keys(), value_depth, v_.row_step(), v_.column_step(), packed_values);
       }
-      Multiply({rows, keys(), depth, buffers.In(kQueries) + q_.Offset(batch, head, row),
-                q_.row_step(), Panels::Packed(packed_keys, depth), scores, scores_step_});
-      ApplySteps(buffers, {batch, head, row, rows, keys(), {scores, scores_step_, 1}});
+      Multiply({.rows = rows,
+                .columns = keys(),
+                .depth = depth,
+                .a = buffers.In(kQueries) + q_.Offset(batch, head, row),
+                .a_step = q_.row_step(),
+                .b = Panels::Packed(packed_keys, depth),
+                .c = scores,
+                .c_step = scores_step_,
+                .scales = scales_.data()});
+      for (const Step& step : steps_)
+        step.Apply(buffers, {batch, head, row, rows, keys(), {scores, scores_step_, 1}});
       for (float* line = scores; line < scores + rows * scores_step_; line += scores_step_) {
         Rows().softmax(line, line, keys());
         // One NaN among the scores makes every weight NaN.
@@ -170,16 +178,10 @@ class Attention {
     }
   }
 
-  void ApplySteps(const Buffers& buffers, const Tile& tile) const {
-    if (float scale = scale_; scale != 1)
-      multiply_({tile.rows, tile.keys, {tile.scores, tile.scores, {&scale}}});
-    for (const Step& step : steps_) step.Apply(buffers, tile);
-  }
-
   Matrices q_, k_, v_, y_;
   std::vector<Step> steps_;
-  PlaneRoutine multiply_ = FloatRoutine("Mul");
-  float scale_;
+  // The node's scale, once for each key.
+  std::vector<float> scales_;
   bool nans_to_zero_;
   int threads_;
   bool packs_values_;

@@ -1,5 +1,8 @@
+#include "backends/cpu/kernels/cast.h"
+
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
 #include "backends/cpu/kernels/kernel_table.h"
@@ -30,11 +33,29 @@ void FloatToInt32(const Plane& plane) {
   });
 }
 
+void BFloat16ToFloat(const Plane& plane) {
+  const uint16_t* from = plane.operands[1].Row<uint16_t>(0);
+  std::transform(from, from + plane.columns, plane.operands[0].Row<uint32_t>(0),
+                 [](uint32_t bits) { return bits << 16; });
+}
+
+// Ties go to even. A NaN stays one, whatever its low bits are.
+void FloatToBFloat16(const Plane& plane) {
+  const float* from = plane.operands[1].Row<float>(0);
+  std::transform(from, from + plane.columns, plane.operands[0].Row<uint16_t>(0), [](float x) {
+    const auto bits = std::bit_cast<uint32_t>(x);
+    return static_cast<uint16_t>(
+        (std::isnan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+  });
+}
+
 // For one contiguous row; null if the conversion has no routine of its own.
 PlaneRoutine DirectRoutine(DType from, DType to) {
   if (from == DType::kFloat32 && to == DType::kFloat16) return NarrowToFloat16Routine();
   if (from == DType::kFloat32 && to == DType::kInt32) return FloatToInt32;
+  if (from == DType::kFloat32 && to == DType::kBFloat16) return FloatToBFloat16;
   if (to != DType::kFloat32) return nullptr;
+  if (from == DType::kBFloat16) return BFloat16ToFloat;
   if (from == DType::kFloat16) return WidenFloat16Routine();
   if (from == DType::kBool) return BoolToFloat;
   if (from == DType::kUInt8) return ToFloat<uint8_t>;
@@ -63,9 +84,8 @@ Kernel MakeCast(const KernelRequest& request) {
   const TensorSpec x = request.inputs[0], y = request.outputs[0];
   const int threads = request.threads;
   if (x.dtype == y.dtype) return Kernel::View();
-  if (const PlaneRoutine routine = DirectRoutine(x.dtype, y.dtype)) {
-    const LoopNest nest({x.size()}, {DenseView({1}, y.dtype), DenseView({1}, x.dtype)}, {routine});
-    return Kernel::Running([nest, threads](const Buffers& buffers) {
+  if (const std::optional<LoopNest> direct = Conversion(x.size(), x.dtype, y.dtype)) {
+    return Kernel::Running([nest = *direct, threads](const Buffers& buffers) {
       nest.Run(threads, buffers.Out(), {buffers.In(0)});
     });
   }
@@ -81,6 +101,12 @@ Kernel MakeCast(const KernelRequest& request) {
 }
 
 }  // namespace
+
+std::optional<LoopNest> Conversion(int64_t count, DType from, DType to) {
+  const PlaneRoutine routine = DirectRoutine(from, to);
+  if (!routine) return std::nullopt;
+  return LoopNest({count}, {DenseView({1}, to), DenseView({1}, from)}, {routine});
+}
 
 void AddCastKernel(KernelTable& table) { table["Cast"] = {MakeCast, SupportsCast, KeepsLayout}; }
 

@@ -25,12 +25,17 @@ struct Convolution {
   Epilogue activation;
 };
 
+// Of a node with Conv's attributes, whose operands start with x and w.
+Convolution ConvolutionOf(const KernelRequest& request);
+
 // Any convolution, as a product whose left factor is gathered from the image.
 Kernel ProductConv(const Convolution& conv);
 // One channel per group.
 Kernel DepthwiseConv(const Convolution& conv);
 // One group, 3 by 3, with no strides or dilations.
 Kernel WinogradConv(const Convolution& conv);
+// In bfloat16, for a node of which TakesBFloat16Pairs holds.
+Kernel BFloat16Conv(const Convolution& conv);
 // Throws Unimplemented if oneDNN has no way.
 Kernel OneDnnConv(const Convolution& conv);
 

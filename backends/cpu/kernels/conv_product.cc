@@ -1,10 +1,7 @@
-// A convolution as a matrix product with a row per pixel of the result. The row is never built: the
-// product reads it from the image, as runs of contiguous taps. Only padding needs a copy.
+#include "backends/cpu/kernels/conv_product.h"
 
 #include <algorithm>
-#include <vector>
 
-#include "backends/cpu/kernels/conv.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
 #include "eval/indexing.h"
@@ -13,52 +10,6 @@
 
 namespace tenon::cpu {
 namespace {
-
-// The image inside a border of zeros.
-class PaddedImage {
- public:
-  PaddedImage(const Convolution& conv, ScratchPlan& scratch) : threads_(conv.request.threads) {
-    const Ints image = PhysicalShape(conv.x.shape, Layout::kChannelsLast);
-    const Ints before = Numbers(conv.window.pads_begin), after = Numbers(conv.window.pads_end);
-    Ints shape = image;
-    for (size_t axis = 0; axis < before.size(); ++axis)
-      shape[axis + 1] += before[axis] + after[axis];
-    strides_ = RowMajorStrides(shape);
-    if (shape == image) return;
-    padded_ = scratch.Floats(ElementCount(shape));
-
-    View inside = {strides_};
-    for (size_t axis = 0; axis < before.size(); ++axis) {
-      const int64_t stride = strides_[axis + 1], end = before[axis] + image[axis + 1];
-      inside.offset += before[axis] * stride;
-      Ints border = shape;
-      for (const auto& [start, size] : {std::pair(int64_t{0}, before[axis]), {end, after[axis]}}) {
-        border[axis + 1] = size;
-        borders_.push_back(LoopNest::Copy(border, {strides_, sizeof(float), start * stride},
-                                          {Ints(shape.size())}));
-      }
-    }
-    middle_ = LoopNest::Copy(image, inside, {RowMajorStrides(image)});
-  }
-
-  // Of [batch, spatial..., channels].
-  const Ints& strides() const { return strides_; }
-
-  const float* Get(const Buffers& buffers) const {
-    if (!middle_) return buffers.In(0);
-    static constexpr float kZero = 0;
-    for (const LoopNest& border : borders_) border.Run(threads_, padded_.In(buffers), {&kZero});
-    middle_->Run(threads_, padded_.In(buffers), {buffers.In(0)});
-    return padded_.In(buffers);
-  }
-
- private:
-  int threads_;
-  Ints strides_;
-  ScratchPlan::Part padded_;
-  std::vector<LoopNest> borders_;
-  std::optional<LoopNest> middle_;
-};
 
 // The offset of every position of `shape`, in row-major order.
 Ints Offsets(const Ints& shape, const Ints& strides) {
@@ -71,12 +22,122 @@ Ints Offsets(const Ints& shape, const Ints& strides) {
   return offsets;
 }
 
-// Per group, [outputs, inputs, taps] becomes the panels of [taps * inputs, outputs].
-PackedOperand PackWeights(const Convolution& conv, ScratchPlan& scratch) {
-  const int64_t inputs = conv.inputs, outputs = conv.outputs, taps = conv.taps,
-                groups = conv.groups;
-  const int64_t depth = taps * inputs, width = PanelWidth(), panels = (outputs + width - 1) / width;
-  const auto pack = [=, threads = conv.request.threads](const std::byte* from, float* to) {
+// With one output to a group, [inputs, taps] becomes a contiguous column of [taps * inputs].
+PackedOperand PackedColumns(const Convolution& conv, ScratchPlan& scratch) {
+  const LoopNest by_tap =
+      Transposition({conv.groups, conv.inputs, conv.taps}, {0, 2, 1}, DType::kFloat32);
+  return {conv.request,
+          Convolution::kWeights,
+          "columns",
+          conv.groups * conv.inputs * conv.taps,
+          [by_tap](const std::byte* from, float* to) { by_tap.Run(1, to, {from}); },
+          scratch};
+}
+
+}  // namespace
+
+ConvProduct::ConvProduct(const Convolution& conv, int64_t elements, ScratchPlan& scratch)
+    : threads_(conv.request.threads), groups_(conv.groups), elements_(elements) {
+  Ints image = PhysicalShape(conv.x.shape, Layout::kChannelsLast);
+  image.back() = groups_ * elements;
+  const Ints strides = PlanPadding(conv.window, image, scratch);
+
+  Ints positions = PhysicalShape(conv.y.shape, Layout::kChannelsLast), runs = conv.window.kernel;
+  positions.pop_back();
+  Ints position_steps = strides, run_steps;
+  for (size_t axis = 0; axis < runs.size(); ++axis) {
+    run_steps.push_back(strides[axis + 1] * conv.window.dilations[axis]);
+    position_steps[axis + 1] *= conv.window.strides[axis];
+  }
+  // Taps that follow one another in memory make one run.
+  for (int64_t length = elements; !runs.empty(); runs.pop_back()) {
+    if (runs.back() > 1 && run_steps[runs.size() - 1] != length) break;
+    length *= runs.back();
+  }
+  row_offsets_ = Offsets(positions, position_steps);
+  run_offsets_ = Offsets(runs, run_steps);
+  sizes_ = {.rows = ElementCount(positions),
+            .columns = conv.outputs,
+            .depth = conv.taps * elements,
+            .c_step = conv.y.shape[1],
+            .activation = conv.activation,
+            .run_count = ElementCount(runs)};
+}
+
+Ints ConvProduct::PlanPadding(const Window& window, const Ints& image, ScratchPlan& scratch) {
+  const Ints before = Numbers(window.pads_begin), after = Numbers(window.pads_end);
+  Ints shape = image;
+  for (size_t axis = 0; axis < before.size(); ++axis) shape[axis + 1] += before[axis] + after[axis];
+  if (shape == image) return RowMajorStrides(image);
+  padded_ = scratch.Floats(ElementCount(shape));
+
+  View inside = {RowMajorStrides(shape)};
+  for (size_t axis = 0; axis < before.size(); ++axis) {
+    const int64_t stride = inside.strides[axis + 1], end = before[axis] + image[axis + 1];
+    inside.offset += before[axis] * stride;
+    Ints border = shape;
+    for (const auto& [start, size] : {std::pair(int64_t{0}, before[axis]), {end, after[axis]}}) {
+      border[axis + 1] = size;
+      borders_.push_back(LoopNest::Copy(border, {inside.strides, sizeof(float), start * stride},
+                                        {Ints(shape.size())}));
+    }
+  }
+  middle_ = LoopNest::Copy(image, inside, {RowMajorStrides(image)});
+  return inside.strides;
+}
+
+const float* ConvProduct::Padded(const Buffers& buffers, const float* image) const {
+  if (!middle_) return image;
+  static constexpr float kZero = 0;
+  for (const LoopNest& border : borders_) border.Run(threads_, padded_.In(buffers), {&kZero});
+  middle_->Run(threads_, padded_.In(buffers), {image});
+  return padded_.In(buffers);
+}
+
+MatrixProduct ConvProduct::OfGroup(MatrixProduct first, int64_t group) const {
+  const int64_t channel = group * first.columns;
+  first.a += group * elements_;
+  first.b.data +=
+      group * (first.b.is_packed ? PackedSize(first.depth, first.columns) : first.depth);
+  first.c += channel;
+  for (const float** operand : {&first.bias, &first.scales, &first.addend}) {
+    if (*operand) *operand += channel;
+  }
+  return first;
+}
+
+void ConvProduct::Run(const Buffers& buffers, const MatrixProduct& operands) const {
+  MatrixProduct p = sizes_;
+  p.a = Padded(buffers, operands.a);
+  p.b = operands.b;
+  p.c = operands.c;
+  p.bias = operands.bias;
+  p.addend = operands.addend;
+  p.scales = operands.scales;
+  p.arithmetic = operands.arithmetic;
+  p.row_offsets = row_offsets_.data();
+  p.run_offsets = run_offsets_.data();
+  if (groups_ == 1) return MultiplyInParallel(threads_, p);
+
+  // Groups share cache lines, so all of them take one block of pixels before any takes the next.
+  constexpr int64_t kMostRows = 96;
+  const int64_t blocks = (p.rows + kMostRows - 1) / kMostRows;
+  ParallelInPieces(threads_, blocks * groups_, p.rows / blocks * p.depth * p.columns / 8 + 1, 1,
+                   [&](int64_t first, int64_t end) {
+                     for (int64_t item = first; item < end; ++item) {
+                       const int64_t block = item / groups_;
+                       Multiply(OfGroup(p, item % groups_)
+                                    .Rows(p.rows * block / blocks, p.rows * (block + 1) / blocks));
+                     }
+                   });
+}
+
+PackedOperand PackedFilters(const KernelRequest& request, size_t input, int64_t groups,
+                            ScratchPlan& scratch) {
+  const TensorSpec& w = request.inputs[input];
+  const int64_t inputs = w.shape[1], outputs = w.shape[0] / groups, depth = w.size() / w.shape[0];
+  const int64_t taps = depth / inputs, width = PanelWidth(), panels = (outputs + width - 1) / width;
+  const auto pack = [=, threads = request.threads](const std::byte* from, float* to) {
     ParallelFor(threads, groups * panels, depth * width, [&](int64_t first, int64_t end) {
       for (int64_t item = first; item < end; ++item) {
         const int64_t column = item % panels * width;
@@ -89,59 +150,25 @@ PackedOperand PackWeights(const Convolution& conv, ScratchPlan& scratch) {
       }
     });
   };
-  return {conv.request,
-          Convolution::kWeights,
-          Format("taps {}", groups),
-          groups * PackedSize(depth, outputs),
-          pack,
-          scratch};
+  return {request, input,  Format("taps {}", groups), groups * PackedSize(depth, outputs),
+          pack,    scratch};
 }
-
-}  // namespace
 
 Kernel ProductConv(const Convolution& conv) {
   ScratchPlan scratch;
-  const PaddedImage image(conv, scratch);
-  const PackedOperand weights = PackWeights(conv, scratch);
-
-  Ints positions = PhysicalShape(conv.y.shape, Layout::kChannelsLast), runs = conv.window.kernel;
-  positions.pop_back();
-  Ints position_steps = image.strides(), run_steps;
-  for (size_t axis = 0; axis < runs.size(); ++axis) {
-    run_steps.push_back(image.strides()[axis + 1] * conv.window.dilations[axis]);
-    position_steps[axis + 1] *= conv.window.strides[axis];
-  }
-  // Taps that follow one another in memory make one run.
-  for (int64_t length = conv.inputs; !runs.empty(); runs.pop_back()) {
-    if (runs.back() > 1 && run_steps[runs.size() - 1] != length) break;
-    length *= runs.back();
-  }
-  const MatrixProduct sizes = {.rows = ElementCount(positions),
-                               .columns = conv.outputs,
-                               .depth = conv.taps * conv.inputs,
-                               .c_step = conv.y.shape[1],
-                               .activation = conv.activation,
-                               .run_count = ElementCount(runs)};
-
-  const auto run = [=, row_offsets = Offsets(positions, position_steps),
-                    run_offsets = Offsets(runs, run_steps), groups = conv.groups,
-                    inputs = conv.inputs, threads = conv.request.threads](const Buffers& buffers) {
-    const float *x = image.Get(buffers), *packed = weights.Get(buffers);
-    const float *bias = buffers.In(Convolution::kBias),
-                *residual = buffers.In(Convolution::kResidual);
-    MatrixProduct product = sizes;
-    product.row_offsets = row_offsets.data();
-    product.run_offsets = run_offsets.data();
-    for (int64_t group = 0; group < groups; ++group) {
-      const int64_t channel = group * sizes.columns;
-      product.a = x + group * inputs;
-      product.b =
-          Panels::Packed(packed + group * PackedSize(sizes.depth, sizes.columns), sizes.depth);
-      product.c = buffers.Out() + channel;
-      product.bias = bias ? bias + channel : nullptr;
-      product.addend = residual ? residual + channel : nullptr;
-      MultiplyInParallel(threads, product);
-    }
+  const ConvProduct product(conv, conv.inputs, scratch);
+  const bool columns = conv.outputs == 1;
+  const PackedOperand weights =
+      columns ? PackedColumns(conv, scratch)
+              : PackedFilters(conv.request, Convolution::kWeights, conv.groups, scratch);
+  const auto run = [=](const Buffers& buffers) {
+    const float* packed = weights.Get(buffers);
+    product.Run(buffers, {.a = buffers.In(0),
+                          .b = columns ? Panels::InPlace(packed, 1)
+                                       : Panels::Packed(packed, product.depth()),
+                          .c = buffers.Out(),
+                          .bias = buffers.In(Convolution::kBias),
+                          .addend = buffers.In(Convolution::kResidual)});
   };
   return Kernel::Running(run, scratch.byte_size());
 }

@@ -69,14 +69,14 @@ class Winograd {
 
   void operator()(const Buffers& buffers) const {
     const float* weights = weights_.Get(buffers);
-    ParallelFor(threads_share_blocks_ ? 1 : threads_, tiles_, x_[1] * y_[1],
-                [&](int64_t first, int64_t end) {
-                  float* points = points_[PartNumber()].In(buffers);
-                  const int64_t block = DivideUp(end - first, DivideUp(end - first, block_));
-                  for (; first < end; first += block) {
-                    RunBlock(buffers, weights, first, std::min(block, end - first), points);
-                  }
-                });
+    ParallelInPieces(threads_share_blocks_ ? 1 : threads_, tiles_, x_[1] * y_[1], block_,
+                     [&](int64_t first, int64_t end) {
+                       float* points = points_[PartNumber()].In(buffers);
+                       const int64_t block = DivideUp(end - first, DivideUp(end - first, block_));
+                       for (; first < end; first += block) {
+                         RunBlock(buffers, weights, first, std::min(block, end - first), points);
+                       }
+                     });
   }
 
  private:
@@ -99,8 +99,9 @@ class Winograd {
       for (int64_t i = first; i < end; ++i)
         ReadTile(buffers, CornerOf(first_tile + i), points + i * inputs);
     });
-    ParallelFor(
-        threads, kWinogradPoints, tiles * inputs * outputs / 8, [&](int64_t first, int64_t end) {
+    ParallelInPieces(
+        threads, kWinogradPoints, tiles * inputs * outputs / 8, /*unit=*/1,
+        [&](int64_t first, int64_t end) {
           for (int64_t point = first; point < end; ++point) {
             Multiply({.rows = tiles,
                       .columns = outputs,

@@ -49,17 +49,19 @@ Kernel MakeReorder(const KernelRequest& request) {
 }
 
 // A Transpose reads any layout, and so often moves nothing.
-Convention TransposeConvention(const Node& node, Layout /*wish*/) {
-  return {{node.input(0)->layout()}};
+Convention TransposeConvention(const Node& node, Layout wish) {
+  const Layout from = node.input(0)->layout();
+  const bool follows = from == Layout::kPlain && CanHold(wish, node.output()->type());
+  return {{from}, follows ? wish : Layout::kPlain};
 }
 
 Kernel MakeTranspose(const KernelRequest& request) {
-  const TensorSpec& x = request.inputs[0];
+  const TensorSpec &x = request.inputs[0], &y = request.outputs[0];
   const Ints own = StridesIn(x.layout, x.shape);
-  Ints strides;
+  View from = {{}, ByteWidth(x.dtype)};
   for (const int64_t axis : TransposePermutation(request.node, x.rank()))
-    strides.push_back(own[axis]);
-  return CopyOrView(request, request.outputs[0].shape, strides);
+    from.strides.push_back(own[axis]);
+  return CopyOrView(request, y.shape, {StridesIn(y.layout, y.shape), from.width}, from);
 }
 
 Kernel MakeExpand(const KernelRequest& request) {

@@ -51,8 +51,10 @@ const KernelTable& AllKernels() {
     AddConvTransposeKernel(table);
     AddCopyKernels(table);
     AddDecoderStepKernels(table);
+    AddExpandedDepthwiseKernel(table);
     AddGeneratorKernels(table);
     AddIndexingKernels(table);
+    AddIntegerProductKernels(table);
     AddMatMulKernels(table);
     AddNormKernels(table);
     AddPadKernel(table);

@@ -34,6 +34,8 @@ struct KernelDef {
   std::function<Convention(const Node&, Layout wish)> convention = {};
   // If not, a node with an operand of no elements goes to the evaluator.
   bool takes_empty_operands = false;
+  // See Backend::PackWeights.
+  std::function<void(Node&, Rewriter&, int threads)> pack_weights = {};
 };
 
 using KernelTable = std::map<std::string, KernelDef, std::less<>>;
@@ -47,8 +49,10 @@ void AddConvKernels(KernelTable& table);
 void AddConvTransposeKernel(KernelTable& table);
 void AddCopyKernels(KernelTable& table);
 void AddDecoderStepKernels(KernelTable& table);
+void AddExpandedDepthwiseKernel(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
+void AddIntegerProductKernels(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddNormKernels(KernelTable& table);
 void AddPadKernel(KernelTable& table);

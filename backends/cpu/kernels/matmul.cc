@@ -5,28 +5,36 @@
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/paired_products.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
 #include "backends/cpu/simd/pointwise.h"
 #include "eval/indexing.h"
+#include "rewrite/rewriter.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
 namespace {
+
+constexpr const char* kPackedColumns = "packed_columns";
 
 // Operand 1 as a single matrix, packed if that will be repaid.
 class RightMatrix {
  public:
   RightMatrix(const KernelRequest& request, const MatrixProduct& sizes, bool transposed,
               ScratchPlan& scratch)
-      : depth_(sizes.depth), columns_(sizes.columns) {
+      : depth_(sizes.depth),
+        columns_(sizes.columns),
+        comes_packed_(request.node.FindAttr(kPackedColumns)) {
     constexpr int64_t kLeastRowsToPackFor = 13;
+    if (comes_packed_ || columns_ == 1) return;
     if (transposed || request.inputs[1].contents.defined() || sizes.rows >= kLeastRowsToPackFor) {
       packed_ = PackedMatrices(request, 1, 1, depth_, columns_, transposed, scratch);
     }
   }
 
   Panels Get(const Buffers& buffers) const {
+    if (comes_packed_) return Panels::Packed(buffers.In(1), depth_);
     return packed_ ? Panels::Packed(packed_->Get(buffers), depth_)
                    : Panels::InPlace(buffers.In(1), columns_);
   }
@@ -34,6 +42,7 @@ class RightMatrix {
  private:
   int64_t depth_;
   int64_t columns_;
+  bool comes_packed_;
   std::optional<PackedOperand> packed_;
 };
 
@@ -46,8 +55,9 @@ MatrixProduct Sized(int64_t rows, int64_t columns, int64_t depth) {
 Kernel MakeFullyConnected(const KernelRequest& request) {
   constexpr size_t kResidual = 3;
   const TensorSpec& x = request.inputs[0];
-  const int64_t depth = x.shape.back();
-  MatrixProduct sizes = Sized(x.size() / depth, request.inputs[1].size() / depth, depth);
+  if (x.dtype == DType::kBFloat16) return BFloat16FullyConnected(request);
+  const int64_t depth = x.shape.back(), rows = x.size() / depth;
+  MatrixProduct sizes = Sized(rows, request.outputs[0].size() / rows, depth);
   sizes.activation = EpilogueOf(request.node);
   ScratchPlan scratch;
   const RightMatrix b(request, sizes, /*transposed=*/false, scratch);
@@ -63,6 +73,31 @@ Kernel MakeFullyConnected(const KernelRequest& request) {
   Kernel kernel = Kernel::Running(run, scratch.byte_size());
   if (request.Has(kResidual)) kernel.may_overwrite = {kResidual};
   return kernel;
+}
+
+Verdict SupportsFullyConnected(const Node& node) {
+  if (!node.FindAttr(kPackedColumns))
+    return TakesBFloat16Pairs(node) ? Verdict(true) : OnFloat32(node);
+  if (node.input(1)->dim(-1) == PanelWidth()) return OnFloat32(node);
+  return Verdict::No("its weights are packed for another processor");
+}
+
+// Weights that another node reads would not be freed.
+void PackFullyConnected(Node& node, Rewriter& rewriter, int threads) {
+  const Tensor* w = node.input(1)->constant();
+  if (!w || w->dtype() != DType::kFloat32 || w->rank() != 2 || w->dim(0) == 0 || w->dim(1) < 2 ||
+      node.input(1)->use_count() > 1) {
+    return;
+  }
+  const int64_t depth = w->dim(0), columns = w->dim(1), width = PanelWidth();
+  Tensor panels = Tensor::Allocate(DType::kFloat32, {(columns + width - 1) / width, depth, width});
+  PackMatrices(threads, w->data<float>(), 1, depth, columns, /*transposed=*/false,
+               panels.mutable_data<float>());
+  rewriter.Replace(node, [&] {
+    Values inputs = node.inputs();
+    inputs[1] = rewriter.Constant(std::move(panels), inputs[1]->name());
+    return rewriter.Clone(node, inputs, {{kPackedColumns, columns}}).outputs();
+  });
 }
 
 // For each matrix of the result, the number of the matrix of `operand` that it is made from.
@@ -86,7 +121,7 @@ Kernel MakeMatMul(const KernelRequest& request) {
   const Ints a_numbers = MatrixNumbers(a.shape, batch), b_numbers = MatrixNumbers(b.shape, batch);
   // A thread packs each right factor for itself, so that it is still in cache when it is used.
   constexpr int64_t kLeastRowsToPackFor = 25;
-  const bool packs = sizes.rows >= kLeastRowsToPackFor && columns > PanelWidth();
+  const bool packs = sizes.rows >= kLeastRowsToPackFor && columns > 2 * PanelWidth();
   const int64_t packed_size = packs ? PackedSize(depth, columns) : 0;
   const int threads = request.threads;
   const bool shares_products = std::ssize(a_numbers) < threads;
@@ -150,7 +185,9 @@ Kernel MakeGemm(const KernelRequest& request) {
 void AddMatMulKernels(KernelTable& table) {
   table["MatMul"] = {MakeMatMul};
   table["Gemm"] = {MakeGemm};
-  table["tenon.FullyConnected"] = {MakeFullyConnected};
+  table["tenon.FullyConnected"] = {.make = MakeFullyConnected,
+                                   .supports = SupportsFullyConnected,
+                                   .pack_weights = PackFullyConnected};
 }
 
 }  // namespace tenon::cpu

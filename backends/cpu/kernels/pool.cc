@@ -18,7 +18,8 @@ Verdict SupportsPool(const Node& node) {
 Kernel MakePool(const KernelRequest& request) {
   const Node& node = request.node;
   ScratchPlan scratch;
-  const SlidingWindow window(request, PoolWindow(node, ToDims(request.inputs[0].shape)),
+  const SlidingWindow window(request.threads, request.inputs[0].shape,
+                             PoolWindow(node, ToDims(request.inputs[0].shape)),
                              node.IntOr("count_include_pad", 0) != 0, scratch);
   if (window.has_empty_window()) throw Unimplemented("a window lies wholly in the padding");
   const auto pool = node.Is("MaxPool") ? Windows().max_pool : Windows().average_pool;

@@ -40,7 +40,8 @@ void PackMatrices(int threads, const float* from, int64_t count, int64_t depth, 
   constexpr int64_t kPanels = 16;
   ParallelFor(threads, count * panels, depth * width, [&](int64_t first, int64_t end) {
     while (first < end) {
-      const int64_t panel = first % panels, taken = std::min({kPanels, panels - panel, end - first});
+      const int64_t panel = first % panels,
+                    taken = std::min({kPanels, panels - panel, end - first});
       const int64_t column = panel * width;
       PackPanels(from + first / panels * depth * columns + column * column_step, depth,
                  std::min(taken * width, columns - column), row_step, column_step,
@@ -54,7 +55,8 @@ PackedOperand PackedMatrices(const KernelRequest& request, size_t input, int64_t
                              int64_t depth, int64_t columns, bool transposed,
                              ScratchPlan& scratch) {
   const auto pack = [=, threads = request.threads](const std::byte* from, float* to) {
-    PackMatrices(threads, reinterpret_cast<const float*>(from), count, depth, columns, transposed, to);
+    PackMatrices(threads, reinterpret_cast<const float*>(from), count, depth, columns, transposed,
+                 to);
   };
   return {request,
           input,

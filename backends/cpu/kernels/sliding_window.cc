@@ -6,11 +6,11 @@
 
 namespace tenon::cpu {
 
-SlidingWindow::SlidingWindow(const KernelRequest& request, const Window& window, bool counts_pads,
+SlidingWindow::SlidingWindow(int threads, const Ints& image, const Window& window, bool counts_pads,
                              ScratchPlan& scratch)
-    : threads_(request.threads), channels_(request.inputs[0].shape[1]), image_size_(channels_) {
+    : threads_(threads), channels_(image[1]), image_size_(channels_), zeros_(channels_) {
   for (size_t index = window.kernel.size(), slot = kMaxAxes; index-- > 0;) {
-    const int64_t size = request.inputs[0].shape[index + 2], dilation = window.dilations[index];
+    const int64_t size = image[index + 2], dilation = window.dilations[index];
     Axis& axis = axes_[--slot] = {{}, window.kernel[index], dilation * image_size_};
     for (int64_t position = 0; position < window.output[index].number(); ++position) {
       const int64_t start = position * window.strides[index] - window.pads_begin[index].number();
@@ -27,35 +27,50 @@ SlidingWindow::SlidingWindow(const KernelRequest& request, const Window& window,
     if (slot + 1 < kMaxAxes) most_lines_ *= std::min(axis.taps, size);
     image_size_ *= size;
   }
-  rows_ = request.outputs[0].size() / channels_ / std::ssize(axes_.back().spans);
+  rows_ = image[0] * std::ssize(axes_[0].spans) * std::ssize(axes_[1].spans);
+  if (!window.kernel.empty() && window.dilations.back() == 1) {
+    sweep_ = {window.kernel.back(), window.strides.back(), window.pads_begin.back().number(),
+              image.back()};
+  }
   // Keeps each thread's lines a cache line away from the next's.
   most_lines_ += 4;
   lines_ = scratch.Bytes(threads_ * most_lines_ * sizeof(WindowLine));
 }
 
-void SlidingWindow::ForEachRow(const Buffers& buffers,
-                               llvm::function_ref<void(const WindowRow&, int64_t)> visit) const {
-  const auto& [depth, height, width] = axes_;
-  const int64_t row_size = std::ssize(width.spans) * channels_;
-  ParallelFor(threads_, rows_, row_size * 2, [&](int64_t first, int64_t end) {
-    WindowLine* lines = lines_.In<WindowLine>(buffers) + PartNumber() * most_lines_;
-    for (int64_t row = first; row < end; ++row) {
-      const int64_t plane = row / std::ssize(height.spans);
-      const TapSpan& down = height.spans[row % std::ssize(height.spans)];
-      const TapSpan& deep = depth.spans[plane % std::ssize(depth.spans)];
-      const float* corner =
-          buffers.In(0) + plane / std::ssize(depth.spans) * image_size_ + deep.offset + down.offset;
-      size_t count = 0;
-      for (int64_t d = 0; d < deep.taps; ++d) {
-        for (int64_t h = 0; h < down.taps; ++h) {
-          lines[count++] = {corner + d * depth.tap_step + h * height.tap_step,
-                            ((deep.first_tap + d) * height.taps + down.first_tap + h) * width.taps};
-        }
-      }
-      visit({channels_, width.tap_step, width.spans, {lines, count}, deep.share * down.share},
-            row * row_size);
-    }
+void SlidingWindow::ForEachRow(const Buffers& buffers, Visit visit) const {
+  const int64_t cost = std::ssize(axes_.back().spans) * channels_ * 2;
+  const auto line_at = [image = buffers.In(0)](int64_t offset) { return image + offset; };
+  ParallelInPieces(threads_, rows_, cost, /*unit=*/4, [&](int64_t first, int64_t end) {
+    ForRows(buffers, first, end, line_at, visit);
   });
+}
+
+void SlidingWindow::ForRows(const Buffers& buffers, int64_t first, int64_t end,
+                            llvm::function_ref<const float*(int64_t)> line_at, Visit visit) const {
+  const auto& [depth, height, width] = axes_;
+  WindowLine* lines = lines_.In<WindowLine>(buffers) + PartNumber() * most_lines_;
+  for (int64_t row = first; row < end; ++row) {
+    const int64_t plane = row / std::ssize(height.spans);
+    const TapSpan& down = height.spans[row % std::ssize(height.spans)];
+    const TapSpan& deep = depth.spans[plane % std::ssize(depth.spans)];
+    const int64_t corner =
+        plane / std::ssize(depth.spans) * image_size_ + deep.offset + down.offset;
+    size_t count = 0;
+    for (int64_t d = 0; d < deep.taps; ++d) {
+      for (int64_t h = 0; h < down.taps; ++h) {
+        lines[count++] = {line_at(corner + d * depth.tap_step + h * height.tap_step),
+                          ((deep.first_tap + d) * height.taps + down.first_tap + h) * width.taps};
+      }
+    }
+    visit({channels_,
+           width.tap_step,
+           width.spans,
+           {lines, count},
+           deep.share * down.share,
+           sweep_,
+           zeros_.data()},
+          row * std::ssize(width.spans) * channels_);
+  }
 }
 
 }  // namespace tenon::cpu

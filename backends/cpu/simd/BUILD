@@ -35,7 +35,13 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             "",
             [],
         ),
-        ("pairs", ["gemm_pairs.cc"], [], "|HWY_AVX3_ZEN4", []),
+        (
+            "pairs",
+            ["gemm_pairs.cc"],
+            [],
+            "|HWY_AVX3_ZEN4",
+            [],
+        ),
         (
             "simd",
             glob(

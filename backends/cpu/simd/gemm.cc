@@ -19,15 +19,7 @@ struct Floats : FloatSums {
   static constexpr int kSums = kLanes == 16 ? 24 : 12;
   static constexpr int kVectors = kLanes == 16 ? 4 : 2;
 
-  static HWY_INLINE Vec MulAdd(Vec a, Vec b, Vec sum) {
-#if HWY_TARGET == HWY_AVX2
-    // Given the choice of three forms, GCC moves the sums from register to register, and spills.
-    asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
-    return sum;
-#else
-    return hn::MulAdd(a, b, sum);
-#endif
-  }
+  static HWY_INLINE Vec MulAdd(Vec a, Vec b, Vec sum) { return Accumulate(a, b, sum); }
 };
 
 // `kRows` elements of the result's one column, from `first` on.
@@ -86,7 +78,8 @@ void PackRows(const float* from, int64_t depth, int64_t columns, int64_t row_ste
   for (int64_t first = 0; first < depth; first += kRows) {
     for (int64_t j = 0; j < columns; j += kLanes) {
       for (int64_t k = first; k < std::min(first + kRows, depth); ++k) {
-        hn::StoreU(LoadUpTo(from + k * row_step + j, columns - j), kTag, to + j * depth + k * kLanes);
+        hn::StoreU(LoadUpTo(from + k * row_step + j, columns - j), kTag,
+                   to + j * depth + k * kLanes);
       }
     }
   }

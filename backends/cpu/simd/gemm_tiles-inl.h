@@ -118,7 +118,8 @@ HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
       Vec right[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        right[v] = LoadUpTo(from + v * panel_step, !kPacked && v == kVectors - 1 ? s.lanes : kLanes);
+        right[v] =
+            LoadUpTo(from + v * panel_step, !kPacked && v == kVectors - 1 ? s.lanes : kLanes);
       }
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
@@ -169,7 +170,8 @@ constexpr TileRoutine TileOfShape() {
 template <typename Math, bool kPacked>
 void MultiplyStrip(const Strip& strip, int64_t rows, int64_t vectors) {
   static constexpr auto kTiles = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-    return std::array{TileOfShape<Math, kPacked, kIndex % kMostRows + 1, kIndex / kMostRows + 1>()...};
+    return std::array{
+        TileOfShape<Math, kPacked, kIndex % kMostRows + 1, kIndex / kMostRows + 1>()...};
   }(std::make_integer_sequence<int, kMostRows * kMostVectors>());
   const TileRoutine* by_rows = kTiles.data() + (vectors - 1) * kMostRows - 1;
   const int64_t tallest = TallestTile<Math>(vectors);
@@ -225,21 +227,22 @@ void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows,
       hn::Store(biased ? LoadUpTo(p.bias + column + at, p.columns - column - at) : Splat(0), kTag,
                 start + at);
     }
-    MultiplyStrip<Math, kPacked>({.depth = block,
-                                  .a = a,
-                                  .b = b,
-                                  .c = c + column,
-                                  .c_step = p.c_step,
-                                  .fetches = fetches,
-.start = start,
-                                  .addend = from(addend, true),
-                                  .scales = from(p.scales, ends),
-                                  .shift = from(p.bias, true),
-                                  .is_bounded = epilogue.low != -INFINITY || epilogue.high != INFINITY,
-                                  .low = epilogue.low,
-                                  .high = epilogue.high,
-                                  .lanes = std::min(kLanes, p.columns - column - (vectors - 1) * kLanes)},
-                                 rows, vectors);
+    MultiplyStrip<Math, kPacked>(
+        {.depth = block,
+         .a = a,
+         .b = b,
+         .c = c + column,
+         .c_step = p.c_step,
+         .fetches = fetches,
+         .start = start,
+         .addend = from(addend, true),
+         .scales = from(p.scales, ends),
+         .shift = from(p.bias, true),
+         .is_bounded = epilogue.low != -INFINITY || epilogue.high != INFINITY,
+         .low = epilogue.low,
+         .high = epilogue.high,
+         .lanes = std::min(kLanes, p.columns - column - (vectors - 1) * kLanes)},
+        rows, vectors);
     panel += vectors;
     left -= vectors;
   }
@@ -266,8 +269,8 @@ void MultiplyBlocks(const MatrixProduct& p) {
     for (int64_t run = 0; run < p.run_count; run += runs) {
       for (int64_t k = 0; k < run_length; k += length) {
         MultiplyBlock<Math, kPacked>(p, row, std::min(rows, p.rows - row),
-                      {run_offsets + run, std::min(runs, p.run_count - run), k,
-                       std::min(length, run_length - k), run * run_length + k});
+                                     {run_offsets + run, std::min(runs, p.run_count - run), k,
+                                      std::min(length, run_length - k), run * run_length + k});
       }
     }
   }

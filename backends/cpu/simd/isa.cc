@@ -19,7 +19,8 @@ Isa BestIsa() {
   static const Isa kBest = [] {
     const int64_t targets = hwy::SupportedTargets();
     if ((targets & HWY_AVX3) != 0 && OneDnnAllows(dnnl_cpu_isa_avx512_core)) return Isa::kAvx512;
-    return (targets & HWY_AVX2) != 0 && OneDnnAllows(dnnl_cpu_isa_avx2) ? Isa::kAvx2 : Isa::kBaseline;
+    return (targets & HWY_AVX2) != 0 && OneDnnAllows(dnnl_cpu_isa_avx2) ? Isa::kAvx2
+                                                                        : Isa::kBaseline;
   }();
   return kBest;
 }

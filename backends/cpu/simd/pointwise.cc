@@ -43,16 +43,27 @@ HWY_FLATTEN void Map(const Plane& plane) {
   for (int64_t row = 0; row < rows; ++row) {
     int64_t column = 0;
     // A long formula is a chain of dependent steps, so several run side by side.
-    for (; kOperands == 1 && first.column_step == 1 && column + 4 * kLanes <= columns;
-         column += 4 * kLanes) {
-      Vec y[4];
+    const auto by_fours = [&](auto read_second) HWY_ATTR {
+      for (; column + 4 * kLanes <= columns; column += 4 * kLanes) {
+        Vec y[4];
 #pragma GCC unroll 4
-      for (int v = 0; v < 4; ++v) {
-        y[v] = kFormula(hn::LoadU(kTag, first.Row<float>(row) + column + v * kLanes), alpha, beta);
+        for (int v = 0; v < 4; ++v) {
+          const int64_t at = column + v * kLanes;
+          y[v] = kFormula(hn::LoadU(kTag, first.Row<float>(row) + at), read_second(at), beta);
+        }
+#pragma GCC unroll 4
+        for (int v = 0; v < 4; ++v)
+          hn::StoreU(y[v], kTag, result.Row<float>(row) + column + v * kLanes);
       }
-#pragma GCC unroll 4
-      for (int v = 0; v < 4; ++v)
-        hn::StoreU(y[v], kTag, result.Row<float>(row) + column + v * kLanes);
+    };
+    if (kOperands < 3 && first.column_step == 1) {
+      if (kOperands == 1 || second.column_step == 0) {
+        const Vec fixed = kOperands == 1 ? alpha : Splat(*second.Row<float>(row));
+        by_fours([fixed](int64_t /*at*/) HWY_ATTR { return fixed; });
+      } else if (second.column_step == 1) {
+        by_fours([from = second.Row<float>(row)](int64_t at)
+                     HWY_ATTR { return hn::LoadU(kTag, from + at); });
+      }
     }
     for (; column < columns; column += kLanes) {
       const int64_t count = columns - column;

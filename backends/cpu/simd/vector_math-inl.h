@@ -38,6 +38,17 @@ HWY_INLINE Vec AtMost(Vec x, Vec high) { return hn::Min(high, x); }
 HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b)); }
 HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b)); }
 
+// a b + sum, for a sum that must stay in its register. Given the choice of three forms, GCC moves
+// the sums of an unrolled loop from register to register, and spills them.
+HWY_INLINE Vec Accumulate(Vec a, Vec b, Vec sum) {
+#if HWY_TARGET == HWY_AVX2
+  asm("vfmadd231ps %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+  return sum;
+#else
+  return hn::MulAdd(a, b, sum);
+#endif
+}
+
 // c0 + c1 x + c2 x^2 + ...
 template <typename... Rest>
 HWY_INLINE Vec Polynomial(Vec x, float c0, Rest... rest) {

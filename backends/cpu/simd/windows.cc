@@ -117,6 +117,7 @@ HWY_NOINLINE void DepthwisePixels(const WindowRow& row, const float* weights, co
 }
 
 void Depthwise(const WindowRow& row, const float* weights, const SumEnds& ends, float* y) {
+  if (SweepDepthwise(row, weights, ends, y)) return;
   const int64_t pixels = std::ssize(row.spans);
   // Both ends of a span only ever move one way, so the pixels between two alike are alike too.
   const auto alike = [&](int64_t a, int64_t b) {

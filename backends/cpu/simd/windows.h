@@ -25,6 +25,14 @@ struct WindowLine {
   int64_t first_tap;
 };
 
+// How a window without gaps moves along a line of `pixels`. It has no taps if it has gaps.
+struct Sweep {
+  int64_t taps = 0;
+  int64_t stride = 0;
+  int64_t pad = 0;
+  int64_t pixels = 0;
+};
+
 // What one row of the result is made from.
 struct WindowRow {
   int64_t channels;
@@ -34,6 +42,9 @@ struct WindowRow {
   std::span<const WindowLine> lines;
   // The product of the other axes' shares.
   float share;
+  Sweep sweep;
+  // A pixel of padding.
+  const float* zeros;
 };
 
 // How a convolution's sums start and end. Both pointers may be null; the residual may be the
@@ -69,5 +80,9 @@ struct WindowRoutines {
 };
 
 const WindowRoutines& Windows();
+
+// `depthwise` for the usual windows, which loads each pixel once for all the taps that cover it.
+// False, with nothing done, for any other.
+bool SweepDepthwise(const WindowRow& row, const float* weights, const SumEnds& ends, float* y);
 
 }  // namespace tenon::cpu

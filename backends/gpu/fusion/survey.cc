@@ -5,14 +5,9 @@
 #include "ir/walk.h"
 #include "ops/op_def.h"
 #include "runtime/partition.h"
+#include "runtime/program.h"
 
 namespace tenon::gpu {
-namespace {
-
-// As many as the planner folds.
-constexpr int64_t kMaxFoldedElements = 1024;
-
-}  // namespace
 
 Survey::Survey(const Graph& graph) : nodes_(AllNodes(graph)) {
   llvm::DenseMap<const Graph*, size_t> host_nodes_so_far;
