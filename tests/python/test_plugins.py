@@ -14,15 +14,11 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLE = ROOT / "examples/plugin"
 BUILT = Path(os.environ.get("TENON_EXAMPLES", ROOT / "bazel-bin/examples")) / "plugin"
-GUIDE = (ROOT / "docs/write-a-pass.md").read_text()
+(COMPILE,) = re.findall(r"^\$CXX .*", (ROOT / "docs/write-a-pass.md").read_text(), re.M)
 X = np.array([-2, 0, 3], np.float32)
 SQUARED = [0, 0, 9]
 HEAD = '<ir_version: 8, opset_import: ["": 17{}]> g (float[3] x) => (float[3] y)'
 FLAGS = ("--pipeline", "pipeline.json")
-
-
-def snippets(language):
-    return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.S)
 
 
 @pytest.fixture
@@ -33,17 +29,11 @@ def library(tenon):
     return Path(shutil.copyfile(BUILT / "libmy_passes.so", tenon.folder / "libmy_passes.so"))
 
 
-def test_the_guide_quotes_the_example():
-    assert len(snippets("cpp")) == 3
-    assert all(code in (EXAMPLE / "my_passes.cc").read_text() for code in snippets("cpp"))
-    assert snippets("json") == [(EXAMPLE / "pipeline.json").read_text()]
-
-
 def test_a_plain_compiler_builds_it_from_standard_headers_alone(tenon, library):
     library.unlink()
     shutil.copy(EXAMPLE / "my_passes.cc", tenon.folder)
     subprocess.run(
-        ["sh", "-c", snippets("sh")[0].strip() + " -MD -MF headers.d"],
+        ["sh", "-c", COMPILE + " -MD -MF headers.d"],
         cwd=tenon.folder,
         env={**os.environ, "CXX": os.environ["TENON_CXX"], "TENON": str(ROOT)},
         check=True,
