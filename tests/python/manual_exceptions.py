@@ -1,15 +1,19 @@
 """What test_manual.py does not run as it is written, and why. An entry that nothing needs fails."""
 
-# Commands, as patterns of their start, that another test runs.
+# Blocks, by their start, that another test takes from the page and runs.
 RUN_ELSEWHERE = {
-    r"\$CXX .* my_passes\.cc": (
-        "test_plugins.py::test_a_plain_compiler_builds_it_from_standard_headers_alone"
-    ),
+    "$CXX ": "test_plugins.py::test_a_plain_compiler_builds_it_from_standard_headers_alone",
+    "./dev wheel\n": "test_packages.py::test_the_wheel_optimizes_and_runs",
+    "cmake -S ": "test_packages.py::test_the_paddle_example_runs_a_model",
+    'load("//:tenon.bzl"': "test_packages.py::test_the_guide_quotes_the_examples",
+    # These two tests run only with `-m large`.
+    "python3 -m pip ": "test_packages.py::test_an_install_from_source_optimizes_and_runs",
+    "cd examples/bazel": "test_packages.py::test_bazel_builds_a_program_with_the_systems_compiler",
 }
 
-# Commands that no test runs.
+# Commands, as patterns of their start, that no test runs.
 NOT_RUN = {
-    r"pip install ": "It needs a wheel, or builds one.",
+    r"pip install ": "It is short for a command of docs/install.md, which test_packages.py runs.",
     r"tar xf tenon-gpu-check": "The archive is of use only on a machine with a GPU.",
 }
 

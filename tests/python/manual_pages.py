@@ -34,7 +34,8 @@ class Page:
         self.is_generated = text.startswith("<!-- Generated")
         self.blocks = []
         for fence in FENCE.finditer(text):
-            place = f"{self.name}:{text.count('\n', 0, fence.start()) + 1}"
+            line = text.count("\n", 0, fence.start()) + 1
+            place = f"{self.name}:{line}"
             language, _, file_name = fence[3].partition(" ")
             self.blocks.append(Block(place, language, file_name, textwrap.dedent(fence[4])))
         self.prose = FENCE.sub("", text)

@@ -80,8 +80,8 @@ def check_dev_arguments(words):
                 if path.startswith(("//", "tests/")):
                     assert (ROOT / path.lstrip("/").split(":")[0].removesuffix("...")).exists()
         case [command, *arguments]:
-            assert all(flag in usage[command] for flag in FLAG.findall(" ".join(arguments)))
             assert command in usage
+            assert all(flag in usage[command] for flag in FLAG.findall(" ".join(arguments)))
 
 
 class Reader:
@@ -101,6 +101,8 @@ class Reader:
         return result
 
     def follow(self, block):
+        if block.text.startswith(tuple(RUN_ELSEWHERE)):
+            return
         if block.file_name:
             (self.folder / block.file_name).write_text(block.text)
         if block.language == "sh":
@@ -125,7 +127,7 @@ class Reader:
     def run_shell(self, block):
         script = []
         for command in block.commands():
-            if any(re.match(pattern, command) for pattern in RUN_ELSEWHERE | NOT_RUN):
+            if any(re.match(pattern, command) for pattern in NOT_RUN):
                 continue
             if command.startswith("./dev "):
                 check_dev_arguments(shlex.split(command, comments=True)[1:])
@@ -143,8 +145,7 @@ class Reader:
         assert before == ""
         for session in sessions:
             command, expected = session.split("\n", 1)
-            result = self.execute("bash", "-c", f"{{ {command}\n}} 2>&1 | cat")
-            assert result.stdout == expected
+            assert self.execute("bash", "-c", command).stdout == expected
 
     def run_cpp(self, block):
         compiler = [*COMPILER, f"-I{ROOT}/api/apollo/include", "-xc++", "-"]
@@ -194,9 +195,9 @@ def test_a_wrong_or_uncovered_block_fails(tenon, language, text):
 def test_every_exception_is_needed():
     blocks = [block for page in WRITTEN for block in page.blocks]
     commands = [line for block in blocks if block.language == "sh" for line in block.commands()]
-    for pattern in [*RUN_ELSEWHERE, *NOT_RUN, NEEDS_CUDA]:
+    for pattern in [*NOT_RUN, NEEDS_CUDA]:
         assert any(re.match(pattern, command) for command in commands), pattern
-    for start in [*DRAWINGS, *DEFINITIONS]:
+    for start in [*RUN_ELSEWHERE, *DRAWINGS, *DEFINITIONS]:
         assert any(block.text.startswith(start) for block in blocks), start
     for test in RUN_ELSEWHERE.values():
         file, name = test.split("::")
@@ -250,4 +251,4 @@ def test_the_index_has_every_page():
 def test_the_page_of_commands_has_every_command_and_flag():
     page = Page(ROOT / "docs/commands.md")
     assert set(tenon_commands()) <= {text.split()[0] for text in page.quoted}
-    assert tenon_flags(*tenon_commands()) - set(FLAG.findall(page.prose)) == {"--help"}
+    assert tenon_flags(*tenon_commands()) <= set(FLAG.findall(page.prose))
