@@ -1,0 +1,45 @@
+// Whether a whole model can go to an accelerator. Declared in partition.h.
+#include <utility>
+
+#include "api/make_job.h"
+#include "api/partition.h"
+#include "backends/accelerator/parts.h"
+#include "support/errors.h"
+
+namespace tenon {
+
+DoesNotFit::DoesNotFit(const std::string& reason, CheckReport obstacles)
+    : Error(ErrorCategory::kPreconditionNotMet,
+            Format("the whole model does not fit {}: {}", obstacles.target, reason),
+            Format("{}`tenon partition` writes it in parts.",
+                   obstacles.Count("conditional") > 0 ? "--calibration may settle a range. " : "")),
+      obstacles_(std::move(obstacles)) {}
+
+std::vector<AssumedRange> FitWhole(Job& job) {
+  const Accelerator accelerator = AcceleratorOf(job.environment.target.name, job.settings);
+  if (!accelerator.profile) return {};
+  const Profile& profile = *accelerator.profile;
+  Model& model = job.RequireModel();
+  const Ranges ranges(model, accelerator.calibration, job.environment.runner);
+  CheckReport obstacles = {profile.name};
+  for (const Node& node : model.graph().nodes()) {
+    const Verdict verdict = IsPinned(accelerator, node)
+                                ? Verdict::No("it is pinned to the host")
+                                : CanOffload(profile, node, FinalEvidence(ranges));
+    if (verdict) continue;
+    NodeVerdict& obstacle = obstacles.nodes.emplace_back(JudgeOnProfile(profile, node, ranges));
+    if (obstacle.reason != verdict.reason()) obstacle.verdict = "unsupported";
+    obstacle.reason = verdict.reason();
+  }
+  if (const size_t count = obstacles.nodes.size(); count > 0) {
+    const NodeVerdict& first = obstacles.nodes.front();
+    throw DoesNotFit(Format("{} '{}' {} in the way: {}", first.op, first.name,
+                            count == 1 ? "is" : Format("and {} more are", count - 1), first.reason),
+                     obstacles);
+  }
+  if (const Verdict verdict = PrepareWhole(profile, model, job.settings.opset); !verdict)
+    throw DoesNotFit(verdict.reason(), obstacles);
+  return AssumptionsOf(profile, model.graph(), ranges);
+}
+
+}  // namespace tenon

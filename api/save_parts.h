@@ -1,0 +1,19 @@
+// Replaces the parts in a folder, wholly or not at all.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "api/partition.h"
+
+namespace tenon {
+
+// As PartitionedModel::Save. `write` puts one part at a path, and any external data beside it.
+void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
+               const std::string& manifest_text,
+               const std::function<void(size_t index, const std::string& path)>& write,
+               const std::function<void(const std::vector<std::string>&)>& inspect);
+
+}  // namespace tenon
