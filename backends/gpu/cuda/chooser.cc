@@ -14,6 +14,8 @@ namespace tenon::cuda {
 namespace {
 
 constexpr const char* kGenerated = "the generated kernel";
+// Past this many in memory, choices are read from the disk again.
+constexpr size_t kMostChoices = 4096;
 
 bool MustUseLibrary(const KernelRequest& request) {
   return LibraryUseOf(request.node) == LibraryUse::kAlways;
@@ -51,6 +53,7 @@ Chooser::Chooser(std::shared_ptr<const Context> context, GpuDevice& device)
 std::optional<Kernel> Chooser::Choose(const KernelRequest& request,
                                       const GpuDevice::Generator& generated) {
   const std::lock_guard lock(mutex_);
+  if (choices_.size() > kMostChoices) choices_.clear();
   const Logger& logger = context_->logger();
   const Offers offers = libraries_.OffersFor(request);
   if (offers.candidates.empty() && offers.refusals.empty()) return std::nullopt;

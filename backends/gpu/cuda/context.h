@@ -33,6 +33,8 @@ struct Driver {
   TENON_ENTRY_POINT(cuDevicePrimaryCtxRelease_v2);
   TENON_ENTRY_POINT(cuCtxPushCurrent_v2);
   TENON_ENTRY_POINT(cuCtxPopCurrent_v2);
+  // Its second version takes the context, but came only with CUDA 13.
+  TENON_ENTRY_POINT(cuCtxSynchronize);
   TENON_ENTRY_POINT(cuMemGetInfo_v2);
   TENON_ENTRY_POINT(cuMemAlloc_v2);
   TENON_ENTRY_POINT(cuMemFree_v2);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/gpu/cuda/cudnn_patterns.h"
+#include "backends/gpu/cuda/drop_idle.h"
 #include "backends/gpu/cuda/stream.h"
 #include "runtime/layout.h"
 #include "support/errors.h"
@@ -14,6 +15,7 @@ namespace {
 
 // How many engines are tried on a graph, and how many of those may need compiling.
 constexpr size_t kEngines = 10, kCompiledEngines = 2;
+constexpr size_t kMostIdleGraphs = 256;
 
 bool IsFaithful(const Descriptor& engine, DType dtype) {
   const auto notes = engine.Get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
@@ -167,6 +169,9 @@ Candidates Cudnn::Attend(const AttentionProblem& attention) {
 
 Candidates Cudnn::Offer(const CudnnGraph& graph, DType dtype, const char* kernel_name) {
   const auto lock = library_->context->ExcludeCaptures();
+  DropIdle(*library_->context, engines_, kMostIdleGraphs, [](const Engines& kept) {
+    return std::ranges::all_of(kept, [](const auto& engine) { return engine.use_count() == 1; });
+  });
   const Descriptor operations = graph.OperationGraph();
   const auto [entry, is_new] = engines_.try_emplace(operations.signature());
   Engines& engines = entry->second;

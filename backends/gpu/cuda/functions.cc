@@ -8,12 +8,18 @@
 #include <utility>
 #include <vector>
 
+#include "backends/gpu/cuda/drop_idle.h"
 #include "backends/gpu/cuda/stream.h"
 #include "backends/gpu/device/symbol.h"
 #include "support/errors.h"
 #include "support/files.h"
 
 namespace tenon::cuda {
+namespace {
+
+constexpr size_t kMostIdleModules = 1024;
+
+}  // namespace
 
 struct Functions::Function {
   std::string symbol;
@@ -66,6 +72,8 @@ CUfunction Functions::Loaded(const Function& function) {
 }
 
 void Functions::LoadPending() {
+  DropIdle(*context_, loaded_, kMostIdleModules,
+           [](const auto& function) { return function.use_count() == 1; });
   std::erase_if(pending_, [](const auto& entry) { return entry.second.expired(); });
   std::vector<std::pair<std::shared_ptr<Function>, Compiler::Output>> jobs;
   for (const auto& [symbol, pending] : pending_) {

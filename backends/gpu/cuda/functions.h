@@ -1,4 +1,4 @@
-// Generated functions: compiled together when one of them is first launched, and each only once.
+// Generated functions: compiled together when one of them is first launched, and shared by symbol.
 #pragma once
 
 #include <map>
@@ -30,7 +30,7 @@ class Functions : public std::enable_shared_from_this<Functions> {
   std::string debug_dir_;
   Compiler compiler_;
   std::mutex mutex_;
-  // Both are by symbol. A module stays loaded, since queued work may still use it.
+  // Both are by symbol. A module outlasts its kernels, for queued work and for later plans.
   std::map<std::string, std::weak_ptr<Function>> pending_;
   std::map<std::string, std::shared_ptr<Function>> loaded_;
 };

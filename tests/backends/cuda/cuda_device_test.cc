@@ -5,8 +5,14 @@
 #include <doctest/doctest.h>
 #include <nvrtc.h>
 
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <string>
 #include <thread>
 #include <vector>
+
+#include "tests/harness/harness.h"
 
 namespace tenon {
 namespace {
@@ -134,6 +140,56 @@ TEST_CASE("any thread may use the device, and memory and streams may outlive it"
   for (size_t i = 0; i < memory.size(); ++i) {
     CHECK((Read(*stream, memory[i].get(), 500) == Pattern(500, i)));
   }
+}
+
+// While it lasts, the mocks compile and run nothing, and log their calls.
+class DryRun {
+ public:
+  DryRun() {
+    setenv("TENON_KERNEL_CACHE", "", /*overwrite=*/1);
+    setenv("MOCK_CUDA_DRY", "1", /*overwrite=*/1);
+    setenv("MOCK_CUDA_LOG", (folder_ / "log").c_str(), /*overwrite=*/1);
+  }
+  ~DryRun() {
+    unsetenv("MOCK_CUDA_DRY");
+    unsetenv("MOCK_CUDA_LOG");
+  }
+
+  std::vector<std::string> Calls() const {
+    std::vector<std::string> calls;
+    std::ifstream log(folder_ / "log");
+    for (std::string line; std::getline(log, line);) calls.push_back(line);
+    return calls;
+  }
+
+ private:
+  testing::TempDir folder_;
+};
+
+TEST_CASE("modules that no kernel holds are unloaded once they are many, after their work") {
+  constexpr int64_t kPassing = 1025;
+  const DryRun dry;
+  const auto device = Open();
+  const auto stream = device->OpenStream(nullptr);
+  std::vector<GpuFunction> passing;
+  for (int64_t groups = 1; groups <= kPassing; ++groups)
+    passing.push_back(device->Compile({.name = "passing", .groups = {groups, 1, 1}}));
+  const GpuFunction kept = device->Compile({.name = "kept"});
+  for (const GpuFunction& function : passing) function(*stream, {});
+  passing.clear();
+  device->Compile({.name = "next"})(*stream, {});
+  kept(*stream, {});
+  stream->Wait();
+
+  const std::vector<std::string> calls = dry.Calls();
+  const auto is = [](const char* start) {
+    return [start](const std::string& call) { return call.starts_with(start); };
+  };
+  const auto first_unload = std::ranges::find_if(calls, is("unload"));
+  CHECK(std::count_if(calls.begin(), first_unload, is("run passing")) == kPassing);
+  CHECK(std::ranges::count_if(calls, is("unload passing")) == kPassing);
+  CHECK(std::ranges::count_if(calls, is("unload kept")) == 0);
+  CHECK(std::ranges::count_if(calls, is("run kept")) == 1);
 }
 
 }  // namespace

@@ -158,6 +158,8 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuCtxSynchronize() { return OutsideCapture(mock::DrainAll); }
+
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
   return InContext([&] {
     *total = mock::Setting("MEMORY", int64_t{16} << 30);
@@ -336,7 +338,10 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 
 CUresult cuModuleUnload(CUmodule module) {
-  return OutsideCapture([&] { delete module; });
+  return OutsideCapture([&] {
+    mock::Log("unload " + module->symbol);
+    delete module;
+  });
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* symbol) {
