@@ -136,7 +136,11 @@ Value* Slice(const Mender& m) {
 Value* Reduce(const Mender& m) {
   Value* x = m.input();
   Ints shape = FixedShape(x);
-  for (const int64_t axis : ReducedAxes(m.node())) {
+  const Ints axes = ReducedAxes(m.node());
+  // Along no axis each element is reduced by itself, of which ReduceL1 gives the magnitude.
+  if (axes.empty())
+    return m.Emit(m.node().op().id, {m.Reshape(x, {ElementCount(shape), 1}), m.List({1})});
+  for (const int64_t axis : axes) {
     x = m.Emit(m.node().op().id, {Around(m, x, shape, axis), m.List({1})});
     shape[axis] = 1;
   }

@@ -41,6 +41,7 @@ TEST_CASE("each kind of operator comes to fit") {
            "r = Slice(a, one, three, odd)",
            "r = ReduceMax<keepdims=0>(a, odd)",
            "r = ReduceMean(a, odd)",
+           "r = ReduceL1<noop_with_empty_axes=1>(a)",
            "t = Tanh(a) r = Concat<axis=3>(a, t)",
            "r = Gather<axis=1>(a, one)",
            "r = Softmax<axis=1>(a)",
