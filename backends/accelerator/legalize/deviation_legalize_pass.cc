@@ -39,7 +39,8 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
   });
   rule.Require("fixed_sizes", [=](const Match& m) -> Verdict {
     try {
-      for (const int64_t axis : ReducedAxes(m.node(reduction))) Fixed(m[x]->dim(axis));
+      for (const int64_t axis : ReducedAxes(m.node(reduction)))
+        NeedSmallTable({Fixed(m[x]->dim(axis))});
       return true;
     } catch (const Refusal& refusal) {
       return Verdict::No(refusal.reason);

@@ -14,7 +14,8 @@ namespace {
 
 // More runs than this are better read by one Gather.
 constexpr size_t kMaxSlices = 9;
-constexpr int64_t kMaxMatrixElements = int64_t{1} << 24;
+// Of a matrix or table that a rewrite makes.
+constexpr int64_t kMaxElements = int64_t{1} << 24;
 
 }  // namespace
 
@@ -38,6 +39,13 @@ Ints FixedShape(const Value* value) {
   return shape;
 }
 
+void NeedSmallTable(const Ints& sizes) {
+  double count = 1;
+  for (const int64_t size : sizes) count *= static_cast<double>(size);
+  Need("fixed_sizes", count <= static_cast<double>(kMaxElements),
+       Format("it would take a table of {:.0f} numbers; the limit is {}", count, kMaxElements));
+}
+
 Ints ReducedAxes(const Node& reduction) {
   const Value* given = reduction.input(1);
   Need("constant_operands", !given || given->constant(), "its axes are computed");
@@ -57,7 +65,8 @@ std::map<int64_t, Ints> SlicedPositions(const Node& slice) {
     const auto& [start, step, length, whole] = (*slices)[axis];
     if (whole) continue;
     Need("constant_operands", start.IsNumber() && step.IsNumber(), "its start or step is computed");
-    for (int64_t i = 0; i < Fixed(length); ++i)
+    NeedSmallTable({Fixed(length)});
+    for (int64_t i = 0; i < length.number(); ++i)
       positions[axis].push_back(start.number() + i * step.number());
   }
   return positions;
@@ -65,7 +74,7 @@ std::map<int64_t, Ints> SlicedPositions(const Node& slice) {
 
 Tensor Matrix(DType dtype, int64_t rows, int64_t columns,
               const std::function<double(int64_t, int64_t)>& at) {
-  Need("small_matrix", rows <= kMaxMatrixElements / columns,
+  Need("small_matrix", rows <= kMaxElements / columns,
        Format("it would take a matrix of {} by {}", rows, columns));
   Tensor matrix = Tensor::Allocate(dtype, {rows, columns});
   std::vector<double> line(columns);

@@ -33,6 +33,9 @@ int64_t Fixed(const Dim& size);
 Ints FixedShape(const Value* value);
 // Also needs "fixed_sizes".
 const Dims& ShapeOf(const Value* value);
+// Comes before a list or constant of these sizes is made, since a declared size costs a file
+// nothing. It needs "fixed_sizes".
+void NeedSmallTable(const Ints& sizes);
 
 // These need "constant_operands" too.
 // The axes of a Reduce* node, ascending.

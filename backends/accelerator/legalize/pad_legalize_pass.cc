@@ -17,6 +17,7 @@ int64_t Source(std::string_view mode, int64_t position, int64_t size) {
 
 Value* WithCopies(const Mender& m, Value* x, int64_t axis, int64_t before, int64_t after) {
   const int64_t size = Fixed(x->dim(axis));
+  NeedSmallTable({before + size + after});
   Ints positions;
   for (int64_t position = -before; position < size + after; ++position)
     positions.push_back(Source(m.node().String("mode"), position, size));
@@ -30,6 +31,7 @@ Value* WithConstant(const Mender& m, Value* x, int64_t axis, int64_t before, int
     shape[axis] = size;
     Ints sizes;
     for (const Dim& dim : shape) sizes.push_back(Fixed(dim));
+    NeedSmallTable(sizes);
     return m.Emit("Expand", {fill, m.List(sizes)});
   };
   Values parts = {x};

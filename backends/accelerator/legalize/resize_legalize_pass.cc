@@ -11,6 +11,8 @@ namespace {
 
 Value* ResizeAlong(const Mender& m, Value* x, int64_t axis, const ResizeAxis& sizes) {
   const int64_t length = Fixed(sizes.output);
+  // An antialiased element has more taps the longer the operand is.
+  NeedSmallTable({std::max(length, sizes.input)});
   const ResizeTaps taps = ResizeTapsAlong(m.node(), sizes);
   Need("stays_inside", taps.outside.empty(), "it extrapolates beyond its operand");
   if (taps.width == 1) return m.Take(x, axis, taps.sources);

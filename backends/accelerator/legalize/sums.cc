@@ -17,6 +17,7 @@ Value* Reduce(const Mender& m, Value* x, Ints axes, bool averages) {
   for (const int64_t axis : axes) {
     const int64_t size = Fixed(x->dim(axis));
     if (size == 1) continue;
+    NeedSmallTable({size});
     const double share = averages ? 1 / static_cast<double>(size) : 1;
     const double weight = m.InHalfPrecision() ? std::max(share, kSmallestHalf) : share;
     x = m.MultiplyAlong(x, axis, Tensor::Full(x->dtype(), {size, 1}, weight));

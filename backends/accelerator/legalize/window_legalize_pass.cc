@@ -1,6 +1,8 @@
 // Brings a convolution or pool into its plainest form: padding written out, no `ceil_mode`, and as
 // many spatial axes as the chip wants. An average that leaves out its padding is one that counts
 // it, times (taps / taps that counted), which is a constant for each position.
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
 #include <vector>
 
@@ -9,6 +11,12 @@
 
 namespace tenon::legalize {
 namespace {
+
+// How many of a window's taps along `axis` lie less than `distance` pixels past its start.
+int64_t TapsBefore(const Geometry& geometry, size_t axis, int64_t distance) {
+  return std::clamp<int64_t>(llvm::divideCeilSigned(distance, geometry.dilations[axis]), 0,
+                             geometry.kernel[axis]);
+}
 
 // For an AveragePool's result; null if it is 1 everywhere.
 Value* Correction(const Mender& m, const Geometry& geometry) {
@@ -20,15 +28,13 @@ Value* Correction(const Mender& m, const Geometry& geometry) {
     const int64_t high =
         Fixed(ShapeOf(m.input())[2 + i]) + (counts_padding ? geometry.after[i] : 0);
     shape.push_back(Fixed(ShapeOf(m.node().output())[2 + i]));
+    NeedSmallTable(shape);
     std::vector<double> finer;
     for (const double factor : factors) {
       for (int64_t position = 0; position < shape.back(); ++position) {
         const int64_t start = position * geometry.strides[i] - geometry.before[i];
-        double counted = 0;
-        for (int64_t tap = 0; tap < geometry.kernel[i]; ++tap) {
-          const int64_t pixel = start + tap * geometry.dilations[i];
-          counted += pixel >= low && pixel < high ? 1 : 0;
-        }
+        const auto counted = static_cast<double>(TapsBefore(geometry, i, high - start) -
+                                                 TapsBefore(geometry, i, low - start));
         finer.push_back(factor * static_cast<double>(geometry.kernel[i]) / std::max(counted, 1.0));
       }
     }
