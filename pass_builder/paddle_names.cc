@@ -48,6 +48,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {"shuffle_channel_detect_pass", "shuffle_channel_onednn_detect_pass"},
     {"identity_op_clean_pass", "identity_scale_op_clean_pass"},
     {"simplify_with_basic_ops_pass", "delete_dropout_op_pass"},
+    // For its spelling with "mkldnn".
     {"onednn_placement_pass", "onednn_placement_pass"},
     {"",
      "adaptive_pool2d_convert_global_pass add_shadow_output_after_dead_parameter_pass "

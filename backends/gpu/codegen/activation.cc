@@ -26,8 +26,7 @@ std::string_view FormulaOf(const Activation& activation) {
 std::string Activate(KernelWriter& writer, const Activation& activation, const std::string& x) {
   if (activation.op.empty()) return x;
   const std::string alpha = Literal(activation.alpha), beta = Literal(activation.beta);
-  return writer.Define(
-      "float", internal::Format(FormulaOf(activation), fmt::make_format_args(x, alpha, beta)));
+  return writer.Define("float", Format(fmt::runtime(FormulaOf(activation)), x, alpha, beta));
 }
 
 }  // namespace tenon::gpu

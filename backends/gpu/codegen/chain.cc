@@ -7,13 +7,12 @@
 #include <map>
 
 #include "backends/gpu/codegen/sweep.h"
+#include "runtime/device.h"
 #include "runtime/layout.h"
 
 namespace tenon::gpu {
 namespace {
 
-// What the runtime promises of every operand's address.
-constexpr size_t kAlignment = 16;
 constexpr size_t kMaxNameLength = 48;
 
 // Pulls elements within one block of a kernel, each once.
@@ -116,7 +115,8 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
     if (!source || !trial.faults().empty()) return {};
     const Index shift = *source - position;
     offsets.push_back(shift.lowest() * ByteWidth(spec.dtype));
-    if (shift.lowest() != shift.highest() || offsets.back() % kAlignment != 0) return {};
+    if (shift.lowest() != shift.highest() || offsets.back() % kDeviceOperandAlignment != 0)
+      return {};
   }
   return offsets;
 }

@@ -223,8 +223,7 @@ std::string Trilu(const Site& site, const Indices& at) {
 }
 
 std::string ConstantOfShape(const Site& site, const Indices& /*at*/) {
-  const Attribute* given = site.node().FindAttr("value");
-  return given ? Literal(given->AsTensor(), 0) : Literal(0.0F);
+  return Literal(site.node().Attr("value").AsTensor(), 0);
 }
 
 std::string Range(const Site& site, const Indices& at) {

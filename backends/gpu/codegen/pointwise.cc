@@ -91,8 +91,7 @@ std::string Apply(const Formula& formula, const Site& site, const Indices& at) {
   }
   const std::string_view text = IsFloat(site.in(0).dtype) ? formula.real : formula.integer;
   const auto fill = [&](const std::string& x, const std::string& y) {
-    return site.Let(
-        internal::Format(text, fmt::make_format_args(x, y, parameters[0], parameters[1])));
+    return site.Let(Format(fmt::runtime(text), x, y, parameters[0], parameters[1]));
   };
   std::string value = site.ReadBroadcast(0, at);
   if (text.find("{1}") == std::string_view::npos) return fill(value, "");

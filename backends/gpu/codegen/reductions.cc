@@ -37,11 +37,15 @@ std::string LogSum(const Site& site, Rows& rows) {
   return site.Float(Format("log({})", rows.Reduce(Fold::kSum)));
 }
 
-std::string LogSumExp(const Site& site, Rows& rows) {
-  const std::string peak = rows.Reduce(Fold::kMax);
-  const std::string sum = rows.Reduce(Fold::kSum, [&](const std::string& x, const Indices&) {
+std::string SumOfExponentials(Rows& rows, const std::string& peak) {
+  return rows.Reduce(Fold::kSum, [&](const std::string& x, const Indices&) {
     return Format("exp({} - {})", x, peak);
   });
+}
+
+std::string LogSumExp(const Site& site, Rows& rows) {
+  const std::string peak = rows.Reduce(Fold::kMax);
+  const std::string sum = SumOfExponentials(rows, peak);
   return site.Float(Format("fabs({0}) < INFINITY ? {0} + log({1}) : {0}", peak, sum));
 }
 
@@ -113,9 +117,7 @@ KernelSource Hardmax(const Site& site, const Sink& sink) {
 KernelSource Softmax(const Site& site, const Sink& sink) {
   Rows rows(site, OneAxis(site));
   const std::string peak = rows.Reduce(Fold::kMax);
-  const std::string sum = rows.Reduce(Fold::kSum, [&](const std::string& x, const Indices&) {
-    return Format("exp({} - {})", x, peak);
-  });
+  const std::string sum = SumOfExponentials(rows, peak);
   const bool logs = site.node().Is("LogSoftmax");
   const std::string total = site.Float(logs ? Format("log({})", sum) : "1.0f / " + sum);
   rows.ForEachElement([&](const std::string& x, const Indices& at) {

@@ -138,8 +138,7 @@ std::string Rows::Reduce(Fold fold, const Term& term, std::string type) {
   Pass([&](const Index& slot, const Indices& at) {
     const std::string value = writer_.Let(type, term(Element(slot, at), at));
     writer_.Line("{0} = inside ? {1} : {0};", total,
-                 internal::Format(real ? text.real_step : text.integer_step,
-                                  fmt::make_format_args(total, value)));
+                 Format(fmt::runtime(real ? text.real_step : text.integer_step), total, value));
   });
   if (width_ == 1) return total;
   writer_.Shared(type, "shared_" + type, group_size_);
