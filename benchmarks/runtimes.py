@@ -18,8 +18,8 @@ Runner = Callable[[Arrays], Arrays]
 Timer = Callable[[int], float]
 
 ROUND_SECONDS = 0.6
-# Long enough for idle worker threads to stop spinning.
-PAUSE_SECONDS = 0.2
+# Of a round: long enough for the peers' idle threads to stop spinning.
+PAUSE_SHARE = 1 / 3
 
 
 def import_runtime(name: str) -> Any:
@@ -88,13 +88,15 @@ def timer(work: Callable[[], object]) -> Timer:
     return lambda runs: statistics.median(once() for _ in range(runs))
 
 
-def interleave(timers: list[Timer], rounds: int, least_runs: int = 3) -> list[float]:
+def interleave(
+    timers: list[Timer], rounds: int, least_runs: int = 3, seconds: float = ROUND_SECONDS
+) -> list[float]:
     """Rounds alternate, so that a change in the machine's speed falls on all."""
-    runs = max(least_runs, round(ROUND_SECONDS * 1e3 / timers[0](least_runs)))
+    runs = max(least_runs, round(seconds * 1e3 / timers[0](least_runs)))
     medians: list[list[float]] = [[] for _ in timers]
     for _ in range(rounds):
         for time_runs, results in zip(timers, medians, strict=True):
-            time.sleep(PAUSE_SECONDS)
+            time.sleep(seconds * PAUSE_SHARE)
             results.append(time_runs(runs))
     return [statistics.median(results) for results in medians]
 

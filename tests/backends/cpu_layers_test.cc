@@ -215,7 +215,7 @@ TEST_CASE("operators between convolutions work in the convolutions' layout") {
   }
 }
 
-TEST_CASE("16-bit floats are computed in float32") {
+TEST_CASE("other 16-bit operators are computed in float32") {
   const auto model = ParseWithWeights(R"(
     g (float16[1,8,4,4] x, float16[8,8,1,1] w, bfloat16[5] b) => (y, z) {
       c = Conv(x, w)  y = Relu(c)  z = Exp(b) })",

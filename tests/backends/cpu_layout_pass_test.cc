@@ -41,6 +41,15 @@ TEST_CASE("cpu_layout_pass: the runtime adds no reorder to the pass's, and many 
             .starts_with("tenon.Reorder Conv tenon.Reorder Relu tenon.Reorder MaxPool"));
 }
 
+TEST_CASE("cpu_layout_pass: an image that comes and goes with its channels last is never moved") {
+  constexpr std::string_view kText = R"(g (float[N,6,7,8] x, float[8,8,3,3] w) => (y) {
+    t = Transpose<perm=[0,3,1,2]>(x)  c = Conv(t, w)  y = Transpose<perm=[0,2,3,1]>(c) })";
+  const auto model = ParseWithWeights(kText, {"w"});
+  Executor executor(CpuProgram(model->Clone(), {{"cpu_layout_pass"}}));
+  CHECK(Launches(executor, SeededInputs(*model)) == "Conv");
+  CHECK(CpuMismatch(kText) == "");
+}
+
 TEST_CASE("cpu_layout_pass: a node that needs plain operands is remarked on") {
   const PassRun run = RunLayout(R"(g (float[1,8,4,4] x, float[8,8,1,1] w) => (y, c) {
     c = Conv(x, w)  y = Softmax(c) })",
