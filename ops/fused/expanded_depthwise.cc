@@ -47,10 +47,9 @@ Values DecomposeExpandedDepthwise(GraphBuilder& builder, const Node& node) {
 void AddExpandedDepthwise(OpRegistry& ops) {
   OpDef& def =
       ops.Add("tenon.ExpandedDepthwise")
-          .Inputs(4, 5)
+          .Inputs(2, 5)
           .Form([](const Node& node) {
-            if (!node.input(0) || !node.input(kExpandWeights) || !node.input(kWeights))
-              throw InvalidArgument("it needs x and both weights");
+            if (!node.input(kWeights)) throw InvalidArgument("it has no second weights");
           })
           .Types(ExpandedDepthwiseRule)
           .Decomposes(DecomposeExpandedDepthwise)

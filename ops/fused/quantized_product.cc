@@ -62,10 +62,9 @@ Values DecomposeQuantizedProduct(GraphBuilder& builder, const Node& node) {
 void AddQuantizedProducts(OpRegistry& ops) {
   const auto add = [&](const char* name, const char* integer_op) -> OpDef& {
     return ops.Add(name)
-        .Inputs(5, 6)
+        .Inputs(2, 6)
         .Form([](const Node& node) {
-          if (!node.input(0) || !node.input(1) || !node.input(kScale))
-            throw InvalidArgument("it needs x, w and a scale");
+          if (!node.input(kScale)) throw InvalidArgument("it has no scale");
         })
         .Types([integer_op](TypeContext& context) {
           const OpRegistry& all = context.node().graph().model().ops();

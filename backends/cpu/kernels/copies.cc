@@ -6,6 +6,7 @@
 
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
+#include "backends/cpu/kernels/parallel.h"
 #include "eval/indexing.h"
 #include "ops/tensor/reshaping.h"
 #include "ops/tensor/slicing.h"
@@ -119,7 +120,32 @@ Convention ConcatConvention(const Node& node, Layout wish) {
   return {std::vector<Layout>(node.inputs().size(), wish), wish};
 }
 
+// The result is written from end to end, a row of each part in turn.
+Kernel ConcatByRows(const KernelRequest& request, int64_t rows) {
+  std::vector<size_t> widths;
+  for (const TensorSpec& part : request.inputs) widths.push_back(part.byte_size() / rows);
+  const auto whole = static_cast<int64_t>(request.outputs[0].byte_size()) / rows;
+  return Kernel::Running([=, threads = request.threads](const Buffers& buffers) {
+    ParallelFor(threads, rows, whole / 4 + 1, [&](int64_t first, int64_t end) {
+      std::byte* to = buffers.outputs[0] + first * whole;
+      for (int64_t row = first; row < end; ++row) {
+        for (size_t part = 0; part < widths.size(); ++part)
+          to = std::copy_n(buffers.inputs[part] + row * widths[part], widths[part], to);
+      }
+    });
+  });
+}
+
 Kernel MakeConcat(const KernelRequest& request) {
+  const TensorSpec& y = request.outputs[0];
+  const int64_t axis =
+      PhysicalAxis(NormalizeAxis(request.node.Int("axis"), y.rank()), y.rank(), y.layout);
+  const int64_t rows = SizeBetween(PhysicalShape(y.shape, y.layout), 0, axis);
+  constexpr int64_t kLeastRowBytes = 64;
+  if (rows >= int64_t{4} * request.threads &&
+      static_cast<int64_t>(y.byte_size()) / rows >= kLeastRowBytes * std::ssize(request.inputs)) {
+    return ConcatByRows(request, rows);
+  }
   std::vector<LoopNest> nests;
   for (const Box& box : Boxes(request.node, request.outputs[0], request.inputs)) {
     nests.push_back(LoopNest::Copy(box.shape, box.in_whole, box.in_part));
