@@ -8,9 +8,6 @@
 namespace tenon {
 namespace {
 
-// Gather nearly doubles a rank, so without a limit a few dozen nodes would fill any memory.
-constexpr int64_t kMaxRank = 128;
-
 bool IsIntegral(DType dtype) { return IsInteger(dtype) || dtype == DType::kBool; }
 
 // The element count of an integer or boolean tensor of fixed shape; else -1.
@@ -60,12 +57,9 @@ std::optional<Dims> TypeContext::Elements(size_t input) const {
 }
 
 void TypeContext::Set(size_t output, Type type) {
+  // Gather nearly doubles a rank, so without a limit a few dozen nodes would fill any memory.
   if (type.shape) CheckRankLimit(type.shape->size());
   if (output >= results_.size()) return;
-  if (type.rank() > kMaxRank) {
-    throw ResourceExhausted("result {} would have {} axes", output, type.rank())
-        .WithHint(Format("The limit is {}.", kMaxRank));
-  }
   results_[output] = std::move(type);
 }
 

@@ -63,9 +63,9 @@ TEST_CASE("a rank cannot double from node to node without end") {
   Model model(Ops());
   GraphBuilder builder(model.graph());
   Value* x = builder.AddInput("x", Type::OfTensor(DType::kInt64, Dims(2, 1)));
-  for (int i = 0; i < 6; ++i) x = builder.Emit("Gather", {x, x});
-  CHECK(x->rank() == 65);
-  CHECK_ERROR(builder.Emit("Gather", {x, x}), "result 0 would have 129 axes");
+  for (int i = 0; i < 5; ++i) x = builder.Emit("Gather", {x, x});
+  CHECK(x->rank() == 33);
+  CHECK_ERROR(builder.Emit("Gather", {x, x}), "a tensor has 65 axes");
 }
 
 }  // namespace
