@@ -97,6 +97,24 @@ TEST_CASE("bfloat16 layers run on their own weights, with no Cast") {
         "tenon.Reorder tenon.Reorder tenon.FusedConv tenon.Reorder");
 }
 
+TEST_CASE("pairs in tiles of every shape") {
+  for (const int rows : {1, 2, 5, 11, 17}) {
+    for (const int columns : {3, 24, 41, 80}) {
+      CHECK(
+          CpuMismatch(Format("g (int8[{},9] x, int8[9,{}] w) => (y) {{ y = MatMulInteger(x, w) }}",
+                             rows, columns),
+                      {.weights = {{"w", -128, 128}}}) == "");
+      const auto model = ParseWithWeights(
+          Format("g (bfloat16[{},9] x, bfloat16[9,{}] w) => (y) {{ y = MatMul(x, w) }}", rows,
+                 columns),
+          {"w"});
+      const std::vector<Datum> inputs = SeededInputs(*model);
+      Executor executor(CpuProgram(model->Clone(), {{"fc_elementwise_add_act_fuse_pass"}}));
+      CHECK(Mismatches(executor.Run(inputs), Reference()->Run(model->graph(), inputs), 2e-2) == "");
+    }
+  }
+}
+
 TEST_CASE("a Cast to bfloat16 rounds ties to even, and keeps NaN and the infinities") {
   std::vector<double> values = {1 + 0x1p-8, 1 + 0x3p-8, 1 + 0x1.1p-8, 3.4e38,
                                 -INFINITY,  NAN,        1e-40,        -0.0};

@@ -151,15 +151,19 @@ HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
 
 using TileRoutine = void (*)(const Strip&, int64_t row, int64_t tiles);
 
+// Other heights are made of two tiles.
+constexpr bool IsTileHeight(int64_t rows) { return rows <= 4 || rows % 2 == 0; }
+
 template <typename Math>
-constexpr int TallestTile(int64_t vectors) {
-  return static_cast<int>(std::min<int64_t>(kMostRows, Math::kSums / vectors));
+constexpr int64_t TallestTile(int64_t vectors) {
+  const int64_t rows = std::min<int64_t>(kMostRows, Math::kSums / vectors);
+  return IsTileHeight(rows) ? rows : rows - 1;
 }
 
 // Null for a shape that is never used. One or two rows need more vectors to hide the latency.
 template <typename Math, bool kPacked, int kRows, int kVectors>
 constexpr TileRoutine TileOfShape() {
-  if constexpr (kRows > TallestTile<Math>(kVectors) || kRows == 5 || kRows == 7 ||
+  if constexpr (kRows > TallestTile<Math>(kVectors) || !IsTileHeight(kRows) ||
                 (kVectors > Math::kVectors && kRows > 2)) {
     return nullptr;
   } else {
@@ -180,7 +184,7 @@ void MultiplyStrip(const Strip& strip, int64_t rows, int64_t vectors) {
   if (whole > 0) by_rows[tallest](strip, 0, whole);
   for (int64_t row = whole * tallest; row < rows;) {
     int64_t height = rows - row > tallest ? (rows - row + 1) / 2 : rows - row;
-    if (!by_rows[height]) height = (height + 1) / 2;
+    if (!IsTileHeight(height)) height = (height + 1) / 2;
     by_rows[height](strip, row, 1);
     row += height;
   }
