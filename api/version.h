@@ -2,4 +2,4 @@
 #pragma once
 
 // A plugin loads only into the version that it was compiled against.
-#define TENON_VERSION "0.2.0"
+#define TENON_VERSION "0.3.0"

@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "api/version.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -78,6 +79,9 @@ class Command {
     Pairs("--type", a_.types, "NAME=int32", "Change an input's or output's element type");
     Pairs("--const", a_.constants, "NAME=VALUE",
           "Make an input a constant: 1.5, true, 1,2,3 or FILE.npy");
+    app_.add_flag("--const-defaults", a_.constant_defaults,
+                  "Make constants of the inputs that have initializers")
+        ->group(group);
     return Threads();
   }
 
@@ -150,6 +154,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
   Arguments a;
   CLI::App app("Optimizes, runs and explains neural-network models.", "tenon");
   app.require_subcommand(1);
+  app.set_version_flag("--version", "tenon " TENON_VERSION);
   const auto command = [&](const char* name, const char* purpose) {
     return Command(app, a, name, purpose);
   };

@@ -45,6 +45,7 @@ struct Arguments {
   std::vector<std::string> types;
   std::vector<std::string> constants;
   int64_t opset = 0;
+  bool constant_defaults = false;
   bool external_data = false;
 
   // Running and comparing.

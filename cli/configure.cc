@@ -49,6 +49,7 @@ void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
     surgery.renames[NameAndValue(flag).first] = NameAndValue(flag).second;
   for (const std::string& flag : arguments.constants)
     surgery.constants[NameAndValue(flag).first] = NameAndValue(flag).second;
+  surgery.constant_defaults |= arguments.constant_defaults;
 }
 
 void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {

@@ -17,6 +17,8 @@ namespace {
 struct Census {
   std::map<std::string, size_t> nodes;
   size_t weight_bytes = 0;
+  // Inputs that have an initializer.
+  size_t defaults = 0;
 };
 
 Census TakeCensus(const Model& model) {
@@ -24,6 +26,10 @@ Census TakeCensus(const Model& model) {
   for (const Node* node : AllNodes(model.graph())) ++census.nodes[node->op().id];
   for (const Value* constant : model.Constants())
     census.weight_bytes += constant->constant()->byte_size();
+  for (const Port& port : model.graph().input_ports()) {
+    census.weight_bytes += port.default_value.byte_size();
+    census.defaults += port.default_value.defined() ? 1 : 0;
+  }
   return census;
 }
 
@@ -35,7 +41,11 @@ std::string BeforeAndAfter(Census before, Census after, const Report& report) {
   rows.push_back(
       {"all nodes", Format("{}", report.nodes_before), Format("{}", report.nodes_after)});
   rows.push_back({"weights", FormatBytes(before.weight_bytes), FormatBytes(after.weight_bytes)});
-  return Table(rows, "lrr");
+  if (after.defaults == 0) return Table(rows, "lrr");
+  return Table(rows, "lrr") + Format(
+                                  "Inputs with initializers, into which nothing is folded: {}. "
+                                  "--const-defaults makes them constants.\n",
+                                  after.defaults);
 }
 
 }  // namespace

@@ -25,6 +25,8 @@ struct Surgery {
   std::map<std::string, std::string> constants;
   // Old name to new, applied last.
   std::map<std::string, std::string> renames;
+  // Whether each input that has a default value becomes that constant.
+  bool constant_defaults = false;
 
   const std::string& Renamed(const std::string& name) const {
     const auto renamed = renames.find(name);

@@ -47,7 +47,7 @@ class PipelineReader {
                     "edits",         "debug",     "inputs",      "outputs", "shape",
                     "dim",           "type",      "const",       "rename",  "opset",
                     "external_data", "precision", "calibration", "threads", "rules",
-                    "plugins",       "weights",   "device",      "host"});
+                    "plugins",       "weights",   "device",      "host",    "const_defaults"});
     if (const auto target = file.Find("target"); target && !keep_target) SetTarget(*target);
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
@@ -224,6 +224,8 @@ class PipelineReader {
     for (const auto& [name, value] : members("const")) {
       surgery.constants[name] = value.Text().ends_with(".npy") ? Path(value.Text()) : value.Text();
     }
+    if (const auto defaults = file.Find("const_defaults"))
+      surgery.constant_defaults = defaults->Bool();
     for (const auto& [name, type] : members("type")) {
       surgery.types[name] = DTypeFromName(type.String(), type.place());
     }

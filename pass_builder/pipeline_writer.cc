@@ -34,6 +34,7 @@ void AddSurgery(const Surgery& surgery, Json& file) {
   for (const auto& [name, size] : surgery.dims) file["dim"][name] = size;
   for (const auto& [name, dtype] : surgery.types) file["type"][name] = ToString(dtype);
   for (const auto& [name, value] : surgery.constants) file["const"][name] = value;
+  if (surgery.constant_defaults) file["const_defaults"] = true;
   for (const auto& [name, renamed] : surgery.renames) file["rename"][name] = renamed;
 }
 

@@ -164,6 +164,7 @@ def keys() -> dict[str, Schema]:
         "const": said("Makes inputs constants: values, or paths of .npy files.", map_of({})),
         "rename": said("New names, by old name.", map_of(STRING)),
         "opset": said("The opset to write.", whole(1, 1000)),
+        "const_defaults": said("Makes constants of the inputs that have initializers.", BOOLEAN),
         "external_data": said("Writes the weights to a file beside the model.", BOOLEAN),
         "precision": {"enum": ["fp32", "fp16", "bf16"]},
         "calibration": said("An .npz file of typical inputs.", STRING),

@@ -70,4 +70,18 @@ void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string
   }
 }
 
+void MakeDefaultsConstant(Rewriter& rewriter) {
+  Graph& graph = rewriter.graph();
+  // From the end, since removing an input moves those after it.
+  for (size_t index = graph.inputs().size(); index-- > 0;) {
+    const Port port = graph.input_ports()[index];
+    if (!port.default_value.defined()) continue;
+    rewriter.Rewrite(graph.returns(), [&] {
+      rewriter.ReplaceAllUses(*graph.inputs()[index],
+                              *rewriter.Constant(port.default_value, port.name));
+      rewriter.RemoveInput(graph, index);
+    });
+  }
+}
+
 }  // namespace tenon::surgery

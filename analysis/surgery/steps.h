@@ -16,6 +16,7 @@ void Cut(Rewriter& rewriter, const Surgery& surgery);
 void SetSizes(Rewriter& rewriter, const Surgery& surgery, std::set<std::string> symbols,
               const Logger& logger);
 void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string& text);
+void MakeDefaultsConstant(Rewriter& rewriter);
 
 // Each symbol that has taken the place of a fixed size, with that size.
 using FreedSizes = std::map<std::string, int64_t>;

@@ -116,7 +116,8 @@ void ApplySurgery(Model& model, const Surgery& asked, const Logger& logger) {
   if (!request.shapes.empty() || !request.dims.empty())
     surgery::SetSizes(rewriter, request, source_symbols, logger);
   for (const auto& [name, text] : request.constants) surgery::MakeConstant(rewriter, name, text);
-  if (!request.constants.empty()) surgery::RetypeOutputs(rewriter);
+  if (request.constant_defaults) surgery::MakeDefaultsConstant(rewriter);
+  if (!request.constants.empty() || request.constant_defaults) surgery::RetypeOutputs(rewriter);
   for (const auto& [name, dtype] : request.types) surgery::SetType(rewriter, name, dtype);
   if (!request.renames.empty()) surgery::Rename(rewriter, request.renames);
   rewriter.Finish();

@@ -4,7 +4,7 @@ from typing import Any, overload
 import numpy.typing
 
 
-version: str = '0.2.0'
+version: str = '0.3.0'
 
 class Value:
     """A node's result, a graph's input, or a constant."""

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -226,3 +227,7 @@ def test_bench_puts_each_kernel_against_its_roofline(tenon):
     assert (kernel["flops"], kernel["bytes"]) == (2 * 3 * 4 * 5, 4 * (12 + 20 + 15))
     least = max(120 / result["peak_gflops"], 188 / result["peak_gigabytes_per_second"]) / 1e6
     assert kernel["roofline_ms"] == pytest.approx(least)
+
+
+def test_version(tenon):
+    assert re.fullmatch(r"tenon \d+\.\d+\.\d+\n", tenon("--version").stdout)

@@ -219,6 +219,7 @@ def test_the_commands_and_flags_that_it_names_exist(page):
         onnxsim = Path(importlib.util.find_spec("onnxsim").origin)
         scripts = [onnxsim.with_name("onnx_simplifier.py")]
     known = tenon_flags(*tenon_commands()).union(*(FLAG.findall(s.read_text()) for s in scripts))
+    known |= tenon_flags("--help")
     for text in page.quoted:
         program, *words = text.split()
         if program == "./dev":

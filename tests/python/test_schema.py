@@ -26,6 +26,7 @@ GOOD = [
     {"edits": [{"insert": FOLD, "at": 0}, {"configure": FOLD, "options": {"max_bytes": 1}}]},
     {"inputs": ["a"], "outputs": ["b"], "shape": {"a": ["n", 3, -1]}, "dim": {"n": 0}},
     {"type": {"a": "int32"}, "const": {"a": [1, 2], "b": True}, "rename": {"a": "b"}},
+    {"const_defaults": True},
     {"opset": 17, "external_data": True, "precision": "fp32", "calibration": "a.npz", "threads": 2},
     {
         "rules": [{**RULE, "purpose": "p", "optional": ["x"], "opsets": {"a": 2}}],

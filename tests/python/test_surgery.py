@@ -198,3 +198,18 @@ def test_a_constant_comes_from_a_list_or_a_file(tenon, ort):
 def test_a_bad_request_names_its_cause(tenon, flags, expected):
     write(tenon, LOOKUP)
     assert expected in refusal(tenon, *flags)
+
+
+def test_initializers_that_are_inputs_become_constants_only_when_asked(tenon):
+    write(
+        tenon,
+        """g (float[2] a, float[2] x, float[2] b) => (float[2] y)
+           <float[2] a = {1, 2}, float[2] b = {30, 40}> { s = Add(a, b)  y = Mul(x, s) }""",
+    )
+    assert "--const-defaults" in tenon("opt", "in.onnx", "-o", "out.onnx").stdout
+    assert [value.name for value in opt(tenon).graph.input] == ["a", "x", "b"]
+    for flags, sums in [([], [31, 42]), (["--const", "a=5"], [35, 45])]:
+        graph = opt(tenon, "--const-defaults", *flags).graph
+        assert [value.name for value in graph.input] == ["x"]
+        assert [onnx.numpy_helper.to_array(each).tolist() for each in graph.initializer] == [sums]
+    assert tenon.json("passes", "--const-defaults")["const_defaults"] is True
