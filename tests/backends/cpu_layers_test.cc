@@ -169,6 +169,23 @@ TEST_CASE("normalisations and softmax") {
                     {.weights = {Positive("v")}, .opset = 23}) == "");
 }
 
+TEST_CASE("normalisations of a large image with its channels last, far from zero") {
+  CHECK(CpuMismatch(R"(
+    g (float[2,18,23,31] x, float[18] s, float[18] b) => (in, gn, near, all) <float far = {30}> {
+      p = MaxPool<kernel_shape=[1,2]>(x)  c = Add(p, far)
+      in = InstanceNormalization(c, s, b)  gn = GroupNormalization<num_groups=3>(c, s, b)
+      near = LRN<size=4, alpha=0.5, bias=2.0>(p)  all = LRN<size=41, beta=0.6>(c) })",
+                    {.threads = 2}) == "");
+}
+
+TEST_CASE("blocks between depth and space") {
+  CHECK(CpuMismatch(R"(
+    g (float[2,18,6,9] x, int64[1,8,2,3] k) => (dcr, crd, deep, pooled, ints) {
+      dcr = DepthToSpace<blocksize=3>(x)  crd = DepthToSpace<blocksize=3, mode="CRD">(x)
+      deep = SpaceToDepth<blocksize=3>(x)  ints = DepthToSpace<blocksize=2>(k)
+      p = MaxPool<kernel_shape=[1,4]>(x)  pooled = SpaceToDepth<blocksize=2>(p) })") == "");
+}
+
 TEST_CASE("softmax of large numbers and of masks") {
   const Tensor x = F32({2, 3}, {10000, 10001, 9000, -1e38, 0, -INFINITY});
   CHECK(CpuMismatch("g (float[2,3] x) => (y, z) { y = Softmax(x) z = LogSoftmax(x) }",
@@ -195,15 +212,27 @@ TEST_CASE("recurrent cells") {
 
 TEST_CASE("operators between convolutions work in the convolutions' layout") {
   for (const char* between :
-       {"m = BatchNormalization(c, v, v, v, v)", "m = PRelu(c, slope)", "m = Mul(plane, c)",
-        "m = Sub(c, x)", "m = Max(c, x, slope)", "k = Less(c, x)  m = Where(k, c, slope)",
+       {"m = BatchNormalization(c, v, v, v, v)",
+        "m = PRelu(c, slope)",
+        "m = Mul(plane, c)",
+        "m = Sub(c, x)",
+        "m = Max(c, x, slope)",
+        "k = Less(c, x)  m = Where(k, c, slope)",
         "p = GlobalAveragePool(c)  q = Sigmoid(p)  m = Mul(c, q)",
-        "p = ReduceMax(c, last)  m = Add(p, c)", "m = Concat<axis=3>(c, x, c)",
+        "p = ReduceMax(c, last)  m = Add(p, c)",
+        "m = Concat<axis=3>(c, x, c)",
         "p = Concat<axis=1>(c, x)  o, m = Split<axis=1, num_outputs=2>(p)",
-        "m = Pad<mode=\"reflect\">(c, pads)", "m = Resize<mode=\"linear\">(c, , scales)",
-        "m = Transpose<perm=[0,1,3,2]>(c)", "p = Cast<to=10>(c)  m = Cast<to=1>(p)",
-        "m = MaxPool<kernel_shape=[2,2]>(c)", "p = ReduceMean(c, second)  m = Sub(c, p)",
+        "m = Pad<mode=\"reflect\">(c, pads)",
+        "m = Resize<mode=\"linear\">(c, , scales)",
+        "m = Transpose<perm=[0,1,3,2]>(c)",
+        "p = Cast<to=10>(c)  m = Cast<to=1>(p)",
+        "m = MaxPool<kernel_shape=[2,2]>(c)",
+        "p = ReduceMean(c, second)  m = Sub(c, p)",
         "m = Slice(c, second, last, last)",
+        "m = InstanceNormalization(c, v, v)",
+        "m = GroupNormalization<num_groups=4>(c, v, v)",
+        "p = Concat<axis=1>(c, x, x, c)  m = DepthToSpace<blocksize=2>(p)",
+        "p = Concat<axis=1>(c, x, x, c)  m = DepthToSpace<blocksize=2, mode=\"CRD\">(p)",
         "q, s, z = DynamicQuantizeLinear(x)  d = DequantizeLinear(q, s, z)  m = Add(c, d)"}) {
     CHECK(CpuMismatch(Format(R"(
       g (float[2,16,5,6] x, float[16,16,1,1] w, float[16] v, float[16,1,1] slope, float[2,1,5,6] plane) => (y)

@@ -4,6 +4,7 @@ load("//bazel:defs.bzl", "tenon_library")
 # Only these have loops over elements.
 _HOT = [
     "cast.cc",
+    "image_norms.cc",
     "indexing.cc",
     "loop_nest.cc",
     "paired_products.cc",

@@ -1,5 +1,6 @@
 // The operators on groups of channels: tenon.ChannelShuffle and GroupNormalization.
 
+#include "backends/cpu/kernels/image_norms.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/parallel.h"
@@ -9,11 +10,6 @@
 
 namespace tenon::cpu {
 namespace {
-
-// A group need not fill whole blocks.
-Convention PlainOrChannelsLast(const Node& node, Layout wish) {
-  return wish == Layout::kChannelsLast ? KeepsLayout(node, wish) : Convention{};
-}
 
 Kernel MakeChannelShuffle(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
@@ -41,6 +37,7 @@ Kernel MakeChannelShuffle(const KernelRequest& request) {
 Kernel MakeGroupNorm(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
   const int64_t groups = request.node.Int("num_groups"), channels = x.shape[1] / groups;
+  if (x.layout != Layout::kPlain) return NormalizeChannelsLast(request, groups);
   const int64_t pixels = SizeBetween(x.shape, 2, x.rank());
   const Normalization how = {.size = channels * pixels,
                              .epsilon = request.node.Float("epsilon"),
@@ -68,8 +65,8 @@ Kernel MakeGroupNorm(const KernelRequest& request) {
 }  // namespace
 
 void AddChannelGroupKernels(KernelTable& table) {
-  table["tenon.ChannelShuffle"] = {MakeChannelShuffle, OnAnyType, PlainOrChannelsLast};
-  table["GroupNormalization"] = {MakeGroupNorm};
+  table["tenon.ChannelShuffle"] = {MakeChannelShuffle, OnAnyType, KeepsLayout};
+  table["GroupNormalization"] = {MakeGroupNorm, OnFloat32, KeepsLayout};
 }
 
 }  // namespace tenon::cpu

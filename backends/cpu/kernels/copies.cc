@@ -81,6 +81,24 @@ Kernel MakeTile(const KernelRequest& request) {
   return CopyOrView(request, shape, strides);
 }
 
+// Both are walked as [batch, channels, block rows, block columns, rows, columns].
+Kernel MakeBlockMove(const KernelRequest& request) {
+  const bool to_space = request.node.Is("DepthToSpace");
+  const TensorSpec& deep = to_space ? request.inputs[0] : request.outputs[0];
+  const TensorSpec& wide = to_space ? request.outputs[0] : request.inputs[0];
+  const int64_t block = request.node.Int("blocksize"), channels = wide.shape[1];
+  const Ints d = StridesIn(deep.layout, deep.shape), w = StridesIn(wide.layout, wide.shape);
+  const bool channels_first = to_space && request.node.String("mode") == "CRD";
+  const int64_t place = channels_first ? d[1] : d[1] * channels;
+  const size_t width = ByteWidth(deep.dtype);
+  const View in_deep = {
+      {d[0], channels_first ? d[1] * block * block : d[1], place * block, place, d[2], d[3]},
+      width};
+  const View in_wide = {{w[0], w[1], w[2], w[3], w[2] * block, w[3] * block}, width};
+  return CopyOrView(request, {deep.shape[0], channels, block, block, deep.shape[2], deep.shape[3]},
+                    to_space ? in_wide : in_deep, to_space ? in_deep : in_wide);
+}
+
 Kernel MakeSlice(const KernelRequest& request) {
   const TensorSpec &x = request.inputs[0], &y = request.outputs[0];
   const std::vector<AxisSlice> slices = ResolveSlice(BoundOperands(request).view()).value();
@@ -203,6 +221,7 @@ void AddCopyKernels(KernelTable& table) {
   table["Transpose"] = {MakeTranspose, OnAnyType, TransposeConvention};
   table["Expand"] = {MakeExpand, OnAnyType, {}, /*takes_empty_operands=*/true};
   table["Tile"] = {MakeTile, OnAnyType};
+  table["DepthToSpace"] = table["SpaceToDepth"] = {MakeBlockMove, OnAnyType, KeepsLayout};
   table["Slice"] = {MakeSlice, OnAnyType, KeepsLayoutGiven({1, 2, 3, 4})};
   table["Concat"] = {MakeConcat, OnAnyType, ConcatConvention, /*takes_empty_operands=*/true};
   table["Split"] = {MakeSplit, OnAnyType, KeepsLayout};

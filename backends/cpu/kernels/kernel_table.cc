@@ -55,6 +55,7 @@ const KernelTable& AllKernels() {
     AddGeneratorKernels(table);
     AddIndexingKernels(table);
     AddIntegerProductKernels(table);
+    AddLocalResponseNormKernel(table);
     AddMatMulKernels(table);
     AddNormKernels(table);
     AddPadKernel(table);

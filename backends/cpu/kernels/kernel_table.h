@@ -53,6 +53,7 @@ void AddExpandedDepthwiseKernel(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddIntegerProductKernels(KernelTable& table);
+void AddLocalResponseNormKernel(KernelTable& table);
 void AddMatMulKernels(KernelTable& table);
 void AddNormKernels(KernelTable& table);
 void AddPadKernel(KernelTable& table);

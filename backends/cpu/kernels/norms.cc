@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/cpu/kernels/image_norms.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/parallel.h"
@@ -92,6 +93,7 @@ Kernel MakeLayerNorm(const KernelRequest& request) {
 
 Kernel MakeInstanceNorm(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
+  if (x.layout != Layout::kPlain) return NormalizeChannelsLast(request, x.shape[1]);
   return NormalizeRows(request,
                        {.size = SizeBetween(x.shape, 2, x.rank()),
                         .epsilon = request.node.Float("epsilon"),
@@ -104,7 +106,7 @@ Kernel MakeInstanceNorm(const KernelRequest& request) {
 void AddNormKernels(KernelTable& table) {
   table["BatchNormalization"] = {MakeBatchNorm, GivesNoStatistics, KeepsLayout};
   table["LayerNormalization"] = table["RMSNormalization"] = {MakeLayerNorm, SupportsLayerNorm};
-  table["InstanceNormalization"] = {MakeInstanceNorm};
+  table["InstanceNormalization"] = {MakeInstanceNorm, OnFloat32, KeepsLayout};
 }
 
 }  // namespace tenon::cpu

@@ -22,23 +22,38 @@ struct Stage {
   int64_t to;
   int64_t inner;
   ResizeTaps taps;
+  std::vector<float> weights = {taps.weights.begin(), taps.weights.end()};
   ScratchPlan::Part result = {};
 
   void Run(int threads, const float* x, float* y) const {
     ParallelFor(threads, outer * to, inner * taps.width + 4, [&](int64_t first, int64_t end) {
       for (int64_t item = first, slab = first / to, at = first % to; item < end; ++item) {
-        Blend(x + slab * from * inner, at, y + item * inner);
+        if (inner == 1) {
+          y[item] = Sample(x + slab * from, at);
+        } else {
+          Blend(x + slab * from * inner, at, y + item * inner);
+        }
         if (++at == to) at = 0, ++slab;
       }
     });
   }
 
   // A tap of no weight is skipped, lest an infinity beside a sample make it NaN.
+  float Sample(const float* line, int64_t position) const {
+    // The one number that adds nothing, even to -0.
+    float sum = -0.f;
+    for (int64_t tap = position * taps.width; tap < (position + 1) * taps.width; ++tap) {
+      if (weights[tap] != 0) sum += weights[tap] * line[taps.sources[tap]];
+    }
+    return sum;
+  }
+
+  // The same, of runs of `inner` elements.
   void Blend(const float* slab, int64_t position, float* __restrict y) const {
     const int64_t count = inner;
     bool started = false;
     for (int64_t tap = position * taps.width; tap < (position + 1) * taps.width; ++tap) {
-      const auto weight = static_cast<float>(taps.weights[tap]);
+      const float weight = weights[tap];
       const float* x = slab + taps.sources[tap] * count;
       if (weight == 0) continue;
       if (std::exchange(started, true)) {

@@ -24,7 +24,10 @@ struct Int16Pairs {
     auto other = hn::Zero(kWide);
     const auto total = hn::ReorderWidenMulAccumulate(
         kWide, hn::BitCast(kNarrow, a), hn::BitCast(kNarrow, b), hn::BitCast(kWide, sum), other);
-    return hn::BitCast(kTag, hn::RearrangeToOddPlusEven(total, other));
+    sum = hn::BitCast(kTag, hn::RearrangeToOddPlusEven(total, other));
+    // Free to reorder integer additions, the compiler would put them off, and spill every product.
+    asm("" : "+v"(sum.raw));
+    return sum;
   }
   static HWY_INLINE Vec Add(Vec a, Vec b) {
     return hn::BitCast(kTag, hn::BitCast(kWide, a) + hn::BitCast(kWide, b));

@@ -107,6 +107,30 @@ void ReduceColumns(Reduction reduction, const float* x, int64_t rows, int64_t st
   reduce(x, rows, step, columns, scale, y);
 }
 
+void ColumnMoments(const float* x, int64_t rows, int64_t columns, float* means, float* squares) {
+  ReduceColumns(Reduction::kSum, x, rows, columns, columns, 1 / static_cast<float>(rows), means);
+  for (int64_t j = 0; j < columns; j += kLanes) {
+    const Vec mean = LoadUpTo(means + j, columns - j);
+    Vec sum = Splat(0), other = sum;
+    for (int64_t i = 0; i < rows; ++i) {
+      const Vec centred = LoadUpTo(x + i * columns + j, columns - j) - mean;
+      // Two sums take turns, to hide the latency.
+      other = std::exchange(sum, hn::MulAdd(centred, centred, other));
+    }
+    StoreUpTo(sum + other, squares + j, columns - j);
+  }
+}
+
+void NormalizeColumns(const float* x, int64_t rows, int64_t columns, const float* means,
+                      const float* factors, const float* shifts, float* y) {
+  for (int64_t i = 0; i < rows; ++i, x += columns, y += columns) {
+    for (int64_t j = 0; j < columns; j += kLanes) {
+      const auto load = [=](const float* from) HWY_ATTR { return LoadUpTo(from + j, columns - j); };
+      StoreUpTo(hn::MulAdd(load(x) - load(means), load(factors), load(shifts)), y + j, columns - j);
+    }
+  }
+}
+
 void Softmax(const float* x, float* y, int64_t size) {
   const Vec peak = Splat(ReduceRow<Reduction::kMax>(x, size));
   const float sum = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
@@ -241,8 +265,9 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 }  // namespace
 
 void GetRowRoutines(RowRoutines& routines) {
-  routines = {Softmax, LogSoftmax,      Normalize,     Rotate,   Mask,    InterleaveHalves,
-              Reduce,  RangeAroundZero, ReduceColumns, LstmCell, GruCell, GruReset};
+  routines = {Softmax,          LogSoftmax, Normalize,       Rotate,        Mask,
+              InterleaveHalves, Reduce,     RangeAroundZero, ReduceColumns, ColumnMoments,
+              NormalizeColumns, LstmCell,   GruCell,         GruReset};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

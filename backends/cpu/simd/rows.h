@@ -48,6 +48,12 @@ struct RowRoutines {
   // y[j] = scale * the reduction over i of x[i * step + j].
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t rows, int64_t step,
                          int64_t columns, float scale, float* y);
+  // Of each column of a row-major matrix: its mean, and the sum of its squared distances from that.
+  void (*column_moments)(const float* x, int64_t rows, int64_t columns, float* means,
+                         float* squares);
+  // y = (x - means) * factors + shifts, each of which has one number per column. `y` may be `x`.
+  void (*normalize_columns)(const float* x, int64_t rows, int64_t columns, const float* means,
+                            const float* factors, const float* shifts, float* y);
 
   // One LSTM step from the gates' sums, in the order i, o, f, c. Updates `cell`.
   void (*lstm_cell)(const float* gates, float* cell, float* hidden, int64_t size);
