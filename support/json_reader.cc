@@ -30,12 +30,16 @@ JsonReader JsonReader::Parse(const std::string& text, const std::string& file) {
         !keys.back().insert(parsed.get<std::string>()).second) {
       throw InvalidArgument("{}: the key {} appears twice in one object", file, parsed.dump());
     }
-    return true;
+    return event == Json::parse_event_t::object_start ||
+           event == Json::parse_event_t::array_start || event == Json::parse_event_t::key;
+  };
+  const auto parse = [&](const Json::parser_callback_t& callback) {
+    return Json::parse(text, callback, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   };
   try {
-    return {std::make_shared<Json>(
-                Json::parse(text, check, /*allow_exceptions=*/true, /*ignore_comments=*/true)),
-            file + ": $"};
+    // The check keeps no value: with a callback, the library scans a list at each object it adds.
+    parse(check);
+    return {std::make_shared<Json>(parse(nullptr)), file + ": $"};
   } catch (const Json::exception& error) {
     // The library's own prefix is "[json.exception.parse_error.101] ".
     const std::string_view message = error.what();
@@ -54,6 +58,7 @@ void JsonReader::Expect(bool holds, const char* kind) const {
                value_->is_structured() ? Format("an {}", value_->type_name()) : value_->dump()));
 }
 
+bool JsonReader::IsBool() const { return value_->is_boolean(); }
 bool JsonReader::IsString() const { return value_->is_string(); }
 bool JsonReader::IsNumber() const { return value_->is_number(); }
 bool JsonReader::IsArray() const { return value_->is_array(); }
@@ -107,8 +112,6 @@ std::vector<std::pair<std::string, JsonReader>> JsonReader::Members() const {
   for (const auto& member : value_->items()) members.emplace_back(member.key(), At(member.key()));
   return members;
 }
-
-bool JsonReader::IsBool() const { return value_->is_boolean(); }
 
 std::string JsonReader::Text() const { return IsString() ? String() : value_->dump(); }
 

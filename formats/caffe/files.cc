@@ -4,7 +4,7 @@
 #include <google/protobuf/text_format.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Support/ConvertUTF.h>
+#include <llvm/Support/JSON.h>
 #include <tenon_caffe.pb.h>
 
 #include <algorithm>
@@ -211,8 +211,7 @@ void AddLayer(NetSpec& net, LayerSpec layer, const std::set<std::string>& stages
 // Names go into ONNX and JSON, which hold only UTF-8.
 void CheckEncoding(const NetSpec& net) {
   const auto check = [](const std::string& name) {
-    const auto* begin = reinterpret_cast<const llvm::UTF8*>(name.data());
-    if (llvm::isLegalUTF8String(&begin, begin + name.size())) return;
+    if (llvm::json::isUTF8(name)) return;
     throw InvalidArgument("a name is not valid UTF-8").WithHint("Save the file as UTF-8.");
   };
   check(net.name);

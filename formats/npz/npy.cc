@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/Endian.h>
 
 #include <algorithm>
 #include <array>
@@ -67,9 +68,8 @@ Tensor DecodeNpy(std::string_view bytes) {
   if (!rest.consume_front(kMagic) || rest.size() < 6)
     throw InvalidArgument("it is not a NumPy array");
   const size_t length_bytes = rest[0] == 1 ? 2 : 4;
-  size_t header_size = 0;
-  for (size_t i = 0; i < length_bytes; ++i)
-    header_size |= size_t{static_cast<uint8_t>(rest[2 + i])} << 8 * i;
+  const size_t header_size = length_bytes == 2 ? llvm::support::endian::read16le(rest.data() + 2)
+                                               : llvm::support::endian::read32le(rest.data() + 2);
   const llvm::StringRef header = rest.substr(2 + length_bytes, header_size);
   const llvm::StringRef data = rest.substr(2 + length_bytes + header_size);
 
