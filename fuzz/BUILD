@@ -5,10 +5,12 @@ headers_of(
     name = "library_headers",
     deps = [
         "//api",
+        "//facts",
         "//formats/caffe",
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
+        "//formats/profile",
     ],
 )
 

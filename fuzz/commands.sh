@@ -2,20 +2,16 @@
 #
 # One build with ASan, UBSan and coverage serves both the tests and the fuzzers.
 
-# Writes a compiler that is the linters' clang with GCC's headers and libraries, and sets $clang.
+# Sets $clang to a copy of clang.sh that knows where the toolchain is.
 need_clang() {
   need_compiler
-  local target=x86_64-conda-linux-gnu
-  local gcc_headers=("$libs/lib/gcc/$target"/*/include)
   clang=$(prefix_for clang "$root/env/tools.yml" "$root/env/libs.yml")
-  # GCC's own headers come last, for omp.h alone. The override drops a flag that only GCC knows.
-  cat >"$clang.$$" <<SCRIPT
-#!/bin/sh
-CCC_OVERRIDE_OPTIONS='#x-fsched-pressure' exec '$tools/bin/clang-22' --start-no-unused-arguments \\
-  --target=$target --gcc-toolchain='$libs' --sysroot='$libs/$target/sysroot' -B'$libs/bin' \\
-  -isystem '$libs/include' -idirafter '${gcc_headers[0]}' -L'$libs/lib' -Wl,-rpath,'$libs/lib' \\
-  --end-no-unused-arguments "\$@"
-SCRIPT
+  mkdir -p "$clang-headers"
+  {
+    echo '#!/usr/bin/env bash'
+    printf 'tools=%q libs=%q cache=%q\n' "$tools" "$libs" "$clang-headers"
+    cat "$root/fuzz/clang.sh"
+  } >"$clang.$$"
   chmod +x "$clang.$$"
   mv "$clang.$$" "$clang"
 }
@@ -27,10 +23,15 @@ sanitized() {
   local output_base
   output_base=$tools/share/bazel/sanitized-$(sha256sum <<<"$root" | cut -c1-12)
   sanitized_bin=$output_base/execroot/tenon/bazel-out/k8-opt-$1/bin
-  local common=external_symbolizer_path=$libs/bin/llvm-symbolizer:allocator_may_return_null=1
-  export ASAN_OPTIONS=$common UBSAN_OPTIONS=$common:print_stacktrace=1
+  # The usual exit status, 1, is also that of a refusal that a test expects.
+  local common=external_symbolizer_path=$libs/bin/llvm-symbolizer:allocator_may_return_null=1:exitcode=99
+  # libprotobuf is not instrumented, so the marks that its headers put on lists go stale.
+  export ASAN_OPTIONS=$common:detect_container_overflow=0 UBSAN_OPTIONS=$common:print_stacktrace=1
   export TSAN_OPTIONS=$common:ignore_noninstrumented_modules=1
-  bazel "$2" --config="$1" --repo_env=CC="$clang" --symlink_prefix=/ "${@:3}"
+  # The sanitizers call dlopen in libtenon.so's stead, and so without its search path.
+  local loader=()
+  [[ $2 != test ]] || loader=(--test_env=LD_LIBRARY_PATH="$libs/lib:$devices/lib")
+  bazel "$2" "${loader[@]}" --config="$1" --repo_env=CC="$clang" --symlink_prefix=/ "${@:3}"
 }
 
 # sanitized_pytest ARGS...: Python tests of the sanitized command, which must have been built.
@@ -78,7 +79,8 @@ fuzz() {
   local -A jobs
   for target in "${targets[@]}"; do
     "$sanitized_bin/fuzz/$target" "$corpus/$target" -max_total_time="$seconds" -max_len=16384 \
-      -timeout=60 -rss_limit_mb=3000 -print_final_stats=1 -artifact_prefix="$results/$target-" \
+      -timeout=60 -rss_limit_mb=3000 -entropic_scale_per_exec_time=1 -print_final_stats=1 \
+      -artifact_prefix="$results/$target-" \
       &>"$results/$target.log" &
     jobs[$target]=$!
   done

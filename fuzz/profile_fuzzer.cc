@@ -1,10 +1,13 @@
-// An accelerator's profile, against which a model is then checked.
+// An accelerator's profile, against which a model's nodes are then judged.
 #include "api/check.h"
+#include "api/make_job.h"
+#include "facts/ranges.h"
+#include "formats/profile/profiles.h"
 #include "fuzz/harness.h"
 
 void tenon::fuzz::Consume(std::string_view input) {
-  const MemoryFile profile(input);
-  Config config = SmallJob();
-  config.SetTarget(profile.path());
-  CheckModel(config).ToText();
+  static const std::unique_ptr<Model> kModel = ReadModel(SmallJob());
+  const Profile profile = ParseProfile(std::string(input), "chip.json");
+  const Ranges ranges(*kModel);
+  for (const Node& node : kModel->graph().nodes()) JudgeOnProfile(profile, node, ranges);
 }

@@ -22,6 +22,7 @@ ENVIRONMENT = {
     "PATH": f"{Path(os.environ['TENON_CXX']).parent}:{os.defpath}",
     "POCL_CACHE_DIR": str(CACHE / "pocl"),
     "TENON_KERNEL_CACHE": "",
+    **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
 }
 
 
