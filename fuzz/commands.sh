@@ -26,7 +26,9 @@ sanitized() {
   # The usual exit status, 1, is also that of a refusal that a test expects.
   local common=external_symbolizer_path=$libs/bin/llvm-symbolizer:allocator_may_return_null=1:exitcode=99
   # libprotobuf is not instrumented, so the marks that its headers put on lists go stale.
-  export ASAN_OPTIONS=$common:detect_container_overflow=0 UBSAN_OPTIONS=$common:print_stacktrace=1
+  export ASAN_OPTIONS=$common:detect_container_overflow=0:suppressions=$root/fuzz/asan.supp
+  export UBSAN_OPTIONS=$common:print_stacktrace=1
+  export LSAN_OPTIONS=suppressions=$root/fuzz/lsan.supp:print_suppressions=0
   export TSAN_OPTIONS=$common:ignore_noninstrumented_modules=1
   # The sanitizers call dlopen in libtenon.so's stead, and so without its search path.
   local loader=()
@@ -34,16 +36,20 @@ sanitized() {
   bazel "$2" "${loader[@]}" --config="$1" --repo_env=CC="$clang" --symlink_prefix=/ "${@:3}"
 }
 
-# sanitized_pytest ARGS...: Python tests of the sanitized command, which must have been built.
+# The tests that read and write files of each kind. What they write seeds the fuzzers.
+tests_of_files=(tests/python/test_{caffe_{detection,import,layers},command_line,limits,paddle_files,rules,saved_files,surgery}.py)
+
+# sanitized_pytest ARGS...: Python tests of the sanitized command.
 sanitized_pytest() (
+  sanitized address build //cli:tenon //examples/apollo:all
   cd "$root"
-  TENON_BIN=$sanitized_bin/cli/tenon run_python -m pytest -q -m 'not large and not unsanitized' "$@"
+  TENON_BIN=$sanitized_bin/cli/tenon TENON_EXAMPLES=$sanitized_bin/examples \
+    run_python -m pytest -q -m 'not large and not unsanitized' "$@"
 )
 
 sanitize() {
   case ${1:-address} in
     address)
-      sanitized address build //cli:tenon
       sanitized address test //tests/...
       sanitized_pytest "${tests_of_files[@]}"
       ;;
@@ -54,13 +60,9 @@ sanitize() {
   esac
 }
 
-# The tests that read and write files of each kind. What they write seeds the fuzzers.
-tests_of_files=(tests/python/test_{caffe_{detection,import,layers},command_line,limits,paddle_files,rules,saved_files,surgery}.py)
-
 gather_seeds() {
   local written
   written=$(mktemp -d)
-  sanitized address build //cli:tenon
   sanitized_pytest "${tests_of_files[@]}" --basetemp="$written"
   run_python "$root/fuzz/seeds.py" "$corpus" "$written" "$cache/exported" "$(onnx_tests)" \
     "$root/examples" "$root/formats/profile" "$root/../shared"
