@@ -15,6 +15,12 @@ using Json = nlohmann::json;
 
 const std::string& Text(const Json& json) { return json.get_ref<const std::string&>(); }
 
+// The library would convert any real number, however large.
+int64_t Integer(const Json& json) {
+  if (!json.is_number_integer()) throw InvalidArgument("a size or an id is not a whole number");
+  return json.get<int64_t>();
+}
+
 const Json::array_t& Items(const Json& json) { return json.get_ref<const Json::array_t&>(); }
 
 const Json::array_t& Items(const Json& object, const char* key) {
@@ -40,7 +46,9 @@ Variable VariableOf(const Json& type) {
   }
   if (tag != "0.t_dtensor") return {};
   const Json& parts = type.at("D");
-  return {DeclaredType(ElementType(parts.at(0)), parts.at(1).get<Ints>()), !parts.at(3).empty()};
+  Ints sizes;
+  for (const Json& size : Items(parts.at(1))) sizes.push_back(Integer(size));
+  return {DeclaredType(ElementType(parts.at(0)), sizes), !parts.at(3).empty()};
 }
 
 // `json` is a bare value, a list, or an object that tags either.
@@ -99,7 +107,7 @@ class Reader {
     const Json& source = region.at("blocks").at(0);
     Block block;
     for (const Json& argument : Items(source, "args")) {
-      const int64_t id = argument.at("#");
+      const int64_t id = Integer(argument.at("#"));
       block.arguments.push_back(Define(id, Format("argument{}", id), argument.at("TT"), block));
     }
     for (const Json& op : Items(source, "ops")) {
@@ -123,23 +131,23 @@ class Reader {
   // The names of inputs and weights mean something outside the program, so they cannot be changed.
   std::string DefineExactly(const Json& result, const std::string& name, Block& block) {
     if (program_.variables.contains(name)) throw InvalidArgument("two values are named '{}'", name);
-    return Define(result.at("%"), name, result.at("TT"), block);
+    return Define(Integer(result.at("%")), name, result.at("TT"), block);
   }
 
   void ReadWeight(const Json& op, Block& block) {
     const std::string& name = Text(op.at("A").at(3));
     // Paddle marks by its name what it may not have saved: a recurrent layer's dropout state.
     if (name.find("__non_persistable") != std::string::npos) {
-      unsaved_.insert(op.at("O").at("%").get<int64_t>());
+      unsaved_.insert(Integer(op.at("O").at("%")));
     } else if (program_.weights.contains(name)) {
-      names_.emplace(op.at("O").at("%"), name);
+      names_.emplace(Integer(op.at("O").at("%")), name);
     } else {
       program_.weights.insert(DefineExactly(op.at("O"), name, block));
     }
   }
 
   Names Operand(const Json& operand) const {
-    const int64_t id = operand.at("%");
+    const int64_t id = Integer(operand.at("%"));
     if (id == 0 || unsaved_.contains(id)) return {};
     const auto found = names_.find(id);
     if (found == names_.end()) throw InvalidArgument("value {} is read before it is defined", id);
@@ -178,7 +186,7 @@ class Reader {
     }
     const std::string& variable = fetch.inputs[0].variables[0];
     fetches_[column[0]] = {fetch.settings["name"].text, variable};
-    for (const Json& result : Items(op, "O")) names_.emplace(result.at("%"), variable);
+    for (const Json& result : Items(op, "O")) names_.emplace(Integer(result.at("%")), variable);
   }
 
   // An operator whose name ends in "_" works in place: its result is its operand's variable.
@@ -193,7 +201,7 @@ class Reader {
       }
     }
     for (const Json& result : Items(op, "O")) {
-      const int64_t id = result.at("%");
+      const int64_t id = Integer(result.at("%"));
       Names& variables = operation.outputs.emplace_back().variables;
       if (!overwritten.empty()) {
         names_.emplace(id, overwritten[0]);

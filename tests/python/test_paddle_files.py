@@ -124,6 +124,14 @@ def test_a_bad_model_is_refused_with_its_cause(tenon, model, others, expected):
     assert all(part in message for part in expected.split("|")), message
 
 
+@pytest.mark.parametrize(("value", "size"), [(1, 1e75), (1e75, 1), (1, 2.5)])
+def test_sizes_and_ids_in_json_are_whole_numbers(tenon, value, size):
+    result = {"%": value, "TT": {"#": "0.t_dtensor", "D": [{"#": "0.t_f32"}, [size], "NCHW", []]}}
+    block = {"ops": [{"#": "p", "A": [0, 1, 1, "w"], "O": result}]}
+    root = {"base_code": {"magic": "pir"}, "program": {"regions": [{"blocks": [block]}]}}
+    assert "not a whole number" in refusal(tenon, {"m.json": json.dumps(root).encode()})
+
+
 def damaged(data, form, rng):
     data = bytearray(data)
     places = [
