@@ -29,7 +29,7 @@ sanitized() {
   export ASAN_OPTIONS=$common:detect_container_overflow=0:suppressions=$root/fuzz/asan.supp
   export UBSAN_OPTIONS=$common:print_stacktrace=1
   export LSAN_OPTIONS=suppressions=$root/fuzz/lsan.supp:print_suppressions=0
-  export TSAN_OPTIONS=$common:ignore_noninstrumented_modules=1
+  export TSAN_OPTIONS=$common
   # The sanitizers call dlopen in libtenon.so's stead, and so without its search path.
   local loader=()
   [[ $2 != test ]] || loader=(--test_env=LD_LIBRARY_PATH="$libs/lib:$devices/lib")
