@@ -8,7 +8,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.gpu_cases import CASES, write_case
-from tools.bundle import bundle
+from tools.bundle import bundle, others_libraries
+from tools.licences import write_licences
 
 MAX_BYTES = 40_000_000
 SCRIPTS = ("gpu_check.py", "gpu_peer.py", "gpu_plain_models.py", "make_zoo.py", "zoo.py")
@@ -21,7 +22,8 @@ PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}" TENON_BIN="$here/bin/tenon" \\
 
 
 def fill(folder: Path) -> None:
-    bundle(folder, [Path(os.environ["TENON_BIN"])], graphviz_plugins=())
+    originals = bundle(folder, [Path(os.environ["TENON_BIN"])], graphviz_plugins=())
+    write_licences(folder / "licenses", others_libraries(folder, originals).values())
     for name in CASES:
         write_case(name, folder / "cases" / name)
     here = Path(__file__).parent

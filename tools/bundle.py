@@ -73,3 +73,12 @@ def bundle(
     for target, source in originals.items():
         place(source, target, libraries, prefixes)
     return originals
+
+
+def others_libraries(out: Path, originals: dict[Path, Path]) -> dict[Path, Path]:
+    """The entries of what `bundle` returned for the libraries that are not tenon's own."""
+    return {
+        path: original
+        for path, original in originals.items()
+        if path.parent == out / "lib" and path.name != "libtenon.so"
+    }

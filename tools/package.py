@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from tools.bundle import bundle
+from tools.bundle import bundle, others_libraries
 from tools.isolate import isolate
 from tools.licences import add_nanobind_licences, write_licences
 
@@ -23,9 +23,8 @@ CMAKE_FOLDER = "lib/cmake/tenon"
 def add_binaries(out: Path, program: Path, modules: Iterable[Path], shared: Iterable[str]) -> None:
     """Of the libraries, only libtenon.so and those in `shared` can be seen by other code."""
     originals = bundle(out, [program], modules=modules)
-    others = [path for path in originals if path.parent == out / "lib"]
-    others.remove(out / "lib/libtenon.so")
-    write_licences(out / "licenses", [originals[path] for path in others])
+    others = others_libraries(out, originals)
+    write_licences(out / "licenses", others.values())
     isolate(originals, private=[path for path in others if path.name not in shared])
 
 

@@ -12,6 +12,9 @@ namespace {
 
 Value* Gemm(const Mender& m) {
   const Node& node = m.node();
+  Need("float_type",
+       IsFloat(m.input()->dtype()) || (node.Float("alpha") == 1 && node.Float("beta") == 1),
+       "an integer result is rounded once, at the end");
   const auto operand = [&](size_t index, const char* transposes) {
     return node.Int(transposes) != 0 ? m.Transpose(m.input(index), {1, 0}) : m.input(index);
   };
@@ -101,7 +104,8 @@ Legalizer LayerLegalizer() {
           "drops a recurrent cell's lengths where all sequences are whole.",
           "Gemm(x, w, b, transB=1)",
           "MatMul(x, w_transposed) + b",
-          {"inference_mode", "real_signal", "full_sequences", "fixed_sizes", "small_matrix"},
+          {"float_type", "inference_mode", "real_signal", "full_sequences", "fixed_sizes",
+           "small_matrix"},
           Mend,
           /*lowers_opset=*/true};
 }

@@ -49,6 +49,9 @@ TEST_CASE("each layer comes to fit") {
 TEST_CASE("a layer that means more than its plain form is kept") {
   CHECK(Legalize(kPass, BatchNorm("y, rm, rv", 1), {.target = ChipWithout({"BatchNormalization"})})
             .MissedAt("y") == "inference_mode");
+  CHECK(Legalize(kPass, "g (int32[2,2] x) => (y) { y = Gemm<alpha=0.5>(x, x) }",
+                 {.target = ChipWithout({"Gemm"})})
+            .MissedAt("y") == "float_type");
   CHECK(Legalize(kPass, Cell("4, 3")).MissedAt("y") == "full_sequences");
   CHECK(Legalize(kPass, Fourier("2,70,2", 20)).MissedAt("y") == "real_signal");
   CHECK(Legalize(kPass, Fourier("N,L,1", 20)).MissedAt("y") == "fixed_sizes");
