@@ -15,7 +15,6 @@ namespace {
 constexpr size_t kScale = 4, kBias = 5;
 
 bool IsConv(const Node& node) { return node.Is("tenon.QuantizedConv"); }
-const char* IntegerOp(const Node& node) { return IsConv(node) ? "ConvInteger" : "MatMulInteger"; }
 
 void ExpectPerChannel(const Type& type, const Dim& channels, const char* what) {
   if (Compatible(type, Type::OfTensor(DType::kFloat32, Dims{channels}))) return;
@@ -37,24 +36,34 @@ void QuantizedProductRule(const OpDef::TypeRule& integer_rule, TypeContext& cont
   TypeContext integers(node, operands);
   integer_rule(integers);
   const Dim channels = context.In(1).dim(IsConv(node) ? 0 : 1);
+  if (context.Has(2) && context.In(2).rank() > 0)
+    throw InvalidArgument("x's zero point must be a scalar");
   ExpectPerChannel(context.In(kScale), channels, "the scale");
   if (context.Has(kBias)) ExpectPerChannel(context.In(kBias), channels, "the bias");
   context.SetTensor(0, DType::kFloat32, integers.TakeResults()[0].shape);
 }
 
+// In floats, since onnxruntime's integer operators saturate on some processors, and its ConvInteger
+// takes only one zero point.
 Values DecomposeQuantizedProduct(GraphBuilder& builder, const Node& node) {
-  const auto by_channel = [&](size_t input) {
-    if (!IsConv(node)) return node.input(input);
-    Ints shape(std::max<int64_t>(node.input(1)->rank() - 1, 1), 1);
-    shape[0] = -1;
-    return builder.Emit("Reshape", {node.input(input), builder.IntList(shape)});
+  const auto to_float = [&](size_t input) {
+    return builder.Emit("Cast", {node.input(input)}, {{"to", DType::kFloat32}});
   };
-  Value* sums =
-      builder.Emit(IntegerOp(node), {node.input(0), node.input(1), node.input(2), node.input(3)},
-                   node.attributes());
-  Value* y = builder.Emit("Cast", {sums}, {{"to", DType::kFloat32}});
-  y = builder.Emit("Mul", {y, by_channel(kScale)});
-  return {node.input(kBias) ? builder.Emit("Add", {y, by_channel(kBias)}) : y};
+  // A list runs along a matrix's last axis as it is. An image needs axes after it.
+  const auto followed_by = [&](Value* list, int64_t axes) {
+    if (!IsConv(node)) return list;
+    Ints shape(std::max<int64_t>(axes, 0) + 1, 1);
+    shape[0] = -1;
+    return builder.Emit("Reshape", {list, builder.IntList(shape)});
+  };
+  const int64_t spatial = node.input(1)->rank() - 2;
+  Value *x = to_float(0), *w = to_float(1);
+  if (node.input(2)) x = builder.Emit("Sub", {x, to_float(2)});
+  if (node.input(3)) w = builder.Emit("Sub", {w, followed_by(to_float(3), spatial + 1)});
+  Value* y = builder.Emit(IsConv(node) ? "Conv" : "MatMul", {x, w}, node.attributes());
+  y = builder.Emit("Mul", {y, followed_by(node.input(kScale), spatial)});
+  return {node.input(kBias) ? builder.Emit("Add", {y, followed_by(node.input(kBias), spatial)})
+                            : y};
 }
 
 }  // namespace
