@@ -18,6 +18,8 @@ constexpr int kMaxCallDepth = 100;
 // Typing a call expands it, so a function that expands to more nodes than this stays opaque.
 // The other calls in a model may add as many in all.
 constexpr size_t kMaxExpandedNodes = 250'000;
+// Calls of a function this small grow a model only in proportion to its size, and are not counted.
+constexpr size_t kSmallFunctionNodes = 32;
 
 // "domain.Name:overload", with the separators escaped inside the name.
 std::string OperatorId(std::string_view domain, std::string_view name, std::string_view overload) {
@@ -90,7 +92,8 @@ class Definer {
       if (Local* local = FindLocal(*node, opsets)) {
         def = &DefineFunction(*local, OperatorId(*node), depth);
         nodes += local->contents.nodes;
-        if (depth == 0 && local->contents.nodes <= kMaxExpandedNodes &&
+        if (depth == 0 && local->contents.nodes > kSmallFunctionNodes &&
+            local->contents.nodes <= kMaxExpandedNodes &&
             (expanded_ += local->contents.nodes) > kMaxExpandedNodes) {
           throw ResourceExhausted("its function calls expand to more than {} nodes",
                                   kMaxExpandedNodes);
