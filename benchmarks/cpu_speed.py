@@ -12,6 +12,7 @@ import argparse
 import os
 import subprocess
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -38,11 +39,20 @@ def tenon(*arguments: object) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def with_batch(model: Path, inputs: Arrays, batch: int, scratch: Path) -> tuple[Path, Arrays]:
-    """The same graph with its first axis fixed at `batch`, and the inputs repeated to fill it."""
-    inputs = {name: np.resize(array, (batch, *array.shape[1:])) for name, array in inputs.items()}
-    shapes = [f"--shape={name}={','.join(map(str, array.shape))}" for name, array in inputs.items()]
-    tenon("opt", model, "--no-passes", "--quiet", *shapes, "-o", scratch / "batch.onnx")
+def with_batch(name: str, inputs: Arrays, batch: int, scratch: Path) -> tuple[Path, Arrays]:
+    """A model of the zoo exported anew, since a trace can fix the batch in its constants too."""
+    import torch
+
+    from benchmarks import make_zoo
+
+    inputs = {key: np.resize(array, (batch, *array.shape[1:])) for key, array in inputs.items()}
+    torch.manual_seed(0)
+    torch.backends.mha.set_fastpath_enabled(False)
+    case = make_zoo.MODELS[name]()
+    make_zoo.randomise(case.module.eval())
+    make_zoo.calibrate_batch_norms(case)
+    tensors = {key: torch.from_numpy(inputs[key]) for key in case.inputs}
+    make_zoo.export(replace(case, inputs=tensors), scratch / "batch.onnx")
     return scratch / "batch.onnx", inputs
 
 
@@ -73,7 +83,7 @@ def measure(folder: Path, args: argparse.Namespace) -> dict[str, float]:
     inputs, expected = (dict(np.load(folder / name)) for name in ("inputs.npz", "expected.npz"))
     with tempfile.TemporaryDirectory() as scratch:
         if args.batch:
-            model, inputs = with_batch(model, inputs, args.batch, Path(scratch))
+            model, inputs = with_batch(folder.name, inputs, args.batch, Path(scratch))
             expected = open_onnxruntime(model, args.threads, inputs)(inputs)
         runners = contestants(model, inputs, Path(scratch), args)
         for run in runners.values():
@@ -91,7 +101,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=NAMES, metavar="MODEL")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--batch", type=int, help="in place of the model's own")
+    parser.add_argument("--batch", type=int, help="for the zoo, in place of each model's own")
     parser.add_argument("--peers", default="onnxruntime,openvino", metavar="A,B")
     parser.add_argument("--tolerance", type=float, default=1e-3, help="of the largest output")
     parser.add_argument(
