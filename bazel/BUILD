@@ -1,3 +1,21 @@
+load(":defs.bzl", "precompiled_headers")
+load(":lint.bzl", "lint_header")
+
+exports_files(["tidy.sh"])
+
+config_setting(
+    name = "sanitized",
+    define_values = {"sanitized": "true"},
+    visibility = ["//visibility:public"],
+)
+
+precompiled_headers()
+
+lint_header(
+    name = "lint_header",
+    visibility = ["//visibility:public"],
+)
+
 # The layers, lowest first. A package is visible to the layers above its own.
 _LAYERS = [
     ["support"],

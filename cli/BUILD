@@ -22,10 +22,7 @@ tenon_binary(
         "*.h",
     ]),
     # CLI11's and JSON's templates take most of a minute to optimise, and no time is spent in them.
-    copts = [
-        "-O0",
-        "-U_FORTIFY_SOURCE",
-    ],
+    flavour = "cli",
     linkopts = FMT,
     visibility = ["//tests:__subpackages__"],
     deps = [":library_headers"],

@@ -7,7 +7,7 @@ tenon_library(
     name = "indexing",
     srcs = _HOT,
     hdrs = ["indexing.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ir"],
 )
 

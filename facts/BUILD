@@ -5,7 +5,7 @@ tenon_library(
     name = "interval",
     srcs = ["interval.cc"],
     hdrs = ["interval.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ir"],
 )
 

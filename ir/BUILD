@@ -17,7 +17,7 @@ tenon_library(
 tenon_library(
     name = "tensor_convert",
     srcs = _HOT,
-    hot = True,
+    flavour = "hot",
     deps = [":headers"],
 )
 

@@ -5,7 +5,7 @@ tenon_library(
     name = "rounding",
     srcs = ["rounding.cc"],
     hdrs = ["rounding.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ir"],
 )
 

@@ -20,7 +20,7 @@ tenon_library(
     name = "numbers",
     srcs = _HOT_SRCS,
     hdrs = _HOT_HDRS,
-    hot = True,
+    flavour = "hot",
     deps = ["//eval"],
 )
 

@@ -7,7 +7,7 @@ tenon_library(
     name = "sweep",
     srcs = _HOT,
     hdrs = ["sweep.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ops/nn"],
 )
 

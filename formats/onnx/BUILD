@@ -20,6 +20,7 @@ tenon_library(
         exclude = _PUBLIC,
     ),
     hdrs = _PUBLIC,
+    flavour = "onnx",
     linkopts = LLVM + [
         "-lonnx",
         "-lonnx_proto",
@@ -27,10 +28,6 @@ tenon_library(
         "-labsl_log_internal_check_op",
         "-labsl_log_internal_message",
         "-labsl_log_internal_nullguard",
-    ],
-    local_defines = [
-        "ONNX_ML=1",
-        "ONNX_NAMESPACE=onnx",
     ],
     visibility = ["//bazel:above_formats"],
     deps = [

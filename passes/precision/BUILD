@@ -5,7 +5,7 @@ tenon_library(
     name = "magnitudes",
     srcs = ["magnitudes.cc"],
     hdrs = ["magnitudes.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ir"],
 )
 

@@ -5,7 +5,7 @@ tenon_library(
     name = "scaling",
     srcs = ["scaling.cc"],
     hdrs = ["scaling.h"],
-    hot = True,
+    flavour = "hot",
     deps = ["//ir"],
 )
 

@@ -10,7 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
 
 # The one list of layers is the one that sets Bazel's visibility.
-LAYERS = ast.literal_eval(ast.parse((ROOT / "bazel/BUILD").read_text()).body[0].value)
+(_LIST,) = (s for s in ast.parse((ROOT / "bazel/BUILD").read_text()).body if type(s) is ast.Assign)
+LAYERS = ast.literal_eval(_LIST.value)
 LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 
 

@@ -18,11 +18,7 @@ _HOT = [
         name = name,
         srcs = srcs,
         hdrs = glob(["*.h"]),
-        copts = [
-            "-fopenmp",
-            "-fno-trapping-math",
-        ],
-        hot = name == "loops",
+        flavour = "kernel_loops" if name == "loops" else "kernels",
         linkopts = [
             "-ldnnl",
             "-lgomp",
