@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct Surgery {
   std::map<std::string, std::string> renames;
   // Whether each input that has a default value becomes that constant.
   bool constant_defaults = false;
+  // The axis along which an input or output lists its samples; empty for an input that has none.
+  std::map<std::string, std::optional<int64_t>> batch_axes;
 
   const std::string& Renamed(const std::string& name) const {
     const auto renamed = renames.find(name);

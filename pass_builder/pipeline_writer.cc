@@ -31,6 +31,8 @@ void AddSurgery(const Surgery& surgery, Json& file) {
   if (!surgery.inputs.empty()) file["inputs"] = surgery.inputs;
   if (!surgery.outputs.empty()) file["outputs"] = surgery.outputs;
   for (const auto& [name, sizes] : surgery.shapes) file["shape"][name] = sizes;
+  for (const auto& [name, axis] : surgery.batch_axes)
+    file["batch_axis"][name] = axis ? Json(*axis) : Json("none");
   for (const auto& [name, size] : surgery.dims) file["dim"][name] = size;
   for (const auto& [name, dtype] : surgery.types) file["type"][name] = ToString(dtype);
   for (const auto& [name, value] : surgery.constants) file["const"][name] = value;
