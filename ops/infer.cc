@@ -127,7 +127,11 @@ std::vector<Type> InferResults(const Node& node, std::span<const Operand> operan
   return context.TakeResults();
 }
 
-std::vector<Type> InferResults(const Node& node) { return InferResults(node, OperandsOf(node)); }
+std::vector<Type> InferResults(const Node& node) {
+  std::vector<Type> types = InferResults(node, OperandsOf(node));
+  if (const OpDef::DisputeRule& rule = Def(node).dispute_rule()) rule(node, types[0]);
+  return types;
+}
 
 void InferTypes(Node& node) { InferNode(node, 0); }
 

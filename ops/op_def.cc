@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/error.h"
+
 namespace tenon {
 
 OpDef::OpDef(std::string_view qualified_name) {
@@ -68,6 +70,11 @@ OpDef& OpDef::Decomposes(Decomposition decomposition) {
   return *this;
 }
 
+OpDef& OpDef::Disputes(DisputeRule rule) {
+  dispute_rule_ = std::move(rule);
+  return *this;
+}
+
 OpDef& OpDef::Doc(std::string text) {
   doc_ = std::move(text);
   return *this;
@@ -86,6 +93,18 @@ bool IsDeterministic(const Node& node) {
     }
   }
   return true;
+}
+
+bool IsDisputed(const Node& node) {
+  const OpDef::DisputeRule& rule = Def(node).dispute_rule();
+  if (!rule) return false;
+  try {
+    Type result;
+    return rule(node, result);
+  } catch (const Error&) {
+    // The node is in a branch that does not suit these inputs.
+    return false;
+  }
 }
 
 }  // namespace tenon

@@ -66,6 +66,9 @@ class OpDef : public Operator {
   // Builds a node's results, from its inputs, out of simpler operators. Throws Unimplemented if it
   // cannot do so for this node.
   using Decomposition = std::function<Values(GraphBuilder&, const Node&)>;
+  // Whether the standard and ONNX Runtime contradict each other on this node. If so, it erases from
+  // `result`, the type of the first result, whatever the two do not agree on.
+  using DisputeRule = std::function<bool(const Node&, Type& result)>;
 
   // `qualified_name` is "Name" or "domain.Name", and may end in "@version".
   explicit OpDef(std::string_view qualified_name);
@@ -85,6 +88,7 @@ class OpDef : public Operator {
   OpDef& Types(TypeRule rule);
   OpDef& BodyTypes(BodyRule rule);
   OpDef& Decomposes(Decomposition decomposition);
+  OpDef& Disputes(DisputeRule rule);
   // One sentence, for operators that the ONNX standard does not describe.
   OpDef& Doc(std::string text);
 
@@ -97,6 +101,7 @@ class OpDef : public Operator {
   const TypeRule& type_rule() const { return type_rule_; }
   const BodyRule& body_rule() const { return body_rule_; }
   const Decomposition& decomposition() const { return decomposition_; }
+  const DisputeRule& dispute_rule() const { return dispute_rule_; }
   const std::string& doc() const { return doc_; }
 
  private:
@@ -109,6 +114,7 @@ class OpDef : public Operator {
   TypeRule type_rule_;
   BodyRule body_rule_;
   Decomposition decomposition_;
+  DisputeRule dispute_rule_;
   std::string doc_;
 };
 
@@ -119,5 +125,10 @@ inline bool Has(const Node& node, Trait trait) { return Def(node).Has(trait); }
 
 // Whether equal operands always give equal results: nothing in it is random or opaque.
 bool IsDeterministic(const Node& node);
+
+// Whether the standard and ONNX Runtime give different results for the node. It runs as in ONNX
+// Runtime, but is neither folded nor matched by a rule, so that a written model behaves as its
+// source did in every runtime.
+bool IsDisputed(const Node& node);
 
 }  // namespace tenon

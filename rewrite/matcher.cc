@@ -61,7 +61,7 @@ bool Matcher::SolveUnbound(const Pattern& pattern, const Goal& goal) {
 bool Matcher::SolveNode(const Pattern& pattern, const Node& node, const Goal* rest) {
   // Fusing across a graph's border would move work into a loop or a branch.
   const bool in_reach = pattern.shared || &node.graph() == &match_.root().graph();
-  if (!in_reach || !pattern.ops.Accepts(node.op())) return false;
+  if (!in_reach || !pattern.ops.Accepts(node.op()) || IsDisputed(node)) return false;
   const size_t count = pattern.children.size();
   const bool open_ended =
       count > 0 && rule_.patterns[pattern.children.back().index].kind == Pattern::Kind::kRest;
