@@ -5,6 +5,7 @@
 #include "formats/onnx/import.h"
 #include "formats/paddle/import.h"
 #include "ir/walk.h"
+#include "ops/rejection.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -61,11 +62,21 @@ std::unique_ptr<Model> Import(const Job& job) {
   }
 }
 
+void ReportRejections(const Model& model, const Logger& logger) {
+  for (const Node* node : AllNodes(model.graph())) {
+    if (const Error* cause = RejectionOf(*node)) {
+      logger.Warn(
+          Format("{}. tenon keeps the node as it came, and cannot run it.", cause->summary()));
+    }
+  }
+}
+
 }  // namespace
 
 AnalysisPass IrGraphBuildPass() {
   return {"ir_graph_build_pass", "Reads the model into the graph IR, and types it.", [](Job& job) {
             job.model = Import(job);
+            ReportRejections(*job.model, job.environment.logger);
             job.report.nodes_before = job.report.nodes_after = CountNodes(job.model->graph());
           }};
 }

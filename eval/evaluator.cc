@@ -9,6 +9,7 @@
 #include "ops/infer.h"
 #include "ops/op_def.h"
 #include "ops/outline.h"
+#include "ops/rejection.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -145,6 +146,7 @@ Evaluator::Evaluator(std::shared_ptr<const KernelRegistry> kernels)
     : kernels_(std::move(kernels)) {}
 
 Verdict Evaluator::Supports(const Node& node) const {
+  if (const Error* cause = RejectionOf(node)) return Verdict::No(cause->summary());
   if (Has(node, Trait::kOpaque) || (!KernelFor(*kernels_, node) && !Def(node).decomposition())) {
     return Verdict::No(Format("tenon cannot run {}", node.op().id));
   }

@@ -6,6 +6,7 @@
 
 #include "ir/walk.h"
 #include "ops/op_def.h"
+#include "ops/rejection.h"
 #include "rewrite/rewriter.h"
 #include "runtime/partition.h"
 #include "runtime/program_state.h"
@@ -27,6 +28,7 @@ void ExpectRunnable(const Model& model, Backends backends, const Evaluator& eval
   const Node* first = nullptr;
   for (const Node* node : AllNodes(model.graph())) {
     if (BackendFor(*node, backends) || CanEvaluate(*node, evaluator)) continue;
+    if (const Error* cause = RejectionOf(*node)) throw Error(*cause);
     missing.insert(node->op().id);
     if (!first) first = node;
   }

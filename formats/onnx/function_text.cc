@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "formats/onnx/codec.h"
+#include "formats/onnx/constant_value.h"
 #include "formats/onnx/downgrade.h"
-#include "formats/onnx/graph_reader.h"
 #include "formats/onnx/held_over.h"
 #include "formats/onnx/operators.h"
 #include "formats/onnx/standard.h"

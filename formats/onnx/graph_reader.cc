@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "formats/onnx/codec.h"
+#include "formats/onnx/constant_value.h"
 #include "formats/onnx/held_over.h"
+#include "formats/onnx/rejected_nodes.h"
 #include "formats/onnx/upgrade.h"
 #include "support/errors.h"
 
@@ -32,6 +34,19 @@ Port ToPort(const ValueInfoProto& info) {
   return {std::string(info.name), DecodeType(info.type), {}, CarryWithType(info)};
 }
 
+// Of a declared type, runtimes hold a node's result or a nested graph's input only to the element
+// type. The shape is a hint.
+Type WithoutShape(Type type) {
+  type.shape.reset();
+  return type;
+}
+
+// As a recurrent operator has. With none of them asked for, the node does nothing.
+bool HasOnlyOptionalResults(const NodeProto& node, const Callee& callee) {
+  const Schema* schema = FindSchema(node.op_type, callee.version);
+  return schema && schema->min_outputs == 0;
+}
+
 // What a graph shares with the graphs nested in it.
 struct Source {
   const Opsets& opsets;
@@ -39,6 +54,8 @@ struct Source {
   int64_t ir_version = kIrVersionWithDefaults;
   // The sizes that the main graph's inputs name.
   std::set<std::string> symbols = {};
+  // Null in a function's body, where a node that is rejected rejects the call.
+  RejectedNodes* rejected = nullptr;
   // These two are null unless the graph is a function's body.
   const FunctionProto* function = nullptr;
   const Node* call = nullptr;
@@ -57,7 +74,8 @@ class GraphReader {
   }
 
   void ReadMain(bool has_training_info) {
-    std::vector<Port> ports = ReadInitializers();
+    std::vector<Port> ports =
+        ReadInitializers(source_.ir_version >= kIrVersionWithDefaults, has_training_info);
     for (const Port& port : ports) {
       for (const Dim& dim : port.declared.shape.value_or(Dims())) {
         if (dim.symbol()) source_.symbols.insert(*dim.symbol());
@@ -87,12 +105,13 @@ class GraphReader {
   }
 
  private:
-  // A known operator's rule gives the sizes of its graph's inputs, which may vary between
-  // iterations.
-  void ReadNested(bool sizes_as_declared) {
-    for (Port& port : ReadInitializers()) {
-      Type type = Trusted(port.declared);
-      if (!sizes_as_declared) type.shape.reset();
+  // The standard's operators feed only those inputs of their graphs that have no initializer. What
+  // an opaque one feeds is not known.
+  void ReadNested(const OpDef& owner) {
+    const bool has_defaults =
+        owner.Has(Trait::kOpaque) && source_.ir_version >= kIrVersionWithDefaults;
+    for (Port& port : ReadInitializers(has_defaults, /*unread_too=*/false)) {
+      Type type = WithoutShape(port.declared);
       AddInput(std::move(port), std::move(type));
     }
     ReadNodesAndOutputs();
@@ -108,11 +127,6 @@ class GraphReader {
       rest.Nested(GraphProto::kInitializer, EncodeTensor(initializer.name, *value.constant()));
     }
     builder_.NameGraph(std::string(proto_.name), Carry(rest.ToString()));
-  }
-
-  Type Trusted(Type type) const {
-    return KeepSymbols(std::move(type),
-                       [&](const std::string& name) { return source_.symbols.contains(name); });
   }
 
   Type MainInputType(const Port& port) const {
@@ -131,24 +145,33 @@ class GraphReader {
     return type;
   }
 
-  // Defines the constants, and returns the ports of the true inputs.
-  std::vector<Port> ReadInitializers() {
+  // Defines the constants, and returns the ports of the true inputs. An initializer that nothing
+  // needs is not looked at, so its data may be missing.
+  std::vector<Port> ReadInitializers(bool has_defaults, bool unread_too) {
     llvm::DenseMap<llvm::StringRef, Tensor> defaults;
-    if (source_.ir_version >= kIrVersionWithDefaults) {
-      for (const ValueInfoProto& input : proto_.inputs) defaults[input.name];
-    }
-    for (const TensorProto& initializer : proto_.initializers) {
-      Tensor tensor = source_.tensors.Read(initializer);
-      if (defaults.contains(initializer.name)) {
-        defaults[initializer.name] = std::move(tensor);
+    for (const ValueInfoProto& input : proto_.inputs) defaults[input.name];
+    const auto define = [&](std::string_view name, Tensor tensor, const std::string& rest) {
+      if (has_defaults && defaults.contains(name)) {
+        defaults[name] = std::move(tensor);
       } else {
-        AddConstant(initializer.name, std::move(tensor), initializer.rest);
+        AddConstant(name, std::move(tensor), rest);
+      }
+    };
+    for (const TensorProto& initializer : proto_.initializers) {
+      if (initializer.is_read || unread_too || defaults.contains(initializer.name)) {
+        define(initializer.name, source_.tensors.Read(initializer), initializer.rest);
+      }
+    }
+    for (const NodeProto& node : proto_.nodes) {
+      if (IsConstant(node) && defaults.contains(node.outputs[0])) {
+        define(node.outputs[0], ReadConstant(node), "");
       }
     }
     std::vector<Port> ports;
     for (const ValueInfoProto& input : proto_.inputs) {
       if (values_.contains(input.name)) continue;
-      ports.push_back(ToPort(input));
+      const ValueInfoProto* typed = input.type.empty() ? infos_.lookup(input.name) : nullptr;
+      ports.push_back(ToPort(typed ? *typed : input));
       ports.back().default_value = defaults.lookup(input.name);
       input_names_.push_back(input.name);
     }
@@ -208,10 +231,6 @@ class GraphReader {
 
   // The value of an attribute that a function's body takes from its call.
   std::optional<Attribute> Referenced(const AttributeProto& attribute) const {
-    if (!source_.function) {
-      throw InvalidArgument("its attribute '{}' refers to '{}' outside a function", attribute.name,
-                            attribute.reference);
-    }
     if (attribute.kind == AttributeProto::Kind::kGraph) {
       throw Unimplemented("it takes the graph '{}' from its caller", attribute.reference);
     }
@@ -222,6 +241,25 @@ class GraphReader {
     return std::nullopt;
   }
 
+  std::optional<Attribute> ReadAttribute(const AttributeProto& attribute) const {
+    if (source_.function && !attribute.reference.empty()) return Referenced(attribute);
+    return DecodeAttribute(attribute, source_.tensors);
+  }
+
+  // Of several attributes, the first counts.
+  Tensor ReadConstant(const NodeProto& node) const {
+    try {
+      for (const AttributeProto& attribute : node.attributes) {
+        if (std::optional<Attribute> value = ReadAttribute(attribute)) {
+          return ConstantValue({{std::string(attribute.name), *value}}, source_.tensors);
+        }
+      }
+      throw InvalidArgument("it has no value");
+    } catch (const Error& error) {
+      throw error.At(Describe(node));
+    }
+  }
+
   Attributes ReadAttributes(const NodeProto& node) const {
     Attributes attributes;
     for (const AttributeProto& attribute : node.attributes) {
@@ -229,9 +267,7 @@ class GraphReader {
       if (attributes.Find(attribute.name)) {
         throw InvalidArgument("it has the attribute '{}' twice", attribute.name);
       }
-      std::optional<Attribute> value = attribute.reference.empty()
-                                           ? DecodeAttribute(attribute, source_.tensors)
-                                           : Referenced(attribute);
+      std::optional<Attribute> value = ReadAttribute(attribute);
       if (value) attributes.Set(std::string(attribute.name), std::move(*value));
     }
     return attributes;
@@ -250,8 +286,7 @@ class GraphReader {
             builder_.NewBody(listed ? Format("{}{}{}", attribute.name, kListedRoleMark, i)
                                     : std::string(attribute.name)));
         GraphBuilder builder(*spec.bodies.back());
-        GraphReader(attribute.graphs[i], builder, source_, this)
-            .ReadNested(spec.op->Has(Trait::kOpaque));
+        GraphReader(attribute.graphs[i], builder, source_, this).ReadNested(*spec.op);
       }
     }
   }
@@ -272,17 +307,36 @@ class GraphReader {
   }
 
   void ReadNode(const NodeProto& node) {
-    const Callee callee = Resolve(builder_.model().ops(), node, source_.opsets);
+    if (IsConstant(node)) {
+      if (values_.contains(node.outputs[0])) return;
+      return AddConstant(node.outputs[0], ReadConstant(node), "");
+    }
+    Callee callee = Resolve(builder_.model().ops(), node, source_.opsets);
+    if (!callee.def && node.outputs.empty() && HasOnlyOptionalResults(node, callee)) return;
+    // A graph is read again when its node is rejected, but each node is judged once.
+    if (const OpDef* def = source_.rejected ? source_.rejected->Find(node) : nullptr)
+      callee = {def};
+    if (const std::optional<Error> cause = TryNode(node, callee)) {
+      if (!source_.rejected) throw Error(*cause);
+      TENON_CHECK(!TryNode(node, {&source_.rejected->Add(node, callee, *cause)}));
+    }
+  }
+
+  // Adds the node, or returns why its operator rejects it. Throws if the file itself is at fault.
+  std::optional<Error> TryNode(const NodeProto& node, const Callee& callee) {
     NodeSpec spec;
     try {
       if (!callee.def && callee.version == 0) throw Unimplemented("its operator is unknown");
+      if (!callee.def && node.op_type == "Constant") {
+        throw InvalidArgument("it must have exactly one result");
+      }
       Draft draft{std::string(node.op_type), ReadOperands(node), ReadAttributes(node),
                   node.outputs.size(), node.read_outputs};
-      if (!callee.def && node.op_type == "Constant") {
-        if (node.outputs.size() != 1) throw InvalidArgument("it must have exactly one result");
-        return AddConstant(node.outputs[0], ConstantValue(draft.attributes, source_.tensors), "");
+      try {
+        spec.op = callee.def ? callee.def : &MakeCurrent(node, callee.version, draft);
+      } catch (const Error& error) {
+        return error.At(Describe(node));
       }
-      spec.op = callee.def ? callee.def : &MakeCurrent(node, callee.version, draft);
       spec.inputs = std::move(draft.inputs);
       spec.attributes = std::move(draft.attributes);
       spec.output_count = draft.output_count;
@@ -291,7 +345,14 @@ class GraphReader {
       throw error.At(Describe(node));
     }
     NameNode(node, spec);
-    DefineResults(node, builder_.EmitNode(std::move(spec)));
+    Node* added = nullptr;
+    try {
+      added = &builder_.EmitNode(std::move(spec));
+    } catch (const Error& error) {
+      return error;
+    }
+    DefineResults(node, *added);
+    return std::nullopt;
   }
 
   // A function's names are its own. An opaque node keeps its results' all the same, since nothing
@@ -318,7 +379,7 @@ class GraphReader {
       values_[name] = &value;
       const ValueInfoProto* info = infos_.lookup(name);
       if (!info || (!opaque && source_.function)) continue;
-      if (opaque) GraphBuilder::DeclareType(value, Trusted(DecodeType(info->type)));
+      if (opaque) GraphBuilder::DeclareType(value, WithoutShape(DecodeType(info->type)));
       GraphBuilder::NameValue(value, value.name(), CarryWithType(*info));
     }
   }
@@ -334,44 +395,19 @@ class GraphReader {
 
 }  // namespace
 
-Tensor ConstantValue(const Attributes& attributes, const TensorReader& tensors) {
-  if (std::distance(attributes.begin(), attributes.end()) != 1) {
-    throw InvalidArgument("it must have exactly one attribute");
-  }
-  const Attribute& value = attributes.begin()->second;
-  const auto length = [](const auto& list) { return Ints{static_cast<int64_t>(list.size())}; };
-  switch (value.kind()) {
-    case Attribute::Kind::kTensor:
-      return value.AsTensor();
-    case Attribute::Kind::kInt:
-      return Tensor::FromInts(DType::kInt64, {}, {value.AsInt()});
-    case Attribute::Kind::kInts:
-      return Tensor::OfInts(value.AsInts());
-    case Attribute::Kind::kFloat:
-      return Tensor::Scalar(DType::kFloat32, value.AsFloat());
-    case Attribute::Kind::kFloats:
-      return Tensor::FromDoubles(DType::kFloat32, length(value.AsFloats()),
-                                 {value.AsFloats().begin(), value.AsFloats().end()});
-    case Attribute::Kind::kString:
-      return StringTensor({}, {value.AsString()});
-    case Attribute::Kind::kStrings:
-      return StringTensor(length(value.AsStrings()),
-                          {value.AsStrings().begin(), value.AsStrings().end()});
-    case Attribute::Kind::kOpaque:
-      break;
-  }
-  for (const Field& field : Fields(value.AsOpaque().bytes)) {
-    if (field.number == AttributeProto::kSparseTensor) {
-      return tensors.Read(ParseSparseTensor(field.Bytes()));
-    }
-  }
-  throw InvalidArgument("its attribute '{}' holds no tensor", attributes.begin()->first);
-}
-
-void ReadMainGraph(const ModelProto& proto, const TensorReader& tensors, Model& model) {
-  Source source{proto.opsets, tensors, proto.ir_version};
-  GraphBuilder builder(model.graph());
+std::unique_ptr<Model> ReadModel(const ModelProto& proto, const TensorReader& tensors,
+                                 std::shared_ptr<const OpRegistry> ops) {
+  const auto own_ops = std::make_shared<OpRegistry>(std::move(ops));
+  auto model = std::make_unique<Model>(own_ops);
+  model->info() = {proto.ir_version, proto.opsets, std::make_shared<const std::string>(proto.rest)};
+  RejectedNodes rejected(*own_ops);
+  Source source{.opsets = proto.opsets,
+                .tensors = tensors,
+                .ir_version = proto.ir_version,
+                .rejected = &rejected};
+  GraphBuilder builder(model->graph());
   GraphReader(proto.graph, builder, source).ReadMain(HasTrainingInfo(proto.rest));
+  return model;
 }
 
 Values InlineFunction(GraphBuilder& builder, const Function& function, const Node& call,

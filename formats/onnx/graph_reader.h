@@ -1,6 +1,8 @@
 // Builds IR graphs from parsed ones.
 #pragma once
 
+#include <memory>
+
 #include "formats/onnx/operators.h"
 #include "formats/onnx/protos.h"
 #include "formats/onnx/tensor_reader.h"
@@ -8,11 +10,9 @@
 
 namespace tenon::onnx_format {
 
-// What a Constant node with these attributes holds.
-Tensor ConstantValue(const Attributes& attributes, const TensorReader& tensors);
-
-// Fills the empty main graph of `model`, whose registry came from DefineOperators.
-void ReadMainGraph(const ModelProto& proto, const TensorReader& tensors, Model& model);
+// The model that `proto` describes, over a registry that came from DefineOperators.
+std::unique_ptr<Model> ReadModel(const ModelProto& proto, const TensorReader& tensors,
+                                 std::shared_ptr<const OpRegistry> ops);
 
 // Builds `function`'s body on `inputs`, with the attributes of `call`, and returns its results.
 Values InlineFunction(GraphBuilder& builder, const Function& function, const Node& call,

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "formats/onnx/codec.h"
 #include "formats/onnx/graph_reader.h"
 #include "formats/onnx/mapped_pages.h"
 #include "formats/onnx/operators.h"
@@ -35,16 +36,32 @@ void CheckVersions(onnx_format::ModelProto& proto) {
   }
 }
 
+// ONNX Runtime takes a domain that it knows to be imported, at its newest version, if the model
+// does not say otherwise.
+void ImportKnownDomains(onnx_format::ModelProto& proto) {
+  constexpr std::pair<std::string_view, int64_t> kKnown[] = {{"", kNewestOpset},
+                                                             {"ai.onnx.ml", 5},
+                                                             {"com.microsoft", 1},
+                                                             {"com.microsoft.nchwc", 1},
+                                                             {"ai.onnx.preview", 1},
+                                                             {"ai.onnx.preview.training", 1},
+                                                             {"com.microsoft.experimental", 1}};
+  for (const onnx_format::NodeProto* node : AllNodes(proto.graph)) {
+    for (const auto& [domain, version] : kKnown) {
+      if (node->domain == domain) proto.opsets.try_emplace(std::string(domain), version);
+    }
+  }
+}
+
 // `file` is the mapping of `path`, and holds `bytes` unless they were parsed from text.
 std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRegistry> ops,
                               const std::string& path = {}, const MappedFile& file = {}) {
   if (bytes.empty()) throw InvalidArgument("it is empty");
   onnx_format::ModelProto proto = onnx_format::ParseModel(bytes);
   CheckVersions(proto);
-  auto model = std::make_unique<Model>(onnx_format::DefineOperators(proto, path, std::move(ops)));
-  model->info() = {proto.ir_version, proto.opsets, std::make_shared<const std::string>(proto.rest)};
-  onnx_format::ReadMainGraph(proto, onnx_format::TensorReader(path, file), *model);
-  return model;
+  ImportKnownDomains(proto);
+  ops = onnx_format::DefineOperators(proto, path, std::move(ops));
+  return onnx_format::ReadModel(proto, onnx_format::TensorReader(path, file), std::move(ops));
 }
 
 }  // namespace
@@ -74,6 +91,11 @@ std::unique_ptr<Model> ImportOnnxBytes(std::string_view bytes,
 std::unique_ptr<Model> ImportOnnxText(std::string_view text,
                                       std::shared_ptr<const OpRegistry> ops) {
   return Import(onnx_format::ParseModelText(text), std::move(ops));
+}
+
+Type DeclaredOnnxType(const Value& value) {
+  if (!value.carried()) return {};
+  return onnx_format::DecodeType(onnx_format::ParseValueInfo(*value.carried()).type);
 }
 
 }  // namespace tenon

@@ -1,5 +1,5 @@
 // ONNX into the IR. Operators of every opset are brought into their newest form, without adding a
-// node; those that tenon does not know become opaque.
+// node; those that tenon does not know become opaque, as do nodes that its rules reject.
 #pragma once
 
 #include <memory>
@@ -20,5 +20,8 @@ std::unique_ptr<Model> ImportOnnxBytes(std::string_view bytes,
 
 // A model in ONNX's text syntax.
 std::unique_ptr<Model> ImportOnnxText(std::string_view text, std::shared_ptr<const OpRegistry> ops);
+
+// What the file's `value_info` says of `value`. It may be stale, so no rewrite may rely on it.
+Type DeclaredOnnxType(const Value& value);
 
 }  // namespace tenon

@@ -99,12 +99,36 @@ NodeProto ParseNode(std::string_view bytes, int depth) {
   return node;
 }
 
-// Finds who reads whom: fills in `captures` and `read_outputs`, and sorts the nodes.
+// Leaves one constant of each name, and one input for it. As in ONNX Runtime the last counts, where
+// Constant nodes come after the dense initializers and before the sparse ones.
+void DropRepeatedConstants(GraphProto& graph) {
+  llvm::DenseMap<llvm::StringRef, size_t> counts;
+  const auto each_constant = [&](const auto& drop) {
+    const auto initializers = [&](bool sparse) {
+      std::erase_if(graph.initializers, [&](const TensorProto& tensor) {
+        return tensor.sparse == sparse && drop(tensor.name);
+      });
+    };
+    initializers(/*sparse=*/false);
+    std::erase_if(graph.nodes,
+                  [&](const NodeProto& node) { return IsConstant(node) && drop(node.outputs[0]); });
+    initializers(/*sparse=*/true);
+  };
+  each_constant([&](std::string_view name) { return ++counts[name] == 0; });
+  each_constant([&](std::string_view name) { return --counts[name] > 0; });
+  std::erase_if(graph.inputs, [&](const ValueInfoProto& input) {
+    const auto listings = counts.find(input.name);
+    return listings != counts.end() && ++listings->second > 1;
+  });
+}
+
+// Finds who reads whom: fills in `captures`, `read_outputs` and `is_read`, and sorts the nodes.
 class Linker {
  public:
   explicit Linker(GraphProto& graph) : graph_(graph) {}
 
   void Run() {
+    DropRepeatedConstants(graph_);
     DefineNames();
     bool sorted = true;
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
@@ -132,6 +156,7 @@ class Linker {
   struct Definition {
     size_t node = kNoNode;
     size_t output = 0;
+    TensorProto* initializer = nullptr;
   };
 
   void Define(std::string_view name, Definition definition) {
@@ -142,7 +167,7 @@ class Linker {
 
   void DefineNames() {
     definitions_.reserve(graph_.nodes.size() + graph_.initializers.size());
-    for (const TensorProto& tensor : graph_.initializers) Define(tensor.name, {});
+    for (TensorProto& tensor : graph_.initializers) Define(tensor.name, {.initializer = &tensor});
     llvm::DenseSet<llvm::StringRef> inputs;
     for (const ValueInfoProto& input : graph_.inputs) {
       if (!inputs.insert(input.name).second) {
@@ -152,6 +177,7 @@ class Linker {
     }
     for (size_t index = 0; index < graph_.nodes.size(); ++index) {
       const Names& outputs = graph_.nodes[index].outputs;
+      if (IsConstant(graph_.nodes[index]) && inputs.contains(outputs[0])) continue;
       for (size_t output = 0; output < outputs.size(); ++output) {
         if (!outputs[output].empty()) Define(outputs[output], {index, output});
       }
@@ -164,6 +190,7 @@ class Linker {
     const auto [entry, captured] = definitions_.try_emplace(name);
     if (captured) graph_.captures.push_back(name);
     const Definition definition = entry->second;
+    if (definition.initializer) definition.initializer->is_read = true;
     if (definition.node != kNoNode) {
       size_t& count = graph_.nodes[definition.node].read_outputs;
       count = std::max(count, definition.output + 1);
@@ -261,7 +288,7 @@ ModelProto ParseModel(std::string_view bytes) {
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
       case ModelProto::kIrVersion:
-        model.ir_version = field.Int();
+        model.ir_version = std::max<int64_t>(field.Int(), 1);
         break;
       case ModelProto::kOpset:
         ParseOpset(field.Bytes(), model.opsets);
@@ -363,6 +390,10 @@ TensorProto ParseSparseTensor(std::string_view bytes) {
   tensor.encoded = bytes;
   tensor.sparse = true;
   return tensor;
+}
+
+bool IsConstant(const NodeProto& node) {
+  return node.op_type == "Constant" && node.domain.empty() && node.outputs.size() == 1;
 }
 
 bool HasTrainingInfo(std::string_view rest) {

@@ -45,6 +45,8 @@ struct TensorProto {
   std::string_view encoded;
   bool sparse = false;
   bool external = false;
+  // Of an initializer: whether a node or an output, at any depth, reads it.
+  bool is_read = false;
   // Its doc string and metadata, as fields of a ValueInfoProto.
   std::string rest;
 };
@@ -187,13 +189,17 @@ struct ModelProto {
   std::string rest;
 };
 
-// These throw InvalidArgument for damaged data, a name that is defined twice, or a cycle.
+// These throw InvalidArgument for damaged data, a name that is defined twice, or a cycle. Only
+// initializers and Constant nodes may share a name, and all but the one that counts are dropped.
 ModelProto ParseModel(std::string_view bytes);
 FunctionProto ParseFunction(std::string_view bytes);
 AttributeProto ParseAttribute(std::string_view bytes);
 ValueInfoProto ParseValueInfo(std::string_view bytes);
 TensorProto ParseTensor(std::string_view bytes);
 TensorProto ParseSparseTensor(std::string_view bytes);
+
+// Whether it is a Constant with its one result, which runtimes take for an initializer.
+bool IsConstant(const NodeProto& node);
 
 // Of a ModelProto's `rest`.
 bool HasTrainingInfo(std::string_view rest);

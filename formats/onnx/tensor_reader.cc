@@ -75,8 +75,6 @@ DenseFields Split(std::string_view encoded) {
         parts.external_data[key] = value;
         break;
       }
-      case TensorProto::kSegment:
-        throw Unimplemented("it is stored in segments");
       default:
         break;
     }

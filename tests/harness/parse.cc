@@ -1,4 +1,6 @@
 #include "formats/onnx/import.h"
+#include "ir/walk.h"
+#include "ops/rejection.h"
 #include "ops/verifier.h"
 #include "support/errors.h"
 #include "tests/harness/harness.h"
@@ -11,6 +13,9 @@ std::unique_ptr<Model> Parse(std::string_view text, int64_t opset) {
       Format(R"(<ir_version: 10, opset_import: ["": {}, "tenon": 1, "custom": 1]>)", opset);
   std::unique_ptr<Model> model =
       ImportOnnxText(Format("{}{}", has_header ? "" : header, text), Ops());
+  for (const Node* node : AllNodes(model->graph())) {
+    if (const Error* cause = RejectionOf(*node)) throw Error(*cause);
+  }
   Verify(*model);
   return model;
 }
