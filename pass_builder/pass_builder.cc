@@ -1,6 +1,7 @@
 #include "pass_builder/pass_builder.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "pass_builder/default_lists.h"
@@ -40,10 +41,23 @@ std::vector<std::string> PassNames(List list) {
 }
 
 void EraseEvery(List& list, const std::string& pass) {
-  std::erase_if(list, [&](const PassEntry& entry) { return Spelling(entry) == pass; });
-  for (PassEntry& entry : list) EraseEvery(entry.group, pass);
-  std::erase_if(list,
-                [](const PassEntry& entry) { return entry.IsGroup() && entry.group.empty(); });
+  for (PassEntry& entry : list) {
+    if (Spelling(entry) != pass) EraseEvery(entry.group, pass);
+  }
+  std::erase_if(list, [&](const PassEntry& entry) {
+    return Spelling(entry) == pass || (entry.IsGroup() && entry.group.empty());
+  });
+}
+
+void DrawAfterEach(List& list) {
+  for (auto entry = list.begin(); entry != list.end(); ++entry) {
+    if (entry->IsGroup()) {
+      DrawAfterEach(entry->group);
+    } else if (entry->name != kGraphViz &&
+               (entry + 1 == list.end() || (entry + 1)->name != kGraphViz)) {
+      entry = list.insert(entry + 1, {kGraphViz});
+    }
+  }
 }
 
 // A name of Paddle's stands for the matching pass here, unless the list has it as it is.
@@ -62,26 +76,64 @@ void PutBeside(List& list, const std::string& pass, const PassEntry& entry, bool
   list.insert(place != list.end() && after ? place + 1 : place, entry);
 }
 
+struct Slot {
+  List* list;
+  List::iterator at;
+};
+
+// Something that an index can mean: a pass, or at the top level a group too.
+struct Item {
+  std::string name;
+  // Where to put an entry that is to come just before it: outside each group that it opens.
+  Slot front;
+  // What to erase to be rid of it: each group that holds nothing else goes with it.
+  Slot whole;
+};
+
+std::vector<Item> Items(List& list, bool top_level) {
+  std::vector<Item> items;
+  for (auto entry = list.begin(); entry != list.end(); ++entry) {
+    const Slot here = {&list, entry};
+    if (top_level || !entry->IsGroup()) {
+      items.push_back({Spelling(*entry), here, here});
+      continue;
+    }
+    std::vector<Item> members = Items(entry->group, top_level);
+    if (!members.empty()) members.front().front = here;
+    if (members.size() == 1) members.front().whole = here;
+    items.insert(items.end(), members.begin(), members.end());
+  }
+  return items;
+}
+
 // An index in a form that carries over to another list: "the second fc_fuse_pass".
 class Position {
  public:
-  Position(const std::vector<std::string>& names, size_t index) {
-    if (index == names.size()) return;
-    name_ = names[index];
-    earlier_ = std::count(names.begin(), names.begin() + static_cast<ptrdiff_t>(index), name_);
-  }
+  Position(const std::vector<Item>& items, size_t index)
+      : name_(items[index].name),
+        earlier_(std::ranges::count(std::span(items).first(index), name_, &Item::name)) {}
 
-  List::iterator In(List& list) const {
+  // Null if there is none.
+  const Item* In(const std::vector<Item>& items) const {
     ptrdiff_t seen = 0;
-    return std::find_if(list.begin(), list.end(), [&](const PassEntry& entry) {
-      return Spelling(entry) == name_ && seen++ == earlier_;
-    });
+    for (const Item& item : items) {
+      if (item.name == name_ && seen++ == earlier_) return &item;
+    }
+    return nullptr;
   }
 
  private:
   std::string name_;
-  ptrdiff_t earlier_ = -1;
+  ptrdiff_t earlier_;
 };
+
+// The number of passes before the first entry, at any depth, that is spelt `pass`. One must be.
+size_t PassesBefore(const List& list, const std::string& pass) {
+  const auto holder =
+      std::ranges::find_if(list, [&](const PassEntry& entry) { return Holds(entry, pass); });
+  return PassNames({list.begin(), holder}).size() +
+         (Spelling(*holder) == pass ? 0 : PassesBefore(holder->group, pass));
+}
 
 }  // namespace
 
@@ -103,24 +155,19 @@ PassEntry ParsePassEntry(const std::string& name) {
 PassBuilder::PassBuilder(const std::vector<std::string>& passes)
     : analysis_passes_(DefaultAnalysisPasses()) {
   for (const std::string& pass : passes) entries_.push_back(ParsePassEntry(pass));
-  UpdateNames();
+  names_ = PassNames(entries_);
 }
 
 void PassBuilder::Apply(Edit edit) {
   edit(entries_);
   edits_.push_back(std::move(edit));
-  UpdateNames();
-}
-
-void PassBuilder::UpdateNames() {
-  names_.clear();
-  for (const PassEntry& entry : entries_) names_.push_back(Spelling(entry));
+  names_ = PassNames(entries_);
 }
 
 void PassBuilder::Rebase(std::vector<PassEntry> defaults) {
   entries_ = std::move(defaults);
   for (const Edit& edit : edits_) edit(entries_);
-  UpdateNames();
+  names_ = PassNames(entries_);
 }
 
 void PassBuilder::SetPasses(std::initializer_list<std::string> passes) {
@@ -135,24 +182,36 @@ void PassBuilder::ClearPasses() { SetEntries({}); }
 
 void PassBuilder::AppendPass(const std::string& pass) { AppendEntry(ParsePassEntry(pass)); }
 
-void PassBuilder::AppendEntry(const PassEntry& entry) { InsertEntry(entries_.size(), entry); }
+void PassBuilder::AppendEntry(const PassEntry& entry) {
+  Apply([=](List& list) { list.push_back(entry); });
+}
 
 void PassBuilder::InsertPass(size_t idx, const std::string& pass) {
   InsertEntry(idx, ParsePassEntry(pass));
 }
 
 void PassBuilder::InsertEntry(size_t idx, const PassEntry& entry) {
-  if (idx > entries_.size()) {
+  InsertAt(idx, entry, /*top_level=*/false);
+}
+
+void PassBuilder::InsertAtTopLevel(size_t idx, const PassEntry& entry) {
+  InsertAt(idx, entry, /*top_level=*/true);
+}
+
+void PassBuilder::InsertAt(size_t idx, const PassEntry& entry, bool top_level) {
+  const std::vector<Item> now = Items(entries_, top_level);
+  if (idx > now.size()) {
     throw OutOfRange("cannot insert '{}' at index {}: the list has {} entries", entry.name, idx,
-                     entries_.size());
+                     now.size());
   }
-  // Where the other list lacks the pass that was there, the index is the best guide left.
-  Apply([=, position = Position(names_, idx), appends = idx == entries_.size()](List& list) {
-    const auto same = position.In(list);
-    list.insert(same != list.end() || appends
-                    ? same
-                    : list.begin() + static_cast<ptrdiff_t>(std::min(idx, list.size())),
-                entry);
+  if (idx == now.size()) return AppendEntry(entry);
+  Apply([=, position = Position(now, idx)](List& list) {
+    const std::vector<Item> items = Items(list, top_level);
+    const Item* next = position.In(items);
+    // Where the other list lacks the pass that was there, the index is the best guide left.
+    if (!next && idx < items.size()) next = &items[idx];
+    const Slot slot = next ? next->front : Slot{&list, list.end()};
+    slot.list->insert(slot.at, entry);
   });
 }
 
@@ -186,13 +245,19 @@ void PassBuilder::ExpectListed(const std::string& pass) const {
   }
 }
 
-void PassBuilder::DeletePass(size_t idx) {
-  if (idx >= entries_.size()) {
+void PassBuilder::DeletePass(size_t idx) { DeleteAt(idx, /*top_level=*/false); }
+
+void PassBuilder::DeleteAtTopLevel(size_t idx) { DeleteAt(idx, /*top_level=*/true); }
+
+void PassBuilder::DeleteAt(size_t idx, bool top_level) {
+  const std::vector<Item> now = Items(entries_, top_level);
+  if (idx >= now.size()) {
     throw OutOfRange("cannot delete the pass at index {}: the list has {} entries", idx,
-                     entries_.size());
+                     now.size());
   }
-  Apply([position = Position(names_, idx)](List& list) {
-    if (const auto same = position.In(list); same != list.end()) list.erase(same);
+  Apply([=, position = Position(now, idx)](List& list) {
+    const std::vector<Item> items = Items(list, top_level);
+    if (const Item* same = position.In(items)) same->whole.list->erase(same->whole.at);
   });
 }
 
@@ -206,21 +271,12 @@ void PassBuilder::DeletePass(const std::string& pass) {
 
 size_t PassBuilder::GetPassIndex(const std::string& pass) const {
   const std::string meant = Meant(entries_, pass);
-  for (size_t index = 0; index < entries_.size(); ++index) {
-    if (Holds(entries_[index], meant)) return index;
-  }
-  return static_cast<size_t>(-1);
+  const auto holds = [&](const PassEntry& entry) { return Holds(entry, meant); };
+  return std::ranges::any_of(entries_, holds) ? PassesBefore(entries_, meant)
+                                              : static_cast<size_t>(-1);
 }
 
-void PassBuilder::TurnOnDebug() {
-  Apply([](List& list) {
-    for (auto entry = list.begin(); entry != list.end(); ++entry) {
-      const bool drawn =
-          entry->name == kGraphViz || (entry + 1 != list.end() && (entry + 1)->name == kGraphViz);
-      if (!drawn) entry = list.insert(entry + 1, {kGraphViz});
-    }
-  });
-}
+void PassBuilder::TurnOnDebug() { Apply(DrawAfterEach); }
 
 std::string PassBuilder::DebugString() const {
   std::string text;

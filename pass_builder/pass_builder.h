@@ -16,28 +16,31 @@ namespace tenon {
 // The two lists of a job, with the methods of Paddle's PaddlePassBuilder. *IR passes* transform the
 // graph; *analysis passes* are the stages around them.
 //
-// Names are checked when the job starts, before any pass runs. A repeat group is one entry, whose
-// name is spelt "repeat(a+b)". A name from Paddle's default lists stands for the matching pass
-// here; one that has none is skipped with a warning.
+// An index means one pass of AllPasses(), which may be inside a repeat group. As an argument, a
+// group is spelt "repeat(a+b)". Names are checked when the job starts, before any pass runs. A name
+// from Paddle's default lists stands for the matching pass here; one that has none is skipped with
+// a warning.
 class PassBuilder {
  public:
   explicit PassBuilder(const std::vector<std::string>& passes);
 
   void SetPasses(std::initializer_list<std::string> passes);
   void AppendPass(const std::string& pass);
-  // The new entry gets index `idx`, which may be the list's size. Throws OutOfRange.
+  // The new pass gets index `idx`, which may be the list's size. It joins a group if both of its
+  // neighbours are in that group. Throws OutOfRange.
   void InsertPass(size_t idx, const std::string& pass);
   // Throws OutOfRange.
   void DeletePass(size_t idx);
   // Every occurrence, inside groups too. Warns if there is none.
   void DeletePass(const std::string& pass);
-  // Of the first entry that is, or holds, the pass; size_t(-1) if there is none.
+  // Of its first occurrence; size_t(-1) if there is none.
   size_t GetPassIndex(const std::string& pass) const;
   void ClearPasses();
-  // Follows each entry with graph_viz_pass, unless it already is.
+  // Follows each pass with graph_viz_pass, inside groups too, unless it already is.
   void TurnOnDebug();
-  // One line "  - name" per entry.
+  // One line "  - name" per pass.
   std::string DebugString() const;
+  // In order, those inside groups too.
   const std::vector<std::string>& AllPasses() const { return names_; }
   // Every name that was given to DeletePass.
   const std::unordered_set<std::string>& GetAllDeletedPasses() const { return deleted_; }
@@ -51,6 +54,9 @@ class PassBuilder {
   void SetEntries(const std::vector<PassEntry>& entries);
   void AppendEntry(const PassEntry& entry);
   void InsertEntry(size_t idx, const PassEntry& entry);
+  // These count as a pipeline file does: an index into entries(), where a group is one.
+  void InsertAtTopLevel(size_t idx, const PassEntry& entry);
+  void DeleteAtTopLevel(size_t idx);
   // Beside the first occurrence of `pass`, inside its group if it is in one. Throws NotFound.
   void InsertBefore(const std::string& pass, const PassEntry& entry);
   void InsertAfter(const std::string& pass, const PassEntry& entry);
@@ -70,9 +76,10 @@ class PassBuilder {
   using Edit = std::function<void(std::vector<PassEntry>&)>;
 
   void Apply(Edit edit);
+  void InsertAt(size_t idx, const PassEntry& entry, bool top_level);
+  void DeleteAt(size_t idx, bool top_level);
   void InsertBeside(const std::string& pass, const PassEntry& entry, bool after);
   void ExpectListed(const std::string& pass) const;
-  void UpdateNames();
 
   std::vector<PassEntry> entries_;
   std::vector<std::string> names_;
@@ -82,7 +89,7 @@ class PassBuilder {
   Logger logger_;
 };
 
-// The entry that AllPasses spells as `name`, without options.
+// The pass of that name, or the group that is spelt so, without options.
 PassEntry ParsePassEntry(const std::string& name);
 
 }  // namespace tenon

@@ -140,8 +140,7 @@ class PipelineReader {
       }
     };
     if (is({"delete"}) && edit.At("delete").IsNumber()) {
-      call(static_cast<void (PassBuilder::*)(size_t)>(&PassBuilder::DeletePass),
-           edit.At("delete").Int(0));
+      call(&PassBuilder::DeleteAtTopLevel, edit.At("delete").Int(0));
     } else if (is({"delete"})) {
       pipeline_.mentions.push_back(
           {edit.At("delete").place(), ParsePassEntry(edit.At("delete").String())});
@@ -151,7 +150,7 @@ class PipelineReader {
     } else if (is({"insert", "after"})) {
       call(&PassBuilder::InsertAfter, edit.At("after").String(), Entry(edit.At("insert")));
     } else if (is({"insert", "at"})) {
-      call(&PassBuilder::InsertEntry, edit.At("at").Int(0), Entry(edit.At("insert")));
+      call(&PassBuilder::InsertAtTopLevel, edit.At("at").Int(0), Entry(edit.At("insert")));
     } else if (is({"append"})) {
       builder_.AppendEntry(Entry(edit.At("append")));
     } else if (is({"append_analysis"})) {

@@ -197,7 +197,7 @@ tenon::Config Config::Resolve() const {
     const tenon::PassEntry& entry = builder.entries()[index];
     if (entry.name == "auto_mixed_precision_pass" && entry.options.values().empty() &&
         config.settings().precision.empty()) {
-      builder.DeletePass(index);
+      builder.DeleteAtTopLevel(index);
     }
   }
   if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();

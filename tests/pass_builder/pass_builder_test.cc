@@ -1,6 +1,9 @@
 #include "pass_builder/pass_builder.h"
 
+#include <algorithm>
+
 #include "pass_builder/default_lists.h"
+#include "pass_builder/pipeline.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {
@@ -44,14 +47,61 @@ TEST_CASE("turning on debug twice is the same as once") {
   CHECK(builder.AllPasses() == Names{"a", "graph_viz_pass", "b", "graph_viz_pass"});
 }
 
-TEST_CASE("a group is one entry, which names reach into") {
+bool HasEntries(const PassBuilder& builder, const Names& spellings) {
+  const std::function<bool(const PassEntry&, const PassEntry&)> same = [&](auto& a, auto& b) {
+    return a.name == b.name && std::ranges::equal(a.group, b.group, same);
+  };
+  return std::ranges::equal(builder.entries(), PassBuilder(spellings).entries(), same);
+}
+
+TEST_CASE("names reach into groups") {
   PassBuilder builder({"a", "repeat(b+repeat(c+d))"});
-  CHECK(builder.GetPassIndex("d") == 1);
   builder.InsertAfter("c", {"e"});
   builder.DeletePass("b");
-  CHECK(builder.AllPasses() == Names{"a", "repeat(repeat(c+e+d))"});
+  CHECK(HasEntries(builder, {"a", "repeat(repeat(c+e+d))"}));
   for (const char* pass : {"c", "d", "e"}) builder.DeletePass(pass);
-  CHECK(builder.AllPasses() == Names{"a"});
+  CHECK(HasEntries(builder, {"a"}));
+}
+
+TEST_CASE("an index means one pass, inside a group too") {
+  PassBuilder builder({"a", "repeat(b+repeat(c+d))", "e"});
+  CHECK(builder.AllPasses() == Names{"a", "b", "c", "d", "e"});
+  CHECK(builder.DebugString() == "  - a\n  - b\n  - c\n  - d\n  - e\n");
+  CHECK(builder.GetPassIndex("d") == 3);
+  CHECK(builder.GetPassIndex("repeat(c+d)") == 2);
+  builder.InsertPass(4, "after");
+  builder.InsertPass(3, "inner");
+  builder.InsertPass(2, "outer");
+  builder.InsertPass(1, "before");
+  CHECK(HasEntries(builder, {"a", "before", "repeat(b+outer+repeat(c+inner+d))", "after", "e"}));
+  for (const char* pass : {"inner", "c", "d"}) builder.DeletePass(builder.GetPassIndex(pass));
+  CHECK(HasEntries(builder, {"a", "before", "repeat(b+outer)", "after", "e"}));
+}
+
+TEST_CASE("deleting at a pass's index deletes that one pass, also after a change of target") {
+  Pipeline pipeline;
+  pipeline.builder.DeletePass(pipeline.builder.GetPassIndex("constant_folding_pass"));
+  pipeline.SetTarget("onnx");
+  Pipeline untouched;
+  untouched.SetTarget("onnx");
+  Names expected = untouched.builder.AllPasses();
+  expected.erase(std::ranges::find(expected, "constant_folding_pass"));
+  CHECK(pipeline.builder.AllPasses() == expected);
+}
+
+TEST_CASE("debugging draws after each pass of a group") {
+  PassBuilder builder({"repeat(a+b)"});
+  builder.TurnOnDebug();
+  builder.TurnOnDebug();
+  CHECK(HasEntries(builder, {"repeat(a+graph_viz_pass+b+graph_viz_pass)"}));
+}
+
+TEST_CASE("a pipeline file's index counts a group as one") {
+  Pipeline pipeline;
+  ReadPipelineText(R"({"passes": [{"repeat": ["a", "b"]}, {"repeat": ["c", "d"]}, "e"],
+                       "edits": [{"delete": 1}, {"insert": "f", "at": 1}]})",
+                   "p.json", pipeline);
+  CHECK(HasEntries(pipeline.builder, {"repeat(a+b)", "f", "e"}));
 }
 
 TEST_CASE("edits carry over to another default list") {

@@ -66,9 +66,9 @@ def test_print_and_viz_show_the_graph_as_read_unless_a_pipeline_flag_is_given(te
         assert (tenon.folder / f"g.{suffix}").read_bytes().startswith(start)
 
 
-def test_debug_leaves_one_valid_dot_file_per_entry(tenon, model):
+def test_debug_leaves_one_valid_dot_file_per_pass(tenon, model):
     entries = tenon.json("passes", "--target", "cpu")["passes"]
-    names = [entry if isinstance(entry, str) else "repeat" for entry in entries]
+    names = [name for e in entries for name in ([e] if isinstance(e, str) else e["repeat"])]
     tenon("opt", model, "-o", "o.onnx", "--target", "cpu", "--debug", "dumps/deep")
     files = list((tenon.folder / "dumps/deep").iterdir())
     assert {f.name for f in files} == {f"{n}_ir_{name}.dot" for n, name in enumerate(names)}
