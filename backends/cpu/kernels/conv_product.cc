@@ -42,21 +42,21 @@ ConvProduct::ConvProduct(const Convolution& conv, int64_t elements, ScratchPlan&
   image.back() = groups_ * elements;
   const Ints strides = PlanPadding(conv.window, image, scratch);
 
-  Ints positions = PhysicalShape(conv.y.shape, Layout::kChannelsLast), runs = conv.window.kernel;
-  positions.pop_back();
-  Ints position_steps = strides, run_steps;
+  positions_ = PhysicalShape(conv.y.shape, Layout::kChannelsLast);
+  positions_.pop_back();
+  position_steps_.assign(strides.begin(), strides.end() - 1);
+  Ints runs = conv.window.kernel, run_steps;
   for (size_t axis = 0; axis < runs.size(); ++axis) {
     run_steps.push_back(strides[axis + 1] * conv.window.dilations[axis]);
-    position_steps[axis + 1] *= conv.window.strides[axis];
+    position_steps_[axis + 1] *= conv.window.strides[axis];
   }
   // Taps that follow one another in memory make one run.
   for (int64_t length = elements; !runs.empty(); runs.pop_back()) {
     if (runs.back() > 1 && run_steps[runs.size() - 1] != length) break;
     length *= runs.back();
   }
-  row_offsets_ = Offsets(positions, position_steps);
   run_offsets_ = Offsets(runs, run_steps);
-  sizes_ = {.rows = ElementCount(positions),
+  sizes_ = {.rows = ElementCount(positions_),
             .columns = conv.outputs,
             .depth = conv.taps * elements,
             .c_step = conv.y.shape[1],
@@ -115,7 +115,7 @@ void ConvProduct::Run(const Buffers& buffers, const MatrixProduct& operands) con
   p.addend = operands.addend;
   p.scales = operands.scales;
   p.arithmetic = operands.arithmetic;
-  p.row_offsets = row_offsets_.data();
+  p.row_starts = {positions_, position_steps_};
   p.run_offsets = run_offsets_.data();
   if (groups_ == 1) return MultiplyInParallel(threads_, p);
 

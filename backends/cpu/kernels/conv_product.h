@@ -31,7 +31,8 @@ class ConvProduct {
   int64_t groups_;
   int64_t elements_;
   MatrixProduct sizes_;
-  Ints row_offsets_;
+  Ints positions_;
+  Ints position_steps_;
   Ints run_offsets_;
   ScratchPlan::Part padded_;
   std::vector<LoopNest> borders_;

@@ -131,7 +131,7 @@ MatrixProduct MatrixProduct::Rows(int64_t first, int64_t end) const {
   MatrixProduct part = *this;
   part.rows = end - first;
   part.a += first * a_step;
-  if (row_offsets) part.row_offsets += first;
+  part.row_starts.first += first;
   part.c += first * c_step;
   if (addend) part.addend += first * c_step;
   return part;
@@ -149,9 +149,37 @@ MatrixProduct MatrixProduct::Columns(int64_t first_panel, int64_t end_panel) con
   return part;
 }
 
-void Multiply(const MatrixProduct& product) {
+namespace {
+
+void ListOffsets(const Grid& grid, std::span<int64_t> offsets) {
+  const int64_t width = grid.sizes.back(), step = grid.steps.back();
+  for (int64_t done = 0; done < std::ssize(offsets);) {
+    int64_t offset = 0, rest = grid.first + done;
+    const int64_t end = std::min(done + width - rest % width, std::ssize(offsets));
+    for (size_t axis = grid.sizes.size(); axis-- > 0; rest /= grid.sizes[axis])
+      offset += rest % grid.sizes[axis] * grid.steps[axis];
+    for (; done < end; ++done, offset += step) offsets[done] = offset;
+  }
+}
+
+void MultiplyListed(const MatrixProduct& product) {
   static const auto kMultiply = HWY_DISPATCH_TABLE(MultiplyFloats)[DispatchIndex()];
   product.arithmetic == Arithmetic::kFloat32 ? kMultiply(product) : MultiplyPairs(product);
+}
+
+}  // namespace
+
+void Multiply(const MatrixProduct& product) {
+  if (product.row_starts.sizes.empty()) return MultiplyListed(product);
+  // A whole number of any blocks of rows.
+  constexpr int64_t kListedRows = 1152;
+  int64_t offsets[kListedRows];
+  for (int64_t first = 0; first < product.rows; first += kListedRows) {
+    MatrixProduct part = product.Rows(first, std::min(first + kListedRows, product.rows));
+    ListOffsets(part.row_starts, std::span(offsets).first(part.rows));
+    part.row_offsets = offsets;
+    MultiplyListed(part);
+  }
 }
 
 }  // namespace tenon::cpu

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "backends/cpu/simd/plane.h"
 
@@ -44,6 +45,15 @@ enum class Arithmetic : std::uint8_t {
   kInt16Pairs,
 };
 
+// Places in an image, in row-major order. They are counted off as they are needed, since a table of
+// them would be as large as the image.
+struct Grid {
+  std::span<const int64_t> sizes;
+  std::span<const int64_t> steps;
+  // How many to pass over.
+  int64_t first = 0;
+};
+
 // c = activation(a b * scales + bias + addend). No size is zero. Pairs need `b` packed.
 struct MatrixProduct {
   int64_t rows = 0;
@@ -60,15 +70,17 @@ struct MatrixProduct {
   // Null, or laid out like `c`, which it may be.
   const float* addend = nullptr;
   Epilogue activation = {};
-  // These gather `a` from an image, with an `a_step` of 0. Row i starts at `a + row_offsets[i]`,
-  // and is made of `run_count` contiguous runs of equal length, which start at `run_offsets` from
-  // there.
-  const int64_t* row_offsets = nullptr;
+  // These gather `a` from an image, with an `a_step` of 0. Each row starts at the next place of
+  // `row_starts`, and is made of `run_count` contiguous runs of equal length, which start at
+  // `run_offsets` from there.
+  Grid row_starts = {};
   const int64_t* run_offsets = nullptr;
   int64_t run_count = 1;
   // One per column, or null. With these there is no addend.
   const float* scales = nullptr;
   Arithmetic arithmetic = Arithmetic::kFloat32;
+  // Multiply lists `row_starts` here, for some rows at a time.
+  const int64_t* row_offsets = nullptr;
 
   // The part that makes those rows, or those panels of columns, of `c`.
   MatrixProduct Rows(int64_t first, int64_t end) const;
