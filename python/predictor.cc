@@ -6,6 +6,7 @@
 #include "eval/runner.h"
 #include "python/handles.h"
 #include "runtime/program.h"
+#include "support/fork.h"
 
 namespace tenon::python {
 namespace {
@@ -32,8 +33,9 @@ class SharedPredictor {
       }
     }
     {
+      std::mutex& turn = Turn();
       const nb::gil_scoped_release release;
-      const std::scoped_lock lock(mutex_);
+      const std::scoped_lock lock(turn);
       outputs = predictor_->Run(inputs);
       CopyWhatIsShared(outputs);
     }
@@ -49,12 +51,25 @@ class SharedPredictor {
   }
 
   std::vector<Fallback> Fallbacks() {
+    std::mutex& turn = Turn();
     const nb::gil_scoped_release release;
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(turn);
     return predictor_->program().fallbacks();
   }
 
  private:
+  // The lock that the threads share. After a fork it may be held by a thread that is gone, and the
+  // predictor be in mid-run: both are then abandoned for new ones. Call it with the GIL held.
+  std::mutex& Turn() {
+    if (std::exchange(fork_depth_, ForkDepth()) != ForkDepth() &&
+        !std::unique_lock(*mutex_, std::try_to_lock)) {
+      (void)std::exchange(mutex_, std::make_unique<std::mutex>()).release();
+      (void)new auto(std::exchange(predictor_, predictor_->Clone()));
+      program_ = nullptr;
+    }
+    return *mutex_;
+  }
+
   // The caller may write to an array. A result can be a weight, another result, or a small tensor
   // that the plan worked out once.
   void CopyWhatIsShared(NamedTensors& outputs) {
@@ -75,7 +90,8 @@ class SharedPredictor {
 
   std::shared_ptr<Predictor> predictor_;
   std::vector<std::string> output_names_ = predictor_->GetOutputNames();
-  std::mutex mutex_;
+  std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
+  int fork_depth_ = ForkDepth();
   const Program* program_ = nullptr;
   std::unordered_set<const std::byte*> weights_;
 };

@@ -73,7 +73,7 @@ class Executor::Machine {
         plans_(program.schedule.instruction_count()) {
     if (program.device) {
       session_ =
-          std::make_unique<DeviceSession>(*program.device, program.backends[0]->name(), stream);
+          std::make_unique<DeviceSession>(UsableDevice(), program.backends[0]->name(), stream);
     } else if (stream) {
       throw NoDevice();
     }
@@ -98,7 +98,7 @@ class Executor::Machine {
     context_ = {options.profile, to_host, &pool_};
     pool_.Trim();
     arena_bytes_ = 0;
-    if (session_) session_->SetProfile(options.profile);
+    if (session_) session().SetProfile(options.profile);
     const llvm::scope_exit end_profile([&] {
       if (session_) session_->SetProfile(nullptr);
     });
@@ -120,12 +120,16 @@ class Executor::Machine {
 
   DeviceSession& session() const {
     if (!session_) throw NoDevice();
+    UsableDevice();
     return *session_;
   }
 
   size_t arena_bytes() const { return arena_bytes_; }
 
  private:
+  // The backend throws if its device can no longer be used, as after a fork.
+  Device& UsableDevice() const { return *program_.backends[0]->device(); }
+
   static Error NoDevice() {
     return PreconditionNotMet("the model runs on the host, and has no device")
         .WithHint("Streams and device buffers need the target cuda or opencl.");

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "support/fork.h"
+
 namespace tenon {
 namespace {
 
@@ -18,7 +20,7 @@ size_t BlockSize(size_t bytes) {
 }  // namespace
 
 struct TensorPool::Shelf {
-  std::mutex mutex;
+  ForkSafeMutex mutex;
   // By size. Those that came back since the last Trim, and before it.
   std::multimap<size_t, Tensor> fresh, stale;
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/errors.h"
+#include "support/fork.h"
 
 namespace tenon {
 
@@ -18,7 +19,7 @@ struct WeightCache::State {
   };
 
   Device* device;
-  std::recursive_mutex mutex = {};
+  ForkSafeMutex mutex = {};
   std::unique_ptr<Stream> stream = {};
   std::map<std::pair<const Value*, std::string>, Tensor> packed = {};
   std::map<std::tuple<const std::byte*, DType, Ints, std::string>, Uploaded> uploaded = {};

@@ -1,5 +1,6 @@
 #include "backends/gpu/gpu_backend.h"
 
+#include <map>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -12,9 +13,20 @@
 #include "backends/gpu/tiled/tiled_kernels.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/fork.h"
 
 namespace tenon {
 namespace {
+
+// A driver's threads do not survive a fork, and a child would wait for them for ever.
+void ExpectOwnDriver(const std::string& name) {
+  static ForkSafeMutex mutex;
+  static std::map<std::string, int> started_at;
+  const std::lock_guard lock(mutex);
+  if (started_at.try_emplace(name, ForkDepth()).first->second == ForkDepth()) return;
+  throw Unavailable("the {} driver was started before this process was forked", name)
+      .WithHint("Fork before the first GPU predictor is made, or spawn the process instead.");
+}
 
 class GpuBackend : public Backend {
  public:
@@ -27,6 +39,7 @@ class GpuBackend : public Backend {
   std::string_view name() const override { return name_; }
 
   GpuDevice* device() const override {
+    ExpectOwnDriver(name_);
     const std::lock_guard lock(mutex_);
     if (!device_) {
       device_ = open_(options_);

@@ -13,6 +13,7 @@
 #include "formats/onnx/codec.h"
 #include "ops/op_def.h"
 #include "support/errors.h"
+#include "support/fork.h"
 
 // libonnx defines GetOpSchema<Name_Onnx_verN>() for each version of each operator.
 #define TENON_EACH(f, name, version, ...) \
@@ -140,7 +141,7 @@ struct Built {
 };
 
 const Built* Build(std::string_view op, int64_t opset) {
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   static std::map<const Version*, const Built*>& cache =
       *new std::map<const Version*, const Built*>;
   const Version* version = FindVersion(op, opset);

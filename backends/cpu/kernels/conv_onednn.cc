@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <oneapi/dnnl/dnnl_debug.h>
+#include <pthread.h>
 
 #include <memory>
 #include <string>
@@ -50,6 +51,9 @@ dnnl_engine_t Engine() {
 class ThreadCount {
  public:
   explicit ThreadCount(int threads) : before_(omp_get_max_threads()) {
+    // A forked child would wait for ever for OpenMP's threads, so they end before a fork.
+    [[maybe_unused]] static const int kWatching =
+        pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
     omp_set_num_threads(threads);
   }
   ThreadCount(const ThreadCount&) = delete;

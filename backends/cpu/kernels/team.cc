@@ -12,6 +12,8 @@
 #include <utility>
 #include <vector>
 
+#include "support/fork.h"
+
 namespace tenon::cpu {
 namespace {
 
@@ -111,6 +113,7 @@ class Team {
   }
 
   void Run(int parts, Work work) {
+    if (std::exchange(fork_depth_, ForkDepth()) != ForkDepth()) mailboxes_.clear();
     while (std::ssize(mailboxes_) < parts - 1) Hire();
     for (int part = 1; part < parts; ++part) mailboxes_[part - 1]->Offer(work);
     std::exception_ptr failure = RunPart(work, 0);
@@ -133,6 +136,8 @@ class Team {
   }
 
   std::vector<std::shared_ptr<Mailbox>> mailboxes_;
+  // A forked child hires helpers of its own.
+  int fork_depth_ = 0;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 // The threads that help one calling thread.
 //
 // A part is only *offered* to its helper. If that has not taken it when the caller is done with its
-// own, because it sleeps, has lost its core or did not survive a fork, the caller does it. So a run
+// own, because it sleeps or has lost its core, the caller does it. So a run
 // never waits for a thread to wake, and is not much slower than on one thread however busy the
 // machine is.
 #pragma once
