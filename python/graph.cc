@@ -12,6 +12,26 @@ constexpr size_t kMaxNotebookNodes = 2000;
 
 using Size = std::optional<std::variant<int64_t, std::string>>;
 
+// A list or dict that raises when it is edited, since that could not change the graph.
+nb::object ReadOnly(nb::object plain) {
+  const char* view = nb::isinstance<nb::list>(plain)   ? "ReadOnlyList"
+                     : nb::isinstance<nb::dict>(plain) ? "ReadOnlyDict"
+                                                       : nullptr;
+  return view ? nb::module_::import_("tenon._views").attr(view)(plain) : plain;
+}
+
+// Defines a property that shows what `get` returns. Its type in the stubs is `type`.
+template <typename T, typename Get>
+void DefineView(nb::class_<Handle<T>>& bound, const char* name, const char* type, Get get,
+                const char* doc = "") {
+  bound.def_prop_ro(
+      name,
+      [=](const Handle<T>& self) {
+        return self.Remembered(name, [&] { return ReadOnly(nb::cast(get(self))); });
+      },
+      nb::sig(Format("def {}(self) -> {}", name, type).c_str()), doc);
+}
+
 nb::object ToPython(const Attribute& attribute) {
   switch (attribute.kind()) {
     case Attribute::Kind::kInt:
@@ -53,6 +73,19 @@ std::vector<NodeHandle> UsersOf(const ValueHandle& value) {
   return users;
 }
 
+std::vector<std::optional<ValueHandle>> OperandsOf(const NodeHandle& node) {
+  std::vector<std::optional<ValueHandle>> operands;
+  for (Value* input : node->inputs()) operands.push_back(node.ToOptional(input));
+  return operands;
+}
+
+std::map<std::string, nb::object> AttributesOf(const NodeHandle& node) {
+  std::map<std::string, nb::object> all;
+  for (const auto& [name, attribute] : node->op().defaults.With(node->attributes()))
+    all[name] = ReadOnly(ToPython(attribute));
+  return all;
+}
+
 std::map<std::string, ValueHandle> ByPort(const GraphHandle& graph, const std::vector<Port>& ports,
                                           const Values& values) {
   std::map<std::string, ValueHandle> named;
@@ -90,7 +123,10 @@ void BindGraph(nb::module_& module) {
 
   value.def_prop_ro("name", [](const ValueHandle& self) { return self->name(); })
       .def_prop_ro("dtype", [](const ValueHandle& self) { return ToString(self->dtype()); })
-      .def_prop_ro("shape", ShapeOf, "Each size is a number, an expression, or None if unknown.")
+      .def_prop_ro(
+          "shape", [](const ValueHandle& self) { return ReadOnly(nb::cast(ShapeOf(self))); },
+          nb::sig("def shape(self) -> list[int | str | None] | None"),
+          "Each size is a number, an expression, or None if unknown.")
       .def_prop_ro("constant",
                    [](const ValueHandle& self) {
                      return self->constant()
@@ -99,45 +135,34 @@ void BindGraph(nb::module_& module) {
                    })
       .def_prop_ro("producer",
                    [](const ValueHandle& self) { return self.ToOptional(self->producer()); })
-      .def_prop_ro("users", UsersOf)
       .def_prop_ro("is_output", [](const ValueHandle& self) { return self->IsOutput(); })
       .def("__repr__", [](const ValueHandle& self) { return Describe(*self); });
+  DefineView(value, "users", "list[Node]", UsersOf);
 
   node.def_prop_ro("op", [](const NodeHandle& self) { return self->op().id; })
       .def_prop_ro("name", [](const NodeHandle& self) { return self->source_name(); })
-      .def_prop_ro(
-          "inputs",
-          [](const NodeHandle& self) {
-            std::vector<std::optional<ValueHandle>> inputs;
-            for (Value* input : self->inputs()) inputs.push_back(self.ToOptional(input));
-            return inputs;
-          },
-          "None stands for an operand that is left out.")
-      .def_prop_ro("outputs", [](const NodeHandle& self) { return self.ToAll(self->outputs()); })
-      .def_prop_ro(
-          "attributes",
-          [](const NodeHandle& self) {
-            std::map<std::string, nb::object> all;
-            for (const auto& [name, attribute] : self->op().defaults.With(self->attributes()))
-              all[name] = ToPython(attribute);
-            return all;
-          },
-          "With the operator's defaults.")
       .def_prop_ro("erased", [](const NodeHandle& self) { return self->erased(); })
       .def("__repr__", [](const NodeHandle& self) { return Describe(*self); });
+  DefineView(node, "inputs", "list[Value | None]", OperandsOf,
+             "None stands for an operand that is left out.");
+  DefineView(node, "outputs", "list[Value]",
+             [](const NodeHandle& self) { return self.ToAll(self->outputs()); });
+  DefineView(node, "attributes", "dict[str, object]", AttributesOf,
+             "With the operator's defaults.");
 
-  HandleClass<Graph>(module, "Graph", "A model's graph. A notebook shows it as a picture.")
-      .def_prop_ro(
-          "nodes", [](const GraphHandle& self) { return self.ToAll(AllNodes(*self)); },
-          "Those that there are now, in order, nested ones too.")
-      .def_prop_ro(
-          "inputs",
-          [](const GraphHandle& self) { return ByPort(self, self->input_ports(), self->inputs()); })
-      .def_prop_ro("outputs",
-                   [](const GraphHandle& self) {
-                     return ByPort(self, self->output_ports(), self->outputs());
-                   })
-      .def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
+  auto graph =
+      HandleClass<Graph>(module, "Graph", "A model's graph. A notebook shows it as a picture.");
+  DefineView(
+      graph, "nodes", "list[Node]",
+      [](const GraphHandle& self) { return self.ToAll(AllNodes(*self)); },
+      "Those that there are now, in order, nested ones too.");
+  DefineView(graph, "inputs", "dict[str, Value]", [](const GraphHandle& self) {
+    return ByPort(self, self->input_ports(), self->inputs());
+  });
+  DefineView(graph, "outputs", "dict[str, Value]", [](const GraphHandle& self) {
+    return ByPort(self, self->output_ports(), self->outputs());
+  });
+  graph.def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
       .def("to_svg", Svg)
       .def("_repr_svg_",
            [](const GraphHandle& self) {

@@ -8,8 +8,8 @@ namespace tenon::python {
 
 // How long the handles into one model are good for.
 struct Scope {
-  // Null for the model of a running pass, which is open until the pass returns.
-  std::shared_ptr<const Model> model = {};
+  // It does not own the model of a running pass, which is open until the pass returns.
+  std::shared_ptr<const Model> model;
   bool open = true;
 };
 
@@ -25,7 +25,9 @@ class Handle {
     return *target_;
   }
   T* operator->() const { return &**this; }
-  bool operator==(const Handle& other) const = default;
+  bool operator==(const Handle& other) const {
+    return scope_ == other.scope_ && target_ == other.target_;
+  }
   size_t Hash() const { return std::hash<T*>()(target_); }
   const std::shared_ptr<const Scope>& scope() const { return scope_; }
 
@@ -45,9 +47,25 @@ class Handle {
     return handles;
   }
 
+  // What `make` returns. If that is long it is kept until the model changes, so that a loop over
+  // `graph.nodes[i]` takes linear time.
+  template <typename Make>
+  nb::object Remembered(std::string_view name, Make make) const {
+    constexpr size_t kLong = 16;
+    (void)**this;
+    if (std::exchange(revision_, scope_->model->revision()) != scope_->model->revision())
+      views_.clear();
+    if (const auto kept = views_.find(name); kept != views_.end()) return kept->second;
+    nb::object view = make();
+    if (nb::len(view) > kLong) views_[name] = view;
+    return view;
+  }
+
  private:
   std::shared_ptr<const Scope> scope_;
   T* target_;
+  mutable std::map<std::string_view, nb::object> views_;
+  mutable uint64_t revision_ = 0;
 };
 
 using GraphHandle = Handle<Graph>;

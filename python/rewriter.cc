@@ -104,7 +104,8 @@ bool Replace(const RewriterHandle& self, const NodeHandle& handle,
 PassDef MakePass(const std::string& name, const std::string& purpose, PassFunction function) {
   return PassDef(name, purpose)
       .Runs(Numerics::kReassociates, {}, [function = std::move(function)](PassContext& context) {
-        const auto scope = std::make_shared<Scope>();
+        const auto scope = std::make_shared<Scope>(
+            std::shared_ptr<const Model>(std::shared_ptr<void>(), &context.model()));
         const llvm::scope_exit close([&] { scope->open = false; });
         function({scope, context.model().graph()}, {scope, context});
         // So that a fault is laid at this pass's door, and the next can trust its graph.

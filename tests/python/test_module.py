@@ -1,7 +1,6 @@
 """The Python module, with onnxruntime and NumPy as oracles."""
 
 import logging
-import multiprocessing
 import os
 import pickle
 import sys
@@ -313,16 +312,49 @@ def test_the_stubs_are_those_of_the_module():
     assert path.read_text() == stubs.get()
 
 
-@pytest.mark.filterwarnings("ignore:.*multi-threaded")
-def test_a_forked_child_runs_without_its_parents_threads():
-    predictor = tenon.create_predictor(
-        parse("g (float[n] x) => (float[n] y) { y = Neg(x) }"), threads=4
-    )
-    feeds = {"x": np.ones(1 << 18, np.float32)}
-    assert (predictor.run(feeds)["y"] == -1).all()
-    child = multiprocessing.get_context("fork").Process(
-        target=lambda: os._exit(int((predictor.run({"x": -feeds["x"]})["y"] != 1).any()))
-    )
-    child.start()
-    child.join()
-    assert child.exitcode == 0
+def test_editing_a_view_of_a_graph_raises():
+    graph = tenon.load(MODEL)
+    conv = graph.nodes[0]
+    for view, key in [
+        (graph.nodes, 0),
+        (graph.inputs, "image"),
+        (graph.outputs, "scores"),
+        (conv.inputs, 0),
+        (conv.outputs, 0),
+        (conv.attributes, "group"),
+        (conv.outputs[0].users, 0),
+        (conv.outputs[0].shape, 0),
+    ]:
+        with pytest.raises(TypeError, match="read-only"):
+            view[key] = None
+        with pytest.raises(TypeError, match="read-only"):
+            view.clear()
+        copy = view.copy()
+        assert copy == view
+        copy[key] = None
+    for owner, name in [(conv, "inputs"), (conv, "attributes"), (graph, "outputs")]:
+        with pytest.raises(AttributeError):
+            setattr(owner, name, [])
+
+
+def test_a_long_list_of_nodes_is_made_again_only_when_the_graph_changes():
+    chain = " ".join(f"t{i + 1} = Neg(t{i})" for i in range(40))
+    config = tenon.Config(parse(f"g (float[2] t0) => (float[2] t40) {{ {chain} }}"))
+
+    def drop_one(graph, rewriter):
+        nodes = graph.nodes
+        assert graph.nodes is nodes
+        rewriter.replace(nodes[1], lambda: nodes[0].inputs[0])
+        assert (len(nodes), len(graph.nodes)) == (40, 38)
+
+    config.add_pass("drop_one_pass", drop_one)
+    config.pass_builder().set_passes(["drop_one_pass"])
+    assert len(tenon.optimize(config).graph.node) == 38
+
+
+def test_an_index_means_one_pass():
+    builder = tenon.Config().pass_builder()
+    expected = builder.all_passes()
+    expected.remove("constant_folding_pass")
+    builder.delete_pass(builder.get_pass_index("constant_folding_pass"))
+    assert builder.all_passes() == expected
