@@ -2,24 +2,19 @@
 
 #include <graphviz/gvc.h>
 
-#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
 
 #include "support/errors.h"
+#include "support/fork.h"
+#include "viz/sections.h"
 
 namespace tenon {
 namespace {
 
-// Layout takes more than quadratic time, and nobody reads such a picture.
+// Nobody reads a larger picture.
 constexpr int kMaxNodes = 5000;
-// Above this, edge routing and crossing reduction are cut short.
-constexpr int kMaxCarefulNodes = 300;
-
-void SetGraphAttribute(Agraph_t* graph, std::string name, const char* value) {
-  agsafeset(graph, name.data(), value, "");
-}
 
 std::string LastError() {
   const std::unique_ptr<char, void (*)(void*)> message(aglasterr(), std::free);
@@ -35,7 +30,7 @@ std::string Render(const std::string& dot, const std::string& format) {
         .WithHint("The formats are dot, svg and png.");
 
   // Graphviz keeps its state in globals.
-  static std::mutex mutex;
+  static ForkSafeMutex mutex;
   const std::lock_guard lock(mutex);
   static GVC_t* const kContext = gvContext();
   agseterr(AGMAX);
@@ -47,11 +42,7 @@ std::string Render(const std::string& dot, const std::string& format) {
                             agnnodes(graph.get()), kMaxNodes)
         .WithHint("Draw a part, with --inputs and --outputs, or write DOT.");
   }
-  if (agnnodes(graph.get()) > kMaxCarefulNodes) {
-    for (const char* limit : {"nslimit", "nslimit1", "mclimit"})
-      SetGraphAttribute(graph.get(), limit, "0.5");
-    SetGraphAttribute(graph.get(), "splines", "line");
-  }
+  CutIntoSections(graph.get());
   if (gvLayout(kContext, graph.get(), "dot") != 0)
     throw External("Graphviz cannot lay the graph out: {}", LastError());
   char* data = nullptr;

@@ -43,6 +43,10 @@ std::optional<Core> RoleOf(const Node& node) {
   return recipe.element ? std::optional(Core::kNone) : std::nullopt;
 }
 
+bool IsTooWide(const Node& node) {
+  return std::max(node.inputs().size(), node.outputs().size()) > kMaxOperands;
+}
+
 bool IsSizeOperand(const Recipe& recipe, size_t index) {
   return std::ranges::count(recipe.known_inputs, index) > 0;
 }
@@ -110,6 +114,12 @@ class Growth {
   bool Fits(Core role) const { return role == Core::kNone || role == kind_; }
 
   void Consider(Node& node) {
+    // First, since each of a wide Split's readers comes here, and all else walks its results.
+    if (IsTooWide(node)) {
+      if (kind_ != Core::kTiled && FindRecipe(node))
+        refusals_.push_back({&node, "within_limits", IsWithinLimits(node).reason()});
+      return;
+    }
     const std::optional<Core> role = RoleOf(node);
     if (!role || !Fits(*role)) return;
     std::vector<Reading> readings;
@@ -232,8 +242,8 @@ class Growth {
   }
 
   Verdict IsWithinLimits(const Node& node) const {
-    if (members_.size() < kMaxRegionSteps && node.inputs().size() <= kMaxOperands &&
-        node.outputs().size() <= kMaxOperands && OperandsWith(node).size() <= kMaxOperands) {
+    if (members_.size() < kMaxRegionSteps && !IsTooWide(node) &&
+        OperandsWith(node).size() <= kMaxOperands) {
       return true;
     }
     return Verdict::No(
