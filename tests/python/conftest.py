@@ -33,7 +33,7 @@ class Tenon:
         self.folder = folder
 
     def __call__(self, *arguments, status=0, **environment):
-        """Runs the command in the test's folder, and checks its exit status."""
+        """Runs the command in the test's folder, and checks its exit status unless that is None."""
         result = subprocess.run(
             [BINARY, *map(str, arguments)],
             cwd=self.folder,
@@ -41,7 +41,7 @@ class Tenon:
             text=True,
             env={**ENVIRONMENT, **environment},
         )
-        assert result.returncode == status, result.stdout[-2000:] + result.stderr[-2000:]
+        assert status in (result.returncode, None), result.stdout[-2000:] + result.stderr[-2000:]
         return result
 
     def json(self, *arguments, status=0):
