@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@
 
 namespace tenon {
 
+class Calibration;
+
 // What every pass of one job shares.
 struct PassEnvironment {
   Target target;
@@ -21,6 +24,8 @@ struct PassEnvironment {
   Logger logger = {};
   // Where graph_viz_pass writes; empty for the working folder.
   std::string debug_dir = {};
+  // Null if the job has no calibration data.
+  std::shared_ptr<Calibration> calibration = {};
 };
 
 // The entry that ran before this one.
