@@ -1,4 +1,4 @@
-"""The seven architectures that tenon is measured on, exported once and kept in the cache folder."""
+"""The models that tenon is measured on, made once and kept in the cache folder."""
 
 import hashlib
 import os
@@ -7,8 +7,23 @@ import sys
 from pathlib import Path
 
 NAMES = ("resnet50", "mobilenet_v2", "efficientnet_b0", "vit_b_16", "bert-base", "gpt2", "crnn")
+# Any of those with "_qdq" is quantised statically, and with "_int8" dynamically.
+SCHEMES = ("qdq", "int8")
+QUANTIZED = (
+    "resnet50_qdq",
+    "mobilenet_v2_qdq",
+    "efficientnet_b0_qdq",
+    "bert-base_int8",
+    "vit_b_16_int8",
+)
 
 _EXPORTER = Path(__file__).with_name("make_zoo.py")
+_QUANTIZER = Path(__file__).with_name("make_quantized.py")
+
+
+def is_quantized(name: str) -> bool:
+    source, _, scheme = name.rpartition("_")
+    return source in NAMES and scheme in SCHEMES
 
 
 def zoo_model(name: str) -> Path:
@@ -16,5 +31,9 @@ def zoo_model(name: str) -> Path:
     key = hashlib.sha256(_EXPORTER.read_bytes()).hexdigest()[:12]
     zoo = Path(os.environ["TENON_CACHE"]) / f"zoo-{key}"
     if not (zoo / name / "expected.npz").exists():
-        subprocess.run([sys.executable, _EXPORTER, zoo, name], check=True, stdout=sys.stderr)
+        command: list[Path | str] = [_EXPORTER, zoo, name]
+        if is_quantized(name):
+            source, _, scheme = name.rpartition("_")
+            command = [_QUANTIZER, zoo_model(source), zoo / name, scheme]
+        subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
     return zoo / name
