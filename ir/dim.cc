@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -275,6 +276,16 @@ bool ProvablyNonNegative(const Dim& dim, int depth) {
   return false;
 }
 
+void AddBroadcastMembers(const Dim& size, std::map<std::string, Dim>& members) {
+  const Atom* atom = DimAlgebra::AsAtom(size);
+  if (atom && atom->kind == Atom::Kind::kBroadcast) {
+    AddBroadcastMembers(atom->a, members);
+    AddBroadcastMembers(atom->b, members);
+  } else {
+    members.emplace(KeyOf(size), size);
+  }
+}
+
 std::string AtomText(const Atom& atom) {
   const auto operand = [](const Dim& dim) {
     return dim.IsNumber() || dim.symbol() ? ToString(dim) : "(" + ToString(dim) + ")";
@@ -296,12 +307,12 @@ std::string AtomText(const Atom& atom) {
 
 }  // namespace
 
-Dim Dim::Symbol(std::string name) {
+Dim Dim::Symbol(std::string name, int64_t at_least) {
   // The length ends the name unambiguously, and comes last so that symbols sort by name.
   const std::string key = Format("s{}\1{}\1", name, name.size());
   return Sum({{1,
                {std::make_shared<Atom>(Atom::Kind::kSymbol, std::move(name), Dim(), Dim(),
-                                       Interval{0, kHighest}, key)}}});
+                                       Interval{at_least, kHighest}, key)}}});
 }
 
 int64_t Dim::number() const {
@@ -434,22 +445,26 @@ Dim Max(const Dim& a, const Dim& b) {
 Dim Broadcast(const Dim& a, const Dim& b) {
   if (a == b || b == 1) return a;
   if (a == 1 || b.IsNumber()) return a.IsNumber() && a != 1 ? a : b;
-  // Whether `x` is 1 only where `y` is, and so is the result.
-  const auto decides = [](const Dim& x, const Dim& y) {
-    if (ProvablyDifferent(x, 1)) return true;
-    const Atom* joined = DimAlgebra::AsAtom(x);
-    if (joined && joined->kind == Atom::Kind::kBroadcast && (joined->a == y || joined->b == y)) {
-      return true;
+  if (ProvablyDifferent(a, 1)) return a;
+  if (ProvablyDifferent(b, 1)) return b;
+  if (!a.IsKnown() || !b.IsKnown()) return {};
+  // Broadcasting is associative, commutative and idempotent, so its normal form is a sorted set.
+  std::map<std::string, Dim> members;
+  AddBroadcastMembers(a, members);
+  AddBroadcastMembers(b, members);
+  Dim joined = 1;
+  for (const auto& [key, size] : members) {
+    // `n` is 1 only where `min(n, 512)` is, so it decides.
+    const Atom* capped = DimAlgebra::AsAtom(size);
+    if (capped && capped->kind == Atom::Kind::kMin && capped->b.LowerBound() > 0 &&
+        members.contains(KeyOf(capped->a))) {
+      continue;
     }
-    const Atom* capped = DimAlgebra::AsAtom(y);
-    return capped && capped->kind == Atom::Kind::kMin && capped->a == x &&
-           capped->b.LowerBound() > 0;
-  };
-  if (decides(a, b)) return a;
-  if (decides(b, a)) return b;
-  return MakeAtom(Atom::Kind::kBroadcast, a, b,
-                  {std::max<int64_t>(0, std::min(a.LowerBound(), b.LowerBound())),
-                   std::max(a.UpperBound(), b.UpperBound())});
+    const Interval bounds = {std::max<int64_t>(0, std::min(joined.LowerBound(), size.LowerBound())),
+                             std::max(joined.UpperBound(), size.UpperBound())};
+    joined = joined == 1 ? size : MakeAtom(Atom::Kind::kBroadcast, joined, size, bounds);
+  }
+  return joined;
 }
 
 Dim Product(const Dims& dims) {
@@ -469,6 +484,19 @@ bool ProvablyLessEqual(const Dim& a, const Dim& b) {
   if (b.LowerBound() >= kAboveEverySize && a.LowerBound() < kAboveEverySize / 2) return true;
   if (a.UpperBound() <= -kAboveEverySize && b.UpperBound() > -kAboveEverySize / 2) return true;
   return ProvablyNonNegative(b - a, kMaxProofDepth);
+}
+
+bool ZeroImpliesZero(const Dim& a, const Dim& b) {
+  if (b == 0 || a == b || ProvablyDifferent(a, 0)) return true;
+  if (!a.IsKnown() || !b.IsKnown() || a == 0) return false;
+  Terms terms = TermsOf(a);
+  if (terms.size() > 1) {
+    DivideOutCommonFactor(terms, 0);
+    return ExactQuotient(b, Sum(terms)).IsKnown();
+  }
+  return std::ranges::all_of(terms[0].factors, [&](const AtomPtr& factor) {
+    return factor->bounds.low > 0 || ExactQuotient(b, Sum({{1, {factor}}})).IsKnown();
+  });
 }
 
 Dims ToDims(const std::vector<int64_t>& numbers) { return {numbers.begin(), numbers.end()}; }

@@ -19,7 +19,8 @@ class Dim {
   // Unknown, printed "?".
   Dim() = default;
   Dim(int64_t value) : value_(value), known_(true) {}  // NOLINT(google-explicit-constructor)
-  static Dim Symbol(std::string name);
+  // Symbols of one name are equal, whatever is known of their least values.
+  static Dim Symbol(std::string name, int64_t at_least = 0);
 
   bool IsKnown() const { return known_; }
   bool IsNumber() const { return known_ && !expression_; }
@@ -72,6 +73,8 @@ Dim Product(const Dims& dims);
 
 bool ProvablyDifferent(const Dim& a, const Dim& b);
 bool ProvablyLessEqual(const Dim& a, const Dim& b);
+// Whether `b` is provably 0 on every run on which `a` is, as `batch*length` is with `8*batch`.
+bool ZeroImpliesZero(const Dim& a, const Dim& b);
 inline bool ProvablyLess(const Dim& a, const Dim& b) {
   return a.IsNumber() && b.IsNumber() ? a.number() < b.number() : ProvablyLessEqual(a + 1, b);
 }
