@@ -15,9 +15,17 @@ struct Moments {
   std::string variance;
 };
 
-Moments MomentsOf(Rows& rows, bool centres) {
-  const std::string mean =
-      centres ? rows.Mean([](const std::string& x, const Indices&) { return x; }) : "0.0f";
+// Sums the distances from the first element, so that the mean of equal numbers is exact. Any error
+// in it would be divided by a deviation of nearly zero.
+std::string MeanOf(const Site& site, Rows& rows) {
+  const std::string first = rows.First();
+  const std::string offset =
+      rows.Mean([&](const std::string& x, const Indices&) { return Format("{} - {}", x, first); });
+  return site.Float(Format("{} + {}", first, offset));
+}
+
+Moments MomentsOf(const Site& site, Rows& rows, bool centres) {
+  const std::string mean = centres ? MeanOf(site, rows) : "0.0f";
   return {mean, rows.Mean([&](const std::string& x, const Indices&) {
             return Format("({0} - {1}) * ({0} - {1})", x, mean);
           })};
@@ -28,7 +36,7 @@ Moments MomentsOf(Rows& rows, bool centres) {
 std::array<std::string, 2> Normalize(
     const Site& site, const Sink& sink, Rows& rows, bool centres, size_t scale,
     const std::function<std::string(size_t, const Indices&)>& parameter) {
-  const Moments moments = MomentsOf(rows, centres);
+  const Moments moments = MomentsOf(site, rows, centres);
   const std::string inverse = site.Float(
       Format("1.0f / sqrt({} + {})", moments.variance, Literal(site.node().Float("epsilon"))));
   rows.ForEachElement([&](const std::string& x, const Indices& at) {
@@ -112,7 +120,7 @@ KernelSource MeanVarianceNorm(const Site& site, const Sink& sink) {
   std::vector<bool> along(site.in(0).rank(), axes.empty());
   for (const int64_t axis : axes) along[NormalizeAxis(axis, site.in(0).rank())] = true;
   Rows rows(site, along);
-  const Moments moments = MomentsOf(rows, true);
+  const Moments moments = MomentsOf(site, rows, true);
   const std::string deviation = site.Float(Format("sqrt({}) + 1e-9f", moments.variance));
   rows.ForEachElement([&](const std::string& x, const Indices& at) {
     sink(0, at, site.Float(Format("({} - {}) / {}", x, moments.mean, deviation)));

@@ -154,6 +154,8 @@ std::string Rows::Mean(const Term& term) {
   return writer_.Define(type_, Format("{} / ({}){}", Reduce(Fold::kSum, term), type_, length_));
 }
 
+std::string Rows::First() { return writer_.Define(type_, source_(Coordinates(0))); }
+
 void Rows::ForEachElement(const std::function<void(const std::string&, const Indices&)>& visit) {
   Pass([&](const Index& slot, const Indices& at) { visit(Element(slot, at), at); },
        /*writes=*/true);

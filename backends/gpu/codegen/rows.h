@@ -45,6 +45,8 @@ class Rows {
   // Of the elements themselves.
   std::string Reduce(Fold fold);
   std::string Mean(const Term& term);
+  // Names the row's first element.
+  std::string First();
 
   void ForEachElement(const std::function<void(const std::string& x, const Indices& at)>& visit);
   // In one thread of each row, with the coordinates of its first element.

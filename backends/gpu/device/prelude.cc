@@ -12,7 +12,8 @@
 //               view that is not aligned to 16 bytes.
 //   Numbers     C's functions without the f: exp, erf, fabs, fma, rint, rsqrt, min, max; INFINITY
 //               and NAN; as_float, as_uint; round_f16, round_bf16; max_nan and min_nan, which give
-//               NaN if either operand is. No approximation is allowed for.
+//               NaN if either operand is. No approximation is allowed for. mul_rn(a, b) is a
+//               product that is rounded, and so never contracted with a sum that reads it.
 //   Groups      group_R(v, width, shared), for R of sum, product, max, min on floats and of the
 //               same with _i64: every thread gets the result over its run of `width` threads, a
 //               power of two. The whole group calls it. The group has one axis, of a multiple of 32
@@ -69,6 +70,9 @@ FUNCTION f16 to_f16(float v) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(v));
   return bits;
 }
+#define mul_rn(a, b) __fmul_rn(a, b)
+#else
+#define mul_rn(a, b) ((a) * (b))
 #endif
 #define from_f32(v) (v)
 #define to_f32(v) (v)
@@ -114,6 +118,10 @@ typedef unsigned long u64;
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define make_float4(x, y, z, w) ((float4)((x), (y), (z), (w)))
 #define splat4(v) ((float4)(v))
+FUNCTION float mul_rn(float a, float b) {
+#pragma OPENCL FP_CONTRACT OFF
+  return a * b;
+}
 
 FUNCTION float from_f16(f16 bits) { return vload_half(0, (const __private half*)&bits); }
 FUNCTION f16 to_f16(float v) {
