@@ -27,9 +27,8 @@ void ParseOpset(std::string_view bytes, Opsets& opsets) {
     if (field.number == EntryProto::kKey) domain = Domain(field.Bytes());
     if (field.number == EntryProto::kValue) version = field.Int();
   }
-  // Of several imports of one domain, the standard says that the highest counts.
-  int64_t& known = opsets[std::string(domain)];
-  known = std::max(known, version);
+  // Of several imports of one domain, ONNX Runtime and the checker take the last.
+  opsets[std::string(domain)] = version;
 }
 
 AttributeProto ParseAttribute(std::string_view bytes, int depth) {
