@@ -22,6 +22,8 @@ constexpr Numerics kNumerics = Numerics::kReassociates;
 // A rule is made for one model, whose opset says how operators are spelt.
 Rule MakeRule(const std::shared_ptr<const RuleScript>& script, const Model& model) {
   Rule rule(script->name, kNumerics);
+  // Its author has said where it applies.
+  rule.IgnoreMagnifiers();
   const std::shared_ptr<const WrittenPattern> pattern = AddPattern(script, model, rule);
   AddWhereConditions(*script, pattern, rule);
   AddReplacement(script, pattern, model, rule);

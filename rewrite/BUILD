@@ -13,7 +13,10 @@ tenon_library(
         ["*.h"],
         exclude = _PRIVATE,
     ),
-    implementation_deps = ["//ir:mutation"],
+    implementation_deps = [
+        "//facts",
+        "//ir:mutation",
+    ],
     visibility = ["//bazel:above_rewrite"],
     deps = [
         "//eval",

@@ -4,8 +4,10 @@
 #include <llvm/ADT/DenseSet.h>
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
+#include "facts/sensitivity.h"
 #include "ir/walk.h"
 #include "rewrite/matcher.h"
 #include "support/errors.h"
@@ -63,6 +65,8 @@ class Driver {
       }
     }
     misses_.clear();
+    // The rewrites may have taken magnifiers away.
+    sensitivity_.reset();
   }
 
   bool Visit(Node& node) {
@@ -71,13 +75,22 @@ class Driver {
     for (const auto& [rule, root] : CandidatesFor(node.op())) {
       try {
         Match match(*rule, node, target_, evaluator_);
-        if (node.output() && Matcher(match, miss).Search(*root)) return Apply(*rule, match);
+        if (!node.output() || !Matcher(match, miss).Search(*root)) continue;
+        const Verdict verdict = NotMagnified(*rule, node);
+        if (verdict) return Apply(*rule, match);
+        miss = {std::string(Rule::kNotMagnified), verdict.reason(), /*conditions_passed=*/SIZE_MAX};
       } catch (const Error& error) {
         throw error.At(Format("rule '{}' at {}", rule->name(), Describe(node)));
       }
     }
     if (miss) misses_.emplace_back(&node, *std::move(miss));
     return false;
+  }
+
+  Verdict NotMagnified(const Rule& rule, const Node& root) {
+    if (!rule.definition().heeds_magnifiers) return true;
+    if (!sensitivity_) sensitivity_.emplace(rewriter_.model().graph());
+    return sensitivity_->Tolerates(root);
   }
 
   bool Apply(const Rule& rule, const Match& match) {
@@ -88,7 +101,13 @@ class Driver {
     }
     const Rule::Replacement& replacement = rule.definition().replacement;
     if (!replacement) throw PreconditionNotMet("it has no replacement");
-    return rewriter_.Replace(match.root(), [&] { return replacement(match, rewriter_).values; });
+    const uint64_t first_new_id = rewriter_.model().next_node_id();
+    if (!rewriter_.Replace(match.root(), [&] { return replacement(match, rewriter_).values; }))
+      return false;
+    for (const Node* node : rewriter_.touched()) {
+      if (sensitivity_ && node->id() >= first_new_id) sensitivity_->Inherit(*node, match.root());
+    }
+    return true;
   }
 
   const std::vector<Candidate>& CandidatesFor(const Operator& op) {
@@ -109,6 +128,8 @@ class Driver {
   const Evaluator& evaluator_;
   llvm::DenseMap<const Operator*, std::vector<Candidate>> candidates_;
   std::vector<std::pair<const Node*, Miss>> misses_;
+  // Worked out when a rule that reassociates first matches.
+  std::optional<Sensitivity> sensitivity_;
   uint64_t limit_ = UINT64_MAX;
 };
 

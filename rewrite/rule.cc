@@ -133,6 +133,8 @@ void Rule::Require(std::string name, Condition condition) {
 
 void Rule::Replace(Replacement replacement) { definition_->replacement = std::move(replacement); }
 
+void Rule::IgnoreMagnifiers() { definition_->heeds_magnifiers = false; }
+
 const std::string& Rule::name() const { return definition_->name; }
 
 Numerics Rule::numerics() const { return definition_->numerics; }
@@ -154,6 +156,7 @@ std::vector<std::string> Rule::ConditionNames() const {
     has_inner_node |= below && private_node({i});
   }
   if (has_inner_node) names.emplace_back(kNoOutsideUse);
+  if (definition_->heeds_magnifiers) names.emplace_back(kNotMagnified);
   return names;
 }
 

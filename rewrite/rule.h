@@ -31,7 +31,7 @@ class Rule;
 
 enum class Numerics : std::uint8_t {
   kExact,         // The same values.
-  kReassociates,  // The same algebra; rounding may differ.
+  kReassociates,  // The same algebra; rounding may differ. Refused where that would be magnified.
   kApproximate,   // Another formula. In no default list.
 };
 
@@ -134,6 +134,9 @@ class Rule {
   // The driver's own condition, tried after the rule's: no node inside the match, other than the
   // root and those marked Shared, has a reader outside it.
   static constexpr std::string_view kNoOutsideUse = "no_outside_use";
+  // The driver's last condition, for a rule that reassociates: the root's result reaches nothing
+  // that would magnify a change in its last bits, such as a Floor or a comparison.
+  static constexpr std::string_view kNotMagnified = "not_magnified";
 
   Rule(std::string name, Numerics numerics);
   Rule(const Rule& other);
@@ -173,6 +176,8 @@ class Rule {
   void Where(Condition guard);
   void Require(std::string name, Condition condition);
   void Replace(Replacement replacement);
+  // Drops the condition kNotMagnified, for a rule that has to apply wherever it matches.
+  void IgnoreMagnifiers();
 
   const std::string& name() const;
   Numerics numerics() const;

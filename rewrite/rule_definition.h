@@ -25,6 +25,8 @@ struct Pattern {
 struct Rule::Definition {
   std::string name;
   Numerics numerics;
+  // Whether Rule::kNotMagnified is among its conditions.
+  bool heeds_magnifiers = numerics == Numerics::kReassociates;
   // Indexed by Var.
   std::vector<Pattern> patterns = {};
   // Each is a node pattern, with the Vars above it that bind the same value.

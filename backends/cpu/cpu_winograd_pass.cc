@@ -1,7 +1,6 @@
 // Winograd's algorithm needs a quarter of the multiplications of a 3 by 3 convolution. The price is
-// several times the rounding error, four times the memory for weights, and that an infinity or a
-// NaN spoils the whole 4 by 4 tile of results that it touches. So it is a pass, which can be
-// deleted.
+// several times the rounding error and four times the memory for weights. So it is a pass, which
+// can be deleted.
 
 #include "backends/cpu/cpu_passes.h"
 #include "rewrite/conditions.h"
@@ -32,19 +31,6 @@ Rule AllowWinograd() {
     const Ints& shape = m.Constant(w).shape();
     if (shape[0] >= kLeastChannels && shape[1] >= kLeastChannels) return Verdict(true);
     return Verdict::No(Format("it takes {} channels to {}", shape[1], shape[0]));
-  });
-  // Rounding would turn a small error into a whole step.
-  rule.Require("result_is_not_rounded", [=](const Match& m) -> Verdict {
-    for (const Use& use : m[conv]->uses()) {
-      const Node* reader = &use.user();
-      if (reader->Is("tenon.Reorder") && reader->output()->OnlyUser())
-        reader = reader->output()->OnlyUser();
-      if (reader->Is("QuantizeLinear") ||
-          (reader->Is("Cast") && !IsFloat(reader->output()->dtype()))) {
-        return Verdict::No(Format("it is read by {}", Describe(*reader)));
-      }
-    }
-    return true;
   });
   rule.Replace([](const Match& m, Rewriter& rewriter) {
     return rewriter.Emit("tenon.FusedConv", m.root().inputs(),

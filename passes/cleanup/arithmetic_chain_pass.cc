@@ -1,9 +1,6 @@
 // Two steps of arithmetic that one can do:
 //   (x + a) + b = x + (a + b)     x + (-y) = x - y          Where(!c, a, b) = Where(c, b, a)
 //   (x * a) / b = x * (a / b)     x * (1 / y) = x / y       x + Expand(y) = x + y
-#include <algorithm>
-#include <optional>
-
 #include "ops/infer.h"
 #include "passes/cleanup/merge_constants.h"
 #include "passes/cleanup/passes.h"
@@ -16,32 +13,6 @@ namespace {
 
 // A larger constant is not copied for one of its readers.
 constexpr size_t kMaxCopiedBytes = 4096;
-// How many readers, direct or not, are searched for one that rounds.
-constexpr size_t kMaxReadersSearched = 16;
-
-bool Rounds(const Node& node) {
-  if (node.Is("Cast")) return !IsFloat(node.output()->dtype());
-  return IsOneOf(node, {"Ceil", "Equal", "Floor", "Greater", "GreaterOrEqual", "Less",
-                        "LessOrEqual", "Mod", "Range", "Resize", "Round"});
-}
-
-// Floor(n * 7 / 10) is 7 for n = 10, but Floor(n * 0.7) need not be.
-Verdict HasNoRoundingReader(const Match& m) {
-  if (!IsFloat(m.root().output()->dtype())) return true;
-  std::vector<const Node*> nodes = {&m.root()};
-  for (size_t i = 0, searched = 0; i < nodes.size(); ++i) {
-    for (const Use& use : nodes[i]->output()->uses()) {
-      const Node& reader = use.user();
-      if (++searched > kMaxReadersSearched) return true;
-      // Resize rounds its scales, not its image.
-      if (Rounds(reader) && !(reader.Is("Resize") && use.index() == 0))
-        return Verdict::No(Format("{} would magnify a change in the last bit", Describe(reader)));
-      if (Has(reader, Trait::kElementwise) || Has(reader, Trait::kReshapes) || reader.Is("Concat"))
-        nodes.push_back(&reader);
-    }
-  }
-  return true;
-}
 
 // Two steps, each with one constant.
 struct Steps {
@@ -70,7 +41,6 @@ Steps MatchSteps(Rule& rule, const OpNames& ops, const char* reversed) {
     return Verdict::No(
         Format("they are {} and {}", ToString(m[a]->type()), ToString(m[b]->type())));
   });
-  rule.Require("no_rounding_reader", HasNoRoundingReader);
   return {x, a, b, first};
 }
 
@@ -153,7 +123,6 @@ Rule ReciprocalFactor() {
     return IsFloat(m[y]->dtype()) &&
            (!m.Has(one) || (WholeFill(m[one]) == 1 && KeepsShapeOf(m.node(inverse), *m[y])));
   });
-  rule.Require("no_rounding_reader", HasNoRoundingReader);
   rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Emit("Div", {m[x], m[y]}); });
   return rule;
 }

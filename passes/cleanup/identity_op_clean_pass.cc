@@ -1,4 +1,5 @@
-// Nodes, operands and results that make no difference. The sign of a zero does not count as one.
+// Nodes, operands and results that make no difference. Adding 0 turns -0 into 0, which a
+// divisor would notice, so to drop that counts as a change in rounding.
 #include <utility>
 
 #include "passes/cleanup/no_ops.h"
@@ -30,7 +31,7 @@ void ReplaceUnlessBroadcast(Rule& rule, Var x) {
 }
 
 Rule NeutralOperand(OpNames ops, int64_t neutral) {
-  Rule rule("neutral_operand", Numerics::kExact);
+  Rule rule("neutral_operand", neutral == 0 ? Numerics::kReassociates : Numerics::kExact);
   const Var x = rule.Value("x"), operand = rule.Value("operand");
   rule.Root(std::move(ops), {x, operand});
   rule.Where([=](const Match& m) { return WholeFill(m[operand]) == neutral; });
@@ -96,7 +97,7 @@ Values NeededOperands(const Match& m) {
 
 // LayerNormalization keeps a zero bias: runtimes look for it when they fuse.
 Rule DefaultOperands() {
-  Rule rule("default_operands", Numerics::kExact);
+  Rule rule("default_operands", Numerics::kReassociates);
   rule.Root({"Conv", "ConvTranspose", "Gemm", "RNN", "GRU", "LSTM"}, {rule.Rest()});
   const Derived<Values> operands = rule.Derive(NeededOperands);
   rule.Where([=](const Match& m) { return m[operands] != m.root().inputs(); });

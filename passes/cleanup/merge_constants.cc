@@ -74,7 +74,9 @@ MergedConstant MergeTerms(const Tensor& a, int a_sign, const Tensor& b, int b_si
     // Taken from the larger term first, since their sum in double may have lost the smaller too.
     const double lost = std::abs(x) == large ? stored - sum(x, 0.0) - sum(0.0, y)
                                              : stored - sum(0.0, y) - sum(x, 0.0);
-    return !cancels && std::abs(lost) <= kMaxLostShare * small;
+    // What is lost shows in full where the operand cancels the larger term.
+    const double unnoticed = std::max(kUnnoticedError, kMaxCancellation * epsilon);
+    return !cancels && std::abs(lost) <= std::min(kMaxLostShare * small, unnoticed);
   });
 }
 

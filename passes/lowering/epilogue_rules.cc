@@ -62,6 +62,8 @@ Rule AbsorbResidual(const OpNames& producers, const std::string& fused) {
 
 Rule AbsorbActivation(const OpNames& producers, const std::string& fused) {
   Rule rule("absorb_activation", Numerics::kReassociates);
+  // The sum and the activation are computed as they were. Only a Sigmoid's last bit can change.
+  rule.IgnoreMagnifiers();
   const NodeVar producer = rule.Node(producers, {rule.Rest()});
   rule.Root(ActivationOps(), {producer, rule.Rest()});
   rule.Root("Mul", {producer, rule.Node("Sigmoid", {producer})});

@@ -21,9 +21,8 @@ TEST_CASE("cpu_winograd_pass: marks a 3 by 3 convolution") {
 TEST_CASE("cpu_winograd_pass: refusals") {
   CHECK(Mark("y = Conv(x, fed)").MissedAt("y") == "constant_weights");
   CHECK(Mark("y = Conv(x, thin)").MissedAt("y") == "enough_channels");
-  CHECK(Mark("c = Conv(x, w)  y = QuantizeLinear(c, scale)").MissedAt("c") ==
-        "result_is_not_rounded");
-  CHECK(Mark("c = Conv(x, w)  y = Cast<to=6>(c)").MissedAt("c") == "result_is_not_rounded");
+  CHECK(Mark("c = Conv(x, w)  y = QuantizeLinear(c, scale)").MissedAt("c") == "not_magnified");
+  CHECK(Mark("c = Conv(x, w)  y = Cast<to=6>(c)").MissedAt("c") == "not_magnified");
   CHECK(Mark("y = Conv<strides=[1,2]>(x, w)").Unchanged());
   CHECK(Mark("y = Conv(x, w)", "onnx").Unchanged());
 }

@@ -54,6 +54,7 @@ def test_each_condition_of_each_pass_is_seen_to_refuse(tenon):
         untested += [
             f"{entry['name']}: {condition}"
             for condition in entry["conditions"]
-            if not re.search(rf'==\s*"{condition}"', text)
+            # The driver adds this one to every rule that reassociates, and has the tests for it.
+            if condition != "not_magnified" and not re.search(rf'==\s*"{condition}"', text)
         ]
     assert untested == []

@@ -19,6 +19,7 @@ constexpr double kLeastHalf = 0x1p-24;
 Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
   const Profile& profile = *accelerator.profile;
   Rule rule("root_of_squares", Numerics::kReassociates);
+  rule.IgnoreMagnifiers();
   const Var x = rule.Value("x"), two = rule.Value("exponent"), epsilon = rule.Value("epsilon");
   const Var squares =
       rule.AnyOf({rule.Shared(rule.Node("Mul", {x, x})), rule.Shared(rule.Node("Pow", {x, two}))});
@@ -113,7 +114,7 @@ PassDef DeviationLegalizePass(const Accelerator& accelerator) {
             [accelerator](PassContext& context) {
               if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16)
                 return;
-              const Ranges ranges(context.model(), accelerator.calibration,
+              const Ranges ranges(context.model(), context.environment().calibration,
                                   context.environment().runner);
               context.ApplyRules({RootOfSquares(accelerator, ranges)});
               KeepDivisorsAboveZero(accelerator, context);

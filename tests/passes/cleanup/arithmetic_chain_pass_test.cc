@@ -42,6 +42,7 @@ TEST_CASE("steps stay apart if one could not do the same") {
   const char* adds = "p = Add(x, a) y = Add(p, b)";
   const char* multiplies = "p = Mul(x, a) y = Mul(p, b)";
   CHECK(Steps(adds, "12582912", "-12582912").MissedAt("y") == "same_results");
+  CHECK(Steps(adds, "-1000", "0.3").MissedAt("y") == "same_results");
   CHECK(Steps(adds, "1e-20", "1").MissedAt("y") == "same_results");
   CHECK(Steps(multiplies, "1e30", "1e30").MissedAt("y") == "same_results");
   CHECK(Steps(multiplies, "1e-30", "1e-30").MissedAt("y") == "same_results");
@@ -54,7 +55,7 @@ TEST_CASE("steps stay apart if one could not do the same") {
 
 TEST_CASE("steps stay apart before a rounding, or if their middle is read") {
   CHECK(Steps("p = Mul(x, a) q = Div(p, b) r = Abs(q) y = Floor(r)").MissedAt("q") ==
-        "no_rounding_reader");
+        "not_magnified");
   CHECK(Steps("p = Mul(x, a) q = Mul(p, b) y = Add(p, q)").MissedAt("q") == "no_outside_use");
 }
 

@@ -1,0 +1,261 @@
+#include "facts/sensitivity.h"
+
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallSet.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringMap.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "ir/walk.h"
+#include "ops/op_def.h"
+#include "support/errors.h"
+
+namespace tenon {
+namespace {
+
+// How an operand is magnified. Each reaches further back than the one before.
+enum class Gain : std::uint8_t {
+  kNone,
+  // At zero, or at the end of a domain. A value that cannot cancel to zero is safe.
+  kPole,
+  // At values that exact arithmetic may hit, and a noisy value only by chance.
+  kThreshold,
+  // In proportion to the value's size. A threshold for the last bits; steps for 16 bits.
+  kCoordinate,
+  // At every whole number, so some element of a large tensor is always near one. Even noisy values
+  // are sensitive, back to the last layer.
+  kSteps,
+};
+
+// What an operator does to the noise in its operands.
+enum class Flow : std::uint8_t {
+  kSelects,   // An element may come from any operand, so the result is noisy if they all are.
+  kMixes,     // One noisy operand makes the result noisy.
+  kLayer,     // The same, and it sums products with what may be learned weights.
+  kFlattens,  // It maps whole ranges to one value, such as 0 or 1, which is exact again.
+};
+
+struct Behaviour {
+  Flow flow = Flow::kSelects;
+  // Of the operands from `first_operand` on.
+  Gain gain = Gain::kNone;
+  size_t first_operand = 0;
+};
+
+constexpr std::pair<Behaviour, const char*> kBehaviours[] = {
+    {{Flow::kLayer},
+     "Conv ConvInteger ConvTranspose DeformConv Einsum GRU Gemm LSTM MatMul MatMulInteger RNN "
+     "tenon.ExpandedDepthwise tenon.FullyConnected tenon.FullyConnectedLayerNorm tenon.FusedConv "
+     "tenon.QuantizedConv tenon.QuantizedMatMul"},
+    {{Flow::kMixes},
+     "Add Attention BatchNormalization GroupNormalization InstanceNormalization LayerNormalization "
+     "Mean Mul PRelu RMSNormalization RotaryEmbedding Sub Sum tenon.MultiHeadAttention "
+     "tenon.Rotary tenon.SkipLayerNorm"},
+    {{Flow::kFlattens}, "Clip Erf HardSigmoid HardSwish Hardmax Max Min Relu Sigmoid Softmax Tanh"},
+    {{Flow::kMixes, Gain::kPole, 1}, "Div"},
+    {{Flow::kMixes, Gain::kPole}, "Acos Acosh Asin Atanh Log Pow Reciprocal Sqrt"},
+    {{Flow::kFlattens, Gain::kThreshold},
+     "BitCast DynamicQuantizeLinear Equal Greater GreaterOrEqual Less LessOrEqual NonZero "
+     "QuantizeLinear Shrink Sign ThresholdedRelu Unique"},
+    {{Flow::kMixes, Gain::kCoordinate}, "Cos Sin Tan"},
+    {{Flow::kSelects, Gain::kCoordinate, 1}, "GridSample MaxRoiPool Resize RoiAlign Upsample"},
+    {{Flow::kFlattens, Gain::kSteps}, "Ceil Floor Mod OneHot Range Round"},
+    {{Flow::kSelects, Gain::kSteps}, "Cast CastLike"},
+};
+
+// Whether it may hold numbers that round.
+bool IsReal(const Value* value) {
+  return value && (IsFloat(value->dtype()) || value->dtype() == DType::kUnknown);
+}
+
+// NaN unless the value is a constant of one element.
+double ScalarOf(const Value* value) {
+  const Tensor* tensor = value ? value->constant() : nullptr;
+  return tensor && tensor->size() == 1 && IsComputable(tensor->dtype()) ? tensor->DoubleAt(0) : NAN;
+}
+
+bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
+  return llvm::is_contained(ops, node.op().id);
+}
+
+// What the operator's gain comes to at this node.
+Gain GainAt(const Node& node, Gain gain) {
+  if (gain == Gain::kPole && node.Is("Pow")) {
+    const double exponent = ScalarOf(node.input(1));
+    return exponent >= 0 && exponent == std::trunc(exponent) ? Gain::kNone : gain;
+  }
+  // A test for a mask's infinity.
+  if (gain == Gain::kThreshold && std::isinf(ScalarOf(node.input(1)))) return Gain::kNone;
+  if (gain == Gain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
+    if (node.output()->dtype() == DType::kBool) return Gain::kThreshold;
+    return IsFloat(node.output()->dtype()) ? Gain::kNone : gain;
+  }
+  return gain;
+}
+
+// An exponential, or a sum of terms that are never negative.
+bool CannotCancel(const Node& node) {
+  if (IsOneOf(node, {"Exp", "ReduceL1", "ReduceL2", "ReduceSumSquare", "Sigmoid", "Softmax",
+                     "Softplus"})) {
+    return true;
+  }
+  const Node* terms =
+      IsOneOf(node, {"ReduceMean", "ReduceSum"}) ? node.input(0)->producer() : nullptr;
+  return terms && (terms->Is("Abs") || (terms->Is("Mul") && terms->input(0) == terms->input(1)) ||
+                   (terms->Is("Pow") && ScalarOf(terms->input(1)) == 2));
+}
+
+// A filter that was written by hand has whole numbers, or few different ones.
+bool IsLearned(const Value* operand) {
+  constexpr int64_t kMostRead = 1024;
+  constexpr unsigned kLeastFractions = 16;
+  const Node* maker = operand->producer();
+  if (maker && IsOneOf(*maker, {"Cast", "Reshape", "Transpose"})) operand = maker->input(0);
+  if (!operand->constant() || !IsFloat(operand->dtype())) return false;
+  const Tensor& weights = *operand->constant();
+  llvm::SmallSet<double, kLeastFractions> fractions;
+  for (int64_t i = 0; i < std::min(weights.size(), kMostRead); ++i) {
+    const double weight = weights.DoubleAt(i);
+    if (std::abs(weight - std::trunc(weight)) > 0) fractions.insert(weight);
+    if (fractions.size() == kLeastFractions) return true;
+  }
+  return false;
+}
+
+// What is known of a node's results, from all that they are computed from.
+struct Trace {
+  // The node is a layer with learned weights, or one lies before it.
+  bool learned = false;
+  bool noisy = false;
+  // The node is a layer that makes noise of its own.
+  bool makes_noise = false;
+};
+
+// The operands, and for a node with nested graphs their outputs too.
+template <typename Visit>
+void ForEachSource(const Node& node, Visit visit) {
+  llvm::for_each(node.inputs(), visit);
+  for (const std::unique_ptr<Graph>& body : node.bodies()) llvm::for_each(body->outputs(), visit);
+}
+
+}  // namespace
+
+struct Sensitivity::State {
+  struct Reach {
+    Gain gain = Gain::kNone;
+    const Node* magnifier = nullptr;
+  };
+
+  Behaviour BehaviourOf(const Node& node) {
+    static const llvm::StringMap<Behaviour> kByName = [] {
+      llvm::StringMap<Behaviour> by_name;
+      for (const auto& [behaviour, names] : kBehaviours) {
+        for (const llvm::StringRef name : llvm::split(names, ' ')) by_name[name] = behaviour;
+      }
+      return by_name;
+    }();
+    const Operator& op = node.op();
+    const auto [entry, is_new] = behaviours.try_emplace(&op);
+    if (is_new) entry->second = kByName.lookup(op.domain.empty() ? op.name : op.id);
+    return entry->second;
+  }
+
+  void FindMagnifiers(const Node& node) {
+    const Behaviour behaviour = BehaviourOf(node);
+    Gain gain = GainAt(node, behaviour.gain);
+    if (gain == Gain::kCoordinate) gain = narrows ? Gain::kSteps : Gain::kThreshold;
+    if (gain == Gain::kNone || (gain == Gain::kPole && narrows)) return;
+    for (size_t index = behaviour.first_operand; index < node.inputs().size(); ++index)
+      Reached(node.input(index), {gain, &node});
+  }
+
+  // A nested graph's input is made by the node that holds the graph.
+  void Reached(const Value* value, const Reach& reach) {
+    if (!IsReal(value) || value->constant()) return;
+    const Node* maker = value->producer() ? value->producer() : value->graph()->parent();
+    if (maker) pending.emplace_back(maker, reach);
+  }
+
+  void FollowForwards(const Node& node) {
+    Trace trace;
+    bool all_noisy = true;
+    ForEachSource(node, [&](const Value* source) {
+      const Trace before = traces.lookup(source ? source->producer() : nullptr);
+      trace.learned |= before.learned;
+      trace.noisy |= before.noisy;
+      all_noisy &= before.noisy || !IsReal(source);
+    });
+    const Flow flow = BehaviourOf(node).flow;
+    if (flow == Flow::kFlattens || (flow == Flow::kSelects && !all_noisy) || !IsReal(node.output()))
+      trace.noisy = false;
+    if (flow == Flow::kLayer) AddWeights(node, trace);
+    if (trace.learned) traces[&node] = trace;
+  }
+
+  // Runtimes compute a quantised layer in integers or in floats as they please, so even the first
+  // is noisy.
+  static void AddWeights(const Node& layer, Trace& trace) {
+    const Values& operands = layer.inputs();
+    const bool learned = llvm::any_of(llvm::ArrayRef(operands).take_front(2), IsLearned);
+    const Value* weights = layer.input(1);
+    const bool quantized =
+        weights && (weights->ProducedBy("DequantizeLinear") ||
+                    (IsInteger(weights->dtype()) && BitWidth(weights->dtype()) == 8));
+    trace.makes_noise = quantized || (learned && trace.learned);
+    trace.noisy |= trace.makes_noise;
+    trace.learned |= learned || quantized;
+  }
+
+  void FollowBackwards() {
+    while (!pending.empty()) {
+      const auto [node, reach] = pending.back();
+      pending.pop_back();
+      const Trace trace = traces.lookup(node);
+      if (reach.gain != Gain::kSteps && trace.noisy) continue;
+      if (reach.gain == Gain::kPole && CannotCancel(*node)) continue;
+      // Such a layer is what narrowing is for.
+      if (trace.makes_noise && narrows) continue;
+      Reach& known = sensitive[node];
+      if (known.gain >= reach.gain) continue;
+      known = reach;
+      if (!trace.makes_noise)
+        ForEachSource(*node, [&](const Value* source) { Reached(source, reach); });
+    }
+  }
+
+  bool narrows = false;
+  llvm::DenseMap<const Operator*, Behaviour> behaviours;
+  llvm::DenseMap<const Node*, Trace> traces;
+  llvm::DenseMap<const Node*, Reach> sensitive;
+  std::vector<std::pair<const Node*, Reach>> pending;
+};
+
+Sensitivity::Sensitivity(const Graph& graph, RoundingChange change)
+    : state_(std::make_unique<State>()) {
+  state_->narrows = change == RoundingChange::kNarrowing;
+  const std::vector<Node*> nodes = AllNodes(graph);
+  for (const Node* node : nodes) state_->FindMagnifiers(*node);
+  if (state_->pending.empty()) return;
+  for (const Node* node : nodes) state_->FollowForwards(*node);
+  state_->FollowBackwards();
+}
+
+Sensitivity::~Sensitivity() = default;
+
+Verdict Sensitivity::Tolerates(const Node& node) const {
+  const Node* magnifier = state_->sensitive.lookup(&node).magnifier;
+  if (!magnifier) return true;
+  return Verdict::No(Format("{} would magnify a change in rounding", Describe(*magnifier)));
+}
+
+void Sensitivity::Inherit(const Node& replacement, const Node& original) {
+  const State::Reach reach = state_->sensitive.lookup(&original);
+  if (reach.magnifier) state_->sensitive[&replacement] = reach;
+}
+
+}  // namespace tenon
