@@ -11,11 +11,16 @@
 namespace tenon {
 namespace {
 
-std::unique_ptr<Model> ImportForeign(const Job& job, const ImportOptions& options) {
+ModelSource OpenForeign(const Job& job, const ImportOptions& options) {
   const std::shared_ptr<const OpRegistry> ops = job.registry->ops();
-  if (job.model_bytes) return ImportPaddleBytes(*job.model_bytes, *job.weight_bytes, options, ops);
-  return FormatOf(job) == ModelFormat::kPaddle ? ImportPaddle(job.model_path, options, ops)
-                                               : ImportCaffe(job.model_path, options, ops);
+  if (!job.model_bytes) {
+    return FormatOf(job) == ModelFormat::kPaddle ? OpenPaddle(job.model_path, options, ops)
+                                                 : OpenCaffe(job.model_path, options, ops);
+  }
+  return
+      [program = job.model_bytes, weights = job.weight_bytes, ops](const ImportOptions& request) {
+        return ImportPaddleBytes(*program, *weights, request, ops);
+      };
 }
 
 // Returns whether a fed tensor overrides any size that the model declares.
@@ -36,9 +41,41 @@ bool AddFedShapes(const Job& job, const Graph& graph, ImportOptions& options) {
   return overrides;
 }
 
-std::unique_ptr<Model> Import(const Job& job) {
+// Paddle and Caffe build a model at whatever sizes it is given, but a Reshape may spell out the
+// batch all the same. Then it is read at the declared batch, which ApplySurgery goes on to change.
+void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& options) {
+  if (options.shapes.empty() || !job.needs_weights) return;
+  const auto read = [&](std::map<std::string, Dims> shapes) -> std::unique_ptr<Model> {
+    ImportOptions quiet = options;
+    quiet.shapes = std::move(shapes);
+    quiet.logger.SetLevel(LogLevel::kOff);
+    try {
+      return open(quiet);
+    } catch (const Error& error) {
+      if (error.category() == ErrorCategory::kFatal) throw;
+      return nullptr;
+    }
+  };
+  const std::unique_ptr<Model> declared = read({});
+  const Batch batch = declared ? FindBatch(declared->graph(), job.settings.surgery) : Batch();
+  if (batch.axes.empty()) return;
+  const auto with_batch = [&](int64_t size) {
+    std::map<std::string, Dims> shapes = options.shapes;
+    for (const auto& [name, axis] : batch.axes) shapes[name][axis] = size;
+    return shapes;
+  };
+  const std::unique_ptr<Model> source = read(with_batch(batch.size));
+  if (!source) return;
+  const std::unique_ptr<Model> model = read(with_batch(batch.CheckedSize()));
+  if (!model ||
+      !KeepsSamplesApart(*source, *model, batch, job.settings.surgery, job.environment.runner)) {
+    options.shapes = with_batch(batch.size);
+  }
+}
+
+std::unique_ptr<Model> Import(Job& job) {
   if (job.model_path.empty() && !job.model_bytes) throw PreconditionNotMet("no model was given");
-  if (FormatOf(job) == ModelFormat::kOnnx) {
+  if (!job.source && FormatOf(job) == ModelFormat::kOnnx) {
     if (!job.settings.weights.empty()) {
       throw InvalidArgument("an ONNX model names its own weights")
           .WithHint("--weights is for Paddle and Caffe models.");
@@ -50,13 +87,16 @@ std::unique_ptr<Model> Import(const Job& job) {
   for (const auto& [name, sizes] : job.settings.surgery.shapes) {
     options.shapes[name] = ParseShape(name, sizes);
   }
-  std::unique_ptr<Model> model = ImportForeign(job, options);
+  const ModelSource source = job.source ? job.source : OpenForeign(job, options);
+  if (job.wants_program) job.source = source;
+  KeepBakedBatch(job, source, options);
+  std::unique_ptr<Model> model = source(options);
   if (!AddFedShapes(job, model->graph(), options)) return model;
   model.reset();
   // It has said all that it has to say.
   options.logger.SetLevel(LogLevel::kOff);
   try {
-    return ImportForeign(job, options);
+    return source(options);
   } catch (const Error& error) {
     throw error.At("with the sizes of the tensors that are fed");
   }

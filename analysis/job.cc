@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "support/errors.h"
+#include "support/job_files.h"
 #include "support/text.h"
 
 namespace tenon {
@@ -43,20 +44,25 @@ Job Job::Restarted() const {
   job.weight_bytes = weight_bytes;
   job.needs_weights = needs_weights;
   job.fed_shapes = fed_shapes;
+  job.other_feeds = other_feeds;
   job.settings = settings;
   job.passes = passes;
   job.analysis_passes = analysis_passes;
   job.environment = environment;
   job.backends = backends;
   job.wants_program = wants_program;
+  job.files = files;
+  job.source = source;
   job.print = print;
   return job;
 }
 
 void RunStages(Job& job) {
+  const JobFiles::Scope scope(job.files);
   for (const std::string& name : job.analysis_passes) {
     job.environment.logger.Info(Format("--- Running analysis [{}]", name));
     job.registry->GetAnalysisPass(name).run(job);
+    if (job.files) job.files->CheckOutputs();
   }
 }
 

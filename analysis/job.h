@@ -15,8 +15,10 @@
 namespace tenon {
 
 class Backend;
+class JobFiles;
 class Program;
 class WeightCache;
+struct ImportOptions;
 struct Job;
 
 struct AnalysisPass {
@@ -68,6 +70,8 @@ struct Job {
   // The shapes of the tensors that will be fed, by input. They override the sizes that a Paddle or
   // Caffe model declares, where -1 frees a size; those of `settings` override them.
   std::map<std::string, Ints> fed_shapes;
+  // A program takes sizes of one name to be equal, unless they differ in `fed_shapes` or in these.
+  std::vector<std::map<std::string, Ints>> other_feeds;
   JobSettings settings;
   std::vector<PassEntry> passes;
   std::vector<std::string> analysis_passes;
@@ -75,6 +79,11 @@ struct Job {
   std::vector<std::shared_ptr<const Backend>> backends;
   // Whether the job ends in a program, rather than in a model to write.
   bool wants_program = false;
+  // What the job has read and written so far.
+  std::shared_ptr<JobFiles> files;
+  // Makes the model again without its files. The first stage sets it if the program may have to be
+  // rebuilt for other sizes.
+  std::function<std::unique_ptr<Model>(const ImportOptions&)> source;
 
   // Who is watching.
   std::vector<PassObserver*> observers;

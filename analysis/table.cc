@@ -1,11 +1,8 @@
 #include "analysis/table.h"
 
-#include <llvm/Support/JSON.h>
 #include <llvm/Support/Unicode.h>
 
 #include <algorithm>
-
-#include "support/errors.h"
 
 namespace tenon {
 namespace {
@@ -36,15 +33,6 @@ std::string Table(const Rows& rows, std::string_view alignment) {
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   }
   return text;
-}
-
-std::string Printable(std::string_view text) {
-  std::string shown;
-  for (const char c : llvm::json::isUTF8(text) ? std::string(text) : llvm::json::fixUTF8(text)) {
-    const bool control = static_cast<unsigned char>(c) < ' ' || c == '\x7F';
-    shown += control ? Format("\\x{:02X}", static_cast<int>(c)) : std::string(1, c);
-  }
-  return shown;
 }
 
 }  // namespace tenon

@@ -94,6 +94,7 @@ tenon_library(
         "//analysis:table",
         "//analysis/checks",
         "//backends/accelerator",
+        "//formats/npz",
         "//formats/onnx",
         "//runtime",
     ],
@@ -121,6 +122,7 @@ tenon_library(
     implementation_deps = [
         "//formats/npz",
         "//formats/onnx",
+        "//formats/paddle",
         "//formats/profile",
         "//runtime",
     ],

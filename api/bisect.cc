@@ -1,7 +1,5 @@
 #include "api/bisect.h"
 
-#include <llvm/Support/FileSystem.h>
-
 #include <algorithm>
 #include <utility>
 
@@ -18,6 +16,8 @@
 #include "runtime/program.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/interrupts.h"
+#include "support/job_files.h"
 
 namespace tenon {
 namespace {
@@ -69,8 +69,9 @@ class Bisector {
   Reproducer Reproduce(const Culprit& culprit) const {
     const std::string stem = options_.folder + "/repro";
     const Reproducer paths = {stem + ".onnx", stem + ".json", oracle_ ? stem + ".npz" : ""};
-    if (llvm::sys::fs::equivalent(paths.model, config_.model_path()))
-      throw AlreadyExists("'{}' is the model itself", paths.model);
+    job_.files->AddOutput(paths.model, FileRole::kModel);
+    job_.files->AddOutput(paths.pipeline, FileRole::kOutput);
+    if (oracle_) job_.files->AddOutput(paths.inputs, FileRole::kOutput);
     const NamedTensors* inputs =
         oracle_ ? &oracle_->samples()[culprit.difference.sample].inputs : nullptr;
     const std::vector<PassEntry> one_pass = {*FindEntry(job_.passes, culprit.pass)};
@@ -85,6 +86,7 @@ class Bisector {
         for (const std::vector<PassEntry>* passes : {&one_pass, &job_.passes}) {
           Write(excerpt, *passes, trial);
           if (!Reproduces(trial, culprit.pass)) continue;
+          const InterruptsHeld held;
           CreateDirectories(options_.folder);
           Write(excerpt, *passes, paths);
           return {paths.model, paths.pipeline, paths.inputs, CountNodes(excerpt.model->graph())};
@@ -158,6 +160,7 @@ class Bisector {
 }  // namespace
 
 BisectResult Bisect(const Config& config, const BisectOptions& options) {
+  const JobFiles::Scope scope(JobFiles::CurrentOrNew());
   const Bisector bisector(config, options);
   BisectResult result = {bisector.Search()};
   if (!result.bisection.culprit || options.folder.empty()) return result;

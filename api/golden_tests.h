@@ -8,28 +8,33 @@
 namespace tenon {
 
 struct GoldenCase {
-  // The model's path within the folder.
+  // The model's path within the folder, or else the stored graph's.
   std::string name;
+  // Empty for a stored graph that no model has.
   std::string model;
   // Empty for the defaults.
   std::string pipeline;
   std::string golden;
 };
 
-// Each NAME.onnx and NAME.onnxtxt at any depth, in order of name. Its pipeline is NAME.json, or
-// else the nearest pipeline.json from its folder up to `folder`; its stored graph is NAME.golden.
-// Throws NotFound if there is no model.
+// Each ONNX, Paddle and Caffe model at any depth, in order of name, and each stored graph that is
+// no model's. A model's pipeline is NAME.pipeline.json or NAME.json, or else the nearest
+// pipeline.json from its folder up to `folder`. Its stored graph is NAME.golden; a Paddle or Caffe
+// model that shares NAME with another keeps its extension there. Throws NotFound if there is no
+// case.
 std::vector<GoldenCase> FindGoldenCases(const std::string& folder);
 
 struct GoldenResult {
-  enum class Status : std::uint8_t { kPassed, kUpdated, kDiffers, kMissing };
+  enum class Status : std::uint8_t { kPassed, kUpdated, kDiffers, kMissing, kOrphaned };
 
   Status status;
   // From the stored graph to the present one.
   std::string diff = {};
+  // Whether it was compared with a graph of format 1, which holds less.
+  bool old_format = false;
 };
 
-// With `update`, a graph that differs or is missing is stored.
+// With `update`, a graph that differs, is missing or has an old format is stored. None is deleted.
 GoldenResult RunGoldenCase(const GoldenCase& test, bool update);
 
 }  // namespace tenon

@@ -10,9 +10,13 @@
 #include "api/check.h"
 #include "api/load_plugin.h"
 #include "eval/evaluator.h"
+#include "facts/calibration.h"
+#include "formats/npz/npz.h"
 #include "pass_builder/compile_rules.h"
 #include "pass_builder/paddle_names.h"
 #include "support/errors.h"
+#include "support/job_files.h"
+#include "support/printable.h"
 
 namespace tenon {
 namespace {
@@ -110,6 +114,11 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   ApplyPrecision(settings, pipeline.builder);
 
   Job job;
+  job.files = JobFiles::CurrentOrNew();
+  const JobFiles::Scope scope(job.files);
+  // These were read earlier, or may be read later.
+  for (const std::string& path : pipeline.files) job.files->AddInput(path);
+  job.files->AddInput(settings.calibration);
   job.registry = MakeRegistry(config);
   job.model_path = config.model_path();
   job.model_bytes = config.model_buffer();
@@ -127,8 +136,11 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   const auto evaluator = std::make_shared<const Evaluator>(job.registry->kernels());
   job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,
                      BuiltinRunner(evaluator, settings.threads), logger, settings.debug_dir};
+  if (const std::string& path = settings.calibration; !path.empty())
+    job.environment.calibration =
+        std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
   job.backends = BackendsFor(pipeline.target, settings, logger);
-  job.print = [](std::string_view text) { std::fwrite(text.data(), 1, text.size(), stdout); };
+  job.print = [](std::string_view text) { std::fputs(PrintableLines(text).c_str(), stdout); };
 
   const PassManager manager(job.registry->passes(), job.environment);
   CheckMentions(pipeline, *job.registry, manager);

@@ -8,6 +8,7 @@
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/job_files.h"
 #include "support/json_reader.h"
 #include "support/text.h"
 
@@ -95,6 +96,8 @@ std::string ManifestText(const std::string& profile, const Graph& graph,
 }
 
 std::vector<std::string> ListedParts(const std::string& path) {
+  // It is read only to be replaced, which an input may not be.
+  const JobFiles::Scope no_job(nullptr);
   std::vector<std::string> files;
   try {
     for (const JsonReader& part : JsonReader::Parse(ReadTextFile(path), path).At("parts").Items()) {

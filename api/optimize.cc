@@ -7,6 +7,7 @@
 #include "formats/onnx/export.h"
 #include "formats/profile/profiles.h"
 #include "ir/printer.h"
+#include "support/job_files.h"
 
 namespace tenon {
 
@@ -15,9 +16,12 @@ OptimizedModel::OptimizedModel(Job& job)
       report_(job.report),
       settings_(job.settings),
       fused_as_functions_(job.environment.target.runs &&
-                          !NamesProfile(job.environment.target.name)) {}
+                          !NamesProfile(job.environment.target.name)),
+      files_(job.files ? job.files : std::make_shared<JobFiles>()) {}
 
 void OptimizedModel::Save(const std::string& path) const {
+  const JobFiles::Scope scope(files_->Copy());
+  JobFiles::Current()->SetModelOutput(path);
   ExportOnnx(*model_, path, {settings_.opset, fused_as_functions_, settings_.external_data});
 }
 

@@ -9,6 +9,7 @@
 
 namespace tenon {
 
+class JobFiles;
 class Model;
 struct Job;
 
@@ -19,7 +20,8 @@ class OptimizedModel {
   explicit OptimizedModel(Job& job);
 
   // Writes ONNX: the whole file, or nothing. Target "onnx" and profiles use standard operators
-  // only; the others write their fused operators as local functions.
+  // only; the others write their fused operators as local functions. Throws InvalidArgument rather
+  // than overwrite a file that the job read, unless `path` is the ONNX model itself.
   void Save(const std::string& path) const;
   std::string ToBytes() const;
   // The graph as `tenon print` shows it.
@@ -33,6 +35,7 @@ class OptimizedModel {
   Report report_;
   JobSettings settings_;
   bool fused_as_functions_;
+  std::shared_ptr<const JobFiles> files_;
 };
 
 // Runs both lists. The default target is "onnx". For a profile, throws DoesNotFit (api/partition.h)

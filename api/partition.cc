@@ -9,6 +9,7 @@
 #include "formats/onnx/export.h"
 #include "formats/onnx/opsets.h"
 #include "support/errors.h"
+#include "support/job_files.h"
 #include "support/text.h"
 
 namespace tenon {
@@ -53,6 +54,7 @@ struct PartitionedModel::State {
   std::unique_ptr<Model> model;
   Report report;
   ExportOptions options;
+  std::shared_ptr<const JobFiles> files;
   std::vector<PartModel> models = {};
   std::vector<PartInfo> parts = {};
 };
@@ -63,8 +65,9 @@ PartitionedModel::PartitionedModel(Job& job) {
   const Accelerator accelerator = AcceleratorOf(job.environment.target.name, job.settings);
   auto state = std::make_shared<State>(
       accelerator.profile, std::move(job.model), job.report,
-      ExportOptions{.opset = job.settings.opset, .external_data = job.settings.external_data});
-  const Ranges ranges(*state->model, accelerator.calibration, job.environment.runner);
+      ExportOptions{.opset = job.settings.opset, .external_data = job.settings.external_data},
+      job.files ? job.files : std::make_shared<JobFiles>());
+  const Ranges ranges(*state->model, job.environment.calibration, job.environment.runner);
   state->models = SplitIntoParts(accelerator, *state->model, ranges, job.settings.opset);
   for (const PartModel& part : state->models)
     state->parts.push_back(DescribePart(part, state->parts.size(), *accelerator.profile));
@@ -96,6 +99,7 @@ void PartitionedModel::Save(
     ExportPart(part, state_->options,
                [&](const ExportOptions& options) { ExportOnnx(*part.model, path, options); });
   };
+  const JobFiles::Scope scope(state_->files->Copy());
   SaveParts(folder, parts(), Manifest(), write, inspect);
 }
 

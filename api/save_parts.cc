@@ -3,14 +3,27 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
+#include <list>
+#include <set>
+
 #include "analysis/checks/scratch_folder.h"
 #include "api/manifest.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/interrupts.h"
+#include "support/job_files.h"
 
 namespace tenon {
 
+namespace {
+
 namespace fs = llvm::sys::fs;
+
+FileRole RoleOf(const std::string& path) {
+  return path.ends_with(".data") ? FileRole::kExternalData : FileRole::kModel;
+}
+
+}  // namespace
 
 void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
                const std::string& manifest_text,
@@ -28,20 +41,36 @@ void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
     write(index, staged.emplace_back(staging / parts[index].file));
   if (inspect) inspect(staged);
 
-  // The manifest goes first and comes last, so that it never lists a mixture of two runs.
-  CreateDirectories(folder);
   const std::string manifest = inside("manifest.json");
-  const std::vector<std::string> earlier = ListedParts(manifest);
-  if (const std::error_code code = fs::remove(manifest)) throw FileError(code, "write", manifest);
+  std::set<std::string> stale;
+  for (const std::string& file : ListedParts(manifest))
+    stale.insert({inside(file), inside(file + ".data")});
+  for (const std::string& path : stale) JobFiles::Current()->AddOutput(path, RoleOf(path));
+
+  const InterruptsHeld held;
+  CreateDirectories(folder);
+  std::list<AtomicFile> files;
   for (const char* suffix : {".data", ""}) {
-    for (const std::string& file : earlier) (void)fs::remove(inside(file + suffix));
     for (const PartInfo& part : parts) {
       const std::string from = staging / (part.file + suffix), to = inside(part.file + suffix);
       if (!fs::exists(from)) continue;
-      if (const std::error_code code = fs::rename(from, to)) throw FileError(code, "write", to);
+      AtomicFile& file = files.emplace_back(to, RoleOf(to), /*like=*/inside(part.file));
+      file.Write(MapFile(from).text());
+      file.Close();
+      (void)fs::remove(from);
+      stale.erase(to);
     }
   }
-  WriteFile(manifest, manifest_text);
+  files.emplace_back(manifest).Write(manifest_text);
+  files.back().Close();
+
+  // The manifest goes first and comes last, so that it never lists a mixture of two runs.
+  JobFiles::Current()->ExpectBorrowedUnchanged();
+  if (const Location old = Locate(manifest); !old.is_stream) (void)fs::remove(old.path);
+  for (const std::string& path : stale) (void)fs::remove(path);
+  std::vector<AtomicFile*> in_order;
+  for (AtomicFile& file : files) in_order.push_back(&file);
+  AtomicFile::CommitTogether(in_order);
 }
 
 }  // namespace tenon

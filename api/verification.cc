@@ -1,6 +1,5 @@
 #include "api/verification.h"
 
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
@@ -20,8 +19,6 @@
 namespace tenon {
 namespace {
 
-namespace fs = llvm::sys::fs;
-
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 Arithmetic RequestedBy(const std::vector<PassEntry>& entries, const PassRegistry& passes) {
@@ -35,10 +32,6 @@ Arithmetic RequestedBy(const std::vector<PassEntry>& entries, const PassRegistry
     if (precision == "bf16") coarsest = Arithmetic::kBFloat16;
   }
   return coarsest;
-}
-
-void Move(const std::string& from, const std::string& to) {
-  if (const std::error_code code = fs::rename(from, to)) throw FileError(code, "write", to);
 }
 
 // Each program reads the model's inputs and the earlier ones' outputs, by name.
@@ -124,9 +117,14 @@ void Verification::AfterPass(const PassRecord& record, const Model& model) {
 }
 
 double Verification::Save(const OptimizedModel& model, const std::string& path) const {
-  // Nothing can be renamed onto a pipe or a device.
-  const bool in_place = fs::exists(path) && !fs::is_regular_file(path);
-  const ScratchFolder folder = in_place ? ScratchFolder() : ScratchFolder(path);
+  const double max_error = JudgeWritten(model, path);
+  model.Save(path);
+  return max_error;
+}
+
+double Verification::JudgeWritten(const OptimizedModel& model, const std::string& path) const {
+  const ScratchFolder folder =
+      Locate(path).is_stream ? ScratchFolder() : ScratchFolder(Locate(path).path);
   // Under its final name, by which the model refers to its external data.
   const std::string staged = folder / llvm::sys::path::filename(path);
   options_.Announce("writing the model");
@@ -139,15 +137,7 @@ double Verification::Save(const OptimizedModel& model, const std::string& path) 
   } catch (const Error& error) {
     Expect({kInfinity, "the written model cannot be read: " + error.summary()});
   }
-  const double max_error = Expect(oracle().Judge(*written));
-
-  if (in_place) {
-    model.Save(path);
-  } else {
-    if (fs::exists(staged + ".data")) Move(staged + ".data", path + ".data");
-    Move(staged, path);
-  }
-  return max_error;
+  return Expect(oracle().Judge(*written));
 }
 
 double Verification::Save(const PartitionedModel& model, const std::string& folder) const {

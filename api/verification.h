@@ -42,7 +42,7 @@ class Verification : private PassObserver {
   Verification(const Verification&) = delete;
   Verification& operator=(const Verification&) = delete;
 
-  // Writes the model aside, reads it back and runs it, and only then moves it to `path`.
+  // Writes the model aside, reads it back and runs it, and only then saves it at `path`.
   double Save(const OptimizedModel& model, const std::string& path) const;
   // Likewise, with the parts run one after another, in the types that they are written in.
   double Save(const PartitionedModel& model, const std::string& folder) const;
@@ -54,6 +54,7 @@ class Verification : private PassObserver {
 
  private:
   void AfterPass(const PassRecord& record, const Model& model) override;
+  double JudgeWritten(const OptimizedModel& model, const std::string& path) const;
   double Expect(const Difference& difference, const std::string& pass = {}) const;
 
   const Job& job_;

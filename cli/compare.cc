@@ -69,6 +69,8 @@ std::string Conclude(const ValueComparison& result, Json& json) {
   json["not_compared"] = result.random_outputs;
   json["outputs_agree"] = result.outputs.problem.empty();
   json["max_error"] = ErrorJson(result.outputs.max_error);
+  if (result.outputs.problem.empty() && !result.outputs_have_values)
+    return text + "No output has values to compare.\n";
   return text +
          (result.outputs.problem.empty()
               ? Format("The outputs agree: largest error {:.3g}.\n", result.outputs.max_error)
@@ -91,7 +93,7 @@ ExitStatus Compare(const Arguments& arguments) {
   // It ends with the first inputs that show a fault. The JSON is that of the last inputs tried.
   Json json;
   std::string conclusion;
-  bool fault = false;
+  bool fault = false, any_values = false, all_random = false;
   for (const Sample& sample : options.data) {
     progress.Set("comparing");
     if (fed && ShapesOf(sample.inputs) != ShapesOf(read_for.inputs)) {
@@ -110,9 +112,16 @@ ExitStatus Compare(const Arguments& arguments) {
                                                   });
     conclusion = Conclude(result, json);
     fault = result.first_overflow || !result.outputs.problem.empty();
+    any_values |= result.outputs_have_values;
+    all_random = result.random_outputs.size() == a->graph().outputs().size();
     if (fault) break;
   }
   progress.Stop();
+  if (!fault && !any_values) {
+    throw(all_random ? PreconditionNotMet("every output depends on a random operator")
+                     : NothingToCompare())
+        .At("the models cannot be compared");
+  }
   Show(arguments, conclusion, json);
   return fault ? kFaultFound : kDone;
 }

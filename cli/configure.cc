@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/feeds.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "support/errors.h"
 
@@ -25,6 +26,15 @@ std::vector<std::string> SplitAtCommas(const std::string& text) {
   return parts;
 }
 
+int64_t WholeNumber(const char* option, const std::string& flag, const char* what) {
+  const std::string text = NameAndValue(flag).second;
+  const char* end = text.data() + text.size();
+  int64_t number = -1;
+  if (std::from_chars(text.data(), end, number).ptr != end || number < 0)
+    throw InvalidArgument("{} {}: '{}' is not {}", option, flag, text, what);
+  return number;
+}
+
 void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
   if (!arguments.inputs.empty()) surgery.inputs = arguments.inputs;
   if (!arguments.outputs.empty()) surgery.outputs = arguments.outputs;
@@ -32,15 +42,13 @@ void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
     const auto [name, sizes] = NameAndValue(flag);
     surgery.shapes[name] = SplitAtCommas(sizes);
   }
-  for (const std::string& flag : arguments.dims) {
+  for (const std::string& flag : arguments.batch_axes) {
     const auto [name, text] = NameAndValue(flag);
-    int64_t& size = surgery.dims[name] = -1;
-    if (std::from_chars(text.data(), text.data() + text.size(), size).ptr !=
-            text.data() + text.size() ||
-        size < 0) {
-      throw InvalidArgument("--dim {}: '{}' is not a size", flag, text);
-    }
+    surgery.batch_axes[name] =
+        text == "none" ? std::nullopt : std::optional(WholeNumber("--batch-axis", flag, "an axis"));
   }
+  for (const std::string& flag : arguments.dims)
+    surgery.dims[NameAndValue(flag).first] = WholeNumber("--dim", flag, "a size");
   for (const std::string& flag : arguments.types) {
     const auto [name, text] = NameAndValue(flag);
     surgery.types[name] = DTypeFromName(text, "--type " + flag);
@@ -100,8 +108,8 @@ Job MakeJob(const Arguments& arguments, const std::string& default_target) {
   Job job = tenon::MakeJob(MakeConfig(arguments, default_target), default_target);
   // With --json, standard output holds one JSON document and nothing else.
   job.print = [quiet = arguments.quiet,
-               stream = arguments.json ? stderr : stdout](std::string_view text) {
-    if (!quiet) fmt::print(stream, "{}", text);
+               stream = arguments.json ? stderr : Console(arguments)](std::string_view text) {
+    if (!quiet) Print(stream, text);
   };
   return job;
 }

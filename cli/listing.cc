@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/output.h"
 #include "support/errors.h"
 
 namespace tenon::cli {
@@ -30,7 +31,8 @@ std::string Section(const Arguments& arguments, const std::string& title,
 }
 
 void Stream(const Arguments& arguments, Progress& progress, const std::string& text) {
-  if (!arguments.json && !arguments.quiet) progress.Interrupt([&] { fmt::print("{}", text); });
+  if (!arguments.json && !arguments.quiet)
+    progress.Interrupt([&] { Print(Console(arguments), text); });
 }
 
 }  // namespace tenon::cli

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "support/errors.h"
+#include "support/printable.h"
 #include "support/stopwatch.h"
 
 namespace tenon::cli {
@@ -70,7 +71,7 @@ void Progress::Stop() {
 void Progress::Set(const std::string& activity) {
   if (!line_) return;
   const std::lock_guard lock(line_->mutex);
-  line_->activity = activity;
+  line_->activity = Printable(activity);
 }
 
 void Progress::Interrupt(const std::function<void()>& print) {

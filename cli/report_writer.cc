@@ -182,7 +182,8 @@ ReportWriter::ReportWriter(const Arguments& arguments, Job& job) : path_(argumen
 ReportWriter::~ReportWriter() = default;
 
 void ReportWriter::Write(const Report& report) const {
-  if (!path_.empty()) WriteFile(path_, page_ ? page_->Html(report) : JsonText(ReportJson(report)));
+  if (!path_.empty())
+    WriteFile(path_, page_ ? page_->Html(report) : JsonText(ReportJson(report)), FileRole::kReport);
 }
 
 }  // namespace tenon::cli

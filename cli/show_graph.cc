@@ -12,13 +12,15 @@
 namespace tenon::cli {
 
 ExitStatus PrintGraph(const Arguments& arguments) {
-  const std::string text = Print(*ModelToShow(arguments));
+  const std::string text = tenon::Print(*ModelToShow(arguments));
   Show(arguments, text, {{"text", text}});
   return kDone;
 }
 
 ExitStatus Viz(const Arguments& arguments) {
-  const std::string format = arguments.output.substr(arguments.output.rfind('.') + 1);
+  const size_t dot = arguments.output.rfind('.');
+  const bool is_plain_stream = dot == std::string::npos && Locate(arguments.output).is_stream;
+  const std::string format = is_plain_stream ? "dot" : arguments.output.substr(dot + 1);
   if (format != "dot" && format != "svg" && format != "png" && format != "html") {
     throw InvalidArgument("cannot draw as '{}'", format)
         .WithHint("The formats are dot, svg, png and html.");

@@ -9,17 +9,19 @@ namespace tenon::cli {
 ExitStatus Test(const Arguments& arguments) {
   using Status = GoldenResult::Status;
   // In the order of Status.
-  constexpr const char* kStatusNames[] = {"passed", "updated", "differs", "missing"};
+  constexpr const char* kStatusNames[] = {"passed", "updated", "differs", "missing", "orphaned"};
   Progress progress(arguments);
   Json json = {{"cases", Json::array()}};
   const std::vector<GoldenCase> cases = FindGoldenCases(arguments.model);
-  size_t failures = 0, errors = 0;
+  size_t failures = 0, errors = 0, orphans = 0, old = 0;
   for (const GoldenCase& test : cases) {
     progress.Set(Format("case {} of {}", json["cases"].size() + 1, cases.size()));
     try {
       const GoldenResult result = RunGoldenCase(test, arguments.update);
       const char* status = kStatusNames[static_cast<size_t>(result.status)];
       failures += result.status == Status::kDiffers || result.status == Status::kMissing;
+      orphans += result.status == Status::kOrphaned;
+      old += result.old_format;
       const std::string title = Format("{:<8} {}", status, test.name);
       Stream(arguments, progress,
              result.diff.empty() ? title + "\n" : Section(arguments, title, Lines(result.diff)));
@@ -32,12 +34,19 @@ ExitStatus Test(const Arguments& arguments) {
     }
   }
   progress.Stop();
-  Show(arguments,
-       Format("\n{} of {} cases match their stored graphs.{}\n", cases.size() - failures - errors,
-              cases.size(),
-              failures > 0 ? " If the changes are right, run again with --update." : ""),
-       json);
-  return errors > 0 ? kBadInput : failures > 0 ? kFaultFound : kDone;
+  std::string text = Format("\n{} of {} cases match their stored graphs.\n",
+                            cases.size() - failures - errors - orphans, cases.size());
+  if (failures > 0) text += "If the changes are right, run again with --update.\n";
+  if (orphans > 0)
+    text += "An orphaned graph has no model. Restore the model, or delete the graph.\n";
+  if (old > 0) {
+    text += Format(
+        "Stored in format 1, which rounds constants to six digits: {}. "
+        "--update stores them exactly.\n",
+        old);
+  }
+  Show(arguments, text, json);
+  return errors > 0 ? kBadInput : failures + orphans > 0 ? kFaultFound : kDone;
 }
 
 }  // namespace tenon::cli

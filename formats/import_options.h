@@ -1,13 +1,17 @@
 // What the importers of Paddle and Caffe are told beside the path.
 #pragma once
 
+#include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
 #include "ir/dim.h"
 #include "support/logger.h"
 
 namespace tenon {
+
+class Model;
 
 struct ImportOptions {
   // Empty to derive the weights' file from the model's path.
@@ -20,5 +24,9 @@ struct ImportOptions {
   // Is told of what the importer ignores.
   Logger logger = {};
 };
+
+// A model whose files have been read. Each call translates it afresh, at the `shapes` that it is
+// given, and touches no file. The results share their weights.
+using ModelSource = std::function<std::unique_ptr<Model>(const ImportOptions&)>;
 
 }  // namespace tenon

@@ -9,5 +9,5 @@ void tenon::fuzz::Consume(std::string_view input) {
   const ImportOptions options = {.weights = weights.empty() ? "" : caffemodel.path(),
                                  .needs_weights = false,
                                  .logger = Silent()};
-  Exercise(*ImportCaffe(prototxt.path(), options, Ops()));
+  Exercise(*OpenCaffe(prototxt.path(), options, Ops())(options));
 }

@@ -2,11 +2,13 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/Support/xxhash.h>
 
 #include <algorithm>
 
 #include "ir/walk.h"
 #include "support/errors.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace tenon {
@@ -21,7 +23,7 @@ std::string Quoted(const std::string& name) {
         return static_cast<unsigned char>(c) <= ' ' ||
                std::string_view("\",=()<>{}#\\\x7f").find(c) != std::string_view::npos;
       });
-  return plain ? name : Format("{:?}", name);
+  return plain && Printable(name) == name ? name : Format("{:?}", name);
 }
 
 class Printer {
@@ -61,15 +63,31 @@ class Printer {
   }
 
   std::string Declaration(const Value* value) {
-    std::string text = Format("{}: {}", Name(value), ToString(value->type()));
+    std::string text = Format("{}: {}", Name(value), Printable(ToString(value->type())));
     if (value->layout() != Layout::kPlain) text += Format(" @{}", ToString(value->layout()));
     return text;
   }
 
   std::string TensorText(const Tensor& tensor) const {
     const bool elided = tensor.size() > kMaxShownValues || !IsComputable(tensor.dtype());
+    if (options_.exact && !elided && IsFloat(tensor.dtype())) {
+      std::vector<std::string> values;
+      for (const double value : tensor.ToDoubles()) {
+        values.push_back(tensor.dtype() == DType::kFloat64
+                             ? Format("{}", value)
+                             : Format("{}", static_cast<float>(value)));
+      }
+      return Format("{} {{{}}}", ToString(tensor, -1), Join(values));
+    }
     return ToString(tensor, kMaxShownValues) +
            (elided && options_.constant_hashes ? Format(" hash {:016x}", tensor.Hash()) : "");
+  }
+
+  std::string AttributeText(const Attribute& value) const {
+    if (value.kind() == Attribute::Kind::kTensor) return TensorText(value.AsTensor());
+    if (value.kind() != Attribute::Kind::kOpaque || !options_.exact) return ToString(value);
+    return Format("{} hash {:016x}", ToString(value),
+                  llvm::xxh3_64bits(llvm::StringRef(value.AsOpaque().bytes)));
   }
 
   // A constant is declared just before its first reader.
@@ -92,9 +110,7 @@ class Printer {
     }
     for (const Value* input : node.inputs()) operands.push_back(Name(input));
     for (const auto& [name, value] : node.attributes()) {
-      const bool is_tensor = value.kind() == Attribute::Kind::kTensor;
-      attributes.push_back(Format("{}={}", Quoted(name),
-                                  is_tensor ? TensorText(value.AsTensor()) : ToString(value)));
+      attributes.push_back(Format("{}={}", Quoted(name), AttributeText(value)));
     }
     std::string line = Format("{} = {}", Join(results), Quoted(node.op().id));
     if (!attributes.empty()) line += "<" + Join(attributes) + ">";

@@ -11,6 +11,8 @@ struct PrintOptions {
   bool node_names = true;
   // Shows a hash for each constant that is too large to show whole.
   bool constant_hashes = false;
+  // Shows floats with all the digits that tell them apart, and a hash for each opaque attribute.
+  bool exact = false;
 };
 
 std::string Print(const Model& model, const PrintOptions& options = {});

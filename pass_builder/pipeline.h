@@ -47,6 +47,8 @@ struct Pipeline {
   std::vector<Mention> mentions;
   std::vector<WrittenRule> rules;
   std::vector<PluginPath> plugins;
+  // The pipeline files that have been applied, which no output may overwrite.
+  std::vector<std::string> files;
 };
 
 // Applies a pipeline file on top of `pipeline`, which is left as it was if the file is faulty. A

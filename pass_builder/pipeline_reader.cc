@@ -47,7 +47,8 @@ class PipelineReader {
                     "edits",         "debug",     "inputs",      "outputs", "shape",
                     "dim",           "type",      "const",       "rename",  "opset",
                     "external_data", "precision", "calibration", "threads", "rules",
-                    "plugins",       "weights",   "device",      "host",    "const_defaults"});
+                    "plugins",       "weights",   "device",      "host",    "const_defaults",
+                    "batch_axis"});
     if (const auto target = file.Find("target"); target && !keep_target) SetTarget(*target);
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
@@ -218,6 +219,10 @@ class PipelineReader {
       for (const JsonReader& size : sizes.Items())
         shape.push_back(size.IsString() ? size.String() : Format("{}", size.Int(-1)));
     }
+    for (const auto& [name, axis] : members("batch_axis")) {
+      const bool is_none = axis.IsString() && axis.String() == "none";
+      surgery.batch_axes[name] = is_none ? std::nullopt : std::optional(axis.Int(0));
+    }
     for (const auto& [name, size] : members("dim")) surgery.dims[name] = size.Int(0);
     for (const auto& [name, renamed] : members("rename")) surgery.renames[name] = renamed.String();
     for (const auto& [name, value] : members("const")) {
@@ -247,6 +252,7 @@ void Pipeline::SetTarget(const std::string& name) {
 
 void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target) {
   ReadPipelineText(ReadTextFile(path), path, pipeline, keep_target);
+  pipeline.files.push_back(Locate(path).path);
 }
 
 void ReadPipelineText(const std::string& text, const std::string& name, Pipeline& pipeline,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "support/errors.h"
+#include "support/printable.h"
 
 namespace tenon {
 
@@ -25,10 +26,12 @@ std::string_view ToString(ErrorCategory category) {
   return kNames.at(static_cast<size_t>(category) - 1);
 }
 
+// Both texts may quote a model, and end up on a terminal.
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
 Error::Error(ErrorCategory category, std::string summary, std::string hint)
     : category_(category),
-      summary_(std::move(summary)),
-      hint_(std::move(hint)),
+      summary_(PrintableLines(summary)),
+      hint_(PrintableLines(hint)),
       message_(Format("({}) {}", ToString(category), summary_)) {
   if (!hint_.empty()) message_ += Format("\n  [Hint: {}]", hint_);
 }

@@ -6,14 +6,19 @@
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
 #include <llvm/Support/raw_ostream.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
+#include <filesystem>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "support/errors.h"
+#include "support/interrupts.h"
+#include "support/job_files.h"
 
 namespace tenon {
 
@@ -22,23 +27,27 @@ namespace {
 namespace fs = llvm::sys::fs;
 
 constexpr mode_t kNewFileMode = 0666;
+constexpr mode_t kPrivateMode = 0600;
 
-// Puts off the calling thread's interrupts for as long as it lives.
-class InterruptsHeld {
- public:
-  InterruptsHeld() {
-    sigset_t interrupts;
-    sigemptyset(&interrupts);
-    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) sigaddset(&interrupts, signal);
-    pthread_sigmask(SIG_BLOCK, &interrupts, &before_);
+// Gives the open `file` the owner and permissions of `path`, as far as this process may.
+void CopyAccess(const std::string& path, int file) {
+  struct stat old = {};
+  if (stat(path.c_str(), &old) != 0) return;
+  if (fchown(file, old.st_uid, old.st_gid) != 0 && fchown(file, -1, old.st_gid) != 0) {
+    // The file has another group now, which gets no more than everyone had.
+    std::ignore = fchmod(file, old.st_mode & (S_IRWXU | S_IRWXO | (old.st_mode & S_IRWXO) << 3U));
+    return;
   }
-  InterruptsHeld(const InterruptsHeld&) = delete;
-  InterruptsHeld& operator=(const InterruptsHeld&) = delete;
-  ~InterruptsHeld() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_ = {};
-};
+  constexpr const char* kAcl = "system.posix_acl_access";
+  std::string acl(std::max<ssize_t>(getxattr(path.c_str(), kAcl, nullptr, 0), 0), '\0');
+  if (acl.empty()) {
+    fremovexattr(file, kAcl);
+  } else if (getxattr(path.c_str(), kAcl, acl.data(), acl.size()) > 0) {
+    fsetxattr(file, kAcl, acl.data(), acl.size(), 0);
+  }
+  // Some file systems have no modes.
+  std::ignore = fchmod(file, old.st_mode & ALLPERMS);
+}
 
 }  // namespace
 
@@ -66,6 +75,7 @@ void RefuseLfsPointer(std::string_view bytes) {
 }
 
 MappedFile MapFile(const std::string& path) {
+  if (JobFiles::Current()) JobFiles::Current()->AddInput(path);
   auto opened =
       llvm::MemoryBuffer::getFile(path, /*IsText=*/false, /*RequiresNullTerminator=*/false,
                                   /*IsVolatile=*/false, llvm::Align(64));
@@ -98,26 +108,74 @@ void CreateDirectories(const std::string& path) {
   }
 }
 
-// Not fs::TempFile, which takes over the signal handlers and rewrites any "%" in the path.
+Location Locate(const std::string& path) {
+  namespace stdfs = std::filesystem;
+  // The system has the say on whether the links may be followed, and on whether they end.
+  std::error_code code;
+  const stdfs::file_status status = stdfs::status(path, code);
+  if (code == std::errc::too_many_symbolic_link_levels || code == std::errc::permission_denied)
+    throw FileError(code, "use", path);
+  Location location = {.path = path, .is_stream = exists(status) && !is_regular_file(status)};
+  const stdfs::path descriptors = stdfs::canonical("/proc/self/fd", code);
+  constexpr int kMaxLinks = 40;
+  stdfs::path next = stdfs::absolute(path, code);
+  for (int links = 0; links <= kMaxLinks; ++links) {
+    const stdfs::path folder = stdfs::weakly_canonical(next.parent_path(), code);
+    if (code) break;
+    location.path = folder / next.filename();
+    if (folder == descriptors &&
+        !llvm::StringRef(next.filename().native()).getAsInteger(10, location.descriptor)) {
+      location.is_stream = true;
+    }
+    next = folder / stdfs::read_symlink(location.path, code);
+    if (code) break;
+  }
+  return location;
+}
+
+// Not fs::TempFile, which takes over the signal handlers for good and rewrites any "%" in the path.
 struct AtomicFile::State {
   std::string path;
-  // Empty until the temporary has a name, and for a pipe or device, which is written in place.
-  std::string temporary_path;
-  // The descriptor of a temporary that has no name yet, or -1.
-  int unnamed = -1;
+  Location location;
+  // Whether a crash after the rename would cost an earlier file.
+  bool must_sync = false;
+  // -1 once it is closed.
+  int descriptor = -1;
+  // Empty until the temporary has a name, and for a stream.
+  std::optional<Temporary> temporary;
   std::optional<llvm::raw_fd_ostream> stream;
+
+  [[noreturn]] void Fail() const { throw FileError(llvm::errnoAsErrorCode(), "write", path); }
 
   // `create` makes a file of the name that it is given, or fails and sets errno.
   template <typename Create>
   void NameTemporary(Create create) {
-    for (unsigned attempt = 0; temporary_path.empty(); ++attempt) {
-      const std::string name = Format("{}.{}-{}.tmp", path, getpid(), attempt);
-      if (create(name.c_str())) {
-        temporary_path = name;
-      } else if (errno != EEXIST) {
-        throw FileError(llvm::errnoAsErrorCode(), "write", path);
+    temporary.emplace([&] {
+      for (unsigned attempt = 0;; ++attempt) {
+        std::string name = Format("{}.{}-{}.tmp", location.path, getpid(), attempt);
+        if (create(name.c_str())) return name;
+        if (errno != EEXIST) Fail();
       }
+    });
+  }
+
+  void OpenStream() {
+    descriptor = location.descriptor >= 0 ? fcntl(location.descriptor, F_DUPFD_CLOEXEC, 3)
+                                          : open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor < 0) Fail();
+  }
+
+  void OpenTemporary(mode_t mode) {
+    if (fs::exists("/proc/self/fd")) {
+      descriptor = open(llvm::sys::path::parent_path(location.path).str().c_str(),
+                        O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
     }
+    if (descriptor >= 0) return;
+    // Network file systems have no unnamed files.
+    NameTemporary([&](const char* name) {
+      descriptor = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+      return descriptor >= 0;
+    });
   }
 
   // An error that is left on an LLVM stream would abort the process when the stream closes.
@@ -127,72 +185,76 @@ struct AtomicFile::State {
     if (code) throw FileError(code, "write", path);
   }
 
-  void Close() {
-    if (unnamed >= 0) {
-      const std::string link = Format("/proc/self/fd/{}", unnamed);
-      NameTemporary([&](const char* name) {
-        return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
-      });
-    }
-    stream->close();
+  void Flush() {
+    if (descriptor < 0) return;
+    stream->flush();
     Check();
+    if (std::exchange(must_sync, false) && fsync(descriptor) != 0 && errno != EINVAL) Fail();
   }
 };
 
-AtomicFile::AtomicFile(std::string path) : state_(std::make_unique<State>()) {
+AtomicFile::AtomicFile(std::string path, FileRole role, const std::string& like)
+    : state_(std::make_unique<State>()) {
+  if (JobFiles::Current()) JobFiles::Current()->AddOutput(path, role, /*writing=*/true);
   State& state = *state_;
+  state.location = Locate(path);
   state.path = std::move(path);
-  if (fs::exists(state.path) && !fs::is_regular_file(state.path)) {
-    std::error_code code;
-    state.stream.emplace(state.path, code);
-    if (code) throw FileError(code, "write", state.path);
-    return;
+  if (state.location.is_stream) {
+    state.OpenStream();
+  } else {
+    const std::string& earlier = fs::exists(state.path) ? state.path : like;
+    state.must_sync = fs::is_regular_file(earlier);
+    state.OpenTemporary(state.must_sync ? kPrivateMode : kNewFileMode);
+    if (state.must_sync) CopyAccess(earlier, state.descriptor);
   }
-  if (fs::exists("/proc/self/fd")) {
-    const llvm::StringRef folder = llvm::sys::path::parent_path(state.path);
-    state.unnamed = open(folder.empty() ? "." : folder.str().c_str(),
-                         O_TMPFILE | O_WRONLY | O_CLOEXEC, kNewFileMode);
-  }
-  int descriptor = state.unnamed;
-  // Network file systems have no unnamed files.
-  if (descriptor < 0) {
-    state.NameTemporary([&](const char* name) {
-      descriptor = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kNewFileMode);
-      return descriptor >= 0;
-    });
-  }
-  state.stream.emplace(descriptor, /*shouldClose=*/true);
+  state.stream.emplace(state.descriptor, /*shouldClose=*/true);
 }
 
 AtomicFile::~AtomicFile() {
   state_->stream->flush();
   state_->stream->clear_error();
-  if (!state_->temporary_path.empty()) (void)fs::remove(state_->temporary_path);
 }
 
 void AtomicFile::Write(std::string_view bytes) {
   state_->stream->write(bytes.data(), bytes.size());
   state_->Check();
+  // The disk gets on with it meanwhile, so that little is left to wait for.
+  constexpr size_t kLargeWrite = size_t{1} << 20U;
+  if (state_->must_sync && bytes.size() >= kLargeWrite)
+    sync_file_range(state_->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
-void AtomicFile::CommitTogether(std::initializer_list<AtomicFile*> files) {
-  for (const AtomicFile* file : files) {
-    file->state_->stream->flush();
-    file->state_->Check();
+void AtomicFile::Close() {
+  State& state = *state_;
+  if (state.descriptor < 0) return;
+  state.Flush();
+  if (!state.location.is_stream && !state.temporary) {
+    const std::string link = Format("/proc/self/fd/{}", state.descriptor);
+    state.NameTemporary([&](const char* name) {
+      return linkat(AT_FDCWD, link.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    });
   }
+  state.descriptor = -1;
+  state.stream->close();
+  state.Check();
+}
+
+void AtomicFile::CommitTogether(const std::vector<AtomicFile*>& files) {
+  for (const AtomicFile* file : files) file->state_->Flush();
+  if (JobFiles::Current()) JobFiles::Current()->ExpectBorrowedUnchanged();
   const InterruptsHeld held;
-  for (const AtomicFile* file : files) file->state_->Close();
+  for (AtomicFile* file : files) file->Close();
   for (const AtomicFile* file : files) {
     State& state = *file->state_;
-    if (state.temporary_path.empty()) continue;
-    if (const std::error_code code = fs::rename(state.temporary_path, state.path))
+    if (!state.temporary) continue;
+    if (const std::error_code code = fs::rename(state.temporary->path(), state.location.path))
       throw FileError(code, "write", state.path);
-    state.temporary_path.clear();
+    state.temporary.reset();
   }
 }
 
-void WriteFile(const std::string& path, std::string_view contents) {
-  AtomicFile file(path);
+void WriteFile(const std::string& path, std::string_view contents, FileRole role) {
+  AtomicFile file(path, role);
   file.Write(contents);
   file.Commit();
 }

@@ -4,14 +4,17 @@
 
 #include <cstdio>
 
+#include "support/printable.h"
+
 namespace tenon {
 
 void Logger::Log(LogLevel level, std::string_view message) const {
   if (level < level_) return;
   if (sink_) {
-    sink_(level, message);
+    sink_(level, PrintableLines(message));
   } else {
-    fmt::print(stderr, "{}{}\n", level == LogLevel::kWarning ? "warning: " : "", message);
+    fmt::print(stderr, "{}{}\n", level == LogLevel::kWarning ? "warning: " : "",
+               PrintableLines(message));
   }
 }
 

@@ -6,7 +6,6 @@ _PRIVATE = [
     "input_roles.h",
     "input_sizes.h",
     "input_values.h",
-    "opened.h",
 ]
 
 tenon_library(

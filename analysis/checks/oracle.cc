@@ -51,6 +51,7 @@ Oracle::Oracle(const Model& original, ModelRunner runner, const CheckOptions& op
 
   options.Announce("running the original");
   try {
+    if (outputs_.empty()) throw PreconditionNotMet("it has no outputs");
     if (compared().empty()) throw PreconditionNotMet("every output depends on a random operator");
     for (Sample& sample : samples_) {
       try {
@@ -60,9 +61,24 @@ Oracle::Oracle(const Model& original, ModelRunner runner, const CheckOptions& op
       }
     }
     if (samples_.empty()) samples_ = MakeUpSamples(original, runner_);
+    ExpectValues();
   } catch (const Error& error) {
     throw error.At("the model cannot be verified");
   }
+}
+
+void Oracle::ExpectValues() const {
+  for (const Sample& sample : samples_) {
+    for (size_t i = 0; i < outputs_.size(); ++i) {
+      if (!outputs_[i].random && HasValues(sample.outputs[i])) return;
+    }
+  }
+  throw NothingToCompare();
+}
+
+Error NothingToCompare() {
+  return PreconditionNotMet("every output is empty, all NaN or random on these inputs")
+      .WithHint("Give inputs on which the model has results, with --data IN.npz.");
 }
 
 std::vector<std::string> Oracle::Names(bool random) const {

@@ -8,6 +8,7 @@
 
 #include "analysis/checks/samples.h"
 #include "analysis/checks/tensor_difference.h"
+#include "support/error.h"
 
 namespace tenon {
 
@@ -26,13 +27,16 @@ struct CheckOptions {
 // The values of the main graph that depend on a random operator.
 std::unordered_set<const Value*> RandomValues(const Model& model);
 
+// Why a comparison of outputs that have no values is not a success.
+Error NothingToCompare();
+
 class Oracle {
  public:
   using Candidate = std::function<std::vector<Datum>(const NamedTensors&)>;
 
   // Runs `original`, and keeps no reference to it. `requested` is the arithmetic that the passes
   // are asked to bring about: what a candidate does unasked never loosens its own tolerance.
-  // Throws if the model cannot be run, or if every output is random.
+  // Throws if the model cannot be run, or if every output is random, empty or all NaN.
   Oracle(const Model& original, ModelRunner runner, const CheckOptions& options,
          Arithmetic requested = Arithmetic::kFloat32);
 
@@ -53,6 +57,7 @@ class Oracle {
     bool random;
   };
 
+  void ExpectValues() const;
   std::vector<std::string> Names(bool random) const;
 
   ModelRunner runner_;

@@ -1,7 +1,6 @@
 #include "analysis/checks/scratch_folder.h"
 
 #include <llvm/ADT/SmallString.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
 #include <cerrno>
@@ -23,14 +22,15 @@ std::string AmongTemporaries() {
 
 ScratchFolder::ScratchFolder() : ScratchFolder(AmongTemporaries()) {}
 
-ScratchFolder::ScratchFolder(const std::string& path) : path_(path + ".XXXXXX") {
-  if (!mkdtemp(path_.data())) throw FileError({errno, std::generic_category()}, "write", path);
-}
-
-ScratchFolder::~ScratchFolder() { (void)llvm::sys::fs::remove_directories(path_); }
+ScratchFolder::ScratchFolder(const std::string& path)
+    : folder_([&] {
+        std::string name = path + ".XXXXXX";
+        if (!mkdtemp(name.data())) throw FileError({errno, std::generic_category()}, "write", path);
+        return name;
+      }) {}
 
 std::string ScratchFolder::operator/(std::string_view name) const {
-  return Format("{}/{}", path_, name);
+  return Format("{}/{}", folder_.path(), name);
 }
 
 }  // namespace tenon

@@ -132,6 +132,11 @@ ValueRange RangeOf(const Tensor& tensor) {
   return range;
 }
 
+bool HasValues(const Datum& datum) {
+  if (datum.IsSequence()) return std::ranges::any_of(datum.sequence(), HasValues);
+  return datum.IsTensor() && RangeOf(datum.tensor()).nans < datum.tensor().size();
+}
+
 Difference CompareValues(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
   const bool floats = IsFloat(actual.dtype()) && IsFloat(expected.dtype());
   const bool integers = IsInteger(actual.dtype()) && IsInteger(expected.dtype());

@@ -39,4 +39,8 @@ Difference CompareValues(const Tensor& actual, const Tensor& expected, const Tol
 // As CompareValues, but the types must be equal too. Sequences are compared tensor by tensor.
 Difference CompareData(const Datum& actual, const Datum& expected, const Tolerance& tolerance);
 
+// Whether it has an element that is not NaN. Two results that have none agree, and that shows
+// nothing.
+bool HasValues(const Datum& datum);
+
 }  // namespace tenon

@@ -192,10 +192,11 @@ ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensor
     by_name[b.graph().output_ports()[i].name] = &outputs_b[i];
   for (size_t i = 0; i < outputs_a.size(); ++i) {
     const std::string& name = a.graph().output_ports()[i].name;
-    if (random.contains(a.graph().outputs()[i])) {
+    if (random.contains(a.graph().outputs()[i]) && by_name[name]) {
       result.random_outputs.push_back(name);
       continue;
     }
+    result.outputs_have_values |= HasValues(outputs_a[i]);
     result.outputs.Include(CompareOutput(by_name[name], outputs_a[i], result.tolerance),
                            Format("output '{}'", name));
   }

@@ -48,6 +48,8 @@ struct ValueComparison {
   // Over the outputs of A, which B must have too.
   Difference outputs;
   std::vector<std::string> random_outputs;
+  // Whether any output that was compared has values.
+  bool outputs_have_values = false;
 };
 
 // Runs A, then B, and reports each named tensor of B's main graph as it is made. A's tensors wait

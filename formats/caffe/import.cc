@@ -152,11 +152,8 @@ auto Within(const std::string& place, Step step) {
   }
 }
 
-void Translate(const NetSpec& net, const std::string& path, const ImportOptions& options,
-               Graph& graph) {
+void Translate(const NetSpec& net, Weights weights, const ImportOptions& options, Graph& graph) {
   const LayerTypes types = AllLayerTypes();
-  RefuseUnsupported(net, types);
-  Weights weights(net, path, options);
   NetTranslator translator(net, weights, graph);
   for (const InputSpec& input : net.inputs) {
     Within(Format("input '{}'", input.name), [&] { translator.AddInput(input, options); });
@@ -176,14 +173,20 @@ NetSpec ReadNet(const std::string& path) {
 }  // namespace
 }  // namespace caffe
 
-std::unique_ptr<Model> ImportCaffe(const std::string& path, const ImportOptions& options,
-                                   std::shared_ptr<const OpRegistry> ops) {
-  const caffe::NetSpec net = caffe::ReadNet(path);
-  for (const std::string& warning : net.warnings)
+ModelSource OpenCaffe(const std::string& path, const ImportOptions& options,
+                      std::shared_ptr<const OpRegistry> ops) {
+  const auto net = std::make_shared<const caffe::NetSpec>(caffe::ReadNet(path));
+  for (const std::string& warning : net->warnings)
     options.logger.Warn(Format("{}: {}", path, warning));
-  auto model = std::make_unique<Model>(std::move(ops));
-  caffe::Within(path, [&] { caffe::Translate(net, path, options, model->graph()); });
-  return model;
+  const auto weights = caffe::Within(path, [&] {
+    caffe::RefuseUnsupported(*net, caffe::AllLayerTypes());
+    return std::make_shared<const caffe::Weights>(*net, path, options);
+  });
+  return [net, weights, path, ops = std::move(ops)](const ImportOptions& request) {
+    auto model = std::make_unique<Model>(ops);
+    caffe::Within(path, [&] { caffe::Translate(*net, *weights, request, model->graph()); });
+    return model;
+  };
 }
 
 CaffeBlobs ListCaffeBlobs(const std::string& path, const std::vector<std::string>& outputs) {

@@ -13,8 +13,8 @@
 namespace tenon {
 
 // A `.prototxt` file. Errors name the file.
-std::unique_ptr<Model> ImportCaffe(const std::string& path, const ImportOptions& options,
-                                   std::shared_ptr<const OpRegistry> ops);
+ModelSource OpenCaffe(const std::string& path, const ImportOptions& options,
+                      std::shared_ptr<const OpRegistry> ops);
 
 // What a prototxt offers to a caller.
 struct CaffeBlobs {

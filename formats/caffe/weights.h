@@ -24,7 +24,8 @@ struct WeightRequest {
   int64_t trailing_axes = 0;
 };
 
-// Binds a net's weights: by layer name, then by position.
+// Binds a net's weights: by layer name, then by position. Each translation works on a copy, which
+// the original must outlive.
 class Weights {
  public:
   // Reads the file that the options name, or else the one that goes with `prototxt`, if any.

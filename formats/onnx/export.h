@@ -19,7 +19,7 @@ struct ExportOptions {
   bool external_data = false;
 };
 
-// Writes whole files or none, and may overwrite those that the model was read from. An operator
+// Writes whole files or none, where the current job may (support/job_files.h). An operator
 // that the opset lacks is decomposed, or else refused by name with Unimplemented.
 void ExportOnnx(const Model& model, const std::string& path, const ExportOptions& options = {});
 

@@ -12,6 +12,7 @@
 #include "formats/onnx/standard.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/job_files.h"
 
 namespace tenon {
 namespace {
@@ -69,6 +70,7 @@ std::unique_ptr<Model> Import(std::string_view bytes, std::shared_ptr<const OpRe
 std::unique_ptr<Model> ImportOnnx(const std::string& path, std::shared_ptr<const OpRegistry> ops) {
   const MappedFile file = onnx_format::MapWeights(path);
   const bool is_text = llvm::StringRef(path).ends_with_insensitive(".onnxtxt");
+  if (JobFiles::Current() && !is_text) JobFiles::Current()->MarkOnnxModel(path);
   const std::string text = is_text ? ReadTextFile(path) : "";
   try {
     if (!text.empty()) return Import(onnx_format::ParseModelText(text), std::move(ops), path);

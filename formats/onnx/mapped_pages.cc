@@ -7,6 +7,9 @@
 #include <map>
 #include <mutex>
 
+#include "support/fork.h"
+#include "support/job_files.h"
+
 namespace tenon::onnx_format {
 namespace {
 
@@ -37,7 +40,7 @@ class FileBackedRanges {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::map<uintptr_t, uintptr_t> start_by_end_;
 };
 
@@ -60,6 +63,10 @@ MappedFile MapWeights(const std::string& path) {
     FileBackedRanges::OfProcess().Remove(file.text());
   };
   return {{file.data.get(), release}, file.size, file.file_backed};
+}
+
+bool MayShare(const MappedFile& file) {
+  return !file.file_backed || (JobFiles::Current() && JobFiles::Current()->borrows());
 }
 
 std::shared_ptr<const std::byte> ShareMapped(const MappedFile& file, std::string_view bytes) {

@@ -15,6 +15,10 @@ namespace tenon::onnx_format {
 // the system. Such pages stay readable: the next read maps them again.
 MappedFile MapWeights(const std::string& path);
 
+// Whether a tensor may stay in `file`. Another program can change or cut a mapped file at any time,
+// so only a job that borrows (support/job_files.h) does not copy out of one.
+bool MayShare(const MappedFile& file);
+
 // A pointer to `bytes` that keeps `file` mapped, and gives their pages back when it is released.
 std::shared_ptr<const std::byte> ShareMapped(const MappedFile& file, std::string_view bytes);
 

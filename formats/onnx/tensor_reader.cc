@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -14,6 +15,7 @@
 #include "formats/onnx/wire.h"
 #include "ir/type.h"
 #include "support/errors.h"
+#include "support/job_files.h"
 #include "support/text.h"
 
 namespace tenon::onnx_format {
@@ -106,7 +108,7 @@ bool Holds(const MappedFile& file, std::string_view bytes) {
 // `bytes` may or may not lie in `file`.
 Tensor FromBytes(const DenseFields& parts, std::string_view bytes, const MappedFile& file) {
   ExpectSize(parts, bytes.size(), ByteSize(parts.dtype, parts.shape), "bytes");
-  const bool mapped = bytes.size() >= kMinSharedBytes && Holds(file, bytes);
+  const bool mapped = bytes.size() >= kMinSharedBytes && Holds(file, bytes) && MayShare(file);
   const size_t alignment = std::max(BitWidth(parts.dtype) / 8, 1);
   const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % alignment == 0;
   if (mapped && aligned && parts.dtype != DType::kBool) {
@@ -229,7 +231,11 @@ Tensor TensorReader::ReadDense(std::string_view encoded) const {
   }
   if (parts.external) {
     const MappedFile& file = DataFile(std::string(parts.external_data["location"]));
-    return FromBytes(parts, ExternalBytes(parts, file), file);
+    if (file_.data) return FromBytes(parts, ExternalBytes(parts, file), file);
+    const std::scoped_lock lock(mutex_);
+    Tensor& kept = external_tensors_[std::string(encoded)];
+    if (!kept.defined()) kept = FromBytes(parts, ExternalBytes(parts, file), file);
+    return kept;
   }
   const bool typed = !parts.floats.empty() || !parts.integers.empty();
   if (parts.raw && !(parts.raw->empty() && typed)) return FromBytes(parts, *parts.raw, file_);
@@ -280,7 +286,9 @@ const MappedFile& TensorReader::DataFile(const std::string& location) const {
   const std::scoped_lock lock(mutex_);
   auto found = data_files_.find(location);
   if (found == data_files_.end()) {
-    found = data_files_.emplace(location, MapWeights(ResolveDataPath(path_, location))).first;
+    const std::string path = ResolveDataPath(path_, location);
+    found = data_files_.emplace(location, MapWeights(path)).first;
+    if (JobFiles::Current()) JobFiles::Current()->MarkExternalData(path);
   }
   return found->second;
 }

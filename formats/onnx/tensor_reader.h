@@ -2,13 +2,13 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <string>
 #include <string_view>
 
 #include "formats/onnx/protos.h"
 #include "ir/tensor.h"
 #include "support/files.h"
+#include "support/fork.h"
 
 namespace tenon::onnx_format {
 
@@ -18,7 +18,8 @@ class TensorReader {
  public:
   // For data that is in no file, and so has no external tensors.
   TensorReader() = default;
-  // Large tensors that lie in `file`, the mapping of `path`, share it where they are aligned.
+  // Large tensors that lie in `file`, the mapping of `path`, share it where they are aligned and
+  // the job borrows.
   TensorReader(std::string path, MappedFile file);
 
   // A sparse tensor comes out dense. Errors name the tensor.
@@ -33,8 +34,11 @@ class TensorReader {
   MappedFile file_;
   // What the sparse tensors read so far take.
   mutable std::atomic<size_t> dense_bytes_ = 0;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::map<std::string, MappedFile> data_files_;
+  // By their encoding, if there is no `file_`: a function's tensors are read again at each
+  // expansion, which may come after their file has changed.
+  mutable std::map<std::string, Tensor> external_tensors_;
 };
 
 Tensor StringTensor(Ints shape, const Names& strings);

@@ -38,11 +38,7 @@ std::string ProgramIn(const std::string& folder) {
   for (fs::directory_iterator entry(folder, code), end; !code && entry != end;
        entry.increment(code)) {
     const std::string& path = entry->path();
-    const llvm::StringRef name = paths::filename(path);
-    if (!fs::is_regular_file(path) || name.starts_with(".")) continue;
-    if (name == "__model__" || name == "model" || name.ends_with(".pdmodel") || IsPirFile(path)) {
-      found.insert(path);
-    }
+    if (!paths::filename(path).starts_with(".") && IsPaddleProgram(path)) found.insert(path);
   }
   if (code) throw FileError(code, "list", folder);
   // One model may be there in both formats.
@@ -108,16 +104,30 @@ paddle::Weights ReadWeights(const paddle::Program& program, const std::string& p
 
 }  // namespace
 
-std::unique_ptr<Model> ImportPaddle(const std::string& path, const ImportOptions& options,
-                                    std::shared_ptr<const OpRegistry> ops) {
+bool IsPaddleProgram(const std::string& path) {
+  const llvm::StringRef name = paths::filename(path);
+  return fs::is_regular_file(path) &&
+         (name == "__model__" || name == "model" || name.ends_with(".pdmodel") || IsPirFile(path));
+}
+
+ModelSource OpenPaddle(const std::string& path, const ImportOptions& options,
+                       std::shared_ptr<const OpRegistry> ops) {
   const std::string program_path = fs::is_directory(path) ? ProgramIn(path) : path;
   const MappedFile file = MapFile(program_path);
+  const std::string place = Format("cannot read '{}'", program_path);
   try {
-    const paddle::Program program = ReadProgram(file.text());
-    return Translate(program, ReadWeights(program, program_path, options), options.shapes,
-                     std::move(ops));
+    const auto program = std::make_shared<const paddle::Program>(ReadProgram(file.text()));
+    const auto weights =
+        std::make_shared<const paddle::Weights>(ReadWeights(*program, program_path, options));
+    return [program, weights, place, ops = std::move(ops)](const ImportOptions& request) {
+      try {
+        return Translate(*program, *weights, request.shapes, ops);
+      } catch (const Error& error) {
+        throw error.At(place);
+      }
+    };
   } catch (const Error& error) {
-    throw error.At(Format("cannot read '{}'", program_path));
+    throw error.At(place);
   }
 }
 

@@ -9,9 +9,12 @@
 
 namespace tenon {
 
-// A program (`__model__`, `.pdmodel`, `.json`) or its folder. Errors name the file.
-std::unique_ptr<Model> ImportPaddle(const std::string& path, const ImportOptions& options,
-                                    std::shared_ptr<const OpRegistry> ops);
+// Whether the file is a program: `__model__`, `model`, a `.pdmodel`, or a `.json` file of Paddle's.
+bool IsPaddleProgram(const std::string& path);
+
+// A program or its folder. Errors name the file.
+ModelSource OpenPaddle(const std::string& path, const ImportOptions& options,
+                       std::shared_ptr<const OpRegistry> ops);
 
 // A program and its combined parameters, in memory.
 std::unique_ptr<Model> ImportPaddleBytes(std::string_view program, std::string_view parameters,

@@ -21,7 +21,7 @@ void Draw(PassContext& context) {
   const std::string path =
       Format("{}/{}_ir_{}.{}", folder, context.occurrence(), SafeFileName(previous.name), format);
   CreateDirectories(folder);
-  WriteFile(path, picture);
+  WriteFile(path, picture, FileRole::kDrawing);
   context.logger().Info("--- wrote " + path);
 }
 

@@ -14,6 +14,7 @@
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/job_files.h"
 
 namespace tenon {
 namespace {
@@ -54,6 +55,7 @@ std::string KernelCache::KeyOf(std::string_view source) const {
 std::optional<std::string> KernelCache::Find(std::string_view source) const {
   if (folder_.empty()) return std::nullopt;
   const std::string key = KeyOf(source);
+  const JobFiles::Scope no_job(nullptr);
   try {
     const MappedFile file = MapFile(folder_ + "/" + key);
     if (file.size < kHashLength) return std::nullopt;
@@ -68,6 +70,7 @@ std::optional<std::string> KernelCache::Find(std::string_view source) const {
 void KernelCache::Store(std::string_view source, std::string_view binary) const {
   if (folder_.empty()) return;
   const std::string key = KeyOf(source);
+  const JobFiles::Scope no_job(nullptr);
   try {
     CreateDirectories(folder_);
     WriteFile(folder_ + "/" + key, HashOf(key, binary).append(binary));
