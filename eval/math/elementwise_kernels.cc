@@ -75,13 +75,14 @@ void Where(KernelContext& context) {
   });
 }
 
-// A bound that is left out is the end of the type's finite range. If min > max, max wins.
+// A bound that is left out is the end of the type's finite range. If min > max, max wins. A
+// bound that is NaN clips nothing.
 template <typename T>
 void Clip(KernelContext& context) {
   const DType dtype = context.OutDType();
   const T low = context.Has(1) ? ReadAll<T>(context.In(1))[0] : static_cast<T>(Lowest(dtype));
   const T high = context.Has(2) ? ReadAll<T>(context.In(2))[0] : static_cast<T>(Highest(dtype));
-  Map<T>(context, [=](T x) { return Smaller(Larger(x, low), high); });
+  Map<T>(context, [=](T x) { return std::min(std::max(x, low), high); });
 }
 
 void Cast(KernelContext& context) { context.Set(0, context.In(0).Cast(context.OutDType())); }

@@ -62,6 +62,8 @@ class ScoreBias {
       : mask_(DoublesOr(context, 3, 1)),
         mask_length_(keys),
         past_(past),
+        queries_(q.length),
+        ends_at_count_(!context.Has(4)),
         causal_(context.node().Int("is_causal") != 0),
         key_counts_(context.Has(6) ? context.In(6).ToInts() : Ints()) {
     const Ints shape = context.Has(3) ? context.In(3).shape() : Ints();
@@ -76,8 +78,13 @@ class ScoreBias {
   // `query` is its batch, head and token.
   void AddTo(Doubles& scores, const Ints& query) const {
     int64_t visible = mask_length_;
-    if (causal_) visible = std::min(visible, past_ + query[2] + 1);
-    if (!key_counts_.empty()) visible = std::min(visible, key_counts_[query[0]]);
+    int64_t keys_before = past_;
+    if (!key_counts_.empty()) {
+      const int64_t count = std::max<int64_t>(key_counts_[query[0]], 0);
+      visible = std::min(visible, count);
+      if (ends_at_count_) keys_before = count - queries_;
+    }
+    if (causal_) visible = std::min(visible, keys_before + query[2] + 1);
     const int64_t offset = OffsetOf(query, strides_);
     for (int64_t key = 0; key < std::ssize(scores); ++key) {
       scores[key] += key < visible ? mask_[offset + key * strides_[3]] : kMasked;
@@ -89,6 +96,9 @@ class ScoreBias {
   Ints strides_;
   int64_t mask_length_;
   int64_t past_;
+  int64_t queries_;
+  // In a cache that the caller keeps, the queries stand at the last of the keys that are counted.
+  bool ends_at_count_;
   bool causal_;
   Ints key_counts_;
 };

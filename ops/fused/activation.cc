@@ -22,12 +22,10 @@ float FloatOr(const Attribute* attribute, float fallback) {
   return attribute ? attribute->AsFloat() : fallback;
 }
 
-// Empty unless the operand is left out, or is a constant number that a float holds exactly.
-std::optional<float> Bound(const Value* operand, float if_absent) {
-  if (!operand) return if_absent;
-  if (!operand->constant() || operand->constant()->size() != 1) return std::nullopt;
-  if (!IsFloat(operand->dtype())) return std::nullopt;
-  const double bound = operand->constant()->DoubleAt(0);
+// Empty unless the operand is left out or constant, and a float holds its number exactly.
+std::optional<float> Bound(const Value* operand, double if_absent) {
+  if (operand && (!operand->constant() || operand->constant()->size() != 1)) return std::nullopt;
+  const double bound = operand ? operand->constant()->DoubleAt(0) : if_absent;
   return static_cast<float>(bound) == bound ? std::optional<float>(bound) : std::nullopt;
 }
 
@@ -56,8 +54,10 @@ const std::vector<std::string>& ActivationOps() {
 std::optional<Activation> AsActivation(const Node& node) {
   if (!IsActivationOp(node.op().id) || !Has(node, Trait::kElementwise)) return std::nullopt;
   if (node.Is("Clip")) {
-    const std::optional<float> low = Bound(node.input(1), -kInfinity);
-    const std::optional<float> high = Bound(node.input(2), kInfinity);
+    const DType dtype = node.output()->dtype();
+    if (!IsFloat(dtype) || !IsComputable(dtype)) return std::nullopt;
+    const std::optional<float> low = Bound(node.input(1), Lowest(dtype));
+    const std::optional<float> high = Bound(node.input(2), Highest(dtype));
     if (!low || !high) return std::nullopt;
     return Activation{"Clip", std::min(*low, *high), *high};
   }

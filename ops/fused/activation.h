@@ -16,7 +16,8 @@ namespace tenon {
 struct Activation {
   // An id from ActivationOps(); empty for none.
   std::string op = {};
-  // With the operator's defaults filled in. For Clip they are the bounds, infinite if left out.
+  // With the operator's defaults filled in. For Clip they are the bounds. One that a Clip leaves
+  // out is the end of its type's finite range; one that a fused node leaves out is infinite.
   float alpha = 0;
   float beta = 0;
   // Of Gelu.

@@ -1,5 +1,5 @@
 // Attention and RotaryEmbedding out of plain operators, for older opsets and for backends that have
-// no kernel for them. Head counts and head sizes must be numbers; the other sizes need not be.
+// no kernel for them. A rotation's head size must be a number.
 
 #include <cmath>
 #include <cstdint>
@@ -17,7 +17,7 @@ constexpr double kMasked = -std::numeric_limits<double>::infinity();
 
 int64_t FixedSize(const Dim& size) {
   if (!size.IsNumber()) {
-    throw Unimplemented("cannot be decomposed unless the number and the size of heads are fixed");
+    throw Unimplemented("cannot be decomposed unless the size of its heads is fixed");
   }
   return size.number();
 }
@@ -31,13 +31,16 @@ Value* SizeOf(GraphBuilder& b, Value* x, int64_t axis) {
   return b.Emit("Gather", {b.Emit("Shape", {x}), scalar(axis)});
 }
 
+// The last size of a Reshape. A -1 cannot be worked out for an empty tensor.
+int64_t NumberOrRest(const Dim& size) { return size.IsNumber() ? size.number() : -1; }
+
 // [batch, sequence, heads * size] to [batch, sequence, heads, size], and back.
 Value* SplitHeads(GraphBuilder& b, Value* x, int64_t heads) {
-  return b.Emit("Reshape", {x, b.IntList({0, 0, heads, FixedSize(x->dim(2)) / heads})});
+  return b.Emit("Reshape", {x, b.IntList({0, 0, heads, NumberOrRest(FloorDiv(x->dim(2), heads))})});
 }
 
 Value* JoinHeads(GraphBuilder& b, Value* x) {
-  return b.Emit("Reshape", {x, b.IntList({0, 0, FixedSize(x->dim(2) * x->dim(3))})});
+  return b.Emit("Reshape", {x, b.IntList({0, 0, NumberOrRest(x->dim(2) * x->dim(3))})});
 }
 
 Value* SwapHeadsAndSequence(GraphBuilder& b, Value* x) {
@@ -45,13 +48,29 @@ Value* SwapHeadsAndSequence(GraphBuilder& b, Value* x) {
 }
 
 // Gives each query head the key or value head that it shares with its neighbours.
-Value* RepeatHeads(GraphBuilder& b, Value* x, const Dim& query_heads) {
+Value* RepeatHeads(GraphBuilder& b, Value* x, Value* queries) {
+  const Dim query_heads = queries->dim(1);
   if (x->dim(1) == query_heads) return x;
+  if (!query_heads.IsNumber() || !x->dim(1).IsNumber()) {
+    Value* count = SizeOf(b, queries, 1);
+    Value* heads = b.Emit("Range", {b.Scalar(DType::kInt64, 0), count, b.Scalar(DType::kInt64, 1)});
+    Value* shared = b.Emit("Div", {heads, b.Emit("Div", {count, SizeOf(b, x, 1)})});
+    return b.Emit("Gather", {x, shared}, {{"axis", 1}});
+  }
   const int64_t repeats =
       FixedSize(Divided(FixedSize(query_heads), "the number of query heads", FixedSize(x->dim(1))));
   const Ints heads =
       IndexTable(FixedSize(query_heads), [&](int64_t head) { return head / repeats; });
   return b.Emit("Gather", {x, b.IntList(heads)}, {{"axis", 1}});
+}
+
+// By default, the inverse root of the size of a head.
+Value* Scale(GraphBuilder& b, const Node& node, Value* queries) {
+  const DType dtype = queries->dtype();
+  if (node.FindAttr("scale")) return b.Scalar(dtype, node.Float("scale"));
+  const Dim size = queries->dim(3);
+  if (size.IsNumber()) return b.Scalar(dtype, 1 / std::sqrt(static_cast<double>(size.number())));
+  return b.Emit("Reciprocal", {b.Emit("Sqrt", {Converted(b, SizeOf(b, queries, 3), dtype)})});
 }
 
 // The mask as numbers to add, lengthened to the number of keys unless it broadcasts.
@@ -78,14 +97,20 @@ Value* Masked(GraphBuilder& b, const Node& node, Value* scores) {
   };
   Value* result = scores;
   if (node.input(3)) result = b.Emit("Add", {result, AdditiveMask(b, node.input(3), scores)});
+  Value* counts = node.input(6);
+  if (counts) counts = b.Emit("Unsqueeze", {counts, b.IntList({1, 2, 3})});
   if (node.Int("is_causal") != 0) {
+    // The queries follow the past keys, or else stand at the last of the keys that are counted.
     Value* queries = b.Emit("Unsqueeze", {positions(2), b.IntList({1})});
-    if (node.input(4)) queries = b.Emit("Add", {queries, SizeOf(b, node.input(4), 2)});
+    if (node.input(4)) {
+      queries = b.Emit("Add", {queries, SizeOf(b, node.input(4), 2)});
+    } else if (counts) {
+      queries = b.Emit("Add", {queries, b.Emit("Sub", {counts, SizeOf(b, scores, 2)})});
+    }
     Value* is_future = b.Emit("Greater", {positions(3), queries});
     result = b.Emit("Where", {is_future, b.Scalar(scores->dtype(), kMasked), result});
   }
-  if (node.input(6)) {
-    Value* counts = b.Emit("Unsqueeze", {node.input(6), b.IntList({1, 2, 3})});
+  if (counts) {
     Value* is_real = b.Emit("Less", {positions(3), counts});
     result = b.Emit("Where", {is_real, result, b.Scalar(scores->dtype(), kMasked)});
   }
@@ -118,13 +143,10 @@ Values DecomposeAttention(GraphBuilder& b, const Node& node) {
   Value* q = tokens(0, "q_num_heads");
   Value* k = tokens(1, "kv_num_heads");
   Value* v = tokens(2, "kv_num_heads");
-  const double scale = node.FindAttr("scale")
-                           ? node.Float("scale")
-                           : 1 / std::sqrt(static_cast<double>(FixedSize(q->dim(3))));
 
   // Scaling comes first, since the unscaled product may overflow float16.
-  Value* scaled = b.Emit("Mul", {q, b.Scalar(dtype, scale)});
-  Value* keys = b.Emit("Transpose", {RepeatHeads(b, k, q->dim(1))}, {{"perm", Ints{0, 1, 3, 2}}});
+  Value* scaled = b.Emit("Mul", {q, Scale(b, node, q)});
+  Value* keys = b.Emit("Transpose", {RepeatHeads(b, k, q)}, {{"perm", Ints{0, 1, 3, 2}}});
   Values stages(2, b.Emit("MatMul", {scaled, keys}));
   if (node.Float("softcap") > 0) {
     Value* cap = b.Scalar(dtype, node.Float("softcap"));
@@ -132,7 +154,7 @@ Values DecomposeAttention(GraphBuilder& b, const Node& node) {
   }
   stages.push_back(Masked(b, node, stages[1]));
   stages.push_back(Weights(b, node, stages[2]));
-  Value* y = b.Emit("MatMul", {stages[3], Converted(b, RepeatHeads(b, v, q->dim(1)), dtype)});
+  Value* y = b.Emit("MatMul", {stages[3], Converted(b, RepeatHeads(b, v, q), dtype)});
   if (packed) y = JoinHeads(b, SwapHeadsAndSequence(b, y));
 
   Values results = {y, k, v, stages[BoundedInt(node, "qk_matmul_output_mode", 0, 3)]};

@@ -32,6 +32,11 @@ std::optional<double> Bound(const Value* value, double otherwise) {
   return IsFloat(value->dtype()) || std::abs(*number) < 0x1p53 ? number : std::nullopt;
 }
 
+// The bounds that a Clip has if it leaves them out.
+Bounds DefaultBounds(DType dtype) {
+  return IsFloat(dtype) ? Bounds{Lowest(dtype), Highest(dtype)} : Bounds{};
+}
+
 std::optional<Bounds> BoundsOf(const Node& node, const Value& x) {
   if (node.Is("Relu")) return Bounds{.low = 0};
   const Value *low = node.input(1), *high = node.input(2);
@@ -41,7 +46,8 @@ std::optional<Bounds> BoundsOf(const Node& node, const Value& x) {
     low = node.Is("Max") ? other : nullptr;
     high = node.Is("Min") ? other : nullptr;
   }
-  const std::optional<double> from = Bound(low, -kInfinity), to = Bound(high, kInfinity);
+  const Bounds absent = node.Is("Clip") ? DefaultBounds(x.dtype()) : Bounds{};
+  const std::optional<double> from = Bound(low, absent.low), to = Bound(high, absent.high);
   return from && to ? std::optional(Bounds{*from, *to}) : std::nullopt;
 }
 
@@ -88,8 +94,9 @@ Rule ClampOfClamp() {
     const auto scalar = [&](double bound) { return rw.Scalar(m[x]->dtype(), bound); };
     if (op(m) == "Relu") return rw.Emit("Relu", {m[x]});
     if (op(m) != "Clip") return rw.Emit(op(m), {m[x], scalar(op(m) == "Max" ? low : high)});
-    return rw.Emit("Clip", {m[x], low == -kInfinity ? nullptr : scalar(low),
-                            high == kInfinity ? nullptr : scalar(high)});
+    const Bounds absent = DefaultBounds(m[x]->dtype());
+    return rw.Emit("Clip", {m[x], low == absent.low ? nullptr : scalar(low),
+                            high == absent.high ? nullptr : scalar(high)});
   });
   return rule;
 }

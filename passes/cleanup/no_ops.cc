@@ -76,7 +76,8 @@ bool ClipsNothing(const Node& node) {
   if (!IsComputable(dtype)) return false;
   // A cast takes the infinities to the ends of the 64-bit integers, which a double cannot name.
   const auto unbounded = [&](const Value* bound, double infinity, double end) {
-    if (!bound) return true;
+    // A float's bound that is left out is finite, and so clips an infinity.
+    if (!bound) return !IsFloat(dtype);
     const Tensor* tensor = bound->constant();
     const double expected = IsFloat(dtype) || BitWidth(dtype) == 64 ? infinity : end;
     return tensor && tensor->size() == 1 &&

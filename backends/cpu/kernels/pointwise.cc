@@ -3,6 +3,7 @@
 #include "backends/cpu/simd/pointwise.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <vector>
 
@@ -114,8 +115,8 @@ Kernel MakeClip(const KernelRequest& request) {
   const LoopNest nest = Broadcasting(request.outputs[0], {request.inputs[0], scalar, scalar},
                                      {FloatRoutine("Clamp")});
   return Kernel::Running([nest, threads = request.threads](const Buffers& buffers) {
-    const float low = buffers.In(1) ? *buffers.In(1) : -INFINITY;
-    const float high = buffers.In(2) ? *buffers.In(2) : INFINITY;
+    const float low = buffers.In(1) ? *buffers.In(1) : -FLT_MAX;
+    const float high = buffers.In(2) ? *buffers.In(2) : FLT_MAX;
     nest.Run(threads, buffers.Out(), {buffers.In(0), &low, &high});
   });
 }

@@ -45,7 +45,6 @@ TEST_CASE("nodes that return their operand go") {
                            "r = MaxPool<kernel_shape = [1, 1]>(x)",
                            "r = AveragePool<kernel_shape = [1, 1]>(x)",
                            "r = ReduceMean(x, two)",
-                           "r = Clip(x)",
                            "r = LeakyRelu<alpha = 1.0>(x)",
                            "r = DepthToSpace<blocksize = 1>(x)",
                            "r = Add(zero, x)",
@@ -71,7 +70,7 @@ TEST_CASE("nodes that only look like no-ops stay") {
         "r = Gather<axis = 3>(x, mixed)", "r = Resize<mode = \"linear\">(x, \"\", nearly)",
         "r = MaxPool<kernel_shape = [1, 1], strides = [1, 2]>(x)",
         "r = LpPool<kernel_shape = [1, 1]>(x)", "r = ReduceL2(x, two)", "r = ReduceSum(x, start)",
-        "r = Clip(x, \"\", one)", "a = Abs(x) r = Floor(a)"}) {
+        "r = Clip(x)", "r = Clip(x, \"\", one)", "a = Abs(x) r = Floor(a)"}) {
     CAPTURE(std::string(body));
     CHECK(Clean(body).Unchanged());
   }
