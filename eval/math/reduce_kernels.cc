@@ -39,7 +39,8 @@ T SumOfSquares(const std::vector<T>& values, DType /*dtype*/) {
 }
 template <typename T>
 T Mean(const std::vector<T>& values, DType dtype) {
-  if (values.empty() && !IsFloat(dtype)) return 0;
+  // The standard leaves the mean of nothing open. ONNX Runtime's is 0.
+  if (values.empty()) return 0;
   return Sum(values, dtype) / static_cast<T>(values.size());
 }
 template <typename T>

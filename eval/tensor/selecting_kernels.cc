@@ -35,13 +35,13 @@ Ints NonZeroOffsets(const Tensor& tensor) {
 
 void Compress(KernelContext& context) {
   const auto [tensor, axis] = SlicesOf(context);
-  const Ints kept = NonZeroOffsets(context.In(1));
-  if (!kept.empty()) CheckedIndex(kept.back(), tensor.dim(axis));
+  Ints kept = NonZeroOffsets(context.In(1));
+  std::erase_if(kept, [size = tensor.dim(axis)](int64_t index) { return index >= size; });
   context.Set(0, TakeAlong(tensor, axis, kept));
 }
 
 void NonZero(KernelContext& context) {
-  const Tensor& input = context.In(0);
+  const Tensor input = context.In(0).rank() == 0 ? context.In(0).Reshaped({1}) : context.In(0);
   Ints offsets = NonZeroOffsets(input);
   const auto count = static_cast<int64_t>(offsets.size());
   int64_t* coordinates = context.Allocate(0, {input.rank(), count}).mutable_data<int64_t>();

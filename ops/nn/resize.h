@@ -21,10 +21,8 @@ struct ResizeAxis {
   float roi_start = 0;
   float roi_end = 1;
 
-  // Whether the axis is left as it is.
-  bool IsIdentity() const {
-    return input == output && scale == 1 && roi_start == 0 && roi_end == 1;
-  }
+  // Whether the axis is left as it is. As in ONNX Runtime, its region then does not count.
+  bool IsIdentity() const { return input == output && scale == 1; }
 };
 
 // One for each axis of an input of shape `x`, for operands that the type rule has accepted. A null
@@ -49,5 +47,10 @@ ResizeTaps ResizeTapsAlong(const Node& node, const ResizeAxis& axis);
 double CubicWeight(double distance, double a);
 
 void ResizeRule(TypeContext& context);
+
+// ONNX Runtime departs from the standard in three ways. It works out `input * scale` in float32,
+// which may round up to a whole number. It copies the input if the result has the same shape. And
+// it does not crop an axis whose scale is 1.
+bool ResizeDispute(const Node& node, Type& result);
 
 }  // namespace tenon

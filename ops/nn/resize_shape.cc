@@ -151,7 +151,42 @@ std::vector<ResizeAxis> ResizeAxes(const Node& node, const Ints& x, const Tensor
       axis.roi_end = static_cast<float>(roi->DoubleAt(count + i));
     }
   }
+  if (std::all_of(axes.begin(), axes.end(), [](const auto& a) { return a.input == a.output; })) {
+    for (ResizeAxis& axis : axes) axis = {.input = axis.input, .output = axis.input};
+  }
   return axes;
+}
+
+bool ResizeDispute(const Node& node, Type& result) {
+  const Type& x = node.input(0)->type();
+  if (!x.HasRank()) return false;
+  const Ints listed = ListedAxes(node, x.rank());
+  const auto count = static_cast<int64_t>(listed.size());
+  const auto constant = [&](size_t input, int64_t size) {
+    const Tensor* tensor = node.input(input) ? node.input(input)->constant() : nullptr;
+    return tensor && tensor->size() == size ? tensor : nullptr;
+  };
+  const Tensor* roi = Crops(node) ? constant(1, 2 * count) : nullptr;
+  const Tensor* scales = constant(2, count);
+  const Tensor* sizes = constant(3, count);
+  bool disputed = false;
+  bool keeps_shape = true;
+  bool stretches = false;
+  for (int64_t i = 0; i < count && (scales || sizes); ++i) {
+    const Dim input = x.dim(listed[i]);
+    const double scale = scales ? scales->DoubleAt(i) : 1;
+    const Dim output = scales ? ScaledSize(input, static_cast<float>(scale)) : sizes->IntAt(i);
+    keeps_shape &= output == input;
+    stretches |= scale != 1;
+    disputed |= roi && output == input && scale == 1 &&
+                (roi->DoubleAt(i) != 0 || roi->DoubleAt(count + i) != 1);
+    if (scales && input.IsNumber() && output.IsNumber() &&
+        static_cast<double>(input.number()) * scale < static_cast<double>(output.number())) {
+      disputed = true;
+      if (result.HasRank()) (*result.shape)[listed[i]] = Dim();
+    }
+  }
+  return disputed || (keeps_shape && stretches);
 }
 
 void ResizeRule(TypeContext& context) {

@@ -18,6 +18,7 @@ enum class Transform : std::uint8_t {
   kPytorchHalfPixel,
   kAlignCorners,
   kAsymmetric,
+  kHalfPixelForNearest,
   kCropAndResize,
 };
 
@@ -39,6 +40,8 @@ float SourceCoordinate(Transform transform, const ResizeAxis& axis, int64_t posi
       return output > 1 ? x * (input - 1) / (output - 1) : 0;
     case Transform::kAsymmetric:
       return x / axis.scale;
+    case Transform::kHalfPixelForNearest:
+      return centre;
     case Transform::kCropAndResize:
       break;
   }
@@ -66,10 +69,10 @@ ResizeTaps ResizeTapsAlong(const Node& node, const ResizeAxis& axis) {
   Mode mode = static_cast<Mode>(nn::Choice(node, "mode", {"nearest", "linear", "cubic"}));
   const auto rounding = static_cast<Rounding>(nn::Choice(
       node, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
-  const auto transform =
-      static_cast<Transform>(nn::Choice(node, "coordinate_transformation_mode",
-                                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                         "align_corners", "asymmetric", "tf_crop_and_resize"}));
+  const auto transform = static_cast<Transform>(
+      nn::Choice(node, "coordinate_transformation_mode",
+                 {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                  "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}));
   const double cubic_a = node.Float("cubic_coeff_a");
   const bool exclude_outside = node.Int("exclude_outside") != 0;
   ResizeTaps taps;

@@ -95,7 +95,8 @@ void AddSamplingOps(OpRegistry& ops) {
       .Attr("keep_aspect_ratio_policy", "stretch")
       .Attr("mode", "nearest")
       .Attr("nearest_mode", "round_prefer_floor")
-      .Types(ResizeRule);
+      .Types(ResizeRule)
+      .Disputes(ResizeDispute);
   ops.Add("GridSample")
       .Since(16)
       .Inputs(2)

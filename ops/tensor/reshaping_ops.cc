@@ -56,7 +56,9 @@ void FlattenTypes(TypeContext& context) {
 std::optional<Dims> RankAlone(const TypeContext& context, int64_t sign) {
   if (!context.Has(1)) return std::nullopt;
   const std::optional<Dims> axes = OperandView(context).List(1, "axes");
-  if (!axes || !context.In(0).HasRank()) return std::nullopt;
+  if (!axes || axes->empty() || !context.In(0).HasRank()) return std::nullopt;
+  // Several axes to remove may turn out to be the same one.
+  if (sign < 0 && axes->size() > 1) return std::nullopt;
   const int64_t rank = context.In(0).rank() + sign * static_cast<int64_t>(axes->size());
   if (rank < 0) {
     throw InvalidArgument("cannot squeeze {} axes of {}", axes->size(), ToString(context.In(0)));
@@ -73,6 +75,15 @@ void SqueezeTypes(TypeContext& context) {
     if (!std::binary_search(axes->begin(), axes->end(), axis)) shape.push_back(input.dim(axis));
   }
   SetReshaped(context, std::move(shape));
+}
+
+// With an empty list of axes, the standard removes none and ONNX Runtime all those of size 1.
+bool SqueezeDispute(const Node& node, Type& result) {
+  if (!node.input(1) || node.input(1)->type().ElementCount() != 0) return false;
+  if (SqueezedAxes(node) == Ints()) return false;
+  result.shape.reset();
+  result.elements.reset();
+  return true;
 }
 
 void UnsqueezeTypes(TypeContext& context) {
@@ -103,7 +114,11 @@ void AddReshapingOps(OpRegistry& ops) {
   ops.Add("Size").With(Trait::kReadsShapeOnly).Types(SizeTypes);
   ops.Add("Reshape").Inputs(2).Attr("allowzero", 0).With(Trait::kReshapes).Types(ReshapeTypes);
   ops.Add("Flatten").Attr("axis", 1).With(Trait::kReshapes).Types(FlattenTypes);
-  ops.Add("Squeeze").Inputs(1, 2).With(Trait::kReshapes).Types(SqueezeTypes);
+  ops.Add("Squeeze")
+      .Inputs(1, 2)
+      .With(Trait::kReshapes)
+      .Types(SqueezeTypes)
+      .Disputes(SqueezeDispute);
   ops.Add("Unsqueeze").Inputs(2).With(Trait::kReshapes).Types(UnsqueezeTypes);
 }
 

@@ -25,14 +25,29 @@ void CompressTypes(TypeContext& context) {
   }
   Dim count;
   if (const std::optional<Ints> keep = context.Numbers(1)) {
-    count = std::count_if(keep->begin(), keep->end(), [](int64_t flag) { return flag != 0; });
+    // As in ONNX Runtime, flags past the last slice are ignored.
+    const Type& input = context.In(0);
+    const Attribute* axis = context.node().FindAttr("axis");
+    const Dim slices = axis ? input.dim(axis->AsInt()) : input.ElementCount();
+    count = 0;
+    for (int64_t i = 0; i < std::ssize(*keep); ++i) {
+      if ((*keep)[i] == 0 || slices.UpperBound() <= i) continue;
+      count = ProvablyLess(i, slices) ? count + 1 : Dim();
+    }
   }
   context.SetTensor(0, context.In(0).dtype, SelectionShape(context, count));
 }
 
 void NonZeroTypes(TypeContext& context) {
   const Type& input = TensorOperand(context, 0);
-  context.SetTensor(0, DType::kInt64, Dims{input.HasRank() ? Dim(input.rank()) : Dim(), Dim()});
+  context.SetTensor(0, DType::kInt64, Dims{input.HasRank() ? Max(input.rank(), 1) : Dim(), Dim()});
+}
+
+// A scalar has no coordinates in the standard, and one in ONNX Runtime.
+bool NonZeroDispute(const Node& node, Type& result) {
+  if (node.input(0)->rank() != 0) return false;
+  result.shape = Dims(2);
+  return true;
 }
 
 void UniqueTypes(TypeContext& context) {
@@ -49,7 +64,7 @@ void UniqueTypes(TypeContext& context) {
 void AddSelectingOps(OpRegistry& ops) {
   using Kind = Attribute::Kind;
   ops.Add("Compress").Since(9).Inputs(2).OptionalAttr("axis", Kind::kInt).Types(CompressTypes);
-  ops.Add("NonZero").Since(9).Types(NonZeroTypes);
+  ops.Add("NonZero").Since(9).Types(NonZeroTypes).Disputes(NonZeroDispute);
   ops.Add("Unique")
       .Since(11)
       .Outputs(1, 4)

@@ -16,6 +16,12 @@ constexpr int64_t kFar32 = std::numeric_limits<int32_t>::max();
 bool IsPastEnd(const Dim& bound) { return bound == kFar32 || bound.LowerBound() >= kFar; }
 bool IsBeforeStart(const Dim& bound) { return bound == -kFar32 - 1 || bound.UpperBound() <= -kFar; }
 
+// The standard clamps such an end to the last element, so that a backward slice is empty. ONNX
+// Runtime takes it for "as far as it goes" in either direction.
+bool IsOpenEnd(const Dim& end) {
+  return end == kFar32 || end == std::numeric_limits<int64_t>::max();
+}
+
 // A bound counted from the start of the axis, but not yet clamped to it.
 Dim FromStart(const Dim& bound, const Dim& size) {
   if (IsPastEnd(bound)) return size;
@@ -40,7 +46,7 @@ AxisSlice Forward(const Dim& start, const Dim& end, int64_t step, const Dim& siz
 
 AxisSlice Backward(const Dim& start, const Dim& end, int64_t step, const Dim& size) {
   const Dim first = Min(AtLeastZero(FromStart(start, size), size), size - 1);
-  const Dim last = Max(FromStart(end, size), -1);
+  const Dim last = IsOpenEnd(end) ? Dim(-1) : Max(FromStart(end, size), -1);
   return {first, step, CeilDiv(AtLeastZero(first - last, size), -step)};
 }
 
@@ -98,6 +104,24 @@ std::optional<std::vector<AxisSlice>> ResolveSlice(const OperandView& slice) {
   return slices;
 }
 
+bool SliceDispute(const Node& slice, Type& result) {
+  if (!slice.input(4)) return false;
+  const OperandView view(slice);
+  const Dims ends = view.List(2, "ends").value_or(Dims());
+  const Dims steps = view.List(4, "steps").value_or(Dims());
+  const int64_t rank = result.rank();
+  std::optional<Ints> axes;
+  if (rank >= 0) axes = view.Has(3) ? view.Axes(3, rank) : FirstAxes(rank);
+  bool disputed = false;
+  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
+    if (!IsOpenEnd(ends[i]) || steps[i].UpperBound() >= 0) continue;
+    disputed = true;
+    result.elements.reset();
+    if (axes && i < axes->size()) (*result.shape)[(*axes)[i]] = Dim();
+  }
+  return disputed;
+}
+
 Dims SplitSizes(const OperandView& split) {
   const Node& node = split.node();
   const auto count = static_cast<int64_t>(node.outputs().size());
@@ -106,7 +130,8 @@ Dims SplitSizes(const OperandView& split) {
       shape ? (*shape)[NormalizeAxis(node.Int("axis"), static_cast<int64_t>(shape->size()))]
             : Dim();
   const bool may_be_uneven = node.FindAttr("num_outputs") != nullptr;
-  if (split.Has(1)) {
+  // As in ONNX Runtime, an empty list counts as none.
+  if (split.Has(1) && split.List(1, "split") != Dims()) {
     if (may_be_uneven) throw InvalidArgument("split and num_outputs must not both be given");
     return GivenSizes(split, size, count);
   }

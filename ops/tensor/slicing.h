@@ -22,6 +22,9 @@ struct AxisSlice {
 // A length of 0 or 1 comes with a step of 1, and a length of 0 with a start of 0.
 std::optional<std::vector<AxisSlice>> ResolveSlice(const OperandView& slice);
 
+// The dispute rule of a Slice: one that goes backwards to INT_MAX.
+bool SliceDispute(const Node& slice, Type& result);
+
 // The size of each of a Split's results along its axis.
 Dims SplitSizes(const OperandView& split);
 

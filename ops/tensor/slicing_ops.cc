@@ -76,7 +76,7 @@ void CenterCropPadTypes(TypeContext& context) {
 
 void AddSlicingOps(OpRegistry& ops) {
   using Kind = Attribute::Kind;
-  ops.Add("Slice").Inputs(3, 5).Types(SliceTypes);
+  ops.Add("Slice").Inputs(3, 5).Types(SliceTypes).Disputes(SliceDispute);
   ops.Add("Split")
       .Inputs(1, 2)
       .Outputs(1, kVariadic)

@@ -93,6 +93,8 @@ class Folder {
     const auto call = [](const Node& part) { return Has(part, Trait::kLocalFunction); };
     return require("plain_operator", !MustRun(node) && !AnyWithin(node, call),
                    "it is random, quantising or unknown, or calls a function") &&
+           require("undisputed", !AnyWithin(node, IsDisputed),
+                   "the standard and ONNX Runtime give different results for it") &&
            require("not_skipped", !AnyWithin(node, skipped), "'skip_ops' lists it") &&
            require("tensor_results", HasTensorResults(node), "only a tensor can be a constant");
   }
@@ -206,7 +208,8 @@ PassDef ConstantFoldingPass() {
               "the model; many results of one size then share three times that limit.")
       .Option("skip_ops", std::vector<std::string>(), "Operator types that are never folded.")
       .Runs(Numerics::kReassociates,
-            {"plain_operator", "not_skipped", "tensor_results", "small_result", "evaluates"},
+            {"plain_operator", "undisputed", "not_skipped", "tensor_results", "small_result",
+             "evaluates"},
             [](PassContext& context) { cleanup::Folder(context).Run(); });
 }
 

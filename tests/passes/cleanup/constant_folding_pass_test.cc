@@ -126,6 +126,13 @@ TEST_CASE("listed operators and sequences stay") {
   CHECK(run.MissedAt("s") == "tensor_results");
 }
 
+TEST_CASE("a node on which runtimes disagree is not folded") {
+  const PassRun run = RunPass(kPass, R"(
+    g (float[1,2] w) => (float[2] y) <int64[0] none = {}> { y = Squeeze(w, none) })",
+                              {"w"});
+  CHECK(run.MissedAt("y") == "undisputed");
+}
+
 TEST_CASE("a Loop folds if it ends soon and captures only constants") {
   const auto loop = [](int64_t trips, const char* term) {
     return RunPass(kPass, Format(R"(
