@@ -34,6 +34,8 @@ tenon_library(
         "//eval",
         "//ir",
         "//ops",
+        "//ops/nn",
+        "//ops/tensor",
         "//support",
     ],
 )

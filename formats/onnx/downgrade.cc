@@ -30,6 +30,14 @@ class Editor {
     if (!holds && verdict) verdict = Verdict::No(std::string(lacking));
   }
 
+  // For what the standard added later. If the source has it in this very version of the operator,
+  // its runtime accepts more than the standard does.
+  void RequireOfAnotherVersion(bool holds, std::string_view lacking) {
+    Require(
+        holds || OperatorVersion(spelling.op, opset) == OperatorVersion(spelling.op, source_opset),
+        lacking);
+  }
+
   bool Has(size_t i) const { return i < spelling.inputs.size() && spelling.inputs[i].present(); }
   const Value* Input(size_t i) const { return Has(i) ? spelling.inputs[i].value : nullptr; }
   Type TypeOf(size_t i) const {
@@ -113,12 +121,12 @@ void Dropout(Editor& e) {
   e.Erase("seed");
   std::vector<const Value*>& outputs = e.spelling.outputs;
   if (outputs.size() < 2) return;
-  e.Require(outputs[1]->use_count() == 0 || e.source_opset < 12, "its mask is not defined");
+  e.Require(outputs[1]->use_count() == 0, "its mask is not defined");
   if (e.opset < 10 && outputs[1]->use_count() == 0) outputs.pop_back();
 }
 
 void Pad(Editor& e) {
-  e.Require(e.Get("mode", "") != "wrap", "it has no mode 'wrap'");
+  e.RequireOfAnotherVersion(e.Get("mode", "") != "wrap", "it has no mode 'wrap'");
   if (e.opset < 18 && e.Has(3)) {
     const Tensor axes = e.Take(3, "axes");
     const Tensor given = e.Take(1, "pads");
@@ -150,6 +158,7 @@ void Slice(Editor& e) {
 
 void Split(Editor& e) {
   const auto count = static_cast<int64_t>(e.spelling.outputs.size());
+  if (e.TypeOf(1).ElementCount() == 0) e.Drop(1);
   if (e.opset >= 18) {
     if (!e.Has(1) && count > 0) e.Set("num_outputs", count);
     return;
@@ -182,13 +191,49 @@ void Reshape(Editor& e) {
   if (same || x.ElementCount().LowerBound() > 0) e.Erase("allowzero");
 }
 
+// The scales that give a Resize by sizes the same result in every runtime; undefined if none do.
+Tensor ScalesForSizes(const Type& x, const Type& y) {
+  std::vector<double> scales;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const Dim from = x.dim(axis), to = y.dim(axis);
+    const Dim times = FloorDiv(to, from);
+    if (times.IsNumber() && times.number() > 0 && times * from == to) {
+      scales.push_back(static_cast<double>(times.number()));
+    } else if (from.IsNumber() && to.IsNumber() && from != 0 && to != 0) {
+      const double scale = static_cast<float>(to.number()) / static_cast<float>(from.number());
+      if (static_cast<int64_t>(scale * static_cast<double>(from.number())) != to.number())
+        return {};
+      scales.push_back(scale);
+    } else {
+      return {};
+    }
+  }
+  return x.HasRank() ? Tensor::FromDoubles(DType::kFloat32, {x.rank()}, scales) : Tensor();
+}
+
 // Resize-10 and Upsample take scales alone, and have one way to place and round coordinates.
 void ResizeByScales(Editor& e) {
-  const Tensor known = KnownContents(e.Input(2));
+  Tensor known = KnownContents(e.Input(2));
+  if (e.Has(3) && !e.spelling.attributes.Find("axes")) {
+    known = ScalesForSizes(e.TypeOf(0), e.spelling.outputs[0]->type());
+    if (known.defined()) {
+      e.Drop(3);
+      e.SetLiteral(2, known);
+    }
+  }
   const std::vector<double> scales = known.defined() ? known.ToDoubles() : std::vector<double>();
   const bool enlarges = All(scales, [](double scale) { return scale >= 1; });
   const bool shrinks = All(scales, [](double scale) { return scale <= 1; });
   e.Require(!e.Has(3), "it takes scales, not sizes");
+  // The nearest centre to each element's repeats every element, if the scales are whole.
+  const Attribute transform = e.Get("coordinate_transformation_mode", "half_pixel");
+  if (known.defined() && All(scales, [](double scale) { return scale == std::floor(scale); }) &&
+      e.Get("mode", "nearest") == "nearest" &&
+      (transform == "half_pixel" || transform == "pytorch_half_pixel") &&
+      e.Get("nearest_mode", "round").AsString().starts_with("round")) {
+    e.Set("coordinate_transformation_mode", "asymmetric");
+    e.Set("nearest_mode", "floor");
+  }
   e.Require(e.Get("coordinate_transformation_mode", "") == "asymmetric",
             "its coordinates would have to be 'asymmetric'");
   e.Require(e.Get("mode", "") != "cubic", "it has no mode 'cubic'");
@@ -212,9 +257,18 @@ void ResizeByScales(Editor& e) {
 }
 
 void Resize(Editor& e) {
-  e.Require(e.Get("coordinate_transformation_mode", "") != "half_pixel_symmetric",
-            "it has no mode 'half_pixel_symmetric'");
+  const Attribute transform = e.Get("coordinate_transformation_mode", "");
+  e.RequireOfAnotherVersion(e.opset >= 19 || transform != "half_pixel_symmetric",
+                            "it has no mode 'half_pixel_symmetric'");
   if (e.opset < 11) return ResizeByScales(e);
+  if (transform == "tf_half_pixel_for_nn" && e.opset >= 13 && e.source_opset < 13) {
+    // Its coordinate is half_pixel's plus 0.5, and rounding x + 0.5 with halves down is ceil(x).
+    e.Require(e.Get("mode", "nearest") == "nearest" &&
+                  e.Get("nearest_mode", "round_prefer_floor") == "round_prefer_floor",
+              "it has no mode 'tf_half_pixel_for_nn'");
+    e.Set("coordinate_transformation_mode", "half_pixel");
+    e.Set("nearest_mode", "ceil");
+  }
   for (const size_t operand : {1, 2}) {
     if (e.opset < 13 && !e.Has(operand)) e.SetLiteral(operand, Tensor::Zeros(DType::kFloat32, {0}));
   }
@@ -222,12 +276,14 @@ void Resize(Editor& e) {
 
 void Scatter(Editor& e) {
   const Attribute reduction = e.Get("reduction", "");
-  e.Require(reduction != "max" && reduction != "min", "it cannot reduce by 'max' or 'min'");
+  e.RequireOfAnotherVersion(reduction != "max" && reduction != "min",
+                            "it cannot reduce by 'max' or 'min'");
   if (e.opset < 11 && e.spelling.op == "ScatterElements") e.spelling.op = "Scatter";
 }
 
 void GridSample(Editor& e) {
-  e.Require(e.TypeOf(0).rank() < 0 || e.TypeOf(0).rank() == 4, "it samples only images");
+  e.RequireOfAnotherVersion(e.TypeOf(0).rank() < 0 || e.TypeOf(0).rank() == 4,
+                            "it samples only images");
   if (e.Get("mode", "") == "linear") e.Set("mode", "bilinear");
   if (e.Get("mode", "") == "cubic") e.Set("mode", "bicubic");
 }
@@ -248,8 +304,8 @@ void Dft(Editor& e) {
 void Quantization(Editor& e) {
   const Type scale = e.TypeOf(1);
   if (e.opset < 13) {
-    e.Require(!scale.ElementCount().IsNumber() || scale.ElementCount() == 1,
-              "it takes one scale for the whole tensor");
+    e.RequireOfAnotherVersion(!scale.ElementCount().IsNumber() || scale.ElementCount() == 1,
+                              "it takes one scale for the whole tensor");
     e.Erase("axis");
   }
   if (e.opset < 19) e.Erase("saturate");
@@ -271,13 +327,35 @@ void Cast(Editor& e) {
   if (e.opset < 19) e.Erase("saturate");
 }
 
+// The attributes default to the ends of float32's range, whatever the data's type.
 void Clip(Editor& e) {
+  const DType dtype = e.TypeOf(0).dtype;
+  if (IsFloat(dtype) && IsComputable(dtype) && dtype != DType::kFloat32) {
+    if (!e.Has(1)) e.SetLiteral(1, Tensor::Scalar(dtype, Lowest(dtype)));
+    if (!e.Has(2)) e.SetLiteral(2, Tensor::Scalar(dtype, Highest(dtype)));
+  }
   e.MoveFloat(1, "min");
   e.MoveFloat(2, "max");
+  // The upper bound wins, but runtimes refuse attributes that cross.
+  const Attribute high = e.Get("max", Highest(DType::kFloat32));
+  const Attribute low = e.Get("min", Lowest(DType::kFloat32));
+  if (low.AsFloat() > high.AsFloat()) e.Set("min", high);
 }
 
 // The checker cannot expand this operator's function unless the default is written out.
 void MeanVarianceNormalization(Editor& e) { e.Set("axes", e.Get("axes", Ints{0, 2, 3})); }
+
+void TopK(Editor& e) {
+  e.MoveInt(1, "k");
+  e.Require(e.Get("k", 1) != 0, "its 'k' cannot be 0");
+}
+
+void OneHot(Editor& e) {
+  const Tensor indices = KnownContents(e.Input(0));
+  e.RequireOfAnotherVersion(
+      !indices.defined() || All(indices.ToDoubles(), [](double index) { return index >= 0; }),
+      "its indices cannot be negative");
+}
 
 void Gemm(Editor& e) {
   const DType dtype = e.TypeOf(0).dtype;
@@ -344,6 +422,7 @@ const Change* FindChange(std::string_view op, int64_t opset) {
       {"Mean", {8, WithoutBroadcasting}},
       {"MeanVarianceNormalization", {kNewestOpset + 1, MeanVarianceNormalization}},
       {"Min", {8, WithoutBroadcasting}},
+      {"OneHot", {11, OneHot}},
       {"Pad", {19, Pad}},
       {"QuantizeLinear", {23, Quantization}},
       {"Range", {27, [](Editor& e) { e.Erase("stash_type"); }}},
@@ -358,7 +437,7 @@ const Change* FindChange(std::string_view op, int64_t opset) {
       {"ReduceSum", {13, Axes}},
       {"ReduceSumSquare", {18, Axes}},
       {"Reshape", {14, Reshape}},
-      {"Resize", {19, Resize}},
+      {"Resize", {kNewestOpset + 1, Resize}},
       {"RoiAlign", {16, RoiAlign}},
       {"Scan", {9, [](Editor& e) { e.Require(false, "it scans a batch of sequences"); }}},
       {"ScatterElements", {18, Scatter}},
@@ -368,7 +447,7 @@ const Change* FindChange(std::string_view op, int64_t opset) {
       {"Split", {kNewestOpset + 1, Split}},
       {"Squeeze", {13, Axes}},
       {"Sum", {8, WithoutBroadcasting}},
-      {"TopK", {10, [](Editor& e) { e.MoveInt(1, "k"); }}},
+      {"TopK", {10, TopK}},
       {"Unsqueeze", {13, Axes}},
   };
   const auto found = kChanges.find(op);

@@ -4,9 +4,13 @@
 #include <charconv>
 #include <utility>
 
+#include "formats/onnx/retired.h"
+#include "formats/onnx/same_padding.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
 #include "ops/graph_builder.h"
+#include "ops/index_table.h"
+#include "ops/tensor/operand_view.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 
@@ -43,6 +47,22 @@ Values FlatteningSoftmax(GraphBuilder& b, const Node& node) {
   return {b.Emit("Reshape", {rows, b.Emit("Shape", {x})}, attributes)};
 }
 
+// A Resize that keeps the shape only copies. So the axes that `scales` stretch by less than one
+// element are gathered here, and their scales set to 1.
+Value* StretchWithinSize(GraphBuilder& b, Value* x, std::vector<double>& scales) {
+  for (int64_t axis = 0; axis < std::ssize(scales); ++axis) {
+    const auto scale = static_cast<float>(scales[axis]);
+    if (scale == 1 || !x->dim(axis).IsNumber()) continue;
+    const int64_t size = x->dim(axis).number();
+    if (static_cast<float>(size) * scale >= static_cast<float>(size) + 1) continue;
+    const Ints sources = IndexTable(
+        size, [&](int64_t i) { return static_cast<int64_t>(static_cast<float>(i) / scale); });
+    x = b.Emit("Gather", {x, b.IntList(sources)}, {{"axis", axis}});
+    scales[axis] = 1;
+  }
+  return x;
+}
+
 // Enlarging and shrinking round in opposite directions, so each gets a node.
 Values NearestResize(GraphBuilder& b, const Node& node, const Values& inputs) {
   Draft draft{"Resize", inputs, node.attributes()};
@@ -53,6 +73,7 @@ Values NearestResize(GraphBuilder& b, const Node& node, const Values& inputs) {
     if (const Tensor* constant = inputs[1]->constant()) {
       std::vector<double> values = constant->ToDoubles();
       for (double& value : values) value = enlarge ? std::max(value, 1.0) : std::min(value, 1.0);
+      if (enlarge) result = StretchWithinSize(b, result, values);
       scales = b.Constant(Tensor::FromDoubles(DType::kFloat32, constant->shape(), values));
     } else {
       scales = b.Emit(enlarge ? "Max" : "Min", {inputs[1], b.Scalar(DType::kFloat32, 1)});
@@ -64,15 +85,38 @@ Values NearestResize(GraphBuilder& b, const Node& node, const Values& inputs) {
   return {result};
 }
 
-// With spatial = 0 there are statistics for each position, and they broadcast as they are.
-Values BatchNormalizationPerPosition(GraphBuilder& b, const Node& node) {
-  if (node.outputs().size() > 1) throw Unimplemented("it is in training mode");
+// More than one result means training. With spatial = 0 there are statistics for each position, and
+// they broadcast as they are.
+Values BatchNormalization(GraphBuilder& b, const Node& node) {
   const Values& in = node.inputs();
-  const Attribute* epsilon = node.FindAttr("epsilon");
-  Value* padded =
-      b.Emit("Add", {in[4], b.Scalar(in[4]->dtype(), epsilon ? epsilon->AsFloat() : 1e-5F)});
+  if (node.outputs().size() > 1) return NormalizeByBatch(b, node);
+  Value* padded = b.Emit("Add", {in[4], b.Scalar(in[4]->dtype(), node.Float("epsilon"))});
   Value* gain = b.Emit("Div", {in[1], b.Emit("Sqrt", {padded})});
   return {b.Emit("Add", {b.Emit("Mul", {b.Emit("Sub", {in[0], in[3]}), gain}), in[2]})};
+}
+
+void BatchNormalizationTypes(TypeContext& context) {
+  SameAsInput(context);
+  const Type& mean = context.In(3);
+  for (size_t i = 1; i < context.output_count(); ++i) context.SetTensor(i, mean.dtype, mean.shape);
+}
+
+// Before opset 12 the standard does not say what the mask is outside training, and ONNX Runtime
+// gives zeros. Before opset 10 it has the data's type.
+DType MaskType(const Node& node, DType data) {
+  return node.op().id == "Dropout@7" ? data : DType::kBool;
+}
+
+void DropoutTypes(TypeContext& context) {
+  SameAsInput(context);
+  context.SetTensor(1, MaskType(context.node(), context.In(0).dtype), context.In(0).shape);
+}
+
+Values DropoutWithMask(GraphBuilder& b, const Node& node) {
+  Value* x = node.input(0);
+  const DType dtype = MaskType(node, x->dtype());
+  if (!IsComputable(dtype)) throw Unimplemented("the type of {} is unknown", Describe(*x));
+  return {x, b.Emit("Expand", {b.Scalar(dtype, 0), b.Emit("Shape", {x})})};
 }
 
 // The scale and the bias have one value per group, as InstanceNormalization's have per channel.
@@ -105,6 +149,47 @@ int64_t HeldOverVersion(const Operator& op) {
   return version;
 }
 
+bool KeepsMeaningAt(const Operator& op, int64_t opset) {
+  const int64_t version = HeldOverVersion(op);
+  return IsRetired(op.name, opset) ? version == kRetiredVersion
+                                   : version == OperatorVersion(op.name, opset);
+}
+
+Values NormalizeByBatch(GraphBuilder& b, const Node& node) {
+  const Values& inputs = node.inputs();
+  Value* x = inputs[0];
+  if (!IsFloat(x->dtype())) throw Unimplemented("the type of {} is unknown", Describe(*x));
+  const bool per_channel = node.IntOr("spatial", 1) != 0;
+  Ints axes = FirstAxes(per_channel ? KnownRank(x) : 1);
+  std::erase(axes, 1);
+  const auto as = [&](Value* value, Value* like) {
+    return value->dtype() == like->dtype() ? value : b.Emit("CastLike", {value, like});
+  };
+  const auto spread = [&](Value* list) {
+    return WithTrailingAxes(b, as(list, x), std::ssize(axes) - 1);
+  };
+  const auto mean_of = [&](Value* value) {
+    return b.Emit("ReduceMean", {value, b.IntList(axes)}, {{"keepdims", 0}});
+  };
+  Value* mean = mean_of(x);
+  Value* centred = b.Emit("Sub", {x, spread(mean)});
+  Value* variance = mean_of(b.Emit("Mul", {centred, centred}));
+  Value* padded = b.Emit("Add", {variance, b.Scalar(x->dtype(), node.Float("epsilon"))});
+  Value* inverse = b.Emit("Reciprocal", {b.Emit("Sqrt", {padded})});
+  Value* gain = b.Emit("Mul", {inverse, as(inputs[1], x)});
+  Value* y = b.Emit("Add", {b.Emit("Mul", {centred, spread(gain)}), spread(inputs[2])});
+
+  const double momentum = node.Float("momentum");
+  const auto updated = [&](Value* running, Value* batch) {
+    Value* kept = b.Emit("Mul", {as(running, x), b.Scalar(x->dtype(), momentum)});
+    Value* added = b.Emit("Mul", {batch, b.Scalar(x->dtype(), 1 - momentum)});
+    return as(b.Emit("Add", {kept, added}), running);
+  };
+  Values results = {y, updated(inputs[3], mean), updated(inputs[4], variance), mean, inverse};
+  results.resize(node.outputs().size());
+  return results;
+}
+
 OpDef& CopyForm(OpDef& def, const Schema& schema) {
   def.Inputs(schema.min_inputs, schema.max_inputs).Outputs(schema.min_outputs, schema.max_outputs);
   for (const Schema::Attr& attribute : schema.attributes) {
@@ -127,7 +212,11 @@ void DefineHeldOver(OpDef& def) {
   if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") {
     as_schema().Types(SameAsInput).Decomposes(FlatteningSoftmax);
   } else if (op == "BatchNormalization") {
-    as_schema().Types(SameAsInput).Decomposes(BatchNormalizationPerPosition);
+    as_schema().Types(BatchNormalizationTypes).Decomposes(BatchNormalization);
+  } else if (op == "Dropout" && version >= kFirstModernOpset) {
+    as_schema().Types(DropoutTypes).Decomposes(DropoutWithMask);
+  } else if (MayDisputePadding(op) && (op != "LpPool" || version > 1)) {
+    DefineDisputedPadding(as_schema());
   } else if (op == "GroupNormalization") {
     as_schema().Types(SameAsInput).Decomposes(GroupNormalizationPerGroup);
   } else if (op == "Resize" && version == 10) {

@@ -15,6 +15,8 @@ namespace tenon::onnx_format {
 std::string HeldOverId(std::string_view op, int64_t version);
 // 0 unless `op` is held over.
 int64_t HeldOverVersion(const Operator& op);
+// Whether a node of the held-over `op`, written as it is, means the same at `opset`.
+bool KeepsMeaningAt(const Operator& op, int64_t opset);
 
 // Fills in a definition whose id is a HeldOverId: with a decomposition if there is one, else
 // opaque.
@@ -27,6 +29,10 @@ OpDef& AnyForm(OpDef& def);
 
 // Builds a node's results from `inputs`, which need not be the node's own.
 using Expansion = std::function<Values(GraphBuilder&, const Node&, const Values& inputs)>;
+
+// A BatchNormalization that uses its batch's statistics. The results are y, the running mean and
+// variance, and then, as in ONNX Runtime, the batch's mean and the inverse of its deviation.
+Values NormalizeByBatch(GraphBuilder& builder, const Node& node);
 
 // Gives `def` that decomposition, and the type rule that follows from it.
 void DefineByExpansion(OpDef& def, const Expansion& expansion);

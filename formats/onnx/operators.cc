@@ -7,6 +7,8 @@
 
 #include "formats/onnx/graph_reader.h"
 #include "formats/onnx/held_over.h"
+#include "formats/onnx/retired.h"
+#include "formats/onnx/same_padding.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
 #include "support/errors.h"
@@ -165,6 +167,9 @@ class Definer {
     const Callee callee = Resolve(*ops_, node, opsets);
     if (callee.def) return callee.def;
     if (callee.version == 0) {
+      if (node.domain.empty() && IsRetired(node.op_type, opsets.at(""))) {
+        return &DefineRetired(ops_->Add(HeldOverId(node.op_type, kRetiredVersion)));
+      }
       return &Add(OperatorId(node), node.domain, node.op_type).With(Trait::kOpaque);
     }
     if (node.op_type == "Constant") return nullptr;
@@ -174,7 +179,9 @@ class Definer {
   }
 
   const OpDef& DefineStandard(std::string_view op, int64_t version) {
-    if (NeedsUpgrade(op, version)) DefineHeldOver(ops_->Add(HeldOverId(op, version)));
+    if (NeedsUpgrade(op, version) || MayDisputePadding(op)) {
+      DefineHeldOver(ops_->Add(HeldOverId(op, version)));
+    }
     return DefineNewest(op, *ops_);
   }
 
@@ -219,6 +226,9 @@ Callee Resolve(const OpRegistry& ops, const NodeProto& node, const Opsets& opset
   }
   const std::string id = OperatorId(node);
   if (const OpDef* function = ops.Find(id + std::string(kLocalMark))) return {function};
+  if (node.domain.empty() && IsRetired(node.op_type, opset->second)) {
+    return {ops.Find(HeldOverId(node.op_type, kRetiredVersion))};
+  }
   // Runtimes accept some operators, such as LayerNormalization, in opsets older than they are.
   const int64_t first = node.domain.empty() ? FirstVersion(node.op_type) : 0;
   return first != 0 ? Callee{.version = first} : Callee{ops.Find(id)};
@@ -238,6 +248,10 @@ std::string_view OverloadOf(const Operator& op) {
 }
 
 Values ExpandStandardFunction(GraphBuilder& builder, const Node& node) {
+  // An erratum has changed how it masks the keys that this operand does not count.
+  if (node.Is("Attention") && node.input(6)) {
+    throw Unimplemented("the standard's function body for {} is wrong", Describe(node));
+  }
   std::optional<std::string> encoded = StandardFunction(node);
   if (!encoded) throw Unimplemented("the standard has no function body for {}", Describe(node));
   Function function(std::move(*encoded), std::make_shared<const TensorReader>());

@@ -44,7 +44,7 @@ Verdict WritesAsOneNode(const Node& node, int64_t opset, std::string& op) {
   op = def.domain.empty() ? def.name : def.id;
   if (def.Has(Trait::kLocalFunction)) return Verdict::No("it is a local function");
   if (const int64_t version = onnx_format::HeldOverVersion(def); version != 0) {
-    if (version == onnx_format::OperatorVersion(def.name, opset)) return true;
+    if (onnx_format::KeepsMeaningAt(def, opset)) return true;
     return Verdict::No(Format("it has the meaning of opset {}", version));
   }
   if (def.domain.empty() && FirstOpsetOf(def.name) != 0) {

@@ -290,7 +290,7 @@ class Planner {
       if (KeepFunction(*function)) return WriteAsItIs(node, out);
       verdict = Verdict::No("its function would have to be converted");
     } else if (held_over != 0) {
-      if (held_over == OperatorVersion(def.name, plan_.opset)) return WriteAsItIs(node, out);
+      if (KeepsMeaningAt(def, plan_.opset)) return WriteAsItIs(node, out);
       verdict = Verdict::No(Format("it has the meaning of opset {}", held_over));
     } else if (standard) {
       Spelling spelling;
@@ -307,10 +307,10 @@ class Planner {
     const bool as_function = function || (fused_as_functions_ && !def.domain.empty());
     if (as_function && active_.empty() && def.decomposition() && CallSpecialisation(node, out))
       return;
-    const OpDef::Decomposition none;
-    const bool newest = standard && held_over == 0;
-    for (const OpDef::Decomposition& way :
-         {newest ? Respell : none, def.decomposition(), newest ? ExpandStandardFunction : none}) {
+    std::vector<OpDef::Decomposition> ways = Respellings(def.id);
+    ways.push_back(def.decomposition());
+    if (standard && held_over == 0) ways.emplace_back(ExpandStandardFunction);
+    for (const OpDef::Decomposition& way : ways) {
       if (way && Decompose(node, way, out, reason)) return;
     }
     throw Unimplemented("{} cannot be written at opset {}: {}", Describe(node), plan_.opset,
@@ -350,7 +350,9 @@ class Planner {
         TakeOver(*output, expanded.results[output->index()]);
       return true;
     } catch (const Error& error) {
-      if (error.category() != ErrorCategory::kUnimplemented) throw;
+      // A function body of the standard need not suit every type that its operator takes.
+      const bool misfits = !expanded_well && error.category() == ErrorCategory::kInvalidArgument;
+      if (!misfits && error.category() != ErrorCategory::kUnimplemented) throw;
       out.nodes.erase(out.nodes.begin() + static_cast<ptrdiff_t>(first_node), out.nodes.end());
       if (expanded_well && reason.find("; ") == std::string::npos) {
         reason += Format("; in its decomposition, {}", error.summary());
@@ -436,7 +438,8 @@ class Planner {
       if (inner) {
         keep = keep && KeepFunction(*inner);
       } else if (callee.def) {
-        keep = keep && IsWrittenAsItIs(model_, *callee.def);
+        keep = keep && (HeldOverVersion(*callee.def) != 0 ? KeepsMeaningAt(*callee.def, plan_.opset)
+                                                          : IsWrittenAsItIs(model_, *callee.def));
       } else {
         keep = keep && callee.version == OperatorVersion(node->op_type, plan_.opset);
       }

@@ -6,7 +6,13 @@
 #include <utility>
 
 #include "formats/onnx/downgrade.h"
+#include "formats/onnx/held_over.h"
+#include "ops/index_table.h"
+#include "ops/nn/resize.h"
+#include "ops/nn/window.h"
 #include "ops/op_registry.h"
+#include "ops/tensor/operand_view.h"
+#include "ops/tensor/slicing.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 
@@ -32,6 +38,15 @@ Value* CastTo(GraphBuilder& b, Value* x, DType dtype) {
   return b.Emit("Cast", {x}, {{"to", dtype}});
 }
 
+int64_t Number(const Dim& size) {
+  Need(size.IsNumber());
+  return size.number();
+}
+
+Value* Take(GraphBuilder& b, Value* x, int64_t axis, const Ints& positions) {
+  return b.Emit("Gather", {x, b.IntList(positions)}, {{"axis", axis}});
+}
+
 // The size of an axis: a scalar, or a list of one if `axis` is.
 Value* SizeOf(GraphBuilder& b, Value* x, Value* axis) {
   return b.Emit("Gather", {b.Emit("Shape", {x}), axis});
@@ -55,9 +70,19 @@ Values CastLike(GraphBuilder& b, const Node& node) {
 
 Values Clip(GraphBuilder& b, const Node& node) {
   Value* y = node.input(0);
-  if (node.input(1)) y = b.Emit("Max", {y, node.input(1)});
-  if (node.input(2)) y = b.Emit("Min", {y, node.input(2)});
+  const DType dtype = y->dtype();
+  for (const size_t operand : {1, 2}) {
+    Value* bound = node.input(operand);
+    if (!bound && IsFloat(dtype))
+      bound = b.Scalar(dtype, operand == 1 ? Lowest(dtype) : Highest(dtype));
+    if (bound) y = b.Emit(operand == 1 ? "Max" : "Min", {y, bound});
+  }
   return {y};
+}
+
+Values TrainingBatchNormalization(GraphBuilder& b, const Node& node) {
+  Need(node.Int("training_mode") != 0);
+  return NormalizeByBatch(b, node);
 }
 
 // For integers, which have no NaN to pass on.
@@ -122,6 +147,85 @@ Values Pad(GraphBuilder& b, const Node& node) {
   return {b.Emit("Pad", {x, pads, node.input(2)}, node.attributes())};
 }
 
+// Gathers along each axis that is padded.
+Values PadByWrapping(GraphBuilder& b, const Node& node) {
+  const std::optional<PadAmounts> amounts = ResolvePad(node);
+  Need(node.String("mode") == "wrap" && amounts);
+  Value* y = node.input(0);
+  for (int64_t axis = 0; axis < y->rank(); ++axis) {
+    const Dim &before = amounts->before[axis], &after = amounts->after[axis];
+    if (before == 0 && after == 0) continue;
+    const int64_t first = Number(Max(-before, 0));
+    const int64_t kept = Number(y->dim(axis) + Min(before, 0) + Min(after, 0));
+    Need(kept > 0);
+    const int64_t shift = kept - Number(Max(before, 0)) % kept;
+    y = Take(b, y, axis, IndexTable(Number(node.output()->dim(axis)), [&](int64_t i) {
+               return first + (i + shift) % kept;
+             }));
+  }
+  return {y};
+}
+
+// Gathers along each axis that is cut.
+Values SliceWithSteps(GraphBuilder& b, const Node& node) {
+  const std::optional<std::vector<AxisSlice>> slices = ResolveSlice(node);
+  Need(slices.has_value());
+  Value* y = node.input(0);
+  for (int64_t axis = 0; axis < y->rank(); ++axis) {
+    const AxisSlice& slice = (*slices)[axis];
+    if (slice.whole) continue;
+    const int64_t start = Number(slice.start), step = Number(slice.step);
+    y = Take(b, y, axis,
+             IndexTable(Number(slice.length), [&](int64_t i) { return start + i * step; }));
+  }
+  return {y};
+}
+
+// The mode "CRD" differs from the old one in the order of the channels alone.
+Values DepthToSpace(GraphBuilder& b, const Node& node) {
+  Need(node.String("mode") == "CRD");
+  const int64_t channels = Number(node.input(0)->dim(1));
+  const int64_t depth = Number(node.output()->dim(1));
+  const Ints order =
+      IndexTable(channels, [&](int64_t c) { return c % depth * (channels / depth) + c / depth; });
+  return {b.Emit("DepthToSpace", {Take(b, node.input(0), 1, order)},
+                 {{"blocksize", node.Int("blocksize")}})};
+}
+
+// More padding at the end gives the windows that `ceil_mode` adds.
+Values PoolRoundingUp(GraphBuilder& b, const Node& node) {
+  const Type& x = node.input(0)->type();
+  Need(node.Int("ceil_mode") != 0 && node.IntOr("count_include_pad", 0) == 0 && x.HasRank());
+  const Window window = PoolWindow(node, *x.shape);
+  const size_t rank = window.kernel.size();
+  Ints pads(2 * rank);
+  for (size_t i = 0; i < rank; ++i) {
+    const Dim reach = (window.output[i] - 1) * window.strides[i] +
+                      (window.kernel[i] - 1) * window.dilations[i] + 1;
+    pads[i] = Number(window.pads_begin[i]);
+    pads[rank + i] = Number(Max(reach - pads[i] - (*x.shape)[2 + i], 0));
+    Need(pads[rank + i] < window.kernel[i]);
+  }
+  Attributes attributes = node.attributes().With({{"pads", pads}});
+  for (const char* name : {"auto_pad", "ceil_mode"}) attributes.Erase(name);
+  return b.EmitNode(node.op().id, node.inputs(), attributes, node.outputs().size()).outputs();
+}
+
+// Floats are equal unless one is less, greater or NaN.
+Values Equal(GraphBuilder& b, const Node& node) {
+  Need(IsFloat(node.input(0)->dtype()));
+  Value* differ = b.Emit("Or", {b.Emit("Less", node.inputs()), b.Emit("Greater", node.inputs())});
+  for (Value* operand : node.inputs()) differ = b.Emit("Or", {differ, b.Emit("IsNaN", {operand})});
+  return {b.Emit("Not", {differ})};
+}
+
+Values SmallestK(GraphBuilder& b, const Node& node) {
+  Need(node.Int("largest") == 0 && IsFloat(node.input(0)->dtype()));
+  const Node& top = b.EmitNode("TopK", {b.Emit("Neg", {node.input(0)}), node.input(1)},
+                               {{"axis", node.Int("axis")}}, 2);
+  return {b.Emit("Neg", {top.output(0)}), top.output(1)};
+}
+
 Values Pow(GraphBuilder& b, const Node& node) {
   Value* base = node.input(0);
   Need(IsFloat(base->dtype()) && node.input(1)->dtype() != base->dtype());
@@ -176,7 +280,7 @@ Values Reshape(GraphBuilder& b, const Node& node) {
 }
 
 // Lists every axis. Those that `axes` leaves out keep their scale, size and whole extent.
-Values Resize(GraphBuilder& b, const Node& node) {
+Values ResizeEveryAxis(GraphBuilder& b, const Node& node) {
   Value* x = node.input(0);
   const Ints axes = node.IntsOr("axes", {});
   Need(!axes.empty() && x->rank() > 0 && node.String("keep_aspect_ratio_policy") == "stretch");
@@ -198,6 +302,87 @@ Values Resize(GraphBuilder& b, const Node& node) {
   return {b.Emit("Resize", inputs, attributes)};
 }
 
+// What a Resize does along each axis. One whose size is not a number must be left as it is.
+std::vector<ResizeAxis> FixedResizeAxes(const Node& node) {
+  const Type& x = node.input(0)->type();
+  Need(x.HasRank());
+  const auto setting = [&](size_t operand) {
+    Tensor contents = KnownContents(node.input(operand));
+    Need(contents.defined() || !node.input(operand));
+    return contents;
+  };
+  Ints shape;
+  for (const Dim& size : *x.shape) shape.push_back(size.IsNumber() ? size.number() : 1);
+  const bool crops = node.String("coordinate_transformation_mode") == "tf_crop_and_resize";
+  const Tensor roi = crops ? setting(1) : Tensor();
+  const Tensor scales = setting(2);
+
+  Ints listed = node.IntsOr("axes", {});
+  if (listed.empty()) listed = FirstAxes(x.rank());
+  const Dims given = node.input(3) ? OperandView(node).List(3, "sizes").value_or(Dims()) : Dims();
+  Need(given.size() == listed.size() || scales.size() == std::ssize(listed));
+  Ints sizes;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const Dim input = x.dim(listed[i]);
+    if (given.empty()) {
+      Need(input.IsNumber() || scales.DoubleAt(static_cast<int64_t>(i)) == 1);
+    } else if (input.IsNumber()) {
+      sizes.push_back(Number(given[i]));
+    } else {
+      Need(given[i] == input && node.String("keep_aspect_ratio_policy") == "stretch");
+      sizes.push_back(1);
+    }
+  }
+  const Tensor size_list = Tensor::OfInts(sizes);
+  std::vector<ResizeAxis> axes =
+      ResizeAxes(node, shape, roi.defined() ? &roi : nullptr, &scales, &size_list);
+  for (int64_t axis = 0; axis < x.rank(); ++axis)
+    Need(x.dim(axis).IsNumber() || axes[axis].IsIdentity());
+  return axes;
+}
+
+// Along each axis, a weighted sum with a Gather for each tap. This has every mode.
+Values ResizeByGathering(GraphBuilder& b, const Node& node) {
+  constexpr int64_t kLongestAxis = 1 << 16;
+  constexpr int64_t kMostTaps = 64;
+  const std::vector<ResizeAxis> axes = FixedResizeAxes(node);
+  Value* y = node.input(0);
+  const DType dtype = y->dtype();
+  Need(IsComputable(dtype));
+  Values outside;
+  for (int64_t axis = std::ssize(axes) - 1; axis >= 0; --axis) {
+    if (axes[axis].IsIdentity()) continue;
+    const int64_t length = axes[axis].output;
+    Need(std::max(length, axes[axis].input) <= kLongestAxis);
+    const ResizeTaps taps = ResizeTapsAlong(node, axes[axis]);
+    Need(taps.width == 1 || (IsFloat(dtype) && taps.width <= kMostTaps));
+    Ints column(axes.size() - axis, 1);
+    column[0] = length;
+
+    Value* x = std::exchange(y, nullptr);
+    for (int64_t tap = 0; tap < taps.width; ++tap) {
+      Ints sources;
+      std::vector<double> weights;
+      for (int64_t i = 0; i < length; ++i) {
+        sources.push_back(taps.sources[i * taps.width + tap]);
+        weights.push_back(taps.weights[i * taps.width + tap]);
+      }
+      Value* term = Take(b, x, axis, sources);
+      if (taps.width > 1)
+        term = b.Emit("Mul", {term, b.Constant(Tensor::FromDoubles(dtype, column, weights))});
+      y = y ? b.Emit("Add", {y, term}) : term;
+    }
+    if (taps.outside.empty()) continue;
+    Ints flags(length);
+    for (const int64_t position : taps.outside) flags[position] = 1;
+    outside.push_back(b.Constant(Tensor::FromInts(DType::kBool, column, flags)));
+  }
+  for (Value* flags : outside) {
+    y = b.Emit("Where", {flags, b.Scalar(dtype, node.Float("extrapolation_value")), y});
+  }
+  return {y};
+}
+
 // Keeps the elements whose column, less their row, is at least k (upper) or at most k (lower).
 Values Trilu(GraphBuilder& b, const Node& node) {
   Value* x = node.input(0);
@@ -215,38 +400,49 @@ Values Trilu(GraphBuilder& b, const Node& node) {
 
 }  // namespace
 
-Values Respell(GraphBuilder& builder, const Node& node) {
-  static const std::map<std::string_view, Values (*)(GraphBuilder&, const Node&)> kSpellings = {
-      {"Add", NarrowArithmetic},
-      {"ArgMax", LastExtremum},
-      {"ArgMin", LastExtremum},
-      {"CastLike", CastLike},
-      {"Clip", Clip},
-      {"Div", NarrowArithmetic},
-      {"Dropout", Dropout},
-      {"Hardmax", SoftmaxFamily},
-      {"LogSoftmax", SoftmaxFamily},
-      {"Max", Extremum},
-      {"Min", Extremum},
-      {"Mul", NarrowArithmetic},
-      {"Pad", Pad},
-      {"Pow", Pow},
-      {"ReduceMax", ReduceOverNoAxis},
-      {"ReduceMean", ReduceOverNoAxis},
-      {"ReduceMin", ReduceOverNoAxis},
-      {"ReduceProd", ReduceOverNoAxis},
-      {"ReduceSum", ReduceOverNoAxis},
-      {"Reshape", Reshape},
-      {"Resize", Resize},
-      {"Shape", Shape},
-      {"Softmax", SoftmaxFamily},
-      {"Split", Split},
-      {"Sub", NarrowArithmetic},
-      {"Trilu", Trilu},
-  };
-  const auto found = kSpellings.find(node.op().id);
-  Need(found != kSpellings.end());
-  return found->second(builder, node);
+std::vector<OpDef::Decomposition> Respellings(std::string_view op) {
+  static const std::multimap<std::string_view, Values (*)(GraphBuilder&, const Node&)> kSpellings =
+      {
+          {"Add", NarrowArithmetic},
+          {"ArgMax", LastExtremum},
+          {"ArgMin", LastExtremum},
+          {"AveragePool", PoolRoundingUp},
+          {"BatchNormalization", TrainingBatchNormalization},
+          {"CastLike", CastLike},
+          {"Clip", Clip},
+          {"DepthToSpace", DepthToSpace},
+          {"Div", NarrowArithmetic},
+          {"Dropout", Dropout},
+          {"Equal", Equal},
+          {"Hardmax", SoftmaxFamily},
+          {"LogSoftmax", SoftmaxFamily},
+          {"Max", Extremum},
+          {"MaxPool", PoolRoundingUp},
+          {"Min", Extremum},
+          {"Mul", NarrowArithmetic},
+          {"Pad", Pad},
+          {"Pad", PadByWrapping},
+          {"Pow", Pow},
+          {"ReduceMax", ReduceOverNoAxis},
+          {"ReduceMean", ReduceOverNoAxis},
+          {"ReduceMin", ReduceOverNoAxis},
+          {"ReduceProd", ReduceOverNoAxis},
+          {"ReduceSum", ReduceOverNoAxis},
+          {"Reshape", Reshape},
+          {"Resize", ResizeEveryAxis},
+          {"Resize", ResizeByGathering},
+          {"Shape", Shape},
+          {"Slice", SliceWithSteps},
+          {"Softmax", SoftmaxFamily},
+          {"Split", Split},
+          {"Sub", NarrowArithmetic},
+          {"TopK", SmallestK},
+          {"Trilu", Trilu},
+      };
+  std::vector<OpDef::Decomposition> ways;
+  for (auto [way, end] = kSpellings.equal_range(op); way != end; ++way)
+    ways.emplace_back(way->second);
+  return ways;
 }
 
 }  // namespace tenon::onnx_format

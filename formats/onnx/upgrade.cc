@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "formats/onnx/same_padding.h"
 #include "formats/onnx/standard.h"
 
 namespace tenon::onnx_format {
@@ -91,7 +92,8 @@ bool SoftmaxFamily(Editor& e) {
 }
 
 bool BatchNormalization(Editor& e) {
-  e.Take("is_test");
+  if (e.Take("is_test").value_or(0).AsInt() != 0 && e.draft.read_outputs <= 1)
+    e.draft.output_count = 1;
   const bool per_channel = e.Take("spatial").value_or(1).AsInt() != 0 || e.Rank(1) == 1;
   return per_channel && e.draft.output_count == 1;
 }
@@ -101,9 +103,8 @@ bool Dropout(Editor& e) {
   if (const std::optional<Attribute> ratio = e.Take("ratio")) {
     e.SetInput(1, e.builder.Constant(Tensor::Scalar(DType::kFloat32, ratio->AsFloat()), "ratio"));
   }
-  if (e.version >= 10) return true;
-  // The mask used to have the data's type.
-  e.draft.output_count = 1;
+  // The mask used to have other contents, and before opset 10 the data's type.
+  if (e.version < 10) e.draft.output_count = 1;
   return e.draft.read_outputs <= 1;
 }
 
@@ -141,10 +142,19 @@ bool Resize(Editor& e) {
   }
   if (e.Get("coordinate_transformation_mode", "") != "tf_half_pixel_for_nn") return true;
   // That mode's coordinate is half_pixel's plus 0.5, and floor(x + 0.5) rounds halves up.
-  if (e.Get("mode", "nearest") != "nearest" || e.Get("nearest_mode", "") != "floor") return false;
+  if (e.Get("mode", "nearest") != "nearest" || e.Get("nearest_mode", "") != "floor") return true;
   e.Set("coordinate_transformation_mode", "half_pixel");
   e.Set("nearest_mode", "round_prefer_ceil");
   return true;
+}
+
+// The bounds used to default to the ends of float32's range, whatever the data's type.
+bool Clip(Editor& e) {
+  if (e.version > 1 && e.Input(0) && e.Input(0)->dtype() != DType::kFloat32) {
+    e.SetDefault("min", Lowest(DType::kFloat32));
+    e.SetDefault("max", Highest(DType::kFloat32));
+  }
+  return e.MoveFloat("min", 1) && e.MoveFloat("max", 2);
 }
 
 bool GridSample(Editor& e) {
@@ -173,6 +183,14 @@ bool Pad(Editor& e) {
 
 bool Slice(Editor& e) {
   return e.MoveInts("starts", 1, true) && e.MoveInts("ends", 2, true) && e.MoveInts("axes", 3);
+}
+
+// ONNX Runtime passes over the axes that the operand lacks, as one of rank 3 lacks a default one.
+bool MeanVarianceNormalization(Editor& e) {
+  Ints axes = e.Get("axes", Ints{0, 2, 3}).AsInts();
+  const auto is_missing = [&](int64_t axis) { return e.Rank(0) >= 0 && axis >= e.Rank(0); };
+  if (std::erase_if(axes, is_missing) > 0 && !axes.empty()) e.Set("axes", axes);
+  return true;
 }
 
 bool RoiAlign(Editor& e) {
@@ -207,13 +225,14 @@ const Change* FindChange(std::string_view op, int64_t version) {
        LegacyBroadcast},
       {{"BatchNormalization"}, 14, BatchNormalization},
       {{"Cast", "Tile"}, 6, Never},
-      {{"Clip"}, 11, [](Editor& e) { return e.MoveFloat("min", 1) && e.MoveFloat("max", 2); }},
+      {{"Clip"}, 11, Clip},
       {{"Concat"}, 4, Concat},
       {{"DFT"}, 20, Dft},
       {{"Dropout"}, 12, Dropout},
       {{"GridSample"}, 20, GridSample},
       {{"GroupNormalization"}, 21, Never},
       {{"LpPool", "GlobalLpPool"}, 2, Never},
+      {{"MeanVarianceNormalization"}, kNewestOpset + 1, MeanVarianceNormalization},
       {{"Pad"}, 11, Pad},
       {{"PRelu"}, kFirstModernOpset, [](Editor& e) { return e.Rank(1) != 1 || e.AlignAt(1); }},
       {{"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
@@ -264,6 +283,7 @@ bool NeedsUpgrade(std::string_view op, int64_t version) {
 }
 
 bool Upgrade(Draft& draft, int64_t version, GraphBuilder& builder) {
+  if (DisputesPadding(draft, version)) return false;
   if (const Change* change = FindChange(draft.op, version)) {
     Editor editor(draft, version, builder);
     if (!change->upgrade(editor)) return false;
