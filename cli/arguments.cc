@@ -74,6 +74,8 @@ class Command {
     List("--inputs", a_.inputs, "Cut the graph at these tensors", group);
     List("--outputs", a_.outputs, "Return these tensors", group);
     Pairs("--shape", a_.shapes, "NAME=batch,3,224,224", "Fix or free an input's sizes");
+    Pairs("--batch-axis", a_.batch_axes, "NAME=AXIS|none",
+          "Say which axis of an input or output lists its samples");
     Pairs("--dim", a_.dims, "SYMBOL=N", "Bind a symbol everywhere");
     Pairs("--rename", a_.renames, "OLD=NEW", "Rename an input or output");
     Pairs("--type", a_.types, "NAME=int32", "Change an input's or output's element type");

@@ -40,6 +40,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> shapes;
+  std::vector<std::string> batch_axes;
   std::vector<std::string> dims;
   std::vector<std::string> renames;
   std::vector<std::string> types;

@@ -159,6 +159,10 @@ def keys() -> dict[str, Schema]:
         "inputs": said("Cuts the graph: these tensors become its inputs.", list_of(STRING)),
         "outputs": said("Cuts the graph: these tensors become its outputs.", list_of(STRING)),
         "shape": said("Sizes, by input.", map_of(list_of(any_of(STRING, whole(-1))))),
+        "batch_axis": said(
+            "The axis that lists the samples, by input or output.",
+            map_of(any_of(whole(0), {"enum": ["none"]})),
+        ),
         "dim": said("Values, by symbol.", map_of(whole(0))),
         "type": said("Element types, by input or output.", map_of(offered(*ELEMENT_TYPES))),
         "const": said("Makes inputs constants: values, or paths of .npy files.", map_of({})),

@@ -12,9 +12,17 @@ tenon_library(
     ),
     hdrs = ["surgery.h"],
     implementation_deps = [
+        "//analysis/checks",
         "//formats/npz",
+        "//formats/onnx",
+        "//ops/control",
+        "//ops/math",
+        "//ops/tensor",
         "//rewrite",
     ],
     visibility = ["//bazel:above_analysis"],
-    deps = ["//pass_builder"],
+    deps = [
+        "//pass_builder",
+        "//pass_manager",
+    ],
 )

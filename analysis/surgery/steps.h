@@ -5,25 +5,29 @@
 #include <set>
 #include <string>
 
-#include "pass_builder/job_settings.h"
+#include "analysis/surgery/surgery.h"
+#include "eval/evaluator.h"
 #include "rewrite/rewriter.h"
-#include "support/logger.h"
 
 namespace tenon::surgery {
 
 void Cut(Rewriter& rewriter, const Surgery& surgery);
 // `symbols` may be bound although no input has them any longer.
 void SetSizes(Rewriter& rewriter, const Surgery& surgery, std::set<std::string> symbols,
-              const Logger& logger);
+              const PassEnvironment& environment);
+// The port declares each size that has changed, and keeps its anonymous ones.
+void SetInputShape(Rewriter& rewriter, const Value& input, const Dims& shape);
 void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string& text);
 void MakeDefaultsConstant(Rewriter& rewriter);
 
 // Each symbol that has taken the place of a fixed size, with that size.
 using FreedSizes = std::map<std::string, int64_t>;
 
-// The inputs have their new types, and every other value still has its old one. Types the graph
-// anew, and gives the freed sizes to each Reshape whose target baked the old ones in.
-void RepairReshapes(Rewriter& rewriter, const FreedSizes& freed, const Logger& logger);
+// Throws, naming the first node that spells out what a freed size used to be.
+void ExpectNoBakedSizes(const Graph& graph, const FreedSizes& freed);
+
+// Folds what follows from the sizes, takes the branches that they choose, and decomposes functions.
+void Settle(Rewriter& rewriter, const Evaluator& evaluator);
 
 // Types the graph anew, and brings the outputs' declared types into line.
 void RetypeOutputs(Rewriter& rewriter);

@@ -95,7 +95,8 @@ std::set<std::string> InputNames(const Graph& graph) {
 // A request that suits the whole model suits any cut of it.
 void ForgetInput(const std::string& name, Surgery& request, const Logger& logger) {
   const size_t changes = request.shapes.erase(name) + request.constants.erase(name) +
-                         request.types.erase(name) + request.renames.erase(name);
+                         request.types.erase(name) + request.renames.erase(name) +
+                         request.batch_axes.erase(name);
   if (changes > 0)
     logger.Warn(Format("the cut removes input '{}', so the result has none to change.", name));
 }
@@ -103,7 +104,7 @@ void ForgetInput(const std::string& name, Surgery& request, const Logger& logger
 }  // namespace
 }  // namespace surgery
 
-void ApplySurgery(Model& model, const Surgery& asked, const Logger& logger) {
+void ApplySurgery(Model& model, const Surgery& asked, const PassEnvironment& environment) {
   Rewriter rewriter(model);
   Surgery request = asked;
   const std::set<std::string> source_inputs = surgery::InputNames(model.graph());
@@ -111,10 +112,11 @@ void ApplySurgery(Model& model, const Surgery& asked, const Logger& logger) {
   if (!request.inputs.empty() || !request.outputs.empty()) surgery::Cut(rewriter, request);
   const std::set<std::string> inputs = surgery::InputNames(model.graph());
   for (const std::string& name : source_inputs) {
-    if (!inputs.contains(name)) surgery::ForgetInput(name, request, logger);
+    if (!inputs.contains(name)) surgery::ForgetInput(name, request, environment.logger);
   }
+  for (const auto& [name, axis] : request.batch_axes) surgery::FindTensor(model.graph(), name);
   if (!request.shapes.empty() || !request.dims.empty())
-    surgery::SetSizes(rewriter, request, source_symbols, logger);
+    surgery::SetSizes(rewriter, request, source_symbols, environment);
   for (const auto& [name, text] : request.constants) surgery::MakeConstant(rewriter, name, text);
   if (request.constant_defaults) surgery::MakeDefaultsConstant(rewriter);
   if (!request.constants.empty() || request.constant_defaults) surgery::RetypeOutputs(rewriter);

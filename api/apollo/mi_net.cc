@@ -181,6 +181,8 @@ bool MINet::Init(const std::map<std::string, std::vector<int>>& shapes) {
     for (const auto& [name, shape] : blobs.inputs) {
       if (!net_output_names_.empty() && !blobs.needed.contains(name)) continue;
       config.settings().surgery.shapes[name] = WithFreeBatch(name, shape, max_batch > 1);
+      // As in Caffe, the layers say what a batch means: proposals, for one, list all its images.
+      config.settings().surgery.batch_axes[name] = std::nullopt;
     }
     session_ = std::make_unique<Session>(config, blobs.inputs, max_batch, stream_);
   } catch (const tenon::Error& error) {

@@ -26,7 +26,7 @@ GOOD = [
     {"edits": [{"insert": FOLD, "at": 0}, {"configure": FOLD, "options": {"max_bytes": 1}}]},
     {"inputs": ["a"], "outputs": ["b"], "shape": {"a": ["n", 3, -1]}, "dim": {"n": 0}},
     {"type": {"a": "int32"}, "const": {"a": [1, 2], "b": True}, "rename": {"a": "b"}},
-    {"const_defaults": True},
+    {"const_defaults": True, "batch_axis": {"a": 1, "b": "none"}},
     {"opset": 17, "external_data": True, "precision": "fp32", "calibration": "a.npz", "threads": 2},
     {
         "rules": [{**RULE, "purpose": "p", "optional": ["x"], "opsets": {"a": 2}}],
@@ -40,6 +40,7 @@ BAD = [
     [],
     {"pases": []},
     {"version": 2},
+    {"batch_axis": {"a": "first"}},
     {"passes": FOLD},
     {"passes": [1]},
     {"passes": [{"options": {}}]},
