@@ -13,6 +13,7 @@
 #include "formats/onnx/standard.h"
 #include "formats/onnx/writer.h"
 #include "ir/walk.h"
+#include "ops/rejection.h"
 #include "support/errors.h"
 
 namespace tenon::onnx_format {
@@ -284,7 +285,8 @@ class Planner {
     const OpDef& def = Def(node);
     const Function* function = FunctionOf(def);
     const int64_t held_over = HeldOverVersion(def);
-    const bool standard = def.domain.empty() && !function && FirstVersion(def.name) != 0;
+    const bool standard =
+        def.domain.empty() && !function && FirstVersion(def.name) != 0 && !RejectionOf(node);
     Verdict verdict = true;
     if (function) {
       if (KeepFunction(*function)) return WriteAsItIs(node, out);
