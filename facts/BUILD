@@ -3,8 +3,14 @@ load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "interval",
-    srcs = ["interval.cc"],
-    hdrs = ["interval.h"],
+    srcs = [
+        "interval.cc",
+        "magnitudes.cc",
+    ],
+    hdrs = [
+        "interval.h",
+        "magnitudes.h",
+    ],
     flavour = "hot",
     deps = ["//ir"],
 )
@@ -13,11 +19,17 @@ tenon_library(
     name = "facts",
     srcs = glob(
         ["*.cc"],
-        exclude = ["interval.cc"],
+        exclude = [
+            "interval.cc",
+            "magnitudes.cc",
+        ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["interval.h"],
+        exclude = [
+            "interval.h",
+            "magnitudes.h",
+        ],
     ),
     visibility = ["//bazel:above_facts"],
     deps = [

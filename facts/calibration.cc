@@ -3,9 +3,11 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringMap.h>
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
+#include "facts/magnitudes.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -35,27 +37,10 @@ std::vector<Tensor> SamplesIn(const Tensor& data, const Type& type) {
   return samples;
 }
 
-// An input with a single sample has it in every run.
-std::vector<NamedTensors> RunsIn(const NamedTensors& feeds, const Graph& graph) {
-  std::vector<NamedTensors> runs = {feeds};
-  for (const Value* input : graph.inputs()) {
-    const std::string& name = graph.input_ports()[input->index()].name;
-    if (!feeds.contains(name)) continue;
-    const std::vector<Tensor> samples = SamplesIn(feeds.at(name), input->type());
-    if (runs.size() == 1) runs.resize(samples.size(), NamedTensors(runs[0]));
-    if (samples.size() != 1 && samples.size() != runs.size()) {
-      throw InvalidArgument("it has {} samples of '{}', but {} of another input", samples.size(),
-                            name, runs.size());
-    }
-    for (size_t i = 0; i < runs.size(); ++i) runs[i][name] = samples[i % samples.size()];
-  }
-  return runs;
-}
-
-void ObserveRun(const Model& model, const ModelRunner& runner, const NamedTensors& feeds,
-                Observations& observations) {
-  // What runs is a copy, whose nodes keep their ids unless they were broken into pieces. The last
-  // piece then has the whole's source name, and its result the name of the whole's.
+void ObserveRuns(const Model& model, const ModelRunner& runner,
+                 const std::vector<NamedTensors>& runs, Observations& observations) {
+  // What runs is a copy, whose nodes keep their ids unless they were broken into pieces. Each piece
+  // then has the whole's source name, and the last one's result has the name of the whole's.
   llvm::DenseMap<uint64_t, const Node*> by_id;
   llvm::StringMap<const Value*> by_name;
   for (const Node& node : model.graph().nodes()) {
@@ -65,49 +50,97 @@ void ObserveRun(const Model& model, const ModelRunner& runner, const NamedTensor
       if (!by_name.try_emplace(result->name(), result).second) by_name[result->name()] = nullptr;
     }
   }
-  runner(model, feeds, [&](const Value& value, const Tensor& tensor) {
-    const Node* node = by_id.lookup(value.producer()->id());
-    const Value* original = node ? node->output(value.index()) : by_name.lookup(value.name());
-    if (original && tensor.size() > 0) observations.Record(*original, Interval::Of(tensor));
-  });
-  for (const Value* input : model.graph().inputs()) {
-    const Port& port = model.graph().input_ports()[input->index()];
-    const auto fed = feeds.find(port.name);
-    observations.Record(*input,
-                        Interval::Of(fed == feeds.end() ? port.default_value : fed->second));
+  const ValueObserver observe = [&](const Value& value, const Tensor& tensor) {
+    if (tensor.size() == 0) return;
+    const Observation seen = Observation::Of(tensor);
+    const Node& producer = *value.producer();
+    if (const Node* node = by_id.lookup(producer.id()))
+      return observations.Record(*node->output(value.index()), seen);
+    if (const Value* whole = by_name.lookup(value.name())) observations.Record(*whole, seen);
+    if (tensor.dtype() == DType::kFloat32 && !producer.Is("tenon.Reorder"))
+      observations.RecordPiece(producer.source_name(), seen.peak);
+  };
+  for (const NamedTensors& feeds : runs) {
+    runner(model, feeds, observe);
+    for (const Value* input : model.graph().inputs()) {
+      const Port& port = model.graph().input_ports()[input->index()];
+      const auto fed = feeds.find(port.name);
+      observations.Record(*input,
+                          Observation::Of(fed == feeds.end() ? port.default_value : fed->second));
+    }
   }
 }
 
 }  // namespace
 
-const Interval* Observations::Find(const Value& value) const {
-  if (value.constant() || value.graph()->parent()) return nullptr;
-  const auto found = extents_.find(KeyOf(value));
-  return found == extents_.end() ? nullptr : &found->second;
+Observation Observation::Of(const Tensor& tensor) {
+  if (!IsComputable(tensor.dtype()) || !IsFloat(tensor.dtype())) return {Interval::Of(tensor)};
+  const Tensor floats = tensor.Cast(DType::kFloat32);
+  return {Interval::Of(tensor), LargestMagnitude(floats), SmallestMagnitudeAbove(floats, 0)};
 }
 
-void Observations::Record(const Value& value, const Interval& extent) {
-  Interval& known = extents_.try_emplace(KeyOf(value), extent).first->second;
-  known = Hull(known, extent);
+const Observation* Observations::Find(const Value& value) const {
+  if (value.constant() || value.graph()->parent()) return nullptr;
+  const auto found = values_.find(KeyOf(value));
+  return found == values_.end() ? nullptr : &found->second;
+}
+
+std::optional<double> Observations::PeakWithPieces(const Value& value) const {
+  if (value.dtype() != DType::kFloat32) return std::nullopt;
+  const Observation* own = Find(value);
+  const auto pieces =
+      value.producer() ? piece_peaks_.find(value.producer()->source_name()) : piece_peaks_.end();
+  if (pieces != piece_peaks_.end()) return std::max(pieces->second, own ? own->peak : 0);
+  return own ? std::optional(own->peak) : std::nullopt;
+}
+
+void Observations::Record(const Value& value, const Observation& seen) {
+  Observation& known = values_.try_emplace(KeyOf(value), seen).first->second;
+  known = {Hull(known.extent, seen.extent), std::max(known.peak, seen.peak),
+           std::min(known.least, seen.least)};
+}
+
+void Observations::RecordPiece(const std::string& source_name, double peak) {
+  double& known = piece_peaks_[source_name];
+  known = std::max(known, peak);
 }
 
 Calibration::Calibration(std::string name, std::function<NamedTensors()> read)
     : name_(std::move(name)), read_(std::move(read)) {}
 
+// An input with a single sample has it in every run.
+std::vector<NamedTensors> Calibration::Samples(const Graph& graph) {
+  if (feeds_.empty()) feeds_ = read_();
+  std::vector<NamedTensors> runs = {feeds_};
+  for (const Value* input : graph.inputs()) {
+    const std::string& name = graph.input_ports()[input->index()].name;
+    if (!feeds_.contains(name)) continue;
+    const std::vector<Tensor> samples = SamplesIn(feeds_.at(name), input->type());
+    if (runs.size() == 1 && samples.size() > 1) runs.resize(samples.size(), NamedTensors(runs[0]));
+    if (samples.size() != 1 && samples.size() != runs.size()) {
+      throw InvalidArgument(
+          "calibration data '{}': it has {} samples of '{}', but {} of another input", name_,
+          samples.size(), name, runs.size());
+    }
+    for (size_t i = 0; i < runs.size(); ++i) runs[i][name] = samples[i % samples.size()];
+  }
+  return runs;
+}
+
 std::shared_ptr<const Observations> Calibration::Observe(const Model& model,
                                                          const ModelRunner& runner) {
-  if (model_ == &model && revision_ == model.revision()) return observations_;
+  // No rewrite changes what a node that it keeps computes.
+  if (model_ == &model && next_node_id_ == model.next_node_id()) return observations_;
   if (!runner) throw PreconditionNotMet("calibration needs a backend to run the model on");
-  if (feeds_.empty()) feeds_ = read_();
+  const std::vector<NamedTensors> runs = Samples(model.graph());
   auto observations = std::make_shared<Observations>();
   try {
-    for (const NamedTensors& feeds : RunsIn(feeds_, model.graph()))
-      ObserveRun(model, runner, feeds, *observations);
+    ObserveRuns(model, runner, runs, *observations);
   } catch (const Error& error) {
     throw error.At(Format("calibration data '{}'", name_));
   }
   model_ = &model;
-  revision_ = model.revision();
+  next_node_id_ = model.next_node_id();
   observations_ = std::move(observations);
   return observations_;
 }

@@ -6,34 +6,56 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "eval/runner.h"
 #include "facts/interval.h"
 
 namespace tenon {
 
-// The extent of each input and result of a main graph, over some runs.
+// What the elements of one value were.
+struct Observation {
+  static Observation Of(const Tensor& tensor);
+
+  Interval extent;
+  // Of floats: the largest finite magnitude, and the smallest above zero.
+  double peak = 0;
+  double least = kUnbounded;
+};
+
+// The inputs and results of a main graph, over some runs.
 class Observations {
  public:
   // Null for a value that was not seen: one in a nested graph, or one made after the runs.
-  const Interval* Find(const Value& value) const;
-  void Record(const Value& value, const Interval& extent);
+  const Observation* Find(const Value& value) const;
+  // The peak of a float32 value. If its node ran in pieces, their results count too.
+  std::optional<double> PeakWithPieces(const Value& value) const;
+
+  void Record(const Value& value, const Observation& seen);
+  void RecordPiece(const std::string& source_name, double peak);
 
  private:
   // By producer's id and position, which a copy of the model keeps.
-  std::map<std::pair<uint64_t, size_t>, Interval> extents_;
+  std::map<std::pair<uint64_t, size_t>, Observation> values_;
+  // By the source name of the node that was broken into them.
+  std::map<std::string, double> piece_peaks_;
 };
 
-// One job's calibration data. It runs a model only when asked, and again only if that has changed.
+// One job's calibration data. It runs a model only when asked, and again only if that has new
+// nodes.
 class Calibration {
  public:
-  // `name` is for errors; `read` is called when the data is first needed. Data that is several
-  // times as long as an input's fixed first axis, or has one more axis in front, is several
-  // samples.
+  // `name` is for errors; `read` is called when the data is first needed.
   Calibration(std::string name, std::function<NamedTensors()> read);
 
+  const std::string& name() const { return name_; }
+
+  // The feeds of each run. Data that is several times as long as an input's fixed first axis, or
+  // has one more axis in front, is several samples.
+  std::vector<NamedTensors> Samples(const Graph& graph);
   // Errors name the data.
   std::shared_ptr<const Observations> Observe(const Model& model, const ModelRunner& runner);
 
@@ -42,7 +64,7 @@ class Calibration {
   std::function<NamedTensors()> read_;
   NamedTensors feeds_;
   const Model* model_ = nullptr;
-  uint64_t revision_ = 0;
+  uint64_t next_node_id_ = 0;
   std::shared_ptr<const Observations> observations_;
 };
 

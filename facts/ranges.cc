@@ -92,18 +92,26 @@ Ranges::Ranges(const Model& model, std::shared_ptr<Calibration> calibration, Mod
 
 Ranges::~Ranges() = default;
 
+bool Ranges::IsCalibrated() const { return state_->calibration != nullptr; }
+
 Interval Ranges::Proved(const Value& value) const {
   return Propagate(value, state_->proved, [](const Value&) { return std::nullopt; });
 }
 
-std::optional<Interval> Ranges::Observed(const Value& value) const {
+const Observation* Ranges::Seen(const Value& value) const {
   State& state = *state_;
-  if (!state.calibration) return std::nullopt;
+  if (!state.calibration) return nullptr;
   if (!state.observations)
     state.observations = state.calibration->Observe(state.model, state.runner);
-  return Propagate(value, state.observed, [&](const Value& upstream) {
-    const Interval* seen = state.observations->Find(upstream);
-    return seen ? std::optional(*seen) : std::nullopt;
+  return state.observations->Find(value);
+}
+
+std::optional<Interval> Ranges::Observed(const Value& value) const {
+  if (!IsCalibrated()) return std::nullopt;
+  if (const Observation* seen = Seen(value)) return seen->extent;
+  return Propagate(value, state_->observed, [&](const Value& upstream) {
+    const Observation* seen = Seen(upstream);
+    return seen ? std::optional(seen->extent) : std::nullopt;
   });
 }
 
@@ -122,8 +130,8 @@ Grounds Ranges::Within(const Value& value, const Interval& limit) const {
 void Ranges::Inherit(const Value& replacement, const Value& original) {
   State& state = *state_;
   if (!state.observations || replacement.constant()) return;
-  if (const Interval* seen = state.observations->Find(original)) {
-    state.observed[&replacement] = *seen;
+  if (const Observation* seen = state.observations->Find(original)) {
+    state.observed[&replacement] = seen->extent;
   } else if (state.observed.contains(&original)) {
     const Interval derived = state.observed[&original];
     state.observed[&replacement] = derived;

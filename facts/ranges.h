@@ -37,10 +37,13 @@ class Ranges {
   Ranges& operator=(const Ranges&) = delete;
   ~Ranges();
 
+  bool IsCalibrated() const;
   Interval Proved(const Value& value) const;
   // Empty without calibration data. For a value that no run showed, such as a new one, it follows
   // from what was observed of the operands.
   std::optional<Interval> Observed(const Value& value) const;
+  // What the calibration runs showed of this very value; null if they did not.
+  const Observation* Seen(const Value& value) const;
   // What to plan for: the observed range with its margin, within the proved one.
   Interval Expected(const Value& value) const;
   // The ends of `limit` are first rounded to float32, as a model's own constants are.

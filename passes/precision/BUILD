@@ -6,7 +6,7 @@ tenon_library(
     srcs = ["magnitudes.cc"],
     hdrs = ["magnitudes.h"],
     flavour = "hot",
-    deps = ["//ir"],
+    deps = ["//facts"],
 )
 
 tenon_library(

@@ -1,15 +1,9 @@
 // How large float32 numbers are, against what a 16-bit type can hold.
 #pragma once
 
-#include "ir/tensor.h"
+#include "facts/magnitudes.h"
 
 namespace tenon::precision {
-
-// The largest finite magnitude in a float32 tensor; 0 if there is none.
-float LargestMagnitude(const Tensor& tensor);
-
-// The smallest finite magnitude above `floor`; infinity if there is none.
-float SmallestMagnitudeAbove(const Tensor& tensor, float floor);
 
 // The magnitudes that are safe in a 16-bit type.
 struct SafeRange {
