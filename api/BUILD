@@ -120,6 +120,7 @@ tenon_library(
         "verification.h",
     ],
     implementation_deps = [
+        ":builtins",
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",

@@ -88,8 +88,7 @@ std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target,
   if (target == "opencl") return {MakeGpuBackend("opencl", OpenOpenClDevice, gpu), cpu};
   if (NamesProfile(target)) {
     const auto evaluator = std::make_shared<Evaluator>(BuiltinKernels());
-    return {MakeSimulatedBackend(AcceleratorOf(std::string(target), settings), cpu, evaluator),
-            cpu};
+    return MakeSimulatedBackends(AcceleratorOf(std::string(target), settings), cpu, evaluator);
   }
   return {cpu};
 }

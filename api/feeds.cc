@@ -1,5 +1,7 @@
 #include "api/feeds.h"
 
+#include <llvm/ADT/StringMap.h>
+
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -26,8 +28,14 @@ size_t PortIndex(const std::vector<Port>& ports, const std::string& name, const 
 
 std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {
   std::vector<Datum> inputs(graph.inputs().size());
-  for (const auto& [name, tensor] : feeds)
-    inputs[PortIndex(graph.input_ports(), name, "input")] = tensor;
+  const std::vector<Port>& ports = graph.input_ports();
+  llvm::StringMap<size_t> indices;
+  for (size_t index = 0; index < ports.size(); ++index)
+    indices.try_emplace(ports[index].name, index);
+  for (const auto& [name, tensor] : feeds) {
+    const auto known = indices.find(name);
+    inputs[known != indices.end() ? known->second : PortIndex(ports, name, "input")] = tensor;
+  }
   return inputs;
 }
 

@@ -20,7 +20,8 @@ std::vector<AssumedRange> FitWhole(Job& job) {
   if (!accelerator.profile) return {};
   const Profile& profile = *accelerator.profile;
   Model& model = job.RequireModel();
-  const Ranges ranges(model, accelerator.calibration, job.environment.runner);
+  const auto stated = accelerator::TakeStatedAssumptions(model);
+  const Ranges ranges(model, job.environment.calibration, job.environment.runner);
   CheckReport obstacles = {profile.name};
   for (const Node& node : model.graph().nodes()) {
     const Verdict verdict = IsPinned(accelerator, node)
@@ -39,7 +40,7 @@ std::vector<AssumedRange> FitWhole(Job& job) {
   }
   if (const Verdict verdict = PrepareWhole(profile, model, job.settings.opset); !verdict)
     throw DoesNotFit(verdict.reason(), obstacles);
-  return AssumptionsOf(profile, model.graph(), ranges);
+  return AssumptionsOf(profile, model.graph(), ranges, stated);
 }
 
 }  // namespace tenon

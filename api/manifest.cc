@@ -1,10 +1,11 @@
 #include "api/manifest.h"
 
+#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
+#include <limits>
 
 #include "support/errors.h"
 #include "support/files.h"
@@ -15,19 +16,27 @@
 namespace tenon {
 namespace {
 
-constexpr std::string_view kPartPrefix = "part_";
+constexpr double kOpenEnd = std::numeric_limits<double>::infinity();
 
 class ManifestWriter {
  public:
   explicit ManifestWriter(llvm::raw_ostream& stream) : json_(stream, /*IndentSize=*/2) {}
 
-  void Write(const std::string& profile, const Graph& graph, const std::vector<PartInfo>& parts) {
+  void Write(const Profile& profile, const Graph& graph, const std::vector<PartInfo>& parts) {
     json_.object([&] {
       json_.attribute("version", 1);
-      Text("profile", profile);
+      Text("profile", profile.name);
+      if (IsFloat(profile.float_type))
+        Text("float_type", std::string(ToString(profile.float_type)));
       List("inputs", graph.input_ports(), [&](const Port& port) { Text(port.name); });
       List("outputs", graph.output_ports(), [&](const Port& port) { Text(port.name); });
       List("parts", parts, [&](const PartInfo& part) { json_.object([&] { Members(part); }); });
+    });
+  }
+
+  void Write(const std::vector<AssumedRange>& ranges) {
+    json_.array([&] {
+      for (const AssumedRange& range : ranges) json_.object([&] { Members(range); });
     });
   }
 
@@ -51,6 +60,25 @@ class ManifestWriter {
     json_.attributeArray(key, [&] { std::ranges::for_each(items, write); });
   }
 
+  void Members(const AssumedRange& range) {
+    Text("tensor", range.tensor);
+    Text("node", range.node);
+    Text("op", range.op);
+    Range("range", range.min, range.max);
+    if (!range.where.empty()) {
+      json_.attributeObject("where", [&] {
+        Text("tensor", range.where);
+        Range("magnitude", range.where_min, range.where_below);
+      });
+    }
+    if (range.is_observed) {
+      Range("observed", range.observed_min, range.observed_max);
+    } else {
+      Range("observed", -kOpenEnd, kOpenEnd);
+    }
+    if (!range.reason.empty()) Text("reason", range.reason);
+  }
+
   void Members(const PartInfo& part) {
     const auto name = [&](const std::string& text) { Text(text); };
     Text("file", part.file);
@@ -59,15 +87,9 @@ class ManifestWriter {
     List("inputs", part.inputs, name);
     if (!part.optional_inputs.empty()) List("optional_inputs", part.optional_inputs, name);
     List("outputs", part.outputs, name);
-    List("assumes", part.assumes, [&](const AssumedRange& range) {
-      json_.object([&] {
-        Text("tensor", range.tensor);
-        Text("node", range.node);
-        Text("op", range.op);
-        Range("range", range.min, range.max);
-        Range("observed", range.observed_min, range.observed_max);
-      });
-    });
+    json_.attributeBegin("assumes");
+    Write(part.assumes);
+    json_.attributeEnd();
     if (part.why.empty()) return;
     List("why", part.why, [&](const PartInfo::HostNode& node) {
       json_.object([&] {
@@ -84,10 +106,10 @@ class ManifestWriter {
 }  // namespace
 
 std::string PartFileName(size_t index, const std::string& device) {
-  return Format("{}{}_{}.onnx", kPartPrefix, index, SafeFileName(device));
+  return Format("part_{}_{}.onnx", index, SafeFileName(device));
 }
 
-std::string ManifestText(const std::string& profile, const Graph& graph,
+std::string ManifestText(const Profile& profile, const Graph& graph,
                          const std::vector<PartInfo>& parts) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -95,18 +117,39 @@ std::string ManifestText(const std::string& profile, const Graph& graph,
   return text + "\n";
 }
 
-std::vector<std::string> ListedParts(const std::string& path) {
-  // It is read only to be replaced, which an input may not be.
+std::string AssumptionsJson(const std::vector<AssumedRange>& ranges) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  ManifestWriter(stream).Write(ranges);
+  return text;
+}
+
+std::set<std::string> FilesOfEarlierRun(const std::string& folder) {
+  // They are read only to be replaced, which an input may not be.
   const JobFiles::Scope no_job(nullptr);
-  std::vector<std::string> files;
+  const auto is_there = [&](const std::string& file) {
+    return llvm::sys::fs::is_regular_file(Format("{}/{}", folder, file));
+  };
+  if (!is_there(kManifestName)) return {};
+  std::set<std::string> files = {kManifestName};
   try {
-    for (const JsonReader& part : JsonReader::Parse(ReadTextFile(path), path).At("parts").Items()) {
-      const std::string file = part.At("file").String();
-      if (file.starts_with(kPartPrefix) && file.find('/') == std::string::npos)
-        files.push_back(file);
+    const std::string path = Format("{}/{}", folder, kManifestName);
+    const JsonReader manifest = JsonReader::Parse(ReadTextFile(path), path);
+    const std::vector<JsonReader> parts = manifest.At("parts").Items();
+    if (manifest.At("version").Int() != 1 || !manifest.At("profile").IsString() || parts.empty())
+      return {};
+    for (size_t index = 0; index < parts.size(); ++index) {
+      const std::string file = parts[index].At("file").String(), data = file + ".data";
+      if (file != PartFileName(index, parts[index].At("device").String())) return {};
+      files.insert(file);
+      // A part names its external data.
+      if (is_there(file) && is_there(data) &&
+          MapFile(Format("{}/{}", folder, file)).text().find(data) != std::string_view::npos) {
+        files.insert(data);
+      }
     }
   } catch (const Error&) {
-    // No manifest, or another program's: nothing here is tenon's to remove.
+    return {};
   }
   return files;
 }

@@ -2,22 +2,26 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "api/partition.h"
+#include "formats/profile/profile.h"
 #include "ir/graph.h"
 
 namespace tenon {
 
+inline constexpr const char* kManifestName = "manifest.json";
+
 std::string PartFileName(size_t index, const std::string& device);
 
 // `graph` is the model's before it was split.
-std::string ManifestText(const std::string& profile, const Graph& graph,
+std::string ManifestText(const Profile& profile, const Graph& graph,
                          const std::vector<PartInfo>& parts);
 
-// The files that the manifest at `path` lists, if they are named as parts are. None if there is no
-// such file, or it is another program's.
-std::vector<std::string> ListedParts(const std::string& path);
+// The names of the manifest in `folder`, of its parts and of their external data. None if there is
+// no manifest, or it is another program's.
+std::set<std::string> FilesOfEarlierRun(const std::string& folder);
 
 }  // namespace tenon

@@ -79,7 +79,7 @@ const Report& PartitionedModel::report() const { return state_->report; }
 const Model& PartitionedModel::model() const { return *state_->model; }
 
 std::string PartitionedModel::Manifest() const {
-  return ManifestText(state_->profile->name, model().graph(), parts());
+  return ManifestText(*state_->profile, model().graph(), parts());
 }
 
 std::string PartitionedModel::PartBytes(size_t index) const {

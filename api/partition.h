@@ -57,6 +57,7 @@ class PartitionedModel {
   // One part as a serialised ONNX model.
   std::string PartBytes(size_t index) const;
   // Writes every part and then manifest.json, and removes the parts of an earlier manifest there.
+  // Throws AlreadyExists if any other file is in the way.
   // The parts are first written aside: if that fails, or `inspect` throws when it is given their
   // paths, the folder stays as it was.
   void Save(const std::string& folder,
@@ -66,6 +67,9 @@ class PartitionedModel {
   struct State;
   std::shared_ptr<const State> state_;
 };
+
+// The list as JSON, in the form that manifest.json has it.
+std::string AssumptionsJson(const std::vector<AssumedRange>& ranges);
 
 // Throws InvalidArgument unless the job's target is a profile.
 void ExpectProfileTarget(const Job& job);

@@ -32,6 +32,16 @@ void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
   if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder)))
     throw InvalidArgument("cannot write the parts to '{}': it is not a folder", folder);
   const auto inside = [&](std::string_view name) { return Format("{}/{}", folder, name); };
+  const std::set<std::string> earlier = FilesOfEarlierRun(folder);
+  const auto expect_replaceable = [&](const std::string& file) {
+    if (earlier.contains(file) || !(fs::exists(inside(file)) || fs::is_symlink_file(inside(file))))
+      return;
+    throw AlreadyExists("'{}' is in the way, and no earlier `partition` wrote it", inside(file))
+        .WithHint("Move it, or write the parts to another folder.");
+  };
+  expect_replaceable(kManifestName);
+  for (const PartInfo& part : parts) expect_replaceable(part.file);
+
   // In the nearest folder that exists, so that a failure leaves no new one behind.
   llvm::StringRef home = folder;
   while (!home.empty() && !fs::exists(home)) home = llvm::sys::path::parent_path(home);
@@ -39,12 +49,16 @@ void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
   std::vector<std::string> staged;
   for (size_t index = 0; index < parts.size(); ++index)
     write(index, staged.emplace_back(staging / parts[index].file));
+  for (const PartInfo& part : parts) {
+    if (fs::exists(staging / (part.file + ".data"))) expect_replaceable(part.file + ".data");
+  }
   if (inspect) inspect(staged);
 
-  const std::string manifest = inside("manifest.json");
+  const std::string manifest = inside(kManifestName);
   std::set<std::string> stale;
-  for (const std::string& file : ListedParts(manifest))
-    stale.insert({inside(file), inside(file + ".data")});
+  for (const std::string& file : earlier) {
+    if (file != kManifestName) stale.insert(inside(file));
+  }
   for (const std::string& path : stale) JobFiles::Current()->AddOutput(path, RoleOf(path));
 
   const InterruptsHeld held;

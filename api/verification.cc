@@ -8,11 +8,15 @@
 #include <utility>
 
 #include "analysis/checks/scratch_folder.h"
+#include "api/builtins.h"
 #include "api/feeds.h"
+#include "facts/calibration.h"
 #include "formats/onnx/import.h"
 #include "formats/profile/profiles.h"
 #include "ops/verifier.h"
+#include "rewrite/rewriter.h"
 #include "runtime/executor.h"
+#include "runtime/partition.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -32,6 +36,50 @@ Arithmetic RequestedBy(const std::vector<PassEntry>& entries, const PassRegistry
     if (precision == "bf16") coarsest = Arithmetic::kBFloat16;
   }
   return coarsest;
+}
+
+// kUnknown unless the target is a chip with a float type of its own.
+DType ChipFloatType(const Job& job) {
+  const std::string& target = job.environment.target.name;
+  return NamesProfile(target) ? LoadProfile(target)->float_type : DType::kUnknown;
+}
+
+Arithmetic ArithmeticOnChip(const Job& job) {
+  const DType chip = ChipFloatType(job);
+  return std::max(RequestedBy(job.passes, job.registry->passes()),
+                  chip == DType::kBFloat16  ? Arithmetic::kBFloat16
+                  : chip == DType::kFloat16 ? Arithmetic::kFloat16
+                                            : Arithmetic::kFloat32);
+}
+
+// What a chip assumes holds for inputs like the calibration's, so made-up ones would be no test.
+std::vector<Sample> SamplesForChip(const Job& job, const Graph& graph, const CheckOptions& options,
+                                   const Oracle& oracle) {
+  constexpr size_t kMaxSamples = 8;
+  Calibration* calibration = job.environment.calibration.get();
+  if (!options.data.empty() || !calibration) return oracle.samples();
+  const std::vector<NamedTensors> all = calibration->Samples(graph);
+  const size_t count = std::min(all.size(), kMaxSamples);
+  std::vector<Sample> samples;
+  for (size_t index = 0; index < count; ++index)
+    samples.push_back({calibration->name(), all[index * all.size() / count]});
+  return samples;
+}
+
+// Runs a written file: on the job's simulated device, wholly, or else on the CPU.
+std::shared_ptr<const Program> ProgramOf(const Job& job, const std::string& path, bool on_chip) {
+  std::unique_ptr<Model> model = ImportOnnx(path, job.registry->ops());
+  if (on_chip) {
+    const std::string chip = LoadProfile(job.environment.target.name)->name;
+    Rewriter rewriter(*model);
+    rewriter.Rewrite(model->graph().returns(), [&] {
+      for (Node& node : model->graph().nodes()) rewriter.SetPlacement(node, chip);
+    });
+    rewriter.Finish();
+  }
+  return std::make_shared<Program>(std::move(model), on_chip ? job.backends : BackendsFor("cpu"),
+                                   job.environment.evaluator,
+                                   ProgramOptions{.threads = job.settings.threads});
 }
 
 // Each program reads the model's inputs and the earlier ones' outputs, by name.
@@ -66,12 +114,8 @@ OutputsChanged::OutputsChanged(const std::string& pass, Difference difference,
       difference_(std::move(difference)) {}
 
 Arithmetic RequestedArithmetic(const Job& job) {
-  const Arithmetic by_passes = RequestedBy(job.passes, job.registry->passes());
-  const std::string& target = job.environment.target.name;
-  if (!job.wants_program || !NamesProfile(target)) return by_passes;
-  const DType chip = LoadProfile(target)->float_type;
-  if (chip == DType::kBFloat16) return Arithmetic::kBFloat16;
-  return chip == DType::kFloat16 ? std::max(by_passes, Arithmetic::kFloat16) : by_passes;
+  return job.wants_program ? ArithmeticOnChip(job)
+                           : RequestedBy(job.passes, job.registry->passes());
 }
 
 Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
@@ -85,18 +129,34 @@ Verification::Verification(Job& job, CheckOptions options, bool each_pass)
   job.before_passes = [this, earlier = std::move(job.before_passes)](const Model& model) {
     if (earlier) earlier(model);
     oracle_.emplace(model, job_.environment.runner, options_, RequestedArithmetic(job_));
+    if (job_.wants_program || !IsFloat(ChipFloatType(job_))) return;
+    CheckOptions on_chip = options_;
+    on_chip.data = SamplesForChip(job_, model.graph(), options_, *oracle_);
+    chip_oracle_.emplace(model, job_.environment.runner, on_chip, ArithmeticOnChip(job_));
   };
   if (each_pass) job.observers.push_back(this);
 }
 
-const Oracle& Verification::oracle() const {
+void Verification::ExpectStagesRun() const {
   if (!oracle_) throw PreconditionNotMet("the job's stages have not run yet");
-  return *oracle_;
+}
+
+const Oracle& Verification::oracle() const {
+  ExpectStagesRun();
+  return chip_oracle_ ? *chip_oracle_ : *oracle_;
 }
 
 double Verification::Expect(const Difference& difference, const std::string& pass) const {
-  if (!difference.problem.empty()) throw OutputsChanged(pass, difference, oracle().tolerance());
+  if (!difference.problem.empty()) throw OutputsChanged(pass, difference, oracle_->tolerance());
   return difference.max_error;
+}
+
+double Verification::ExpectOnChip(const Graph& interface, const Oracle::Candidate& run) const {
+  options_.Announce("verifying on the simulated device");
+  Difference difference = oracle().Judge(interface, run);
+  if (difference.problem.empty()) return difference.max_error;
+  difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  throw OutputsChanged({}, std::move(difference), oracle().tolerance());
 }
 
 void Verification::AfterPass(const PassRecord& record, const Model& model) {
@@ -109,7 +169,7 @@ void Verification::AfterPass(const PassRecord& record, const Model& model) {
   }
   Difference difference;
   try {
-    difference = oracle().Judge(model);
+    difference = oracle_->Judge(model);
   } catch (const Error& error) {
     throw error.At("after " + record.name);
   }
@@ -117,6 +177,7 @@ void Verification::AfterPass(const PassRecord& record, const Model& model) {
 }
 
 double Verification::Save(const OptimizedModel& model, const std::string& path) const {
+  ExpectStagesRun();
   const double max_error = JudgeWritten(model, path);
   model.Save(path);
   return max_error;
@@ -137,22 +198,26 @@ double Verification::JudgeWritten(const OptimizedModel& model, const std::string
   } catch (const Error& error) {
     Expect({kInfinity, "the written model cannot be read: " + error.summary()});
   }
-  return Expect(oracle().Judge(*written));
+  const double max_error = Expect(oracle_->Judge(*written));
+  if (!chip_oracle_) return max_error;
+  return ExpectOnChip(written->graph(), RunnerOf(ProgramOf(job_, staged, /*on_chip=*/true)));
 }
 
 double Verification::Save(const PartitionedModel& model, const std::string& folder) const {
+  ExpectStagesRun();
   double max_error = 0;
   model.Save(folder, [&](const std::vector<std::string>& paths) {
     options_.Announce("verifying the written parts");
-    std::vector<std::shared_ptr<const Program>> chain;
-    for (const std::string& path : paths) {
-      chain.push_back(std::make_shared<Program>(
-          ImportOnnx(path, job_.registry->ops()), std::vector{job_.backends.back()},
-          job_.environment.evaluator, ProgramOptions{.threads = job_.settings.threads}));
-    }
     const Graph& whole = model.model().graph();
-    max_error = Expect(oracle().Judge(
-        whole, [&](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); }));
+    const auto in_turn = [&](bool uses_chip) -> Oracle::Candidate {
+      std::vector<std::shared_ptr<const Program>> chain;
+      for (size_t index = 0; index < paths.size(); ++index)
+        chain.push_back(
+            ProgramOf(job_, paths[index], uses_chip && model.parts()[index].device != kHost));
+      return [chain, &whole](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); };
+    };
+    max_error = Expect(oracle_->Judge(whole, in_turn(false)));
+    if (chip_oracle_) max_error = ExpectOnChip(whole, in_turn(true));
   });
   return max_error;
 }
@@ -160,10 +225,10 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
 double Verification::CheckProgram() const {
   if (!job_.program) throw PreconditionNotMet("the job has made no program");
   options_.Announce("verifying the program");
-  Difference difference = oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program));
-  if (!difference.problem.empty() && NamesProfile(job_.environment.target.name))
-    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
-  return Expect(difference);
+  const Graph& graph = job_.program->model().graph();
+  if (NamesProfile(job_.environment.target.name))
+    return ExpectOnChip(graph, RunnerOf(job_.program));
+  return Expect(oracle().Judge(graph, RunnerOf(job_.program)));
 }
 
 }  // namespace tenon

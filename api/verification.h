@@ -42,24 +42,29 @@ class Verification : private PassObserver {
   Verification(const Verification&) = delete;
   Verification& operator=(const Verification&) = delete;
 
-  // Writes the model aside, reads it back and runs it, and only then saves it at `path`.
+  // Writes the model aside, reads it back and runs it, and only then saves it at `path`. A model
+  // for a chip with a float type of its own runs twice: as written, and on the simulated device.
   double Save(const OptimizedModel& model, const std::string& path) const;
-  // Likewise, with the parts run one after another, in the types that they are written in.
+  // Likewise, with the parts run one after another.
   double Save(const PartitionedModel& model, const std::string& folder) const;
   // Runs the job's program.
   double CheckProgram() const;
 
-  // Throws PreconditionNotMet before the stages have run.
+  // That of the last check. Throws PreconditionNotMet before the stages have run.
   const Oracle& oracle() const;
 
  private:
   void AfterPass(const PassRecord& record, const Model& model) override;
+  void ExpectStagesRun() const;
+  double ExpectOnChip(const Graph& interface, const Oracle::Candidate& run) const;
   double JudgeWritten(const OptimizedModel& model, const std::string& path) const;
   double Expect(const Difference& difference, const std::string& pass = {}) const;
 
   const Job& job_;
   CheckOptions options_;
   std::optional<Oracle> oracle_;
+  // With the tolerance of the chip that the written files are for, if it has a float type.
+  std::optional<Oracle> chip_oracle_;
 };
 
 }  // namespace tenon

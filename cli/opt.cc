@@ -68,13 +68,7 @@ ExitStatus Opt(const Arguments& arguments) {
   std::string text = BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report());
   text += AssumptionsText(assumed);
   Json json = ReportJson(optimized.report());
-  for (const AssumedRange& range : assumed) {
-    json["assumes"].push_back({{"tensor", range.tensor},
-                               {"node", range.node},
-                               {"op", range.op},
-                               {"range", {range.min, range.max}},
-                               {"observed", {range.observed_min, range.observed_max}}});
-  }
+  if (!assumed.empty()) json["assumes"] = Json::parse(AssumptionsJson(assumed));
   verifier.AddTo(text, json);
   Show(arguments, text, json);
   return kDone;

@@ -34,18 +34,27 @@ std::string PartsText(const std::vector<PartInfo>& parts) {
   return text + AssumptionsText(assumed);
 }
 
+std::string AssumptionText(const AssumedRange& range) {
+  std::string text =
+      Format("'{}' stays in [{:g}, {:g}] for {}", range.tensor, range.min, range.max, range.op);
+  if (!range.where.empty())
+    text +=
+        Format(" where |'{}'| is in [{:g}, {:g})", range.where, range.where_min, range.where_below);
+  if (!range.reason.empty()) text += ": " + range.reason;
+  if (range.is_observed)
+    text += Format("; it was in [{:g}, {:g}]", range.observed_min, range.observed_max);
+  return Printable(text);
+}
+
 }  // namespace
 
 std::string AssumptionsText(const std::vector<AssumedRange>& ranges) {
   if (ranges.empty()) return "";
-  std::string text = "\nAssumed from the calibration data, and not proved:\n";
+  std::string text = "\nAssumed, and not proved:\n";
   for (size_t index = 0; index < ranges.size(); ++index) {
     if (index == kMaxShownAssumptions)
       return text + Format("  and {} more\n", ranges.size() - index);
-    const AssumedRange& range = ranges[index];
-    text += Format("  '{}' stays in [{:g}, {:g}] for {}; it was in [{:g}, {:g}]\n",
-                   Printable(range.tensor), range.min, range.max, range.op, range.observed_min,
-                   range.observed_max);
+    text += Format("  {}\n", AssumptionText(ranges[index]));
   }
   return text;
 }

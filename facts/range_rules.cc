@@ -25,9 +25,10 @@ Interval Scatter(const Operands& in) {
 
 // Operators that move, select or make up elements.
 void AddMovementRules(Table& table) {
-  for (const char* op : {"Compress", "DepthToSpace", "Expand", "Gather", "GatherElements",
-                         "GatherND", "GlobalMaxPool", "ReverseSequence", "Slice", "SpaceToDepth",
-                         "Split", "Tile", "Transpose", "tenon.ChannelShuffle", "tenon.Reorder"}) {
+  for (const char* op :
+       {"Compress", "DepthToSpace", "Expand", "Gather", "GatherElements", "GatherND",
+        "GlobalMaxPool", "ReverseSequence", "Slice", "SpaceToDepth", "Split", "Tile", "Transpose",
+        "tenon.Assume", "tenon.ChannelShuffle", "tenon.Reorder"}) {
     table[op] = [](const Operands& in) { return in[0]; };
   }
   for (const char* op : {"CenterCropPad", "MaxUnpool", "Trilu"})

@@ -34,7 +34,6 @@ tenon_library(
         ":assumed_range",
         ":rounding",
         "//facts",
-        "//formats/npz",
         "//formats/onnx",
         "//formats/profile",
         "//ops/math",

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "facts/calibration.h"
 #include "formats/profile/profiles.h"
 #include "pass_builder/job_settings.h"
 #include "pass_manager/pass_registry.h"
@@ -18,8 +17,6 @@ class Evaluator;
 struct Accelerator {
   // Null if the job's target is no profile. The passes then change nothing.
   std::shared_ptr<const Profile> profile = {};
-  // Null without calibration data.
-  std::shared_ptr<Calibration> calibration = {};
   // Source names of the nodes that must stay on the host.
   std::vector<std::string> host_nodes = {};
 };
@@ -28,10 +25,10 @@ Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings
 
 void AddAcceleratorPasses(PassRegistry& passes, const Accelerator& accelerator);
 
-// Computes as the chip would, on `host` or else on `evaluator`, and traps any breach of a limit
-// with OutOfRange. Its name ends in " (simulated)".
-std::shared_ptr<const Backend> MakeSimulatedBackend(const Accelerator& accelerator,
-                                                    std::shared_ptr<const Backend> host,
-                                                    std::shared_ptr<const Evaluator> evaluator);
+// The chip and then its host, both computed on `host` or else on `evaluator`. They trap any broken
+// assumption with OutOfRange. The chip's name ends in " (simulated)".
+std::vector<std::shared_ptr<const Backend>> MakeSimulatedBackends(
+    const Accelerator& accelerator, std::shared_ptr<const Backend> host,
+    std::shared_ptr<const Evaluator> evaluator);
 
 }  // namespace tenon

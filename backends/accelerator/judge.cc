@@ -7,7 +7,9 @@
 
 #include "backends/accelerator/limits.h"
 #include "backends/accelerator/mends.h"
+#include "backends/accelerator/narrowing.h"
 #include "backends/accelerator/rounding.h"
+#include "backends/accelerator/stated.h"
 #include "formats/onnx/opsets.h"
 #include "ops/op_def.h"
 #include "support/errors.h"
@@ -146,7 +148,8 @@ void JudgeOverflow(DType chip, const Value& value, const Ranges& ranges, Judgeme
     }
     return;
   }
-  for (const double end : {observed->low, observed->high}) {
+  const Observation* seen = ranges.Seen(value);
+  for (const double end : {observed->low, observed->high, seen ? seen->peak : 0}) {
     if (std::isinf(end) || std::abs(end) <= Highest(chip)) continue;
     return AddBreach(Aspect::kFloatRange, &value,
                      Format("'{}' reaches {:g} on the calibration data, which overflows {}",
@@ -234,7 +237,12 @@ Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& ev
 Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence) {
   Judgement judgement;
   const std::string written = FindOpset(profile, node, judgement);
-  if (written.empty()) JudgeUnlisted(profile, node, evidence, judgement);
+  if (node.Is(accelerator::kAssume)) {
+    // It is never written, and goes wherever its tensors can.
+    judgement = {.opset = profile.min_opset};
+  } else if (written.empty()) {
+    JudgeUnlisted(profile, node, evidence, judgement);
+  }
   if (!judgement.Find(Aspect::kOperator)) {
     const auto judge_as = [&](const std::string& op) {
       if (const auto row = profile.operators.find(op); row != profile.operators.end())
@@ -249,6 +257,8 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
   if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type)) {
     JudgeOverflows(profile.float_type, node, *evidence.ranges, judgement);
     JudgeOpenEnds(profile, node, *evidence.ranges, judgement);
+    if (auto loss = accelerator::FindLoss(profile.float_type, node, *evidence.ranges))
+      AddBreach(Aspect::kFloatRange, loss->value, std::move(loss->reason), judgement);
   }
   return judgement;
 }

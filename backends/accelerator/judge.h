@@ -31,11 +31,17 @@ struct Breach {
   std::vector<std::string> symbols = {};
 };
 
-// A range limit that held on the calibration data, and is not proved.
+// A range that a value must stay in, and is not proved to.
 struct Assumption {
   const Value* value = nullptr;
   Bounds limit = {};
+  // For a limit of the profile, which is assumed only if it held on the calibration data.
   Interval observed = {};
+  // For any other: "smaller numbers underflow float16".
+  std::string reason = {};
+  // If set, the range binds only the elements at which the magnitude of this value is so.
+  const Value* where = nullptr;
+  Bounds magnitude = {};
 };
 
 enum class Support : std::uint8_t {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <iterator>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
+#include "backends/accelerator/narrowing.h"
 #include "ir/walk.h"
 #include "ops/graph_builder.h"
 #include "ops/node_copier.h"
@@ -91,20 +93,55 @@ void NameUniquely(const Model& model) {
   }
 }
 
-void AddAssumptions(const Profile& profile, const Node& node, const Ranges& ranges,
-                    std::vector<AssumedRange>& all) {
-  for (const Assumption& one : Judge(profile, node, FinalEvidence(ranges)).assumptions)
-    all.push_back({one.value->name(), node.source_name(), node.op().name, one.limit.low,
-                   one.limit.high, one.observed.low, one.observed.high});
-  for (const auto& body : node.bodies()) {
-    for (const Node& inner : body->nodes()) AddAssumptions(profile, inner, ranges, all);
+// Lists what nodes rely on. The model's values must have their final names.
+struct Assumptions {
+  const Profile& profile;
+  const Ranges& ranges;
+  const accelerator::StatedAssumptions& stated;
+
+  void Add(const Node& node, bool on_device, std::vector<AssumedRange>& all) const {
+    std::vector<Assumption> own;
+    if (on_device) {
+      own = Judge(profile, node, FinalEvidence(ranges)).assumptions;
+      std::ranges::move(accelerator::NarrowingAssumptions(profile.float_type, node, ranges),
+                        std::back_inserter(own));
+    }
+    if (const auto found = stated.find(&node); found != stated.end())
+      std::ranges::copy(found->second, std::back_inserter(own));
+    for (const Assumption& one : own) {
+      const Interval proved = ranges.Proved(*one.value);
+      if (!one.limit.Holds({proved.low, proved.high})) all.push_back(Listed(one, node));
+    }
+    for (const auto& body : node.bodies()) {
+      for (const Node& inner : body->nodes()) Add(inner, on_device, all);
+    }
   }
-}
+
+  AssumedRange Listed(const Assumption& one, const Node& reader) const {
+    const std::optional<Interval> observed = one.where ? std::nullopt : ranges.Observed(*one.value);
+    return {one.value->name(),
+            reader.source_name(),
+            reader.op().name,
+            one.limit.low,
+            one.limit.high,
+            observed ? observed->low : 0,
+            observed ? observed->high : 0,
+            observed.has_value(),
+            one.reason,
+            one.where ? one.where->name() : "",
+            one.magnitude.low,
+            one.magnitude.high};
+  }
+};
 
 class Splitter {
  public:
-  Splitter(const Profile& profile, const Model& model, const Ranges& ranges, int64_t opset)
-      : profile_(profile), model_(model), graph_(model.graph()), ranges_(ranges), opset_(opset) {
+  Splitter(const Model& model, const Assumptions& assumptions, int64_t opset)
+      : profile_(assumptions.profile),
+        model_(model),
+        graph_(model.graph()),
+        assumptions_(assumptions),
+        opset_(opset) {
     for (size_t index = 0; index < graph_.outputs().size(); ++index)
       port_of_.try_emplace(graph_.outputs()[index], &graph_.output_ports()[index]);
     for (const Port& port : graph_.input_ports()) {
@@ -180,7 +217,8 @@ class Splitter {
   }
 
   // A file can say of a size only its number, or the name that the model's inputs give it.
-  Port PortOf(const Value& value) const {
+  // What an output declares is a hint, which runtimes would enforce if a later part read it so.
+  Port PortOf(const Value& value, bool is_read) const {
     if (value.IsInput()) return graph_.input_ports()[value.index()];
     Port port{value.name(), value.type()};
     port.declared.elements.reset();
@@ -188,7 +226,10 @@ class Splitter {
       port.carried = own->second->carried;
       // Exporters sometimes declare a size that the graph does not give.
       const Type& declared = own->second->declared;
-      if (declared.HasRank() && Compatible(declared, value.type())) return *own->second;
+      if (declared.HasRank() && Compatible(declared, value.type())) {
+        if (!is_read) return *own->second;
+        if (!value.type().HasRank()) port.declared.shape = Dims(declared.rank());
+      }
     }
     if (!port.declared.shape) return port;
     for (Dim& size : *port.declared.shape) {
@@ -205,18 +246,19 @@ class Splitter {
     builder.NameGraph(graph_.name());
     NodeCopier copier(model);
     const auto receive = [&](const Value& value) {
-      if (!copier.Knows(value)) copier.Bind(value, *builder.AddInput(PortOf(value), value.type()));
+      if (!copier.Knows(value))
+        copier.Bind(value, *builder.AddInput(PortOf(value, /*is_read=*/true), value.type()));
     };
     Values outputs;
     std::vector<Port> ports;
     for (const Node* node : run.nodes) {
       for (const Value* read : Reads(*node)) receive(*read);
       copier.Copy(*node);
-      if (run.opsets != 0) AddAssumptions(profile_, *node, ranges_, part.assumptions);
+      assumptions_.Add(*node, /*on_device=*/run.opsets != 0, part.assumptions);
       for (Value* result : node->outputs()) {
         if (!leaves_.contains(result) && !port_of_.contains(result)) continue;
         outputs.push_back(copier.CopyOf(*result));
-        ports.push_back(PortOf(*result));
+        ports.push_back(PortOf(*result, /*is_read=*/false));
       }
     }
     for (const size_t index : run.passed_on) {
@@ -235,7 +277,7 @@ class Splitter {
   const Profile& profile_;
   const Model& model_;
   const Graph& graph_;
-  const Ranges& ranges_;
+  const Assumptions& assumptions_;
   const int64_t opset_;
   std::set<std::string> symbols_;
   // The first that returns it.
@@ -250,6 +292,7 @@ class Splitter {
 std::vector<PartModel> SplitIntoParts(const Accelerator& accelerator, Model& model,
                                       const Ranges& ranges, int64_t opset) {
   const Profile& profile = *accelerator.profile;
+  const accelerator::StatedAssumptions stated = accelerator::TakeStatedAssumptions(model);
   bool placed = true;
   for (const Node& node : model.graph().nodes()) {
     placed = placed && (IsOnHost(node) || (node.placement() == profile.name &&
@@ -261,7 +304,7 @@ std::vector<PartModel> SplitIntoParts(const Accelerator& accelerator, Model& mod
     rewriter.Finish();
   }
   NameUniquely(model);
-  return Splitter(profile, model, ranges, opset).Split(PartsOf(model.graph()));
+  return Splitter(model, {profile, ranges, stated}, opset).Split(PartsOf(model.graph()));
 }
 
 Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset) {
@@ -286,9 +329,11 @@ Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset) {
 }
 
 std::vector<AssumedRange> AssumptionsOf(const Profile& profile, const Graph& graph,
-                                        const Ranges& ranges) {
+                                        const Ranges& ranges,
+                                        const accelerator::StatedAssumptions& stated) {
   std::vector<AssumedRange> all;
-  for (const Node& node : graph.nodes()) AddAssumptions(profile, node, ranges, all);
+  for (const Node& node : graph.nodes())
+    Assumptions{profile, ranges, stated}.Add(node, /*on_device=*/true, all);
   return all;
 }
 

@@ -8,6 +8,7 @@
 
 #include "backends/accelerator/assumed_range.h"
 #include "backends/accelerator/placement.h"
+#include "backends/accelerator/stated.h"
 
 namespace tenon {
 
@@ -30,6 +31,7 @@ Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset);
 
 // Of all the nodes of `graph`, at any depth.
 std::vector<AssumedRange> AssumptionsOf(const Profile& profile, const Graph& graph,
-                                        const Ranges& ranges);
+                                        const Ranges& ranges,
+                                        const accelerator::StatedAssumptions& stated);
 
 }  // namespace tenon

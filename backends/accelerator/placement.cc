@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "backends/accelerator/narrowing.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -85,11 +86,14 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
   const Profile& profile = *accelerator.profile;
   const Evidence evidence = FinalEvidence(ranges);
   std::unordered_map<const Node*, Verdict> verdicts;
+  const auto sources = accelerator::SourcesOfLosses(profile.float_type, model.graph(), ranges);
   bool whole = accelerator.host_nodes.empty();
   for (const Node& node : model.graph().nodes()) {
     const Judgement judgement = Judge(profile, node, evidence);
     if (!IsPinned(accelerator, node)) ExpectSettledSizes(judgement, node);
-    const Verdict verdict = CanOffload(profile, judgement, node, evidence);
+    Verdict verdict = CanOffload(profile, judgement, node, evidence);
+    if (const auto source = sources.find(&node); verdict && source != sources.end())
+      verdict = Verdict::No(source->second);
     whole = whole && verdict;
     verdicts.emplace(&node, verdict);
   }
@@ -110,7 +114,7 @@ PassDef AcceleratorPartitionPass(const Accelerator& accelerator) {
       .Runs(Numerics::kExact, {"on_device"}, [accelerator](PassContext& context) {
         if (!accelerator.profile) return;
         const Model& model = context.model();
-        const Ranges ranges(model, accelerator.calibration, context.environment().runner);
+        const Ranges ranges(model, context.environment().calibration, context.environment().runner);
         const int64_t min_nodes = std::max<int64_t>(context.options().Int("min_nodes"), 0);
         ApplyPartitioning(PartitionFor(accelerator, model, ranges, min_nodes), model.graph(),
                           context.rewriter());

@@ -10,7 +10,7 @@
 namespace tenon {
 
 // What settles verdicts and placements, as against what legalising plans for: no margin is asked,
-// and a value that is seen to overflow keeps its nodes on the host.
+// and a value that is seen to overflow or underflow keeps its nodes on the host.
 Evidence FinalEvidence(const Ranges& ranges);
 
 // Whether the user has asked for it to stay on the host.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 namespace tenon::accelerator {
 namespace {
@@ -37,6 +38,10 @@ float RoundToFloat16(float x) {
 
 }  // namespace
 
+double SmallestNormal(DType dtype) {
+  return dtype == DType::kFloat16 ? 0x1p-14 : std::numeric_limits<float>::min();
+}
+
 std::optional<double> FindOverflow(const Tensor& tensor, DType chip) {
   if (!IsFloat(chip) || !IsFloat(tensor.dtype()) || Highest(tensor.dtype()) <= Highest(chip))
     return std::nullopt;
@@ -57,6 +62,11 @@ bool IsFinite(const Tensor& tensor) {
          !AnyBetween(tensor.Cast(DType::kFloat32), kInfinity, kMagnitude);
 }
 
+bool HasNan(const Tensor& tensor) {
+  return IsFloat(tensor.dtype()) &&
+         AnyBetween(tensor.Cast(DType::kFloat32), kInfinity + 1, kMagnitude);
+}
+
 Tensor RoundedTo(DType chip, const Tensor& tensor) {
   if (chip != DType::kFloat16 || tensor.dtype() != DType::kFloat32)
     return tensor.Cast(chip).Cast(DType::kFloat32);
@@ -65,6 +75,23 @@ Tensor RoundedTo(DType chip, const Tensor& tensor) {
   std::transform(elements, elements + tensor.size(), rounded.mutable_data<float>(),
                  [](float x) { return RoundToFloat16(x); });
   return rounded;
+}
+
+Tensor BeyondRounding(DType chip, const Tensor& held, const Tensor& exact) {
+  const auto epsilon = static_cast<float>(Epsilon(chip));
+  const auto whole = static_cast<float>(LargestWhole(chip));
+  const Tensor is = held.Cast(DType::kFloat32), should = exact.Cast(DType::kFloat32);
+  Tensor merged = Tensor::Allocate(DType::kFloat32, held.shape());
+  bool differs = false;
+  std::transform(is.data<float>(), is.data<float>() + is.size(), should.data<float>(),
+                 merged.mutable_data<float>(), [&](float near, float x) {
+                   const bool is_skipped = std::abs(x) > whole && x == std::trunc(x);
+                   const bool is_rounded =
+                       !is_skipped && std::abs(x - near) <= epsilon * std::abs(x);
+                   differs = differs || (!is_rounded && x != near);
+                   return is_rounded ? near : x;
+                 });
+  return differs ? merged.Cast(held.dtype()) : held;
 }
 
 }  // namespace tenon::accelerator

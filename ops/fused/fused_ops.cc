@@ -3,6 +3,7 @@
 namespace tenon {
 
 void AddFusedOps(OpRegistry& ops) {
+  AddAssume(ops);
   AddChannelShuffle(ops);
   AddExpandedDepthwise(ops);
   AddFusedConv(ops);

@@ -8,6 +8,7 @@ namespace tenon {
 void AddFusedOps(OpRegistry& ops);
 
 // Its parts, one per source file.
+void AddAssume(OpRegistry& ops);
 void AddChannelShuffle(OpRegistry& ops);
 void AddExpandedDepthwise(OpRegistry& ops);
 void AddFusedConv(OpRegistry& ops);

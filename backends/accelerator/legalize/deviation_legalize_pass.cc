@@ -84,7 +84,8 @@ bool HasVanishingGuard(const Value& divisor) {
   });
 }
 
-// Rounds such a divisor up where the chip would round it to zero. No other divisor changes.
+// Rounds such a divisor up where the chip would round it to zero, which leaves a dividend of 0
+// as it was. No other divisor changes.
 void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context) {
   if (!accelerator.profile->Has("Max")) return;
   const Ranges ranges(context.model());
@@ -96,8 +97,12 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
     const double low = ranges.Proved(*divisor).low;
     if (low <= 0 || low >= kLeastHalf) return;
     rw.Replace(node, [&] {
-      Value* kept = rw.Emit("Max", {divisor, rw.Scalar(divisor->dtype(), kLeastHalf)});
-      return Values{rw.Emit("Div", {node.input(0), kept})};
+      const Mender::Setting setting = {*accelerator.profile, context.evaluator(), ranges, node};
+      const Mender m(rw, node, setting);
+      Value* dividend =
+          m.Assume(node.input(0), {0, 0}, "only 0 may be divided by a number that underflows",
+                   divisor, {0, kLeastHalf});
+      return Values{m.Emit("Div", {dividend, m.Apply("Max", divisor, kLeastHalf)})};
     });
   });
 }

@@ -40,7 +40,8 @@ Value* Periodic(const Mender& m) {
 }
 
 // log x = 2^n log(x^(1/2^n)). That multiplies the rounding error too, so it is used only off the
-// chip's range, where the logarithm is large itself.
+// chip's range, where the logarithm is large itself. Only the root of 0 or of infinity stays off
+// that range.
 Value* Logarithm(const Mender& m) {
   Interval domain = Domain(m, {0.25, 4});
   domain.low = std::max(domain.low, kSmallestHalf);
@@ -58,6 +59,8 @@ Value* Logarithm(const Mender& m) {
   Value* far = m.Scale(log(root), factor);
   if (proved.low <= 0)
     far = m.Emit("Where", {m.Apply("Less", root, domain.low / 2), m.Number(x, -kUnbounded), far});
+  if (std::isinf(proved.high))
+    far = m.Emit("Where", {m.Apply("Greater", root, domain.high), root, far});
   Value* is_far =
       m.Emit("Or", {m.Apply("Less", x, domain.low), m.Apply("Greater", x, domain.high)});
   return m.Emit("Where", {is_far, far, log(x)});

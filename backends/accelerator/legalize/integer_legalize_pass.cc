@@ -1,15 +1,20 @@
 // Computes in int32 what is proved to fit it, between Casts that cast_chain_pass then cancels
-// against their neighbours'. An index needs no proof: one that is valid is smaller than its axis.
+// against their neighbours'. An index is assumed to fit, since a valid one is smaller than its
+// axis.
 //
 // Calibration data is not relied on, since a Cast that wraps around would give no sign of it.
 #include <algorithm>
 #include <map>
 
 #include "backends/accelerator/legalize/legalizer.h"
+#include "backends/accelerator/stated.h"
 #include "support/errors.h"
 
 namespace tenon::legalize {
 namespace {
+
+// The largest float below 2^31.
+constexpr double kLargestIndex = 0x1p31 - 128;
 
 // How many of its first operands the standard lets be int32; 0 if a result must be int64.
 size_t NarrowOperands(const Node& node) {
@@ -47,7 +52,11 @@ Values Mend(const Mender& m) {
   const size_t count = std::min(inputs.size(), NarrowOperands(node));
   for (size_t i = 0; i < count; ++i) {
     if (!inputs[i] || inputs[i]->dtype() != DType::kInt64) continue;
-    if (!IsIndex(node, i)) prove(*node.input(i));
+    if (!IsIndex(node, i)) {
+      prove(*node.input(i));
+    } else if (!Interval::Of(DType::kInt32).Contains(m.ranges().Proved(*node.input(i)))) {
+      inputs[i] = m.Assume(inputs[i], Interval::Around0(kLargestIndex), "an index must fit int32");
+    }
     inputs[i] = cast(inputs[i], DType::kInt32);
   }
   Need("takes_int32", inputs != m.node().inputs(), "the standard wants int64 there");
@@ -63,7 +72,7 @@ Values Mend(const Mender& m) {
 
 bool Concerns(const Profile& profile, const Node& node) {
   const auto is_wide = [](const Value* v) { return v && v->dtype() == DType::kInt64; };
-  return profile.Takes(DType::kInt32) &&
+  return profile.Takes(DType::kInt32) && !node.Is(accelerator::kAssume) &&
          (std::ranges::any_of(node.inputs(), is_wide) || is_wide(node.output()));
 }
 

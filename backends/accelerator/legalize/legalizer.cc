@@ -91,7 +91,7 @@ class Driver {
       : legalizer_(legalizer),
         accelerator_(accelerator),
         context_(context),
-        ranges_(context.model(), accelerator.calibration, context.environment().runner) {}
+        ranges_(context.model(), context.environment().calibration, context.environment().runner) {}
 
   // The pieces of a node are visited next, since they may be this pass's to mend as well.
   void Run() {

@@ -4,11 +4,13 @@
 //
 // So each such value is carried as two tensors of ordinary numbers, `rest + level * huge`. Linear
 // operators act on each. A softmax then gives all its weight to the elements at a row's top level,
-// by their `rest` if that level is 0, and equally if it swallows them.
+// by their `rest` if that level is 0, and equally if it swallows them. What this
+// relies on of the scores and of a float mask is stated with `Assume`.
 #include <llvm/ADT/DenseMap.h>
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/legalize/mask_regions.h"
@@ -119,7 +121,23 @@ class Splitter {
   Parts Scale(const Node& node) {
     const size_t operand = Of(node.input(0)).level ? 0 : 1;
     const Parts x = Of(node.input(operand));
-    return {Redo(node, operand, x.rest), Redo(node, operand, x.level)};
+    Values inputs = node.inputs();
+    Value*& factor = inputs[1 - operand];
+    if (const auto least = region_.least_factors.find(&node);
+        least != region_.least_factors.end()) {
+      factor = m_.Assume(factor, {0, 0}, "a float mask must either hide a score or leave it",
+                         factor, {0, least->second});
+    }
+    // Levels keep the order of the large constants, but not their ratios.
+    const auto [lowest, highest] =
+        std::pair(*region_.exponents.begin(), *region_.exponents.rbegin());
+    if (!SplatValue(factor) && highest.first - lowest.first != highest.second)
+      factor = m_.Assume(factor, Interval::Around0(2), "a mask must not outweigh a far larger one");
+    const auto scaled = [&](Value* part) {
+      inputs[operand] = part;
+      return part ? m_.Emit(node.op().id, inputs) : nullptr;
+    };
+    return {scaled(x.rest), scaled(x.level)};
   }
 
   Parts Join(const Node& node) {
@@ -175,6 +193,11 @@ class Splitter {
     return axes.empty() ? x.level : m_.Emit("Unsqueeze", {x.level, m_.List(axes)});
   }
 
+  Value* AsScores(Value* rest) const {
+    const char* reason = "a score beside a mask must lie within 32000 of zero";
+    return rest ? m_.Assume(rest, Interval::Around0(kLargestScore), reason) : nullptr;
+  }
+
   // `rest` where the level is `top`, and elsewhere a number below any score. That is half of the
   // chip's lowest, so that a score can still be taken from it.
   Value* AtTop(Value* level, Value* top, Value* rest) const {
@@ -185,8 +208,9 @@ class Splitter {
   Parts Peak(const Node& node) {
     const Parts x = Of(node.input(0));
     Value* level = AlignedLevel(x);
-    Value* rest =
-        x.rest ? AtTop(level, m_.Emit("ReduceMax", {level, node.input(1)}), x.rest) : nullptr;
+    Value* rest = x.rest
+                      ? AtTop(level, m_.Emit("ReduceMax", {level, node.input(1)}), AsScores(x.rest))
+                      : nullptr;
     return {Redo(node, 0, rest), Redo(node, 0, level)};
   }
 
@@ -194,16 +218,27 @@ class Splitter {
     const Parts x = Of(softmax.input(0));
     Value* level = AlignedLevel(x);
     Value* top = m_.Emit("ReduceMax", {level, m_.List({softmax.Int("axis")})});
-    Value* rest = x.rest;
+    // In float32, a row whose top is below -overflow is all -inf, and its softmax all NaN.
+    const auto& [exponent, small] = *region_.exponents.rbegin();
+    const bool may_overflow = exponent >= kHighestExponent;
+    const double overflow = std::ldexp(1, small + kHighestExponent + 1 - exponent);
+    if (may_overflow && !IsWatchedForNan(softmax))
+      top = m_.Assume(top, {-overflow, overflow}, "the masks of a row must not all be infinite");
+
+    Value* rest = AsScores(x.rest);
     const bool may_be_masked = !top->constant() || Interval::Of(*top->constant()).Magnitude() > 0;
-    if (rest && may_be_masked && region_.absorbing.contains(&softmax)) {
+    const auto swallowed = region_.absorbing.find(&softmax);
+    if (rest && may_be_masked && swallowed != region_.absorbing.end()) {
+      if (swallowed->second < kLargestScore) {
+        rest = m_.Assume(rest, Interval::Around0(swallowed->second),
+                         "the mask must swallow the scores of a row that is all masked", top,
+                         {std::numeric_limits<float>::min(), kUnbounded});
+      }
       rest = m_.Emit("Where",
                      {m_.Apply("Greater", m_.Emit("Abs", {top}), 0), m_.Number(rest, 0), rest});
     }
     Value* scores = AtTop(level, top, rest);
-    const auto& [exponent, small] = *region_.exponents.rbegin();
-    if (!IsWatchedForNan(softmax) || exponent < kHighestExponent) return scores;
-    const double overflow = std::ldexp(1, small + kHighestExponent + 1 - exponent);
+    if (!may_overflow || !IsWatchedForNan(softmax)) return scores;
     return m_.Emit("Where",
                    {m_.Apply("Less", top, -overflow), m_.Number(top, -kUnbounded), scores});
   }

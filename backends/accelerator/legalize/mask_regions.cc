@@ -1,6 +1,7 @@
 #include "backends/accelerator/legalize/mask_regions.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/IntEqClasses.h>
 
 #include <algorithm>
@@ -16,8 +17,12 @@ namespace {
 
 // From here on float32's spacing is 64, which leaves nothing of an attention score.
 constexpr double kAbsorbs = 0x1p29;
+// A float32 swallows what is less than this share of it.
+constexpr double kSwallowed = 0x1p-25;
 // Below this a number no longer stands out from the scores.
-constexpr double kStandsOut = 1e4;
+constexpr double kStandsOut = 2 * kLargestScore + 128;
+// Two levels that are closer than this share of their size may round to the same float16.
+constexpr double kDistinct = 0x1p-9;
 // Levels are scaled in the chip's own floats, so by no more than this.
 constexpr double kMaxFactor = 64;
 constexpr int kMaxExponentGap = 4;
@@ -40,14 +45,19 @@ struct Mask {
   bool is_graded = false;
   // Whether they swallowed whatever was added to them.
   bool absorbs = true;
+  // Up to which magnitude they did.
+  double swallows = kUnbounded;
+  bool has_infinity = false;
 };
 
 struct Member {
   Node* node;
-  std::set<int> exponents = {};
+  // Its large constants, with a finite number for infinity.
+  std::set<double> numbers = {};
   bool is_refused = false;
   bool needs_infinity = false;
-  bool absorbs = false;
+  std::optional<double> swallows = {};
+  std::optional<double> least_factor = {};
   std::optional<Refusal> refusal = {};
 };
 
@@ -62,17 +72,19 @@ class Finder {
     }
     classes_.compress();
     std::vector<MaskRegion> regions(classes_.getNumClasses());
+    std::vector<std::set<double>> numbers(regions.size());
     for (unsigned i = 0; i < members_.size(); ++i) {
       const Member& member = members_[i];
       MaskRegion& region = regions[classes_[i]];
       region.nodes.push_back(member.node);
       if (member.is_refused) region.refused.push_back(member.node);
-      if (member.absorbs) region.absorbing.insert(member.node);
+      if (member.swallows) region.absorbing[member.node] = *member.swallows;
+      if (member.least_factor) region.least_factors[member.node] = *member.least_factor;
       if (!region.refusal) region.refusal = member.refusal;
-      for (const int exponent : member.exponents) region.exponents[exponent] = 0;
+      numbers[classes_[i]].insert(member.numbers.begin(), member.numbers.end());
     }
     AddInfinities(regions);
-    for (MaskRegion& region : regions) AssignLevels(region);
+    for (size_t i = 0; i < regions.size(); ++i) AssignLevels(regions[i], numbers[i]);
     return regions;
   }
 
@@ -83,12 +95,18 @@ class Finder {
       if (members_[i].is_refused || members_[i].needs_infinity) is_settled[classes_[i]] = true;
     }
     for (unsigned i = 0; i < members_.size(); ++i) {
-      if (!is_settled[classes_[i]] && !members_[i].exponents.empty())
+      if (!is_settled[classes_[i]] && !members_[i].numbers.empty())
         regions[classes_[i]].refused.push_back(members_[i].node);
     }
   }
 
-  static void AssignLevels(MaskRegion& region) {
+  static void AssignLevels(MaskRegion& region, const std::set<double>& numbers) {
+    const auto are_close = [](double a, double b) {
+      return b - a < std::max(kStandsOut, kDistinct * std::abs(a));
+    };
+    if (std::ranges::adjacent_find(numbers, are_close) != numbers.end() && !region.refusal)
+      region.refusal = {"stays_large", "two of its large constants are nearly equal"};
+    for (const double number : numbers) region.exponents[ExponentOf(number)] = 0;
     int level = 0;
     int previous = region.exponents.begin()->first;
     for (auto& [exponent, small] : region.exponents)
@@ -128,8 +146,11 @@ class Finder {
   void AddConstant(const Tensor& tensor, Member& member, Mask& mask) const {
     double last = 0;
     for (const double number : tensor.ToDoubles()) {
+      if (std::abs(number) > kLargestScore && std::abs(number) <= largest_ && !member.refusal)
+        member.refusal = {"stays_large", Format("{:g} is too large for a score", number)};
       if (!(std::abs(number) > largest_) || std::exchange(last, number) == number) continue;
-      member.exponents.insert(ExponentOf(number));
+      member.numbers.insert(std::clamp(number, -kBeyondFloat, kBeyondFloat));
+      mask.has_infinity = mask.has_infinity || std::isinf(number);
       member.is_refused = member.is_refused || std::isfinite(number);
       mask.least = std::min(mask.least, std::abs(number));
     }
@@ -156,26 +177,31 @@ class Finder {
         mask.least = std::min(mask.least, known->second.least);
         mask.is_graded = mask.is_graded || known->second.is_graded;
         mask.absorbs = mask.absorbs && known->second.absorbs;
+        mask.swallows = std::min(mask.swallows, known->second.swallows);
+        mask.has_infinity = mask.has_infinity || known->second.has_infinity;
       } else if (IsMask(input)) {
         AddConstant(*input->constant(), member, mask);
       }
     }
-    if (node.Is("Add") || node.Is("Sub") || node.Is("Sum"))
+    if (node.Is("Add") || node.Is("Sub") || node.Is("Sum")) {
       mask.absorbs = mask.absorbs && mask.least >= kAbsorbs;
+      mask.swallows = std::min(mask.swallows, mask.least * kSwallowed);
+    }
     member.is_refused = member.is_refused && !node.Is("Clip");
     try {
-      if (Follow(node, role, mask)) masks_[node.output()] = mask;
+      if (Follow(member, role, mask)) masks_[node.output()] = mask;
     } catch (const Refusal& refusal) {
       member.refusal = refusal;
     }
     member.needs_infinity =
         member.refusal || role == MaskRole::kCompares || role == MaskRole::kBounds ||
         (role == MaskRole::kWeighs && (IsWatchedForNan(node) || MayHoldCallersMask(node.input(0))));
-    member.absorbs = mask.absorbs;
+    if (mask.absorbs) member.swallows = mask.swallows;
   }
 
   // Whether the node's result holds large numbers, as `mask` then describes.
-  bool Follow(const Node& node, MaskRole role, Mask& mask) const {
+  bool Follow(Member& member, MaskRole role, Mask& mask) const {
+    const Node& node = *member.node;
     const std::string reader = Format("its large numbers reach {}", Describe(node));
     Need("ends_in_softmax", role != MaskRole::kNone, reader);
     if (role == MaskRole::kCompares) {
@@ -184,7 +210,7 @@ class Finder {
       Need("stays_large", !mask.is_graded, reader + ", scaled by floats that may be small");
     }
     if (role >= MaskRole::kWeighs) return false;
-    if (role == MaskRole::kScales) Scale(node, mask);
+    if (role == MaskRole::kScales) Scale(member, mask);
     if (role == MaskRole::kPeaks) {
       Need("ends_in_softmax",
            node.input(1) && node.input(1)->constant() && node.input(0)->rank() > 0, reader);
@@ -204,7 +230,8 @@ class Finder {
     return true;
   }
 
-  void Scale(const Node& node, Mask& mask) const {
+  void Scale(Member& member, Mask& mask) const {
+    const Node& node = *member.node;
     const size_t scaled = IsMask(node.input(0)) ? 0 : 1;
     const Value* factor = node.input(1 - scaled);
     const std::string shrinks = Format("{} may make ordinary numbers of them", Describe(node));
@@ -212,12 +239,18 @@ class Finder {
     if (const std::optional<double> number = SplatValue(factor); number && *number != 0) {
       const double size = std::abs(node.Is("Mul") ? *number : 1 / *number);
       mask.least *= size;
+      mask.swallows *= size;
       Need("stays_large", size >= 1 / kMaxFactor && size <= kMaxFactor && mask.least >= kStandsOut,
            shrinks);
-    } else if (!IsWhole(factor) || node.Is("Div")) {
-      // A float mask. Its elements are 0 or above 1e-7, as is every float32 of the form 1 - m.
+      return;
+    }
+    Need("stays_large", !mask.has_infinity, Format("{} may make NaNs of them", Describe(node)));
+    if (!IsWhole(factor) || node.Is("Div")) {
+      // A float mask. Its elements are assumed to be 0, or to leave a number that swallows scores.
       Need("stays_large", node.Is("Mul") && !mask.is_graded && mask.least >= kAbsorbs, shrinks);
       mask.is_graded = true;
+      member.least_factor = std::clamp(kLargestScore / kSwallowed / mask.least, kSmallestHalf, 1.0);
+      mask.least *= *member.least_factor;
     }
   }
 

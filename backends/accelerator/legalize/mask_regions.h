@@ -2,7 +2,7 @@
 // the softmaxes and comparisons that make ordinary numbers of them again.
 #pragma once
 
-#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/DenseMap.h>
 
 #include <cstdint>
 #include <map>
@@ -12,6 +12,10 @@
 #include "backends/accelerator/legalize/mender.h"
 
 namespace tenon::legalize {
+
+// Ordinary numbers beside a mask stay within this magnitude, so that no difference between two of
+// them makes up for a large number.
+inline constexpr double kLargestScore = 32000;
 
 // What a node does to the large numbers among its operands.
 enum class MaskRole : std::uint8_t {
@@ -41,8 +45,10 @@ struct MaskRegion {
   // of up to 16.
   std::map<int, int> exponents;
   // The softmaxes before which a large number leaves nothing of an ordinary one that it is added
-  // to.
-  llvm::DenseSet<const Node*> absorbing;
+  // to, each with the magnitude up to which that holds.
+  llvm::DenseMap<const Node*, double> absorbing;
+  // The products with a float mask, each with the least factor that keeps its numbers large.
+  llvm::DenseMap<const Node*, double> least_factors;
   // Why it cannot be brought into range.
   std::optional<Refusal> refusal;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/accelerator/stated.h"
 #include "eval/indexing.h"
 #include "ops/math/reduce_ops.h"
 #include "ops/tensor/slicing.h"
@@ -114,6 +115,14 @@ Value* Mender::Scale(Value* x, double factor) const {
 
 Value* Mender::Clip(Value* x, const Interval& bounds) const {
   return Emit("Clip", {x, Number(x, bounds.low), Number(x, bounds.high)});
+}
+
+Value* Mender::Assume(Value* x, const Interval& range, const char* reason, Value* where,
+                      const Interval& magnitude) const {
+  Attributes attributes = {{"min", range.low}, {"max", range.high}, {"reason", reason}};
+  if (!where) return Emit(accelerator::kAssume, {x}, attributes);
+  return Emit(accelerator::kAssume, {x, where},
+              attributes.With({{"where_min", magnitude.low}, {"where_below", magnitude.high}}));
 }
 
 Value* Mender::Reshape(Value* x, const Dims& shape) const {

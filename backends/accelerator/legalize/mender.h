@@ -76,6 +76,11 @@ class Mender {
   Value* List(const Ints& values) const { return builder_.IntList(values); }
   Value* Clip(Value* x, const Interval& bounds) const;
 
+  // `x`, with the statement that the rewrite relies on its elements being in `range`: all of them,
+  // or those at which the magnitude of `where` is in `magnitude`, less its upper end.
+  Value* Assume(Value* x, const Interval& range, const char* reason, Value* where = nullptr,
+                const Interval& magnitude = {}) const;
+
   // These emit nothing where they would change nothing.
   // At most one size may be other than a number.
   Value* Reshape(Value* x, const Dims& shape) const;

@@ -15,9 +15,10 @@ Value* DivideByRootMeanSquare(const Mender& m, Value* d, const Ints& axes, doubl
   if (ScalesByPeak(m)) {
     const ScaledNorm root = RootMeanSquare(m, d, axes, epsilon);
     // An epsilon that underflows even so must still keep a line of zeros from becoming 0 / 0.
-    const bool vanishes = epsilon < std::pow(kSmallestHalf, 3);
-    return m.Emit("Div",
-                  {root.unit, vanishes ? m.Apply("Max", root.norm, kSmallestHalf) : root.norm});
+    if (epsilon >= std::pow(kSmallestHalf, 3)) return m.Emit("Div", {root.unit, root.norm});
+    Value* unit = m.Assume(root.unit, {0, 0}, "a line whose norm underflows must be all zeros",
+                           root.norm, {0, kSmallestHalf});
+    return m.Emit("Div", {unit, m.Apply("Max", root.norm, kSmallestHalf)});
   }
   // One power of two for the whole tensor is the next best scale. Any would be exact.
   const double peak =

@@ -9,7 +9,7 @@ const char* const kTypes = R"("types": ["bool", "int32", "float32"],)";
 const char* const kLookup =
     "g (int64[2,3] ids, float[5,4] table) => (y) { y = Gather(table, ids) }";
 
-TEST_CASE("indices are narrowed without a proof") {
+TEST_CASE("indices are assumed to fit") {
   const PassRun run = Legalize(kPass, kLookup, {{"table"}, ChipWithout({}, kTypes)});
   CHECK(run.GoldenDiff("lookup") == "");
   CHECK(run.Mismatch() == "");

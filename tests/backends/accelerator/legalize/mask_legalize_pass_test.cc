@@ -19,9 +19,10 @@ std::string Attention(std::string_view body, const char* end = "y = Softmax(mask
 }
 
 // The first sequence is padded on the left, so that its first row is all masked.
-const Lowering kPadded = {
-    .feeds = {{"s", Spread({2, 3, 3}, -9, 9)}, {"m", I64({2, 1, 3}, {0, 1, 1, 0, 0, 0})}},
-    .tolerance = 1e-2};
+const Lowering kPadded = {.feeds = {{"s", Spread({2, 3, 3}, -9, 9)},
+                                    {"m", I64({2, 1, 3}, {0, 1, 1, 0, 0, 0})},
+                                    {"soft", F32({2, 1, 3}, {1.5, 0, 0, 1, 1, 1})}},
+                          .tolerance = 1e-2};
 
 const char* const kAdded = "bias = Mul(pad, lowest) masked = Add(s, bias)";
 
@@ -91,9 +92,15 @@ TEST_CASE("infinities go too, unless a caller's own mask may compete with them")
                    "t = {}(s) inf = Constant<value_float=-inf>() masked = Where(causal, t, inf)",
                    scores)));
   };
-  CHECK(run("Tanh").Operators() == "Cast Sub Tanh Where Where Softmax");
+  CHECK(run("Tanh").Operators() == "Cast Sub Tanh Where tenon.Assume Where Softmax");
   CHECK(run("Tanh").Mismatch() == "");
   CHECK(run("Identity").Unchanged());
+}
+
+TEST_CASE("an infinity that may be multiplied by zero is kept") {
+  CHECK(Legalize(kPass, Attention("t = Tanh(s) inf = Constant<value_float=-inf>() bias = Mul(pad, "
+                                  "inf) masked = Add(t, bias)"))
+            .Unchanged());
 }
 
 TEST_CASE("a large bound on ordinary numbers becomes a Clip's") {
@@ -109,6 +116,9 @@ TEST_CASE("large numbers that are no mask are kept") {
   CHECK(miss(kAdded, "y = Neg(masked)") == "ends_in_softmax");
   CHECK(miss("bias = Mul(soft, lakh) masked = Add(s, bias)") == "stays_large");
   CHECK(miss("bias = Mul(pad, billion) masked = Div(bias, lakh)") == "stays_large");
+  CHECK(miss("bias = Mul(pad, lakh) masked = Mul(bias, eighth)") == "stays_large");
+  CHECK(miss("near = Constant<value_float=-1.2e5>() bias = Where(causal, near, lakh) masked = "
+             "Add(s, bias)") == "stays_large");
   CHECK(miss("bias = Mul(soft, billion)", "y = Less(bias, one)") == "stays_large");
   CHECK(Legalize(kPass, Attention(kAdded), {.target = ChipWithout({"Where"})}).MissedAt("bias") ==
         "pieces_fit");
