@@ -16,7 +16,7 @@ bool AllOnes(const Node& node, const char* attribute) {
 Rule AllowWinograd() {
   Rule rule("allow_winograd", Numerics::kReassociates);
   const Var x = rule.Value("x"), w = rule.Value("w");
-  const NodeVar conv = rule.Root({"Conv", "tenon.FusedConv"}, {x, w, rule.Rest()});
+  rule.Root({"Conv", "tenon.FusedConv"}, {x, w, rule.Rest()});
 
   rule.Where([=](const Match& m) {
     const Node& node = m.root();
