@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <list>
 #include <memory>
 #include <utility>
 
@@ -138,26 +139,48 @@ void WriteData(const DataFile& data, AtomicFile& file) {
   }
 }
 
+// A runtime looks for the data beside the name by which it opens the model. So a link into another
+// folder needs the data in both, unless a link leads it there too.
+std::vector<std::string> DataPaths(const std::string& path, const DataFile& data) {
+  if (data.entries.empty()) return {};
+  const Location model = Locate(path);
+  if (model.is_stream) {
+    throw InvalidArgument("cannot write external data beside '{}': it is not a regular file", path);
+  }
+  const llvm::StringRef folder = llvm::sys::path::parent_path(model.path);
+  const std::string beside_name = path + ".data";
+  if (llvm::sys::path::parent_path(Locate(beside_name).path) == folder) return {beside_name};
+  const std::string beside_file =
+      Format("{}/{}", folder.str(), llvm::sys::path::filename(beside_name).str());
+  if (Locate(beside_file).path == Locate(beside_name).path) return {beside_name};
+  return {beside_name, beside_file};
+}
+
 void Export(const Model& model, const std::string& path, const ExportOptions& options) {
   if (llvm::StringRef(path).ends_with_insensitive(".onnxtxt")) {
     throw Unimplemented("cannot write '{}': ONNX's text syntax is only read", path)
         .WithHint("Give the result a name that ends in .onnx.");
   }
   const std::unique_ptr<Plan> plan = PlanExport(model, options);
-  const std::string data_path = path + ".data";
-  DataFile data{llvm::sys::path::filename(data_path).str()};
+  DataFile data{llvm::sys::path::filename(path + ".data").str()};
   Message message = EncodeModel(model, *plan, options.external_data ? &data : nullptr);
   if (message.size() > kMaxMessageBytes && !options.external_data) {
     message = EncodeModel(model, *plan, &data);
   }
   ExpectFits(message);
 
-  AtomicFile file(path);
+  std::list<AtomicFile> data_files;
+  for (const std::string& data_path : DataPaths(path, data))
+    data_files.emplace_back(data_path, FileRole::kExternalData, /*like=*/path);
+  AtomicFile file(path, FileRole::kModel);
   message.WriteTo([&](std::string_view bytes) { StreamTo(file, bytes); });
-  if (data.entries.empty()) return file.Commit();
-  AtomicFile data_file(data_path);
-  WriteData(data, data_file);
-  AtomicFile::CommitTogether({&data_file, &file});
+  std::vector<AtomicFile*> files;
+  for (AtomicFile& data_file : data_files) {
+    WriteData(data, data_file);
+    files.push_back(&data_file);
+  }
+  files.push_back(&file);
+  AtomicFile::CommitTogether(files);
 }
 
 }  // namespace
@@ -182,9 +205,8 @@ Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DTy
   if (onnx_format::FirstVersion(op) != 0) {
     verdict = onnx_format::CanDowngrade(op, dtype, attributes, opset);
   } else if (const OpDef* def = model.ops().Find(op)) {
-    const int64_t held_over = onnx_format::HeldOverVersion(*def);
-    if (held_over != 0 ? held_over == onnx_format::OperatorVersion(def->name, opset)
-                       : onnx_format::IsWrittenAsItIs(model, *def)) {
+    if (onnx_format::HeldOverVersion(*def) != 0 ? onnx_format::KeepsMeaningAt(*def, opset)
+                                                : onnx_format::IsWrittenAsItIs(model, *def)) {
       return true;
     }
   }
