@@ -1,19 +1,17 @@
 #pragma once
 
-#include <map>
 #include <memory>
-#include <mutex>
-#include <string>
 #include <vector>
 
 #include "analysis/job.h"
+#include "ops/named_sizes.h"
+#include "support/fork.h"
 
 namespace tenon {
 
-using Shapes = std::map<std::string, Ints>;
-
-// The programs of a predictor and its clones. A Paddle or Caffe model's declared sizes are only a
-// default, so a tensor of other sizes gets a program of its own, from the import on. Thread-safe.
+// The programs of a predictor and its clones. A program takes sizes of one name to be equal, and a
+// Paddle or Caffe model's declared sizes are only a default. A feed that contradicts either gets a
+// program of its own, from the import on. Thread-safe.
 class ProgramSet {
  public:
   // The job's stages have run.
@@ -27,17 +25,28 @@ class ProgramSet {
   std::shared_ptr<const Program> For(const Shapes& fed);
 
  private:
-  std::shared_ptr<const Program> Build(const Shapes& fed) const;
+  struct Rebuilt {
+    // The most recently made comes last.
+    std::vector<std::shared_ptr<const Program>> programs;
+    // The shapes that the first program takes, with -1 for each size that has been fed otherwise.
+    Shapes freed;
+    // The feeds that have told sizes of one name apart.
+    std::vector<Shapes> feeds;
+  };
+
+  // Each adds to `rebuilt` what it has learnt, and may return the latest program.
+  std::shared_ptr<const Program> WithSizesFreed(const Shapes& fed, Rebuilt& rebuilt) const;
+  std::shared_ptr<const Program> WithSizesApart(const Shapes& fed, Rebuilt& rebuilt) const;
+  std::shared_ptr<const Program> Build(const Shapes& fed, const std::vector<Shapes>& others) const;
 
   std::shared_ptr<const Program> first_;
   Report report_;
-  // Null if sizes cannot be overridden.
+  // Null if no feed can call for another program.
   std::unique_ptr<const Job> request_;
-  std::mutex mutex_;
-  // The most recently made comes last.
-  std::vector<std::shared_ptr<const Program>> others_;
-  // The shapes that the first program takes, with -1 for each size that has been fed otherwise.
-  Shapes freed_;
+  bool sizes_are_defaults_;
+  // Guards `rebuilt_`, and is not held while a program is built.
+  ForkSafeMutex mutex_;
+  Rebuilt rebuilt_;
 };
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 #include "ops/named_sizes.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "ir/mutation.h"
@@ -10,7 +11,7 @@ namespace tenon {
 namespace {
 
 struct NamedAxis {
-  const Value* input;
+  Value* input;
   int64_t axis;
 };
 
@@ -18,7 +19,7 @@ const Port& PortOf(const Value& input) { return input.graph()->input_ports()[inp
 
 std::vector<NamedAxis> NamedAxes(const Graph& graph) {
   std::vector<NamedAxis> axes;
-  for (const Value* input : graph.inputs()) {
+  for (Value* input : graph.inputs()) {
     for (int64_t axis = 0; axis < input->rank(); ++axis) {
       if (DeclaredSizeName(*input, axis)) axes.push_back({input, axis});
     }
@@ -47,6 +48,13 @@ const std::string* DeclaredSizeName(const Value& input, int64_t axis) {
   return (*declared.shape)[axis].symbol();
 }
 
+bool RepeatsSizeNames(const Graph& graph) {
+  std::set<std::string> names;
+  return !std::ranges::all_of(NamedAxes(graph), [&](const NamedAxis& named) {
+    return names.insert(*DeclaredSizeName(*named.input, named.axis)).second;
+  });
+}
+
 void SeparateSizes(Model& model, const std::set<std::string>& stated) {
   std::set<std::string> taken;
   std::set<std::string> seen;
@@ -68,6 +76,24 @@ void SeparateSizes(Model& model, const std::set<std::string>& stated) {
       size = Dim::Symbol(std::move(symbol));
     }
     Mutation::SetType(*input, std::move(type));
+  }
+}
+
+void JoinSizes(Model& model, const std::set<std::string>& names) {
+  bool changed = false;
+  for (const auto& [input, axis] : NamedAxes(model.graph())) {
+    const std::string& name = *DeclaredSizeName(*input, axis);
+    if (!names.contains(name) || input->dim(axis) == Dim::Symbol(name)) continue;
+    Type type = input->type();
+    (*type.shape)[axis] = Dim::Symbol(name);
+    Mutation::SetType(*input, std::move(type));
+    changed = true;
+  }
+  try {
+    if (changed) InferTypes(model);
+  } catch (const Error&) {
+    // The caller has yet to give these sizes their values.
+    return;
   }
 }
 

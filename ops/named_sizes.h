@@ -20,9 +20,15 @@ using Shapes = std::map<std::string, Ints>;
 // The name that the main graph's `input` declares for an open size; else null.
 const std::string* DeclaredSizeName(const Value& input, int64_t axis);
 
+// Whether two axes of the inputs declare one name.
+bool RepeatsSizeNames(const Graph& graph);
+
 // Gives a new symbol, such as `batch@mask`, to each axis that shares one with an earlier axis. The
 // inputs that `stated` names come first, and keep theirs. Changes only the inputs' types.
 void SeparateSizes(Model& model, const std::set<std::string>& stated = {});
+
+// Undoes that for the axes that declare one of `names`, and types the model again as far as it can.
+void JoinSizes(Model& model, const std::set<std::string>& names);
 
 // For each axis with a declared name, in order, the place of the first that has the same name and
 // the same size in each of `feeds`. A negative size equals nothing.

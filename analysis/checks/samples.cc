@@ -8,6 +8,7 @@
 #include "analysis/checks/input_values.h"
 #include "analysis/checks/tensor_difference.h"
 #include "ir/walk.h"
+#include "ops/named_sizes.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -57,8 +58,9 @@ bool IsSwitch(const Value& input) {
 
 class SampleMaker {
  public:
-  SampleMaker(const Model& model, const ModelRunner& runner)
-      : model_(model), runner_(runner), roles_(InputRoles(model)) {}
+  // The search for sizes starts from `start`, for the symbols that it has.
+  SampleMaker(const Model& model, const ModelRunner& runner, SymbolSizes start = {})
+      : model_(model), runner_(runner), roles_(InputRoles(model)), start_(std::move(start)) {}
 
   // Even sets leave out the inputs that may be left out.
   std::optional<Sample> Make(size_t set, int64_t batch, std::span<const int64_t> units) {
@@ -118,8 +120,9 @@ class SampleMaker {
     std::vector<SymbolSizes> repeats;
     for (const int64_t unit : units) {
       for (const int64_t leading : {batch, int64_t{1}}) {
-        const SymbolSizes sizes =
-            search.Repair(search.Guess(leading, unit, variant), pinned, variant);
+        SymbolSizes guess = start_;
+        guess.merge(search.Guess(leading, unit, variant));
+        const SymbolSizes sizes = search.Repair(std::move(guess), pinned, variant);
         if (!seen.insert(sizes).second) continue;
         if (seen.size() > 1 && CountElements(search, sizes) > kMaxElements) continue;
         if (std::any_of(sizes.begin(), sizes.end(), is_repeat)) {
@@ -182,13 +185,12 @@ class SampleMaker {
   const Model& model_;
   const ModelRunner& runner_;
   std::vector<InputRole> roles_;
+  SymbolSizes start_;
   std::string first_failure_;
   SymbolSizes first_sizes_;
 };
 
-}  // namespace
-
-std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner) {
+std::vector<Sample> MakeSets(const Model& model, const ModelRunner& runner) {
   SampleMaker maker(model, runner);
   std::vector<Sample> samples;
   for (size_t set = 0; set < std::size(kBatches); ++set) {
@@ -202,7 +204,7 @@ std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner)
   return samples;
 }
 
-Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner) {
+Sample MakeTypicalSet(const Model& model, const ModelRunner& runner) {
   SampleMaker maker(model, runner);
   const std::span<const int64_t> units = kUnits;
   std::optional<Sample> sample = maker.Make(0, 1, units.subspan(1));
@@ -210,6 +212,57 @@ Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner) {
   if (!sample) sample = maker.Make(1, 1, units);
   if (!sample) throw CannotMakeUp(maker.first_failure());
   return std::move(*sample);
+}
+
+// What `make` gives if sizes of one name are equal; empty if there are none, or the model does not
+// run then.
+template <typename Result>
+std::optional<Result> WithNamedSizesEqual(Result (*make)(const Model&, const ModelRunner&),
+                                          const Model& model, const ModelRunner& runner) {
+  const std::unique_ptr<Model> joined = model.Clone();
+  if (!AssumeNamedSizesEqual(*joined)) return std::nullopt;
+  try {
+    return make(*joined, runner);
+  } catch (const Error& error) {
+    if (error.category() != ErrorCategory::kPreconditionNotMet) throw;
+    return std::nullopt;
+  }
+}
+
+// Adds sets in which sizes of one name differ: as freely as the model allows, and by being 1, which
+// is the only way for sizes that broadcast.
+void AddSetsThatDiffer(const Model& model, const ModelRunner& runner,
+                       std::vector<Sample>& samples) {
+  SymbolSizes ones;
+  for (const Value* input : model.graph().inputs()) {
+    for (int64_t axis = 0; axis < input->rank(); ++axis) {
+      const std::string* name = DeclaredSizeName(*input, axis);
+      if (name && input->dim(axis) != Dim::Symbol(*name)) ones[*input->dim(axis).symbol()] = 1;
+    }
+  }
+  const std::vector<size_t> all_equal = AgreeingSizes(model.graph(), {});
+  for (const SymbolSizes& start : {SymbolSizes(), ones}) {
+    std::optional<Sample> sample =
+        SampleMaker(model, runner, start).Make(1, kBatches[0], std::span(kUnits).first(2));
+    if (!sample || sample->label == samples.back().label) continue;
+    Shapes shapes;
+    for (const auto& [name, tensor] : sample->inputs) shapes[name] = tensor.shape();
+    if (AgreeingSizes(model.graph(), {&shapes, 1}) != all_equal) samples.push_back(*sample);
+  }
+}
+
+}  // namespace
+
+std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner) {
+  std::optional<std::vector<Sample>> samples = WithNamedSizesEqual(MakeSets, model, runner);
+  if (!samples) return MakeSets(model, runner);
+  AddSetsThatDiffer(model, runner, *samples);
+  return std::move(*samples);
+}
+
+Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner) {
+  std::optional<Sample> sample = WithNamedSizesEqual(MakeTypicalSet, model, runner);
+  return sample ? std::move(*sample) : MakeTypicalSet(model, runner);
 }
 
 }  // namespace tenon

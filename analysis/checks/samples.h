@@ -17,8 +17,9 @@ struct Sample {
 };
 
 // Two or more sets of inputs, each with the outputs that `runner` gave for it. Indices are in
-// range, masks are 0 and 1, booleans take both values, defaults are both left and overridden, and
-// each symbol has two sizes, as far as the model runs on them. The same model gets the same sets.
+// range, masks are 0 and 1, booleans take both values, defaults are both left and overridden,
+// each symbol has two sizes, and sizes of one name both agree and differ, as far as the model runs
+// on them. The same model gets the same sets.
 //
 // Throws PreconditionNotMet if the model runs on none, and Unimplemented if it cannot run at all.
 std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner);

@@ -34,6 +34,10 @@ const Translation* FindTranslation(const std::string& type, bool is_pir) {
   return found == kTable.end() ? nullptr : &found->second;
 }
 
+bool IsUnranked(const Expr& x) {
+  return x && x.value()->type().IsTensor() && !x.value()->type().HasRank();
+}
+
 // Each size that is left open gets a symbol of its own: nothing says that two are equal.
 Expr AddInput(Emitter& emitter, const std::string& name, const Type& declared) {
   if (!declared.IsTensor() || declared.dtype == DType::kUnknown) {
@@ -196,13 +200,44 @@ Translator::Scope Translator::Run(const Block& block, Scope scope) {
 void Translator::Translate(const Operation& operation) {
   std::string outer_name = emitter_.NameNodes(operation.Name());
   try {
-    const Translation& translation = *FindTranslation(operation.type, program_.is_pir);
-    Call call(*this, operation, translation);
-    if (const Expr result = translation.translate(call)) call.Set(0, {result});
+    Names unranked;
+    for (const Slot& slot : operation.inputs) {
+      llvm::copy_if(slot.variables, std::back_inserter(unranked), [&](const std::string& name) {
+        const Exprs* held = Find(name);
+        return held && held->size() == 1 && IsUnranked(held->front());
+      });
+    }
+    // A list or a block would hide the value from the operations that need its rank.
+    const bool may_follow = operation.blocks.empty() && operation.type != "builtin.combine";
+    if (unranked.empty() || !may_follow || !TranslateForAnyRank(operation)) {
+      for (const std::string& name : unranked) Write(name, {WithDeclaredRank(name, ReadOne(name))});
+      Emit(operation);
+    }
+    rank_varies_ = false;
   } catch (const Error& error) {
     throw error.At(Describe(operation));
   }
   emitter_.NameNodes(std::move(outer_name));
+}
+
+bool Translator::TranslateForAnyRank(const Operation& operation) {
+  const std::span<const Operation> upcoming = upcoming_;
+  LetRankVary();
+  try {
+    Emit(operation);
+    return true;
+  } catch (const Error& error) {
+    if (error.category() != ErrorCategory::kUnimplemented) throw;
+    upcoming_ = upcoming;
+    rank_varies_ = false;
+    return false;
+  }
+}
+
+void Translator::Emit(const Operation& operation) {
+  const Translation& translation = *FindTranslation(operation.type, program_.is_pir);
+  Call call(*this, operation, translation);
+  if (const Expr result = translation.translate(call)) call.Set(0, {result});
 }
 
 Type Translator::Declared(const std::string& name) const {
@@ -215,7 +250,7 @@ Expr Translator::WithDeclaredRank(const std::string& name, const Expr& value) {
   const Type& type = value.value()->type();
   if (!declared.IsTensor() || !type.IsTensor()) return value;
   if (!program_.is_pir && type.rank() == 0 && declared.shape == Dims{1}) return value.PadRank(1);
-  if (type.HasRank() || declared.rank() < 1 || OnlyLeaves(name)) return value;
+  if (type.HasRank() || declared.rank() < 1 || OnlyLeaves(name) || rank_varies_) return value;
   // Both fail at run time if the rank is another.
   Ints axes(declared.rank());
   std::iota(axes.begin(), axes.end(), 0);

@@ -49,6 +49,9 @@ class Translator {
   Type Declared(const std::string& name) const;
   // Before Paddle 2.5 a scalar had the shape [1]; and an array forgets its tensors' rank.
   Expr WithDeclaredRank(const std::string& name, const Expr& value);
+  // The results of the operation in hand have a rank that depends on the inputs' sizes. Operations
+  // that read them follow it if they can, and else fail at run time unless it is the declared one.
+  void LetRankVary() { rank_varies_ = true; }
   size_t ReadCount(const std::string& name) const;
   // Whether the variable only leaves the model, so that no translation needs its rank.
   bool OnlyLeaves(const std::string& name) const { return only_leaving_.contains(name); }
@@ -62,6 +65,9 @@ class Translator {
 
  private:
   void Translate(const Operation& operation);
+  // False if the operation needs the ranks of its operands.
+  bool TranslateForAnyRank(const Operation& operation);
+  void Emit(const Operation& operation);
   void FindOnlyLeaving();
 
   const Program& program_;
@@ -72,6 +78,7 @@ class Translator {
   std::unordered_map<std::string, std::string> alternatives_;
   std::set<std::string> only_leaving_;
   std::unordered_map<const Value*, Expr> sequence_counts_;
+  bool rank_varies_ = false;
 };
 
 }  // namespace tenon::paddle

@@ -1,6 +1,7 @@
 #include "ops/tensor/reshaping.h"
 
 #include <algorithm>
+#include <set>
 
 #include "support/errors.h"
 
@@ -30,14 +31,31 @@ void ForgetPossibleWildcards(const Dims& input, Dims& target) {
   }
 }
 
+// Whether the result has the computed size `written[axis]` even on a run on which that is 0, and so
+// copies the operand's. It has if the copy is then 0 too, or if there is none to make.
+bool SurvivesZero(const std::optional<Dims>& input, const Dims& written, size_t axis) {
+  const Dim& size = written[axis];
+  if (ProvablyDifferent(size, 0)) return true;
+  if (!input) return false;
+  if (axis >= input->size() || ZeroImpliesZero(size, (*input)[axis])) return true;
+  // If the operand is then empty, so is the result, and only the copy can make it so.
+  for (size_t other = 0; other < written.size(); ++other) {
+    if (other != axis && written[other].LowerBound() < 1 && written[other] != (*input)[axis]) {
+      return false;
+    }
+  }
+  return ZeroImpliesZero(size, Product(*input)) ||
+         std::find(input->begin(), input->end(), size) != input->end();
+}
+
 // The one place in `target` that is unknown, if the element count settles it.
-std::optional<size_t> LoneUnknown(const Dims& target, bool allow_zero) {
+std::optional<size_t> LoneUnknown(const Dims& target) {
   std::optional<size_t> unknown;
   for (size_t axis = 0; axis < target.size(); ++axis) {
     const Dim& size = target[axis];
     if (!size.IsKnown() && !unknown) {
       unknown = axis;
-    } else if (!size.IsKnown() || size == 0 || (allow_zero && size.LowerBound() < 1)) {
+    } else if (!ProvablyDifferent(size, 0)) {
       return std::nullopt;
     }
   }
@@ -83,11 +101,13 @@ std::optional<Dims> ResolveReshape(const OperandView& reshape) {
       if (input && axis >= input->size()) throw refusal("a 0 has no size to copy");
       copied.push_back(static_cast<int64_t>(axis));
       size = input ? (*input)[axis] : Dim();
+    } else if (!allow_zero && !SurvivesZero(input, *written, axis)) {
+      size = Dim();
     }
   }
   if (!open) {
     ForgetPossibleWildcards(input.value_or(Dims{Dim()}), target);
-    open = LoneUnknown(target, allow_zero);
+    open = LoneUnknown(target);
   }
   if (!input) return target;
 
@@ -109,14 +129,18 @@ std::optional<Ints> SqueezedAxes(const OperandView& squeeze) {
   const std::optional<Dims> shape = squeeze.Shape(0);
   if (!shape) return std::nullopt;
   const auto rank = static_cast<int64_t>(shape->size());
-  if (squeeze.Has(1)) {
-    std::optional<Ints> axes = Ascending(squeeze.Axes(1, rank));
-    for (const int64_t axis : axes.value_or(Ints{})) {
+  if (squeeze.Has(1) && squeeze.List(1, "axes") != Dims()) {
+    // As in ONNX Runtime, an axis may be named twice, and an empty list counts as none.
+    const std::optional<Ints> listed = ToNumbers(squeeze.List(1, "axes").value_or(Dims(1)));
+    if (!listed) return std::nullopt;
+    std::set<int64_t> axes;
+    for (const int64_t axis : *listed) axes.insert(NormalizeAxis(axis, rank));
+    for (const int64_t axis : axes) {
       if (ProvablyDifferent((*shape)[axis], 1)) {
         throw InvalidArgument("cannot squeeze axis {} of {}", axis, ToString(*shape));
       }
     }
-    return axes;
+    return Ints(axes.begin(), axes.end());
   }
   Ints axes;
   for (int64_t axis = 0; axis < rank; ++axis) {

@@ -13,8 +13,8 @@ namespace tenon {
 // The axes [first, second) whose sizes a Shape returns, of an operand of `rank`.
 std::pair<int64_t, int64_t> ShapeAxes(const Node& shape, int64_t rank);
 
-// A Reshape's result, with its 0 and -1 worked out; empty if the rank is unknown. A symbolic size
-// in the target is taken to be non-zero, and so not to ask for a copy.
+// A Reshape's result, with its 0 and -1 worked out; empty if the rank is unknown. A computed size
+// that may be 0, and would then copy another, is unknown.
 std::optional<Dims> ResolveReshape(const OperandView& reshape);
 
 // The operand's axes that a Squeeze removes, ascending; empty if they are not known.

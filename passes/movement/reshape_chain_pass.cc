@@ -12,8 +12,7 @@
 namespace tenon::movement {
 namespace {
 
-// A 0 in the target copies from the Reshape's own operand. A size that differs from the operand's
-// is taken not to be 0, as it is by Reshape's type rule.
+// A 0 in the target, written or computed, copies from the Reshape's own operand.
 Verdict CopiesAlike(const Node& reshape, const Value& inner, const Value& x) {
   if (reshape.Int("allowzero") != 0) return true;
   const Dim length = reshape.input(1)->type().ElementCount();
@@ -25,9 +24,9 @@ Verdict CopiesAlike(const Node& reshape, const Value& inner, const Value& x) {
     const Dim& size = target[axis];
     const Dim copied = inner.dim(axis);
     const bool past_rank = inner.rank() >= 0 && axis >= inner.rank();
-    const bool may_copy =
-        !ProvablyDifferent(size, 0) && (size == 0 || size == copied || !(size - copied).IsKnown());
-    if (may_copy && !past_rank && copied != x.dim(axis)) {
+    const bool stays_zero =
+        reshape.output()->dim(axis) == size && ZeroImpliesZero(size, x.dim(axis));
+    if (!ProvablyDifferent(size, 0) && !stays_zero && !past_rank && copied != x.dim(axis)) {
       return Verdict::No(Format("entry {} of the target may be 0, which copies a size of '{}'",
                                 axis, inner.name()));
     }

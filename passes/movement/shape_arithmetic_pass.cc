@@ -3,6 +3,8 @@
 //   - elements that are all numbers are a constant;
 //   - Reshape, Expand and Slice can say "as the operand has it" with a constant;
 //   - what is left need be computed only once (size_table.h).
+// The more is known of the inputs' sizes, the further this goes, so that comes first
+// (size_facts.h).
 #include <algorithm>
 #include <deque>
 #include <limits>
@@ -11,6 +13,7 @@
 #include "ops/tensor/slicing.h"
 #include "passes/movement/passes.h"
 #include "passes/movement/rearrangement.h"
+#include "passes/movement/size_facts.h"
 #include "passes/movement/size_table.h"
 #include "rewrite/conditions.h"
 #include "support/errors.h"
@@ -141,6 +144,7 @@ void FixSliceBounds(Node& slice, size_t operand, Rewriter& rewriter) {
 
 void Run(PassContext& context) {
   Rewriter& rewriter = context.rewriter();
+  LearnSizeFacts(rewriter);
   std::vector<std::pair<const Node*, Verdict>> refusals;
   for (uint64_t settled = UINT64_MAX; settled != rewriter.count();) {
     settled = rewriter.count();

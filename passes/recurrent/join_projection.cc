@@ -42,7 +42,8 @@ bool MovesRows(const Node& node) {
   if (!node.Is("Reshape") || to.rank() <= from.rank()) return true;
   // A 0 in the place of the operand's last axis would copy the length of a row.
   const std::optional<Dims> sizes = KnownElements(node.input(1));
-  return sizes && sizes->at(from.rank() - 1).IsKnown() && sizes->at(from.rank() - 1) != 0;
+  const Dim size = sizes ? sizes->at(from.rank() - 1) : Dim();
+  return size == -1 || size == to.dim(from.rank() - 1);
 }
 
 Feed ReadFeed(const Node& cell) {

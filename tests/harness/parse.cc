@@ -1,5 +1,6 @@
 #include "formats/onnx/import.h"
 #include "ir/walk.h"
+#include "ops/named_sizes.h"
 #include "ops/rejection.h"
 #include "ops/verifier.h"
 #include "support/errors.h"
@@ -16,6 +17,8 @@ std::unique_ptr<Model> Parse(std::string_view text, int64_t opset) {
   for (const Node* node : AllNodes(model->graph())) {
     if (const Error* cause = RejectionOf(*node)) throw Error(*cause);
   }
+  // The test states that sizes of one name are equal.
+  AssumeNamedSizesEqual(*model);
   Verify(*model);
   return model;
 }

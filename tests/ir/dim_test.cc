@@ -37,6 +37,24 @@ TEST_CASE("bounds settle minima and broadcasts") {
   CHECK(ToString(Broadcast(kA, kB)) == "broadcast(a, b)");
 }
 
+TEST_CASE("a broadcast is the same in any order and grouping") {
+  const Dim c = Dim::Symbol("c");
+  const Dim all = Broadcast(Broadcast(kA, kB), c);
+  CHECK(Broadcast(kB, Broadcast(c, kA)) == all);
+  CHECK(Broadcast(Broadcast(c, kB), Broadcast(kA, c)) == all);
+  CHECK(Broadcast(all, Min(kB, 512)) == all);
+  CHECK(Broadcast(kA, kB) != all);
+}
+
+TEST_CASE("a product is zero only where one of its factors is") {
+  CHECK(ZeroImpliesZero(8 * kA, kA * kB));
+  CHECK(ZeroImpliesZero(2 * kA - 4, (kA - 2) * kB));
+  CHECK(ZeroImpliesZero(kA * Dim::Symbol("b", 1), kA));
+  CHECK_FALSE(ZeroImpliesZero(kA * kB, kA));
+  CHECK_FALSE(ZeroImpliesZero(Broadcast(kA, kB), kA));
+  CHECK_FALSE(ZeroImpliesZero(Dim(), kA));
+}
+
 TEST_CASE("a symbol whose name looks like an expression is still one symbol") {
   CHECK(Dim::Symbol("a + 1") != kA + 1);
   CHECK(Min(Dim::Symbol("a + 1"), kB) != Min(kA + 1, kB));

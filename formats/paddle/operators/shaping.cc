@@ -36,8 +36,8 @@ Expr FlattenRange(Call& op) {
   return x.Reshape(shape);
 }
 
-// Paddle removes only those of the axes that turn out to have size 1. Where that depends on the
-// input, the model's outputs follow it; other operators need a rank, and get the declared one.
+// Paddle removes only those of the axes that turn out to have size 1. A named axis of open size
+// must be 1, unless the result only leaves the model.
 Expr Squeeze(Call& op) {
   const Expr x = op.In("X");
   Ints named;
@@ -51,6 +51,10 @@ Expr Squeeze(Call& op) {
     (x.dim(axis) == 1 ? ones : open).push_back(axis);
     kept[axis] = 0;
   }
+  if (!open.empty() && named.empty()) {
+    op.translator().LetRankVary();
+    return x.Apply("Squeeze");
+  }
   if (!open.empty() && op.translator().OnlyLeaves(op.operation().Name())) {
     const Expr sizes = x.Sizes();
     const Expr stays = sizes.Apply("Equal", {1})
@@ -59,7 +63,7 @@ Expr Squeeze(Call& op) {
     return x.Apply("Reshape", {sizes.Apply("Compress", {stays}, {{"axis", 0}})},
                    {{"allowzero", 1}});
   }
-  if (!named.empty()) llvm::append_range(ones, open);
+  llvm::append_range(ones, open);
   llvm::sort(ones);
   return x.Squeeze(ones);
 }
