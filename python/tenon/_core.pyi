@@ -30,12 +30,12 @@ class Value:
     def producer(self) -> Node | None: ...
 
     @property
-    def users(self) -> list[Node]: ...
-
-    @property
     def is_output(self) -> bool: ...
 
     def __repr__(self) -> str: ...
+
+    @property
+    def users(self) -> list[Node]: ...
 
 class Node:
     """One operator, in its newest ONNX form."""
@@ -51,6 +51,11 @@ class Node:
     def name(self) -> str: ...
 
     @property
+    def erased(self) -> bool: ...
+
+    def __repr__(self) -> str: ...
+
+    @property
     def inputs(self) -> list[Value | None]:
         """None stands for an operand that is left out."""
 
@@ -60,11 +65,6 @@ class Node:
     @property
     def attributes(self) -> dict[str, object]:
         """With the operator's defaults."""
-
-    @property
-    def erased(self) -> bool: ...
-
-    def __repr__(self) -> str: ...
 
 class Graph:
     """A model's graph. A notebook shows it as a picture."""
