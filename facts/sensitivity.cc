@@ -127,12 +127,20 @@ bool IsLearned(const Value* operand) {
   return false;
 }
 
+enum class Noise : std::uint8_t {
+  kNone,
+  // After one layer with learned weights. Such a value is zero only by chance, but stays the same
+  // to the last bit in one runtime if nothing before it is rewritten.
+  kGeneric,
+  kNoisy,
+};
+
 // What is known of a node's results, from all that they are computed from.
 struct Trace {
   // The node is a layer with learned weights, or one lies before it.
   bool learned = false;
-  bool noisy = false;
-  // The node is a layer that makes noise of its own.
+  Noise noise = Noise::kNone;
+  // The node is a layer whose result is noisy whatever its operands.
   bool makes_noise = false;
 };
 
@@ -183,16 +191,16 @@ struct Sensitivity::State {
 
   void FollowForwards(const Node& node) {
     Trace trace;
-    bool all_noisy = true;
+    Noise least = Noise::kNoisy;
     ForEachSource(node, [&](const Value* source) {
       const Trace before = traces.lookup(source ? source->producer() : nullptr);
       trace.learned |= before.learned;
-      trace.noisy |= before.noisy;
-      all_noisy &= before.noisy || !IsReal(source);
+      trace.noise = std::max(trace.noise, before.noise);
+      if (IsReal(source)) least = std::min(least, before.noise);
     });
     const Flow flow = BehaviourOf(node).flow;
-    if (flow == Flow::kFlattens || (flow == Flow::kSelects && !all_noisy) || !IsReal(node.output()))
-      trace.noisy = false;
+    if (flow == Flow::kSelects) trace.noise = std::min(trace.noise, least);
+    if (flow == Flow::kFlattens || !IsReal(node.output())) trace.noise = Noise::kNone;
     if (flow == Flow::kLayer) AddWeights(node, trace);
     if (trace.learned) traces[&node] = trace;
   }
@@ -207,7 +215,8 @@ struct Sensitivity::State {
         weights && (weights->ProducedBy("DequantizeLinear") ||
                     (IsInteger(weights->dtype()) && BitWidth(weights->dtype()) == 8));
     trace.makes_noise = quantized || (learned && trace.learned);
-    trace.noisy |= trace.makes_noise;
+    if (learned) trace.noise = Noise::kGeneric;
+    if (trace.makes_noise) trace.noise = Noise::kNoisy;
     trace.learned |= learned || quantized;
   }
 
@@ -216,8 +225,9 @@ struct Sensitivity::State {
       const auto [node, reach] = pending.back();
       pending.pop_back();
       const Trace trace = traces.lookup(node);
-      if (reach.gain != Gain::kSteps && trace.noisy) continue;
-      if (reach.gain == Gain::kPole && CannotCancel(*node)) continue;
+      if (reach.gain != Gain::kSteps && trace.noise == Noise::kNoisy) continue;
+      if (reach.gain == Gain::kPole && (trace.noise != Noise::kNone || CannotCancel(*node)))
+        continue;
       // Such a layer is what narrowing is for.
       if (trace.makes_noise && narrows) continue;
       Reach& known = sensitive[node];

@@ -97,7 +97,7 @@ Values NeededOperands(const Match& m) {
 
 // LayerNormalization keeps a zero bias: runtimes look for it when they fuse.
 Rule DefaultOperands() {
-  Rule rule("default_operands", Numerics::kReassociates);
+  Rule rule("default_operands", Numerics::kExact);
   rule.Root({"Conv", "ConvTranspose", "Gemm", "RNN", "GRU", "LSTM"}, {rule.Rest()});
   const Derived<Values> operands = rule.Derive(NeededOperands);
   rule.Where([=](const Match& m) { return m[operands] != m.root().inputs(); });

@@ -52,6 +52,7 @@ TEST_CASE("sensitivity: it ends where a network's values are noisy") {
   CHECK(Sensitive(network + "y = Sin(d)") == "");
   CHECK(Sensitive(network + "y = Sin(d)", RoundingChange::kNarrowing) == "d");
   CHECK(Sensitive("a = MatMul(x, w) d = Mul(a, k) y = Greater(d, k)") == "a d");
+  CHECK(Sensitive("a = MatMul(x, w) d = Mul(a, k) y = Reciprocal(d)") == "");
   // Saturated values, sizes and other operands of a Concat are exact.
   CHECK(Sensitive(network + "s = Sigmoid(d) m = Mul(s, k) y = Less(m, k)") == "s m");
   CHECK(Sensitive(network + "s = Shape(d) f = Cast<to = 1>(s) m = Mul(f, k) y = Less(m, k)") ==
