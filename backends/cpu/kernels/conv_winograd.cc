@@ -1,7 +1,13 @@
 // Tiles go by in blocks that fit the cache. A block's pixels are transformed; each of the 36 points
 // is then a product of [tiles, inputs] and [inputs, outputs]; and the sums are transformed back.
+//
+// The transforms mix all 36 pixels of a tile, so each result has the rounding error of the largest,
+// even if that lies outside its window. A tile with a NaN, an infinity or a pixel that dwarfs some
+// window is therefore convolved directly.
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <vector>
 
 #include "backends/cpu/kernels/conv.h"
@@ -13,6 +19,18 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kTaps = 9;
+constexpr int64_t kMostTilesPerBlock = 60;
+// How many times a window's sum of squares that of its whole tile may be. It is 4 for an even
+// image.
+constexpr float kMostContrast = 1024;
+
+// The pixels of a tile, row by row.
+using Pixels = std::array<const float*, kWinogradPoints>;
+
+// The place among them of a tap of the window of one result.
+int64_t PixelUnder(int64_t row, int64_t column, int64_t tap) {
+  return (row + tap / 3) * kWinogradSide + column + tap % 3;
+}
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
@@ -54,7 +72,7 @@ class Winograd {
         zeros_(conv.inputs),
         weights_(PackWeights(conv, scratch_)) {
     // Wide layers take larger blocks, since each block reads all of the weights.
-    const int64_t most_tiles = conv.inputs * conv.outputs <= 64 * 64 ? 24 : 60;
+    const int64_t most_tiles = conv.inputs * conv.outputs <= 64 * 64 ? 24 : kMostTilesPerBlock;
     threads_share_blocks_ = tiles_ < threads_ * most_tiles;
     block_ = std::min(tiles_, most_tiles);
     // The spare cache line keeps the 36 points out of one another's cache sets.
@@ -85,6 +103,17 @@ class Winograd {
     int64_t image, row, column;
   };
 
+  // How many of the tile's results lie within the image.
+  int64_t HeightAt(const Corner& corner) const {
+    return std::min<int64_t>(kWinogradTile, y_[2] - corner.row);
+  }
+  int64_t WidthAt(const Corner& corner) const {
+    return std::min<int64_t>(kWinogradTile, y_[3] - corner.column);
+  }
+  int64_t OffsetOf(const Corner& corner) const {
+    return ((corner.image * y_[2] + corner.row) * y_[3] + corner.column) * y_[1];
+  }
+
   Corner CornerOf(int64_t tile) const {
     return {tile / tiles_across_ / tiles_down_, tile / tiles_across_ % tiles_down_ * kWinogradTile,
             tile % tiles_across_ * kWinogradTile};
@@ -95,9 +124,10 @@ class Winograd {
     const int threads = threads_share_blocks_ ? threads_ : 1;
     const int64_t inputs = x_[1], outputs = y_[1];
     float* sums = points + kWinogradPoints * input_step_;
+    std::array<bool, kMostTilesPerBlock> even = {};
     ParallelFor(threads, tiles, kWinogradPoints * inputs, [&](int64_t first, int64_t end) {
       for (int64_t i = first; i < end; ++i)
-        ReadTile(buffers, CornerOf(first_tile + i), points + i * inputs);
+        even[i] = ReadTile(buffers, CornerOf(first_tile + i), points + i * inputs);
     });
     ParallelInPieces(
         threads, kWinogradPoints, tiles * inputs * outputs / 8, /*unit=*/1,
@@ -114,13 +144,15 @@ class Winograd {
           }
         });
     ParallelFor(threads, tiles, kWinogradPoints * outputs, [&](int64_t first, int64_t end) {
-      for (int64_t i = first; i < end; ++i)
-        WriteTile(buffers, CornerOf(first_tile + i), sums + i * outputs);
+      for (int64_t i = first; i < end; ++i) {
+        const Corner corner = CornerOf(first_tile + i);
+        even[i] ? WriteTile(buffers, corner, sums + i * outputs) : ConvolveTile(buffers, corner);
+      }
     });
   }
 
-  void ReadTile(const Buffers& buffers, const Corner& corner, float* points) const {
-    const float* pixels[kWinogradPoints];
+  Pixels PixelsAt(const Buffers& buffers, const Corner& corner) const {
+    Pixels pixels;
     for (int i = 0; i < kWinogradPoints; ++i) {
       const int64_t row = corner.row + i / kWinogradSide - pads_[0];
       const int64_t column = corner.column + i % kWinogradSide - pads_[1];
@@ -128,18 +160,78 @@ class Winograd {
       pixels[i] = inside ? buffers.In(0) + ((corner.image * x_[2] + row) * x_[3] + column) * x_[1]
                          : zeros_.data();
     }
-    Windows().winograd_input(pixels, x_[1], points, input_step_);
+    return pixels;
+  }
+
+  // Returns whether the tile is even enough for the points to be of use.
+  bool ReadTile(const Buffers& buffers, const Corner& corner, float* points) const {
+    const Pixels pixels = PixelsAt(buffers, corner);
+    const float squares = Windows().winograd_input(pixels.data(), x_[1], points, input_step_);
+    if (!std::isfinite(squares)) return false;
+    const float least = squares / kMostContrast;
+    const auto squares_at = [&](int64_t pixel) {
+      return Windows().sum_of_squares(pixels[pixel], x_[1]);
+    };
+    // Every window has one of the four middle pixels, which settle most tiles.
+    const auto suffices = [&](int64_t row, int64_t column) {
+      return squares_at(row * kWinogradSide + column) >= least;
+    };
+    if (suffices(2, 2) && suffices(2, 3) && suffices(3, 2) && suffices(3, 3)) return true;
+
+    std::array<float, kWinogradPoints> by_pixel;
+    for (int pixel = 0; pixel < kWinogradPoints; ++pixel) by_pixel[pixel] = squares_at(pixel);
+    for (int64_t row = 0; row < HeightAt(corner); ++row) {
+      for (int64_t column = 0; column < WidthAt(corner); ++column) {
+        float window = 0;
+        for (int64_t tap = 0; tap < kTaps; ++tap) window += by_pixel[PixelUnder(row, column, tap)];
+        // An empty window, as sparse images have, gives no scale. It counts as one pixel of ones.
+        if ((window == 0 ? static_cast<float>(x_[1]) : window) < least) return false;
+      }
+    }
+    return true;
   }
 
   void WriteTile(const Buffers& buffers, const Corner& corner, const float* sums) const {
-    const int64_t offset = ((corner.image * y_[2] + corner.row) * y_[3] + corner.column) * y_[1];
+    const int64_t offset = OffsetOf(corner);
     const float* residual = buffers.In(Convolution::kResidual);
     Windows().winograd_output(
         sums, output_step_, y_[1],
         {buffers.In(Convolution::kBias), residual ? residual + offset : nullptr, activation_},
-        std::min<int64_t>(kWinogradTile, y_[2] - corner.row),
-        std::min<int64_t>(kWinogradTile, y_[3] - corner.column), buffers.Out() + offset,
-        y_[3] * y_[1]);
+        HeightAt(corner), WidthAt(corner), buffers.Out() + offset, y_[3] * y_[1]);
+  }
+
+  // The weights as they lie, [outputs, inputs * taps], times a column for each result's window.
+  void ConvolveTile(const Buffers& buffers, const Corner& corner) const {
+    const Pixels pixels = PixelsAt(buffers, corner);
+    const int64_t width = WidthAt(corner), results = HeightAt(corner) * width;
+    const int64_t outputs = y_[1], depth = x_[1] * kTaps;
+    std::vector<float> windows(depth * results), sums(outputs * results);
+    for (int64_t result = 0; result < results; ++result) {
+      for (int64_t tap = 0; tap < kTaps; ++tap) {
+        const float* pixel = pixels[PixelUnder(result / width, result % width, tap)];
+        for (int64_t c = 0; c < x_[1]; ++c)
+          windows[(c * kTaps + tap) * results + result] = pixel[c];
+      }
+    }
+    Multiply({.rows = outputs,
+              .columns = results,
+              .depth = depth,
+              .a = buffers.In(Convolution::kWeights),
+              .a_step = depth,
+              .b = Panels::InPlace(windows.data(), results),
+              .c = sums.data(),
+              .c_step = results});
+    const float* bias = buffers.In(Convolution::kBias);
+    const float* residual = buffers.In(Convolution::kResidual);
+    for (int64_t result = 0; result < results; ++result) {
+      const int64_t at = OffsetOf(corner) + (result / width * y_[3] + result % width) * outputs;
+      for (int64_t c = 0; c < outputs; ++c) {
+        const float sum =
+            sums[c * results + result] + (bias ? bias[c] : 0) + (residual ? residual[at + c] : 0);
+        buffers.Out()[at + c] = std::min(std::max(sum, activation_.low), activation_.high);
+      }
+      activation_.then.InPlace(buffers.Out() + at, 1, outputs, 0);
+    }
   }
 
   int threads_;

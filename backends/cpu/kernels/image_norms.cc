@@ -113,9 +113,9 @@ Kernel MakeLocalResponseNorm(const KernelRequest& request) {
       for (int64_t at = first * channels; at < end * channels; at += channels) {
         const Plane::Operand pixel = {const_cast<float*>(buffers.In(0)) + at, 0, 1};
         multiply({1, channels, {{squares + before, 0, 1}, pixel, pixel}});
-        Rows().reduce_columns(Reduction::kSum, squares, before + after + 1, 1, channels, share,
-                              sums);
-        for (int64_t c = 0; c < channels; ++c) sums[c] += bias;
+        Rows().reduce_columns(Reduction::kSum, squares, before + after + 1, 1, channels,
+                              /*divisor=*/1, sums);
+        for (int64_t c = 0; c < channels; ++c) sums[c] = sums[c] * share + bias;
         log.InPlace(sums, 1, channels, 0);
         for (int64_t c = 0; c < channels; ++c) sums[c] *= power;
         exp.InPlace(sums, 1, channels, 0);

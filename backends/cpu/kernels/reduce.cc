@@ -23,24 +23,25 @@ struct Stage {
   int64_t inner = 1;
   ScratchPlan::Part result = {};
 
-  void Run(int threads, Reduction reduction, float scale, const float* x, float* y) const {
+  void Run(int threads, Reduction reduction, float divisor, const float* x, float* y) const {
     const RowRoutines& rows = Rows();
     if (inner == 1) {
       return ParallelFor(threads, outer, size, [&](int64_t first, int64_t end) {
         for (int64_t i = first; i < end; ++i)
-          y[i] = rows.reduce(reduction, x + i * size, size) * scale;
+          y[i] = rows.reduce(reduction, x + i * size, size) / divisor;
       });
     }
     constexpr int64_t kChunk = 64;
     const int64_t chunks = (inner + kChunk - 1) / kChunk;
-    ParallelFor(
-        threads, outer * chunks, size * std::min(inner, kChunk), [&](int64_t first, int64_t end) {
-          for (int64_t item = first; item < end; ++item) {
-            const int64_t slab = item / chunks, column = item % chunks * kChunk;
-            rows.reduce_columns(reduction, x + slab * size * inner + column, size, inner,
-                                std::min(kChunk, inner - column), scale, y + slab * inner + column);
-          }
-        });
+    ParallelFor(threads, outer * chunks, size * std::min(inner, kChunk),
+                [&](int64_t first, int64_t end) {
+                  for (int64_t item = first; item < end; ++item) {
+                    const int64_t slab = item / chunks, column = item % chunks * kChunk;
+                    rows.reduce_columns(reduction, x + slab * size * inner + column, size, inner,
+                                        std::min(kChunk, inner - column), divisor,
+                                        y + slab * inner + column);
+                  }
+                });
   }
 };
 
@@ -73,11 +74,16 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
                               : op == "ReduceMin"       ? Reduction::kMin
                                                         : Reduction::kSum;
   const bool averages = op == "ReduceMean" || op == "GlobalAveragePool";
+  int64_t terms = 1;
+  for (const Stage& stage : stages) terms *= averages ? stage.size : 1;
+  // A product with the reciprocal would not make 1 of 41 ones.
+  const auto divisor = static_cast<float>(terms);
   const auto run = [=, threads = request.threads](const Buffers& buffers) {
     const float* from = buffers.In(0);
     for (const Stage& stage : stages) {
-      float* to = &stage == &stages.back() ? buffers.Out() : stage.result.In(buffers);
-      stage.Run(threads, reduction, averages ? 1 / static_cast<float>(stage.size) : 1, from, to);
+      const bool is_last = &stage == &stages.back();
+      float* to = is_last ? buffers.Out() : stage.result.In(buffers);
+      stage.Run(threads, reduction, is_last ? divisor : 1, from, to);
       from = to;
     }
   };

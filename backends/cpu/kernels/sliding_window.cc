@@ -21,7 +21,7 @@ SlidingWindow::SlidingWindow(int threads, const Ints& image, const Window& windo
       const int64_t counted =
           counts_pads ? taps_below(size + window.pads_end[index].number()) : inside;
       axis.spans.push_back({(start + skipped * dilation) * image_size_, skipped, inside,
-                            1 / static_cast<float>(counted)});
+                            static_cast<float>(counted)});
       has_empty_window_ |= inside == 0;
     }
     if (slot + 1 < kMaxAxes) most_lines_ *= std::min(axis.taps, size);
@@ -66,7 +66,7 @@ void SlidingWindow::ForRows(const Buffers& buffers, int64_t first, int64_t end,
            width.tap_step,
            width.spans,
            {lines, count},
-           deep.share * down.share,
+           deep.counted * down.counted,
            sweep_,
            zeros_.data()},
           row * std::ssize(width.spans) * channels_);

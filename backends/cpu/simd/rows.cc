@@ -77,7 +77,7 @@ std::pair<float, float> RangeAroundZero(const float* x, int64_t size) {
 }
 
 template <Reduction kReduction>
-void ReduceColumnsBy(const float* x, int64_t rows, int64_t step, int64_t columns, float scale,
+void ReduceColumnsBy(const float* x, int64_t rows, int64_t step, int64_t columns, float divisor,
                      float* y) {
   // Few enough rows that their cache lines last from one column to the next.
   const int64_t run = columns > kLanes ? 32 : kRun;
@@ -94,23 +94,37 @@ void ReduceColumnsBy(const float* x, int64_t rows, int64_t step, int64_t columns
       if (i < end) even = Combine<kReduction>(even, LoadUpTo(x + i * step + j, count));
       Vec total = Combine<kReduction>(even, odd);
       if (first > 0) total = Combine<kReduction>(total, LoadUpTo(y + j, count));
-      StoreUpTo(end == rows ? total * Splat(scale) : total, y + j, count);
+      StoreUpTo(end == rows ? total / Splat(divisor) : total, y + j, count);
     }
   }
 }
 
 void ReduceColumns(Reduction reduction, const float* x, int64_t rows, int64_t step, int64_t columns,
-                   float scale, float* y) {
+                   float divisor, float* y) {
   const auto reduce = reduction == Reduction::kSum   ? ReduceColumnsBy<Reduction::kSum>
                       : reduction == Reduction::kMax ? ReduceColumnsBy<Reduction::kMax>
                                                      : ReduceColumnsBy<Reduction::kMin>;
-  reduce(x, rows, step, columns, scale, y);
+  reduce(x, rows, step, columns, divisor, y);
+}
+
+// Sums the distances from the first element, so that the mean of equal numbers is exact. A
+// normalisation would divide any error in it by a deviation of nearly zero.
+float Mean(const float* x, int64_t size) {
+  const Vec first = Splat(*x);
+  const float offsets = ReduceTerms<Reduction::kSum>(
+      size, [=](int64_t i, int64_t count) HWY_ATTR { return LoadUpTo(x + i, count) - first; });
+  return *x + offsets / static_cast<float>(size);
 }
 
 void ColumnMoments(const float* x, int64_t rows, int64_t columns, float* means, float* squares) {
-  ReduceColumns(Reduction::kSum, x, rows, columns, columns, 1 / static_cast<float>(rows), means);
   for (int64_t j = 0; j < columns; j += kLanes) {
-    const Vec mean = LoadUpTo(means + j, columns - j);
+    // As in Mean.
+    const Vec first = LoadUpTo(x + j, columns - j);
+    Vec offsets = Splat(0), others = offsets;
+    for (int64_t i = 1; i < rows; ++i)
+      others = std::exchange(offsets, LoadUpTo(x + i * columns + j, columns - j) - first + others);
+    const Vec mean = first + (offsets + others) / Splat(static_cast<float>(rows));
+    StoreUpTo(mean, means + j, columns - j);
     Vec sum = Splat(0), other = sum;
     for (int64_t i = 0; i < rows; ++i) {
       const Vec centred = LoadUpTo(x + i * columns + j, columns - j) - mean;
@@ -159,7 +173,7 @@ void Normalize(const Normalization& how, const float* x, const float* scale, con
                float* y) {
   const int64_t size = how.size;
   const auto terms = static_cast<float>(size);
-  const Vec mean = Splat(how.centres ? ReduceRow<Reduction::kSum>(x, size) / terms : 0);
+  const Vec mean = Splat(how.centres ? Mean(x, size) : 0);
   const float squares = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
     const Vec centred = LoadUpTo(x + i, count) - mean;
     return centred * centred;

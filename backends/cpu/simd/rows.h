@@ -45,9 +45,9 @@ struct RowRoutines {
   float (*reduce)(Reduction reduction, const float* x, int64_t size);
   // The least and the greatest of them and 0. NaN is passed over.
   std::pair<float, float> (*range_around_zero)(const float* x, int64_t size);
-  // y[j] = scale * the reduction over i of x[i * step + j].
+  // y[j] = the reduction over i of x[i * step + j], divided by `divisor`.
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t rows, int64_t step,
-                         int64_t columns, float scale, float* y);
+                         int64_t columns, float divisor, float* y);
   // Of each column of a row-major matrix: its mean, and the sum of its squared distances from that.
   void (*column_moments)(const float* x, int64_t rows, int64_t columns, float* means,
                          float* squares);

@@ -36,10 +36,10 @@ HWY_INLINE void PoolPixel(const WindowRow& row, const TapSpan& span, int64_t cha
       }
     }
   }
-  const Vec share = Splat(span.share * row.share);
+  const Vec counted = Splat(span.counted * row.counted);
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    StoreUpTo(kAverages ? totals[v] * share : totals[v], y + channel + v * kLanes, lanes);
+    StoreUpTo(kAverages ? totals[v] / counted : totals[v], y + channel + v * kLanes, lanes);
   }
 }
 
@@ -211,16 +211,32 @@ HWY_FLATTEN void WinogradWeights(const float* taps, int64_t size, float* points,
   }
 }
 
-HWY_FLATTEN void WinogradInput(const float* const* pixels, int64_t channels, float* points,
-                               int64_t point_step) {
+HWY_FLATTEN float WinogradInput(const float* const* pixels, int64_t channels, float* points,
+                                int64_t point_step) {
+  Vec squares = Splat(0), of_column = squares;
   for (int64_t i = 0; i < channels; i += kLanes) {
     TransformTile<kWinogradSide, kWinogradSide, TransformInput>(
-        [=](int row, int column)
-            HWY_ATTR { return LoadUpTo(pixels[row * kWinogradSide + column] + i, channels - i); },
+        [=, &squares, &of_column](int row, int column) HWY_ATTR {
+          const Vec value = LoadUpTo(pixels[row * kWinogradSide + column] + i, channels - i);
+          // Each column has a sum of its own, to hide the latency.
+          of_column = row == 0 ? value * value : hn::MulAdd(value, value, of_column);
+          if (row == kWinogradSide - 1) squares = squares + of_column;
+          return value;
+        },
         [=](int row, int column, Vec value) HWY_ATTR {
           StoreUpTo(value, points + (row * kWinogradSide + column) * point_step + i, channels - i);
         });
   }
+  return hn::ReduceSum(kTag, squares);
+}
+
+float SumOfSquares(const float* pixel, int64_t channels) {
+  Vec squares = Splat(0);
+  for (int64_t i = 0; i < channels; i += kLanes) {
+    const Vec value = LoadUpTo(pixel + i, channels - i);
+    squares = hn::MulAdd(value, value, squares);
+  }
+  return hn::ReduceSum(kTag, squares);
 }
 
 HWY_FLATTEN void WinogradOutput(const float* points, int64_t point_step, int64_t channels,
@@ -248,7 +264,8 @@ HWY_FLATTEN void WinogradOutput(const float* points, int64_t point_step, int64_t
 }  // namespace
 
 void GetWindowRoutines(WindowRoutines& routines) {
-  routines = {Pool<false>, Pool<true>, Depthwise, WinogradWeights, WinogradInput, WinogradOutput};
+  routines = {Pool<false>,   Pool<true>,     Depthwise,   WinogradWeights,
+              WinogradInput, WinogradOutput, SumOfSquares};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

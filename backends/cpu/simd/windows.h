@@ -15,8 +15,8 @@ struct TapSpan {
   int64_t offset;
   int64_t first_tap;
   int64_t taps;
-  // One over the count that an average divides by.
-  float share;
+  // The count that an average divides by.
+  float counted;
 };
 
 // A row of the image that a window covers, and the number of its first tap in the whole window.
@@ -40,8 +40,8 @@ struct WindowRow {
   // One per pixel of the result.
   std::span<const TapSpan> spans;
   std::span<const WindowLine> lines;
-  // The product of the other axes' shares.
-  float share;
+  // The product of the other axes' counts.
+  float counted;
   Sweep sweep;
   // A pixel of padding.
   const float* zeros;
@@ -69,14 +69,15 @@ struct WindowRoutines {
 
   // From 9 arrays of `size`, one per tap, to 36, one per point, that are `point_step` apart.
   void (*winograd_weights)(const float* taps, int64_t size, float* points, int64_t point_step);
-  // From 36 pixels, row by row, to the 36 points.
-  void (*winograd_input)(const float* const* pixels, int64_t channels, float* points,
-                         int64_t point_step);
+  // From 36 pixels, row by row, to the 36 points. Returns the sum of the pixels' squares.
+  float (*winograd_input)(const float* const* pixels, int64_t channels, float* points,
+                          int64_t point_step);
   // From the 36 points to the first `height` by `width` results of a tile. The residual is laid out
   // like `y`.
   void (*winograd_output)(const float* points, int64_t point_step, int64_t channels,
                           const SumEnds& ends, int64_t height, int64_t width, float* y,
                           int64_t row_step);
+  float (*sum_of_squares)(const float* pixel, int64_t channels);
 };
 
 const WindowRoutines& Windows();

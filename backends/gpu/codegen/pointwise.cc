@@ -41,7 +41,7 @@ constexpr Formula kCheap[] = {
     {"LessOrEqual", "{0} <= {1}", "{0} <= {1}"},
     {"Max", "max_nan({0}, {1})", "{0} > {1} ? {0} : {1}"},
     {"Min", "min_nan({0}, {1})", "{0} < {1} ? {0} : {1}"},
-    {"Mul", "{0} * {1}", "(u64){0} * (u64){1}"},
+    {"Mul", "mul_rn({0}, {1})", "(u64){0} * (u64){1}"},
     {"Neg", "-{0}", "0 - (u64){0}"},
     {"Not", {}, "!{0}"},
     {"Or", {}, "{0} || {1}"},
@@ -161,8 +161,8 @@ std::string Power(const Site& site, const Indices& at) {
   if (!IsFloat(site.out().dtype)) site.writer.Helper("integer_power", kIntegerPower);
   const Tensor& exponent = site.in(1).contents;
   const double known = exponent.defined() && exponent.size() == 1 ? exponent.DoubleAt(0) : 0;
-  const std::string_view real = known == 2   ? "{0} * {0}"
-                                : known == 3 ? "{0} * {0} * {0}"
+  const std::string_view real = known == 2   ? "mul_rn({0}, {0})"
+                                : known == 3 ? "mul_rn({0} * {0}, {0})"
                                              : "pow({0}, (float){1})";
   return Apply({"Pow", real, "integer_power({0}, {1})"}, site, at);
 }
@@ -183,16 +183,12 @@ std::string Clip(const Site& site, const Indices& at) {
   std::string value = site.read(0, at);
   for (const size_t operand : {1, 2}) {
     const bool low = operand == 1;
-    if (IsFloat(dtype)) {
-      const std::string bound =
-          site.request.Has(operand)
-              ? site.ReadScalar(operand)
-              : Literal(static_cast<float>(low ? Lowest(dtype) : Highest(dtype)));
-      value = site.Let(Format("{}_nan({}, {})", low ? "max" : "min", value, bound));
-    } else if (site.request.Has(operand)) {
-      value = site.Let(
-          Format("{0} {2} {1} ? {1} : {0}", value, site.ReadScalar(operand), low ? '<' : '>'));
-    }
+    if (!site.request.Has(operand) && !IsFloat(dtype)) continue;
+    const std::string bound =
+        site.request.Has(operand)
+            ? site.ReadScalar(operand)
+            : Literal(static_cast<float>(low ? Lowest(dtype) : Highest(dtype)));
+    value = site.Let(Format("{0} {2} {1} ? {1} : {0}", value, bound, low ? '<' : '>'));
   }
   return value;
 }
@@ -276,7 +272,7 @@ Verdict SupportsQuantize(const Node& node) {
 
 std::string Dequantize(const Site& site, const Indices& at) {
   const std::string x = site.read(0, at), zero = QuantizationParameter(site, 2, at);
-  return site.Let(Format("(float)(({}){} - {}) * {}",
+  return site.Let(Format("mul_rn((float)(({}){} - {}), {})",
                          BitWidth(site.in(0).dtype) < 32 ? "int" : "i64", x, zero,
                          QuantizationParameter(site, 1, at)));
 }
