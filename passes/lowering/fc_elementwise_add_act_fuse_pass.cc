@@ -1,6 +1,10 @@
 // A product with constant weights becomes a tenon.FullyConnected, which then absorbs, in this
 // order, a bias, a residual and an activation.
 
+#include <llvm/ADT/DenseMap.h>
+
+#include <memory>
+
 #include "eval/indexing.h"
 #include "passes/lowering/epilogue_rules.h"
 #include "passes/lowering/lowering_passes.h"
@@ -25,7 +29,9 @@ Value* AsList(Rewriter& rewriter, Value* bias) {
   return rewriter.Constant(bias->constant()->Reshaped({bias->constant()->size()}), bias->name());
 }
 
+// The rule serves one run of the pass, in which a shared weight is transposed once.
 Rule FromProduct() {
+  const auto transposes = std::make_shared<llvm::DenseMap<const Value*, Value*>>();
   Rule rule("product_to_fully_connected", Numerics::kExact);
   const Var x = rule.Value("x"), w = rule.Value("w"), bias = rule.OptionalValue("bias");
   const NodeVar product = rule.Root({"MatMul", "Gemm"}, {x, w, bias});
@@ -39,6 +45,7 @@ Rule FromProduct() {
     const Node& node = m.root();
     if (node.Is("MatMul")) return true;
     if (node.Int("transA") != 0) return Verdict::No("x is transposed");
+    if (m[x]->rank() != 2) return Verdict::No("x may be a vector, which Gemm takes for a row");
     const bool unscaled = node.Float("alpha") == 1 && (!m.Has(bias) || node.Float("beta") == 1);
     return unscaled ? Verdict(true) : Verdict::No("alpha or beta is not 1");
   });
@@ -49,7 +56,10 @@ Rule FromProduct() {
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     Values inputs = {m[x], m[w]};
     if (m.root().IntOr("transB", 0) != 0) {
-      inputs[1] = rewriter.Constant(Transposed(m.Constant(w), {1, 0}), m[w]->name());
+      Value*& transposed = (*transposes)[m[w]];
+      if (!transposed || !transposed->constant())
+        transposed = rewriter.Constant(Transposed(m.Constant(w), {1, 0}), m[w]->name());
+      inputs[1] = transposed;
     }
     if (m.Has(bias)) inputs.push_back(AsList(rewriter, m[bias]));
     return rewriter.Emit(kFused, inputs);
@@ -77,8 +87,10 @@ PassDef FcElementwiseAddActFusePass() {
   return PassDef("fc_elementwise_add_act_fuse_pass",
                  "Joins a product with constant weights, its bias, a residual and an activation.")
       .Example("Gelu(Add(MatMul(x, w), b))", "tenon.FullyConnected<activation = Gelu>(x, w, b)")
-      .Applies({FromProduct(), AbsorbBias(), AbsorbResidual(kFused, kFused),
-                AbsorbActivation(kFused, kFused)});
+      .Applies([](const Options&) -> Rules {
+        return {FromProduct(), AbsorbBias(), AbsorbResidual(kFused, kFused),
+                AbsorbActivation(kFused, kFused)};
+      });
 }
 
 }  // namespace tenon

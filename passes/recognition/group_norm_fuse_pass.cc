@@ -38,6 +38,12 @@ Rule GroupNorm() {
   });
   rule.Require("shape_restored", HasSameShape(restored, x));
   RequireOperator(rule, "GroupNormalization", x);
+  // The standard's function body, which runtimes expand, subtracts the square of the mean from the
+  // mean of the squares. On a flat image that cancels to noise, or to a negative variance.
+  rule.Require("stable_on_target", [](const Match& m) {
+    return m.target().runs ? Verdict(true)
+                           : Verdict::No("other runtimes lose the variance of a flat image");
+  });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     const auto per_channel = [&](Var list) {
       return rw.Constant(PerChannel(m.Constant(list), m[x]->dim(1).number()), m[list]->name());
@@ -52,7 +58,9 @@ Rule GroupNorm() {
 }  // namespace
 
 PassDef GroupNormFusePass() {
-  return PassDef("group_norm_fuse_pass", "Finds group normalisation, with its scale and bias.")
+  return PassDef(
+             "group_norm_fuse_pass",
+             "Finds group normalisation, with its scale and bias, for a target that tenon runs.")
       .Example(
           "Reshape(InstanceNormalization(Reshape(x, [0, groups, -1])), Shape(x)) * scale + bias",
           "GroupNormalization(x, scale, bias)")

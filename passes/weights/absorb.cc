@@ -1,7 +1,9 @@
 #include "passes/weights/absorb.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
+#include <ranges>
 
 #include "passes/weights/layer.h"
 #include "rewrite/conditions.h"
@@ -10,11 +12,14 @@
 namespace tenon::weights {
 namespace {
 
-// Larger weights are not copied for the sake of one elementwise node.
+// All the copies that folding makes of one shared weight may take this much, whatever else holds.
 constexpr size_t kMaxCopiedBytes = 64 << 10;
-// The rounding error that a shift may leave in a sum from which it then cancels. In float32 that
-// allows for the mean of an 8-bit image.
-constexpr double kMaxShiftError = 0x1p-15;
+// A head that serves each level of a feature pyramid, or a twin network, has no more readers.
+constexpr size_t kFewReaders = 6;
+// Equal copies take memory until they are shared again.
+constexpr size_t kMostPassingCopies = 16;
+// The rounding error that a shift of its own may leave in a value from which it then cancels.
+constexpr double kMaxShiftError = kLargestCancelling * 0x1p-23;
 // From the last step of a spelt-out GELU or normalisation back to its Erf, Tanh or Sqrt.
 constexpr int kMaxFormulaDepth = 5;
 
@@ -28,6 +33,25 @@ const Node* FormulaCore(const Value& value, int depth) {
     if (const Node* core = FormulaCore(*input, depth - 1)) return core;
   }
   return nullptr;
+}
+
+// How much the constant factors that directly follow `value` enlarge it; at least 1.
+double GainAfter(const Value& value) {
+  double gain = 1;
+  const Value* end = &value;
+  for (int depth = 0; depth < kMaxFormulaDepth; ++depth) {
+    const Node* step = end->OnlyUser();
+    if (!step || !Has(*step, Trait::kElementwise)) break;
+    const Value* other = step->input(step->input(0) == end ? 1 : 0);
+    if (other && other->constant() && (step->Is("Mul") || step->Is("Div"))) {
+      double largest = 1;
+      for (const double factor : other->constant()->ToDoubles())
+        largest = std::max(largest, std::abs(step->Is("Mul") ? factor : 1 / factor));
+      gain *= largest;
+    }
+    end = step->output();
+  }
+  return gain;
 }
 
 // The places in the pattern, and what is read from them.
@@ -94,6 +118,25 @@ Verdict KeepsRounding(const Layer& layer, const Affine& affine, DType dtype) {
   return true;
 }
 
+// The source subtracts first, which is exact for values near the shift. Folded, it is the products
+// that cancel.
+Verdict CancelsNothingLarge(const Match& m, const Parts& p, Side side) {
+  const Layer& layer = *m[p.layer];
+  const Affine& affine = *m[p.affine];
+  double largest = 0;
+  if (side == Side::kInput && affine.Shifts()) {
+    largest = std::abs(layer.gain) * LargestPartialSum(m.Constant(p.w), layer.view, affine.shift);
+  } else if (side == Side::kOutput && !m.node(p.step).Is("BatchNormalization")) {
+    // Runtimes multiply a BatchNormalization out in this very way.
+    for (size_t c = 0; c < layer.bias.size(); ++c) {
+      if (affine.scale[c] != 1)
+        largest = std::max(largest, std::abs(layer.bias[c] * affine.scale[c]));
+    }
+    return StaysSmall(largest);
+  }
+  return StaysSmall(largest * GainAfter(*m.root().output()));
+}
+
 Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
   const Node& node = m.node(p.node);
   if (!m[p.affine]->Shifts()) return true;
@@ -112,15 +155,33 @@ Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
   return true;
 }
 
-// For a model that is written, where size counts and another runtime does the fusing.
-void RequireWorthWriting(Rule& rule, const Parts& p, Side side) {
-  rule.Require("unshared_weights", [=](const Match& m) -> Verdict {
-    const bool copies = m[p.affine]->Scales() && m[p.w]->use_count() > 1 &&
-                        m.Constant(p.w).byte_size() > kMaxCopiedBytes;
-    if (!copies || m.target().runs) return true;
-    return Verdict::No(Format("{} has other readers, and would be copied", Describe(*m[p.w])));
-  });
-  if (side == Side::kOutput) return;
+// Whether every reader of the weights has the same step after it. Their copies are then equal, and
+// share_weights_pass makes them one again.
+bool FoldsAlikeEverywhere(const Match& m, const Parts& p) {
+  const Node& step = m.node(p.step);
+  for (const Use& use : m[p.w]->uses()) {
+    const Node* next = use.user().IsReturn() ? nullptr : use.user().output()->OnlyUser();
+    if (!next || !next->Is(step.op().id) || next->attributes() != step.attributes() ||
+        !std::ranges::equal(next->inputs() | std::views::drop(1),
+                            step.inputs() | std::views::drop(1))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Each reader of a shared weight would get a copy of its own.
+Verdict CopiesLittle(const Match& m, const Parts& p) {
+  const size_t readers = m[p.w]->use_count();
+  if (!m[p.affine]->Scales() || (readers - 1) * m.Constant(p.w).byte_size() <= kMaxCopiedBytes)
+    return true;
+  if (readers <= kFewReaders && m.target().runs) return true;
+  if (readers <= kMostPassingCopies && FoldsAlikeEverywhere(m, p)) return true;
+  return Verdict::No(Format("{} has other readers, and would be copied", Describe(*m[p.w])));
+}
+
+// For a model that is written, where another runtime does the fusing.
+void RequireNotEndOfFormula(Rule& rule, const Parts& p) {
   rule.Require("not_end_of_formula", [=](const Match& m) -> Verdict {
     const Node* core = m.target().runs ? nullptr : FormulaCore(*m[p.x], kMaxFormulaDepth);
     if (!core || core == m[p.x]->producer() || m.node(p.step).Is("BatchNormalization")) return true;
@@ -147,8 +208,11 @@ Rule Absorb(const Absorption& what) {
   });
   if (what.steps.arithmetic) {
     rule.Require("bias_takes_shift", [=](const Match& m) { return BiasCanTakeShift(m, p, side); });
-    RequireWorthWriting(rule, p, side);
+    rule.Require("no_cancellation",
+                 [=](const Match& m) { return CancelsNothingLarge(m, p, side); });
   }
+  rule.Require("unshared_weights", [=](const Match& m) { return CopiesLittle(m, p); });
+  if (what.steps.arithmetic && side == Side::kInput) RequireNotEndOfFormula(rule, p);
   rule.Require("fits_type", [=](const Match& m) -> Verdict {
     // The driver is about to refuse a middle value that has other readers, so no weight is scaled.
     const Value& middle = *m[side == Side::kInput ? p.step : p.stepped];

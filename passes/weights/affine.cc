@@ -131,4 +131,9 @@ bool Swamps(double shift, DType dtype) {
   return std::abs(shift) * Epsilon(dtype) > kCoarseSpacing;
 }
 
+Verdict StaysSmall(double term) {
+  if (term <= kLargestCancelling) return true;
+  return Verdict::No(Format("terms of {:.3g} would cancel only after rounding", term));
+}
+
 }  // namespace tenon::weights

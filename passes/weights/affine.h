@@ -53,4 +53,11 @@ std::optional<std::vector<double>> PerChannel(const Tensor& constant, Channels c
 // shift like that may be there to do so.
 bool Swamps(double shift, DType dtype);
 
+// The largest term that folding may put into a sum from which it then cancels. In float32 that
+// leaves an error of 2^-15, and allows for the mean of an 8-bit image.
+inline constexpr double kLargestCancelling = 256;
+
+// Whether `term` is within that limit.
+Verdict StaysSmall(double term);
+
 }  // namespace tenon::weights

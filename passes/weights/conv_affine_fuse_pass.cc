@@ -2,6 +2,7 @@
 //   Conv(x, w, b) * s + t = Conv(x, w * s, b * s + t)          and so for a norm's scale and bias
 //   Conv(x * s + t, w, b) = Conv(x, w * s, b + sum(w * t))     t only if no tap lies on padding
 //   BatchNormalization(x * s + t, gamma, beta, mean) = the same of (x, gamma * s, beta, (mean-t)/s)
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -45,6 +46,15 @@ Rule StepBeforeBatchNorm() {
     if (m[folded].first.defined() && m[folded].second.defined()) return true;
     return Verdict::No(Format("the new scale or mean would overflow or underflow {}",
                               ToString(m[gamma]->dtype())));
+  });
+  rule.Require("no_cancellation", [=](const Match& m) {
+    const std::vector<double> gammas = m.Doubles(gamma), variances = m.Doubles(variance);
+    double largest = 0;
+    for (size_t c = 0; c < std::min(gammas.size(), variances.size()); ++c) {
+      const double deviation = std::sqrt(variances[c] + m.root().Float("epsilon"));
+      largest = std::max(largest, std::abs(m[affine]->shift[c] * gammas[c] / deviation));
+    }
+    return StaysSmall(largest);
   });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     Value* new_gamma = rw.Constant(m[folded].first, m[gamma]->name());

@@ -100,8 +100,16 @@ Verdict PoolsTheSame(const Node& pool, const Padding& padding) {
     return Verdict::No("it leaves its own padding out of the average");
   if (pool.Int("ceil_mode") != 0 && !all_are(window.strides, 1))
     return Verdict::No("with ceil_mode, no window may start in the padding");
-  // Runtimes refuse a window that could lie on padding alone.
   const Ints total = padding.Total();
+  // A window that overhangs is averaged differently by opset once the padding counts.
+  const bool recounts = pool.Is("AveragePool") && pool.Int("count_include_pad") == 0;
+  for (size_t i = 0; recounts && i < window.kernel.size(); ++i) {
+    const Dim padded = pool.input(0)->dim(2 + static_cast<int64_t>(i));
+    if (window.strides[i] > 1 && padded.LowerBound() < window.kernel[i] &&
+        total[i] + total[window.kernel.size() + i] + 1 < window.kernel[i])
+      return Verdict::No("the padded input may be shorter than the window");
+  }
+  // Runtimes refuse a window that could lie on padding alone.
   for (size_t i = 0; i < total.size(); ++i) {
     if (total[i] >= window.kernel[i % window.kernel.size()] || !all_are(window.dilations, 1))
       return Verdict::No(Format("a window could lie wholly on pads of {}", ToString(total)));

@@ -83,6 +83,21 @@ bool ScaleAnyFloat(const Tensor& weights, const WeightView& view, Side side,
                       [](double peak) { return peak > 0 && peak < kSmallestNormalFloat16; });
 }
 
+template <typename Term>
+std::vector<double> SumProducts(const Tensor& weights, const WeightView& view,
+                                const std::vector<double>& input, Term term) {
+  const int64_t length = view.columns * view.taps;
+  std::vector<double> values(length);
+  std::vector<double> sums(view.Channels(Side::kOutput));
+  for (int64_t row = 0; row < view.groups * view.rows; ++row) {
+    const RowChannels from = ChannelsOfRow(view, Side::kInput, row);
+    const RowChannels to = ChannelsOfRow(view, Side::kOutput, row);
+    weights.ReadDoubles(row * length, length, values.data());
+    for (int64_t i = 0; i < length; ++i) sums[to.Of(i)] += term(values[i] * input[from.Of(i)]);
+  }
+  return sums;
+}
+
 }  // namespace
 
 Tensor ScaleWeights(const Tensor& weights, const WeightView& view, Side side,
@@ -94,16 +109,19 @@ Tensor ScaleWeights(const Tensor& weights, const WeightView& view, Side side,
 
 std::vector<double> ApplyWeights(const Tensor& weights, const WeightView& view,
                                  const std::vector<double>& input) {
-  const int64_t length = view.columns * view.taps;
-  std::vector<double> values(length);
-  std::vector<double> sums(view.Channels(Side::kOutput));
-  for (int64_t row = 0; row < view.groups * view.rows; ++row) {
-    const RowChannels from = ChannelsOfRow(view, Side::kInput, row);
-    const RowChannels to = ChannelsOfRow(view, Side::kOutput, row);
-    weights.ReadDoubles(row * length, length, values.data());
-    for (int64_t i = 0; i < length; ++i) sums[to.Of(i)] += values[i] * input[from.Of(i)];
-  }
-  return sums;
+  return SumProducts(weights, view, input, [](double product) { return product; });
+}
+
+double LargestPartialSum(const Tensor& weights, const WeightView& view,
+                         const std::vector<double>& input) {
+  const std::vector<double> sums = ApplyWeights(weights, view, input);
+  const std::vector<double> magnitudes =
+      SumProducts(weights, view, input, [](double product) { return std::abs(product); });
+  double largest = 0;
+  // The positive terms alone, or the negative.
+  for (size_t c = 0; c < sums.size(); ++c)
+    largest = std::max(largest, (magnitudes[c] + std::abs(sums[c])) / 2);
+  return largest;
 }
 
 Tensor FiniteList(DType dtype, const std::vector<double>& values) {

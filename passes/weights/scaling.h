@@ -31,6 +31,10 @@ Tensor ScaleWeights(const Tensor& weights, const WeightView& view, Side side,
 std::vector<double> ApplyWeights(const Tensor& weights, const WeightView& view,
                                  const std::vector<double>& input);
 
+// The largest magnitude that such a sum can reach on its way, in any order of its terms.
+double LargestPartialSum(const Tensor& weights, const WeightView& view,
+                         const std::vector<double>& input);
+
 // Undefined if a value is not finite in `dtype`.
 Tensor FiniteList(DType dtype, const std::vector<double>& values);
 

@@ -21,7 +21,7 @@ PassRun RunAffine(const char* shape) {
       Spelt("s = Constant<value = float[2] {1, 1}>() t = Constant<value = float[2] {0, 0}>() " +
                 Grouped("n") + "k = Mul(n, g) y = Add(k, b)",
             Format("float[N,6,H,6] x, float{0} g, float{0} b", shape)),
-      {"g", "b"});
+      {"g", "b"}, {.target = "cpu"});
 }
 
 TEST_CASE("group normalisation is found with its scale and bias") {
@@ -31,21 +31,24 @@ TEST_CASE("group normalisation is found with its scale and bias") {
 }
 
 TEST_CASE("parameters by group become parameters by channel") {
-  const PassRun run = RunPass(kPass, Spelt(Grouped("y"), kInputs), {"s", "t"});
+  const PassRun run = RunPass(kPass, Spelt(Grouped("y"), kInputs), {"s", "t"}, {.target = "cpu"});
   CHECK(run.Operators() == "GroupNormalization");
   CHECK(run.Mismatch() == "");
 }
 
 TEST_CASE("what only looks like group normalisation stays") {
-  const auto run = [](const std::string& body, const char* outputs = "y", int64_t opset = 21) {
-    return RunPass(kPass, Spelt(body, kInputs, outputs), {"s", "t"}, {.opset = opset});
+  const auto run = [](const std::string& body, const char* outputs = "y", int64_t opset = 21,
+                      const char* target = "onnx") {
+    return RunPass(kPass, Spelt(body, kInputs, outputs), {"s", "t"},
+                   {.opset = opset, .target = target});
   };
   CHECK(RunAffine("[6]").MissedAt("k") == "parameter_shape");
   CHECK(RunPass(kPass, Spelt(Grouped("y"), kInputs)).MissedAt("y") == "constant_parameters");
   CHECK(run(Grouped("y", "1, 2, -1")).MissedAt("y") == "whole_groups");
   CHECK(run(Grouped("y", "0, 2, -1", List("back", "0, 6, -1"))).MissedAt("y") == "shape_restored");
-  CHECK(run(Grouped("y"), "y, i").MissedAt("y") == "no_outside_use");
+  CHECK(run(Grouped("y"), "y, i", 21, "cpu").MissedAt("y") == "no_outside_use");
   CHECK(run(Grouped("y"), "y", 18).MissedAt("y") == "target_has_operator");
+  CHECK(run(Grouped("y")).MissedAt("y") == "stable_on_target");
 }
 
 }  // namespace

@@ -114,6 +114,18 @@ TEST_CASE("large shared weights are not copied") {
   CHECK(run.MissedAt("y") == "unshared_weights");
 }
 
+TEST_CASE("a shift stays if large terms would then have to cancel") {
+  for (const char* layer : {"y = Conv(q, w)", "y = BatchNormalization(q, v, v, v, v)"}) {
+    const PassRun run = RunPass(kPass, Format(R"(
+      g (float[3,1,2] x) => (float[3,1,2] y)
+          <float centre = {{37.77}}, float unit = {{0.001}}, float[1] v = {{1}}, float[1,1,1] w = {{2}}> {{
+        p = Sub(x, centre) q = Div(p, unit) {}
+      }})",
+                                              layer));
+    CHECK(run.MissedAt("y") == "no_cancellation");
+  }
+}
+
 TEST_CASE("a shift that would swamp the mean stays before a BatchNormalization") {
   const PassRun run = RunPass("conv_affine_fuse_pass", R"(
     g (float[3,2] x) => (float[3,2] y) <float large = {12582912}, float[2] v = {1, 2}> {

@@ -89,5 +89,19 @@ TEST_CASE("a Conv with no input channels has no weights to scale") {
   CHECK(run.MissedAt("y") == "per_channel");
 }
 
+TEST_CASE("a large shared weight is copied only if the copies are equal") {
+  const auto run = [](const char* second_scale) {
+    return RunPass("conv_bn_fuse_pass",
+                   std::string(R"(
+      g (float[1,160,1] x, float[160,160,1] w, float[160] s, float[160] t) => (float[1,160,1] y) {
+        a = Conv(x, w) n = BatchNormalization(a, s, s, s, s)
+        c = Conv(n, w) y = BatchNormalization(c, )") +
+                       second_scale + ", s, s, s) }",
+                   {"w", Positive("s"), "t"});
+  };
+  CHECK(run("t").MissedAt("y") == "unshared_weights");
+  CHECK(run("s").Operators() == "Conv Conv");
+}
+
 }  // namespace
 }  // namespace tenon::testing

@@ -96,6 +96,20 @@ TEST_CASE("large shared weights are not copied") {
   CHECK(run.MissedAt("y") == "unshared_weights");
 }
 
+TEST_CASE("a step stays if large terms would then have to cancel") {
+  const auto run = [](const char* body) {
+    return RunPass(kPass, Format(R"(
+      g (float[3,2] x) => (float[3,2] y)
+          <float[2,2] w = {{1, 0, 0, 1}}, float centre = {{-37.77}}, float gain = {{1000}}> {{ {} }})",
+                                 body));
+  };
+  CHECK(run("p = Add(x, centre) q = Mul(p, gain) y = MatMul(q, w)").MissedAt("y") ==
+        "no_cancellation");
+  CHECK(run("p = Add(x, centre) q = MatMul(p, w) y = Mul(q, gain)").MissedAt("q") ==
+        "no_cancellation");
+  CHECK(run("p = Gemm(x, w, centre) y = Mul(p, gain)").MissedAt("y") == "no_cancellation");
+}
+
 TEST_CASE("a large bias that is taken away again rounds, so both stay") {
   for (const char* layer : {"g = Gemm(x, w, large)", "m = MatMul(x, w) g = Add(m, large)"}) {
     const PassRun run = RunPass("matmul_affine_fuse_pass", Format(R"(
