@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "formats/npz/npz.h"
 #include "ir/walk.h"
 #include "ops/op_registry.h"
 #include "ops/outline.h"
@@ -103,20 +104,41 @@ class Judge {
     kept_ops_ = Chosen(context.options(), "keep_ops", "operator", op_names);
   }
 
-  bool IsSafe(const Node& node, const Hazards& hazards) const {
-    const auto require = [&](const char* condition, const Verdict& verdict) {
+  bool IsSafe(const Node& node, const Hazards& hazards) {
+    const auto require = [&](const char* condition, const Verdict& verdict,
+                             std::string* first_refusal) {
+      if (!verdict && first_refusal && first_refusal->empty())
+        *first_refusal = Format("{}: {}", Describe(node), verdict.reason());
       return context_.Require(node, condition, verdict);
     };
     Names ops;
     CollectOperators(node, ops);
-    return require("not_listed", IsNotListed(node, ops)) &&
-           require("safe_operator", IsSafeOperator(node)) &&
-           require("not_quantized", IsNotQuantized(node)) &&
-           require("target_has_type", IsWritable(ops)) &&
-           require("constants_fit", hazards.ConstantsFit(node)) &&
-           require("operands_fit", hazards.OperandsFit(node)) &&
-           require("not_index_arithmetic", hazards.IsNotIndexArithmetic(node)) &&
-           require("fits_calibration", hazards.FitsCalibration(node));
+    return require("not_listed", IsNotListed(node, ops), &kept_) &&
+           require("safe_operator", IsSafeOperator(node), nullptr) &&
+           require("not_quantized", IsNotQuantized(node), &kept_) &&
+           require("target_has_type", IsWritable(ops), &unwritable_) &&
+           require("constants_fit", hazards.ConstantsFit(node), &kept_) &&
+           require("operands_fit", hazards.OperandsFit(node), &kept_) &&
+           require("not_magnified", hazards.IsNotMagnified(node), &kept_) &&
+           require("fits_calibration", hazards.FitsCalibration(node), &kept_);
+  }
+
+  // Throws, unless nodes were kept on purpose, or a program has been asked for and still runs.
+  void ReportNoChange() const {
+    const std::string summary =
+        Format("precision {} changed nothing", context_.options().String("precision"));
+    if (!unwritable_.empty()) {
+      throw Unimplemented("{}: {}", summary, unwritable_)
+          .WithHint(half_ == DType::kBFloat16
+                        ? "Most operators take bfloat16 from opset 13 on, and convolutions from "
+                          "22. Ask for that with --opset, or use --precision fp16."
+                        : "Ask for a newer opset with --opset, or leave out --precision.");
+    }
+    const std::string cause =
+        kept_.empty() ? "the model has no float32 product or large weight that could gain" : kept_;
+    if (kept_.empty() && !context_.target().runs)
+      throw InvalidArgument("{}: {}", summary, cause).WithHint("Leave out --precision.");
+    context_.logger().Warn(Format("{}: {}", summary, cause));
   }
 
  private:
@@ -150,17 +172,27 @@ class Judge {
   DType half_;
   Names kept_nodes_;
   Names kept_ops_;
+  // The first refusal of either kind, with its node.
+  std::string unwritable_;
+  std::string kept_;
 };
+
+// On the job's calibration data, unless the pass's option names other data. Null if there is none.
+std::shared_ptr<const Observations> Observe(const PassContext& context) {
+  const std::string& path = context.options().String("calibration");
+  if (path.empty()) return nullptr;
+  std::shared_ptr<Calibration> data = context.environment().calibration;
+  if (!data || data->name() != path)
+    data = std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
+  return data->Observe(context.model(), context.environment().runner);
+}
 
 void MixPrecision(PassContext& context) {
   const SafeRange range(ParsePrecision(context.options().String("precision")));
   const std::vector<Node*> nodes = AllNodes(context.model().graph());
-  const Judge judge(context, nodes, range.dtype);
-  std::optional<Peaks> peaks;
-  if (const std::string& path = context.options().String("calibration"); !path.empty()) {
-    peaks = Calibrate(context.model(), context.environment().runner, path);
-  }
-  const Hazards hazards(nodes, range, std::move(peaks));
+  Judge judge(context, nodes, range.dtype);
+  const std::shared_ptr<const Observations> observations = Observe(context);
+  const Hazards hazards(context.model().graph(), nodes, range, observations.get());
 
   NodeSet safe;
   for (const Node* node : nodes) {
@@ -170,6 +202,10 @@ void MixPrecision(PassContext& context) {
     if (computes_in_float32 && judge.IsSafe(*node, hazards)) safe.insert(node);
   }
   const NodeSet chosen = WorthTheirCasts(nodes, safe);
+  const auto is_narrow = [&](const Node* node) {
+    return node->output() && node->output()->dtype() == range.dtype;
+  };
+  if (chosen.empty() && llvm::none_of(nodes, is_narrow)) judge.ReportNoChange();
 
   Narrower narrower(context.rewriter(), range, hazards);
   for (Node* node : nodes) {
@@ -200,7 +236,7 @@ PassDef AutoMixedPrecisionPass() {
       .Option("keep_ops", std::vector<std::string>(), "Operators that stay in float32.")
       .Runs(Numerics::kApproximate,
             {"not_listed", "safe_operator", "not_quantized", "target_has_type", "constants_fit",
-             "operands_fit", "not_index_arithmetic", "fits_calibration", "worth_its_casts"},
+             "operands_fit", "not_magnified", "fits_calibration", "worth_its_casts"},
             precision::MixPrecision);
 }
 

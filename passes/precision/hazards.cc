@@ -1,8 +1,10 @@
 #include "passes/precision/hazards.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallSet.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "ops/op_def.h"
@@ -21,11 +23,30 @@ bool IsAttention(const Node& node) {
   return IsOneOf(node, {"Attention", "tenon.MultiHeadAttention"});
 }
 
-bool MakesSizes(const Node& node) {
-  if (node.Is("Range")) return true;
-  if (!node.Is("Cast") || !IsInteger(node.input(0)->dtype())) return false;
-  const Type& numbers = node.input(0)->type();
-  return numbers.elements || numbers.ElementCount() == 1 || node.input(0)->ProducedBy("Range");
+// Of any size: both 16-bit types hold every byte.
+bool MakesWholeNumbers(const Node& node) {
+  if (!node.Is("Cast")) return IsOneOf(node, {"Ceil", "Floor", "Range", "Round"});
+  const DType from = node.input(0)->dtype();
+  return IsInteger(from) && BitWidth(from) > 8;
+}
+
+// A table of whole numbers, not all of which `half` holds. A mask has just two.
+bool IsTableOfWholeNumbers(const Tensor& tensor, DType half) {
+  llvm::SmallSet<float, 3> seen;
+  for (const float number : std::span(tensor.data<float>(), tensor.size())) {
+    if (number != std::trunc(number)) return false;
+    if (seen.size() < 3) seen.insert(number);
+  }
+  return seen.size() == 3 && tensor.Cast(half).Cast(DType::kFloat32) != tensor;
+}
+
+// (1 - mask) * -10000, whose digits no longer matter.
+bool MakesMask(const Node& node) {
+  constexpr double kHides = -1e4;
+  return node.Is("Mul") && llvm::any_of(node.inputs(), [](const Value* factor) {
+           const Tensor* constant = factor->constant();
+           return constant && constant->size() == 1 && constant->DoubleAt(0) <= kHides;
+         });
 }
 
 // Whether the result is as far from ordinary sizes as that operand.
@@ -38,17 +59,21 @@ bool KeepsScaleOf(const Node& node, size_t operand) {
 
 }  // namespace
 
-Hazards::Hazards(std::span<Node* const> nodes, const SafeRange& range, std::optional<Peaks> peaks)
-    : range_(range), peaks_(std::move(peaks)) {
+Hazards::Hazards(const Graph& graph, std::span<Node* const> nodes, const SafeRange& range,
+                 const Observations* observations)
+    : range_(range), observations_(observations), sensitivity_(graph, RoundingChange::kNarrowing) {
   for (Node* node : nodes) FollowForwards(*node);
-  for (const Node* node : llvm::reverse(nodes)) FollowBackwards(*node);
+  for (const Node* node : llvm::reverse(nodes)) {
+    if (ToleratesSaturation(*node)) saturating_.insert(node);
+  }
 }
 
 Hazards::Kind Hazards::KindOfConstant(const Tensor& tensor) const {
   if (tensor.dtype() != DType::kFloat32) return Kind::kNone;
   const float largest = LargestMagnitude(tensor);
   if (range_.Underflows(largest)) return Kind::kDelicate;
-  if (!range_.Overflows(largest)) return Kind::kNone;
+  if (!range_.Overflows(largest))
+    return IsTableOfWholeNumbers(tensor, range_.dtype) ? Kind::kWhole : Kind::kNone;
   return SmallestMagnitudeAbove(tensor, range_.high) >= kSmallestMask ? Kind::kMask : Kind::kHuge;
 }
 
@@ -59,7 +84,8 @@ Hazards::Kind Hazards::KindAt(const Node& node, size_t operand) const {
   const Role role = RoleOf(node);
   if (!value->constant()) {
     // A product has much to gain, so there a measurement overrules the suspicion.
-    return role == Role::kProduct && peaks_ && peaks_->contains(value) ? Kind::kNone : kind;
+    const bool is_measured = observations_ && observations_->PeakWithPieces(*value);
+    return role == Role::kProduct && is_measured ? Kind::kNone : kind;
   }
   // A layer does not miss a tiny bias, but one tiny divisor among many is enough.
   const bool is_bias = operand >= 2 && role != Role::kMoves && role != Role::kArithmetic;
@@ -72,7 +98,12 @@ Hazards::Kind Hazards::KindAt(const Node& node, size_t operand) const {
 
 Hazards::Kind Hazards::KindPassedOn(const Node& node, size_t operand) const {
   const Kind kind = KindAt(node, operand);
-  if (kind == Kind::kNone || kind == Kind::kSize) return Kind::kNone;
+  if (kind == Kind::kNone) return kind;
+  // Whole numbers are still there after they are moved among other data, or added to it.
+  if (kind == Kind::kWhole) {
+    const bool stay = RoleOf(node) == Role::kMoves || IsOneOf(node, {"Add", "Sub", "Sum"});
+    return stay ? kind : Kind::kNone;
+  }
   if (kind == Kind::kDelicate) return KeepsScaleOf(node, operand) ? kind : Kind::kNone;
   if (RoleOf(node) == Role::kBounds || IsOneOf(node, {"Log", "Sin", "Cos"})) return Kind::kNone;
   if (IsAttention(node) && operand >= kFirstMask) return Kind::kNone;
@@ -83,23 +114,26 @@ Hazards::Kind Hazards::KindPassedOn(const Node& node, size_t operand) const {
 }
 
 Hazards::Kind Hazards::KindOfResults(const Node& node) const {
-  if (MakesSizes(node)) return Kind::kSize;
   if (const Attribute* fill = node.Is("ConstantOfShape") ? node.FindAttr("value") : nullptr) {
     return KindOfConstant(fill->AsTensor());
   }
   Kind kind = RoleOf(node) == Role::kGrows ? Kind::kDelicate : Kind::kNone;
-  bool reads_sizes = false, reads_data = false;
+  if (MakesWholeNumbers(node)) kind = Kind::kWhole;
+  bool reads_whole = false, reads_data = false;
   for (size_t operand = 0; operand < node.inputs().size(); ++operand) {
     const Value* value = node.input(operand);
     if (!IsFloat32(value)) continue;
     kind = std::max(kind, KindPassedOn(node, operand));
-    (KindOf(value) == Kind::kSize ? reads_sizes : reads_data) |= !value->constant();
+    reads_whole |= KindOf(value) == Kind::kWhole;
+    reads_data |= KindOf(value) != Kind::kWhole && !value->constant();
   }
   for (const auto& body : node.bodies()) {
     for (const Value* output : body->outputs()) kind = std::max(kind, KindOf(output));
   }
   const bool bounded = RoleOf(node) == Role::kBounds || IsOneOf(node, {"Sin", "Cos"});
-  return reads_sizes && !reads_data && !bounded ? std::max(kind, Kind::kSize) : kind;
+  if (!reads_whole || reads_data || bounded || MakesMask(node)) return kind;
+  // A layer's sums are whole no longer, but may be large.
+  return std::max(kind, RoleOf(node) == Role::kProduct ? Kind::kDelicate : Kind::kWhole);
 }
 
 void Hazards::NoteSource(const Value* value) {
@@ -151,19 +185,6 @@ bool Hazards::IsMask(const Value& value) const {
   return KindOf(&value) == Kind::kMask || (value.IsInput() && OnlyDecidesSoftmax(value));
 }
 
-void Hazards::FollowBackwards(const Node& node) {
-  if (ToleratesSaturation(node)) saturating_.insert(&node);
-  const Role role = RoleOf(node);
-  const bool passes_on =
-      role != Role::kProduct && role != Role::kBounds && !Has(node, Trait::kReadsShapeOnly) &&
-      llvm::any_of(node.outputs(), [&](const Value* result) { return exact_.contains(result); });
-  for (size_t operand = 0; operand < node.inputs().size(); ++operand) {
-    if (IsFloat32(node.input(operand)) && (passes_on || NeedsEveryDigit(node, operand))) {
-      exact_.insert(node.input(operand));
-    }
-  }
-}
-
 bool Hazards::IsHazardAt(const Node& node, size_t operand) const {
   if (!FollowsNode(node, operand)) return false;
   const Kind kind = KindAt(node, operand);
@@ -174,6 +195,10 @@ Verdict Hazards::ConstantsFit(const Node& node) const {
   for (size_t operand = 0; operand < node.inputs().size(); ++operand) {
     const Value* value = node.input(operand);
     if (!IsHazardAt(node, operand) || !value->constant()) continue;
+    if (KindAt(node, operand) == Kind::kWhole) {
+      return Verdict::No(Format("{} holds whole numbers that {} would round", Describe(*value),
+                                ToString(range_.dtype)));
+    }
     const bool tiny = KindAt(node, operand) == Kind::kDelicate;
     return Verdict::No(Format(
         "{} holds a magnitude of {:g}, too {} for {}", Describe(*value),
@@ -188,28 +213,20 @@ Verdict Hazards::OperandsFit(const Node& node) const {
     if (!IsHazardAt(node, operand)) continue;
     const Kind kind = KindAt(node, operand);
     return Verdict::No(Format("{} comes from {}", Describe(*node.input(operand)),
-                              kind == Kind::kSize       ? "sizes or positions"
+                              kind == Kind::kWhole      ? "sizes, positions or other whole numbers"
                               : kind == Kind::kDelicate ? "a power, a long sum or a tiny constant"
                                                         : "a constant that is too large"));
   }
   return true;
 }
 
-Verdict Hazards::IsNotIndexArithmetic(const Node& node) const {
-  if (RoleOf(node) == Role::kProduct) return true;
-  for (const Value* result : node.outputs()) {
-    if (!exact_.contains(result)) continue;
-    return Verdict::No(Format("'{}' goes into a size, a position or an angle", result->name()));
-  }
-  return true;
-}
-
 Verdict Hazards::FitsCalibration(const Node& node) const {
-  if (!peaks_) return true;
+  if (!observations_) return true;
   if (node.graph().parent()) return Verdict::No("values in a nested graph are not measured");
   for (const Values* values : {&node.inputs(), &node.outputs()}) {
     for (const Value* value : *values) {
-      const float peak = peaks_->lookup(value);
+      if (!value) continue;
+      const auto peak = static_cast<float>(observations_->PeakWithPieces(*value).value_or(0));
       if (!range_.Underflows(peak) && (!range_.Overflows(peak) || IsMask(*value))) continue;
       return Verdict::No(Format("'{}' peaks at {:g}, but {} is safe only from {:g} to {:g}",
                                 value->name(), peak, ToString(range_.dtype), range_.low,

@@ -8,7 +8,8 @@
 #include <optional>
 #include <span>
 
-#include "passes/precision/calibration.h"
+#include "facts/calibration.h"
+#include "facts/sensitivity.h"
 #include "passes/precision/magnitudes.h"
 #include "support/verdict.h"
 
@@ -16,13 +17,14 @@ namespace tenon::precision {
 
 class Hazards {
  public:
-  // `nodes` are all of the model's, in order.
-  Hazards(std::span<Node* const> nodes, const SafeRange& range, std::optional<Peaks> peaks);
+  // `nodes` are all of the graph's, in order. `observations` is null without calibration data.
+  Hazards(const Graph& graph, std::span<Node* const> nodes, const SafeRange& range,
+          const Observations* observations);
 
   // Each says whether the node could compute in 16 bits, as far as one hazard goes.
   Verdict ConstantsFit(const Node& node) const;
   Verdict OperandsFit(const Node& node) const;
-  Verdict IsNotIndexArithmetic(const Node& node) const;
+  Verdict IsNotMagnified(const Node& node) const { return sensitivity_.Tolerates(node); }
   Verdict FitsCalibration(const Node& node) const;
 
   // Whether the value has elements so large that they only serve to decide a Softmax. They do that
@@ -33,8 +35,8 @@ class Hazards {
   // Where two meet, the later one wins.
   enum class Kind : std::uint8_t {
     kNone,
-    kSize,      // Made of tensors' sizes and constants alone.
     kDelicate,  // A power, a long sum, or something guarded by a tiny constant.
+    kWhole,     // Sizes, positions and other whole numbers, or what is computed from them alone.
     kMask,
     kHuge,
   };
@@ -47,18 +49,16 @@ class Hazards {
   // Finds the kind of a constant or an input.
   void NoteSource(const Value* value);
   void FollowForwards(Node& node);
-  void FollowBackwards(const Node& node);
   bool ToleratesSaturation(const Node& node) const;
   bool OnlyDecidesSoftmax(const Value& value) const;
   bool IsHazardAt(const Node& node, size_t operand) const;
 
   SafeRange range_;
-  std::optional<Peaks> peaks_;
+  const Observations* observations_;
   llvm::DenseMap<const Value*, Kind> kinds_;
   // Nodes whose masks reach nothing but a Softmax, and that unscaled.
   llvm::DenseSet<const Node*> saturating_;
-  // Values on their way to becoming positions, counts or angles.
-  llvm::DenseSet<const Value*> exact_;
+  Sensitivity sensitivity_;
 };
 
 }  // namespace tenon::precision

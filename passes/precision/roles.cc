@@ -53,6 +53,14 @@ bool ReducesFew(const Node& node) {
   return terms.IsNumber() && terms.number() <= kLongestShortAxis;
 }
 
+// An outer product, or an Einsum whose result has every label.
+bool AddsNothingUp(const Node& node) {
+  if (node.Is("MatMul")) return node.input(0)->dim(-1) == 1;
+  if (!node.Is("Einsum")) return false;
+  const auto [operands, result] = llvm::StringRef(node.String("equation")).split("->");
+  return llvm::all_of(operands, [&](char c) { return !llvm::isAlpha(c) || result.contains(c); });
+}
+
 }  // namespace
 
 Role RoleOf(const Node& node) {
@@ -66,8 +74,8 @@ Role RoleOf(const Node& node) {
   if (node.Is("Mul") && node.input(0) == node.input(1)) return Role::kGrows;
   if (node.Is("ReduceSum") && !ReducesFew(node)) return Role::kGrows;
   if (node.Is("ReduceMean") && !ReducesFew(node)) return Role::kSensitive;
-  // An outer product adds nothing up. Tables of positions times frequencies are made so.
-  if (node.Is("MatMul") && node.input(0)->dim(-1) == 1) return Role::kArithmetic;
+  // Tables of positions times frequencies are made so.
+  if (AddsNothingUp(node)) return Role::kArithmetic;
   return kByName.lookup(KeyOf(node));
 }
 
@@ -82,14 +90,6 @@ bool IsFloat32(const Value* value) {
 bool FollowsNode(const Node& node, size_t operand) {
   return IsFloat32(node.input(operand)) &&
          (operand == 0 || !IsOneOf(node, {"Dropout", "Resize", "Upsample"}));
-}
-
-bool NeedsEveryDigit(const Node& node, size_t operand) {
-  if (node.Is("Cast")) return IsInteger(node.output()->dtype());
-  if (IsOneOf(node, {"GridSample", "MaxRoiPool", "Resize", "RoiAlign", "Upsample"})) {
-    return operand > 0;
-  }
-  return IsOneOf(node, {"Ceil", "Cos", "Floor", "Mod", "Range", "Round", "Sin", "Tan"});
 }
 
 }  // namespace tenon::precision

@@ -30,7 +30,4 @@ bool IsFloat32(const Value* value);
 // Whether the operand takes the type in which the node computes. Resize's scales do not.
 bool FollowsNode(const Node& node, size_t operand);
 
-// Whether the operand is a position, a count or an angle, whose absolute error matters.
-bool NeedsEveryDigit(const Node& node, size_t operand);
-
 }  // namespace tenon::precision

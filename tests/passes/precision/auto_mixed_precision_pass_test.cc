@@ -42,12 +42,13 @@ TEST_CASE("bf16 is written only where the opset has it") {
   const Options bf16 = {{"precision", std::string("bf16")}};
   CHECK(Mix(kLayers, {.options = bf16}).Mismatch({}, {}, 5e-2, 5e-2) == "");
   CHECK(Narrowed(Mix(kLayers, {.options = bf16})) == "MatMul Relu MatMul");
-  CHECK(Mix(kLayers, {.opset = 12, .options = bf16}).Unchanged());
-  const char* conv = "g (float[1,2,4] x, float[2,2,1] w) => (y) { y = Conv(x, w) }";
-  const PassRun run = RunPass("auto_mixed_precision_pass", conv, {"w"}, {.options = bf16});
+  CHECK_ERROR(Mix(kLayers, {.opset = 12, .options = bf16}), "precision bf16 changed nothing");
+  const char* conv = R"(g (float[1,2,4] x, float[2,2,1] w, float[4,4] v) => (y) {
+      m = MatMul(x, v) y = Conv(m, w) })";
+  const PassRun run = RunPass("auto_mixed_precision_pass", conv, {"w", "v"}, {.options = bf16});
   CHECK(run.MissedAt("y") == "target_has_type");
-  CHECK(Narrowed(RunPass("auto_mixed_precision_pass", conv, {"w"},
-                         {.opset = 22, .options = bf16})) == "Conv");
+  CHECK(Narrowed(RunPass("auto_mixed_precision_pass", conv, {"w", "v"},
+                         {.opset = 22, .options = bf16})) == "MatMul Conv");
 }
 
 TEST_CASE("a value has one Cast however many read it, and Casts do not follow Casts") {
@@ -156,8 +157,36 @@ TEST_CASE("sizes and angles keep their digits") {
   const PassRun angles = Mix(R"(
       a = MatMul(x, w) p = Cast<to = 1>(position) t = Add(p, a) s = Sin(t) y = MatMul(s, v))",
                              {}, ", int64[N,4] position");
-  CHECK(angles.MissedAt("t") == "not_index_arithmetic");
+  CHECK(angles.MissedAt("t") == "operands_fit");
+  CHECK(angles.MissedAt("a") == "not_magnified");
   CHECK(RoughMismatch(angles, {{"position", Tensor::Full(DType::kInt64, {3, 4}, 4097)}}) == "");
+}
+
+TEST_CASE("whole numbers stay, wherever they come from and however they are moved") {
+  for (const char* whole :
+       {"p = Cast<to = 1>(ids)", "p = Floor(x)", "c = Cast<to = 1>(ids) p = Add(c, x)",
+        "c = Cast<to = 1>(ids) p = Where(flags, c, x)",
+        "table = Constant<value_floats = [2049.0, 2050.0, 2051.0, 2052.0]>() p = Add(x, table)"}) {
+    CAPTURE(whole);
+    const PassRun run = Mix(Format("{} a = MatMul(p, w) t = Tanh(a) y = MatMul(t, v)", whole), {},
+                            ", int32[N,4] ids, bool[N,4] flags");
+    CHECK(run.MissedAt("a") == "operands_fit");
+    CHECK(Narrowed(run) == "MatMul");
+  }
+  CHECK(Narrowed(Mix("p = Cast<to = 1>(bytes) y = MatMul(p, w)", {}, ", uint8[N,4] bytes")) ==
+        "MatMul");
+}
+
+TEST_CASE("a mask that is made of integers does not hold attention back") {
+  const PassRun run = Mix(R"(
+      f = Cast<to = 1>(drop) low = Constant<value_float = -10000.0>() mask = Mul(f, low)
+      a = MatMul(x, w) s = Add(a, mask) p = Softmax(s) y = MatMul(p, v))",
+                          {}, ", int64[N,4] drop");
+  CHECK(Narrowed(run) == "MatMul Add Softmax MatMul");
+}
+
+TEST_CASE("a model that has nothing to gain is refused") {
+  CHECK_ERROR(Mix("y = Relu(x)"), "no float32 product or large weight");
 }
 
 TEST_CASE("Resize keeps its scales in float32") {
