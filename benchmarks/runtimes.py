@@ -1,4 +1,4 @@
-"""tenon and its peers behind one interface, each in float32 with all its optimisations.
+"""tenon and its peers behind one interface, each with all its optimisations.
 
 Each is imported only when it is opened, so that a process can hold one alone.
 """

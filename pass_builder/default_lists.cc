@@ -100,6 +100,7 @@ List CpuList() {
          Passes({
              "skip_layernorm_fuse_pass",
              "cpu_quantized_product_pass",
+             "cpu_quantized_activation_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",

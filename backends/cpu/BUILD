@@ -3,7 +3,10 @@ load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cpu",
-    srcs = glob(["*.cc"]) + ["cpu_passes.h"],
+    srcs = glob(["*.cc"]) + [
+        "cpu_passes.h",
+        "level_table.h",
+    ],
     hdrs = [
         "cpu_backend.h",
         "cpu_peaks.h",

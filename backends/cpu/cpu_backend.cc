@@ -65,6 +65,7 @@ void AddCpuPasses(PassRegistry& passes) {
   passes.Add(CpuExpandDepthwiseFusePass());
   passes.Add(CpuIntegerProductPass());
   passes.Add(CpuLayoutPass());
+  passes.Add(CpuQuantizedActivationPass());
   passes.Add(CpuQuantizedProductPass());
   passes.Add(CpuWinogradPass());
   passes.Add(OneDnnPlacementPass());

@@ -1,14 +1,16 @@
 // float32 holds every whole number up to 2^24. So where the weights show that no sum of products of
 // 8-bit levels can pass that, the float kernels give the integer result exactly:
 //   ConvInteger(x, w, xz, wz) = int32(Conv(float(x) - xz, float(w) - wz))
-// The integer instructions of processors without VNNI saturate, and would not.
+// This is for the layers that the integer kernels do not take, or would run in one lane.
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_passes.h"
 #include "rewrite/conditions.h"
+#include "runtime/backend.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -60,6 +62,15 @@ Rule InFloat32() {
     const double bound = *std::max_element(bounds.begin(), bounds.end());
     return bound <= kLargestExact ? Verdict(true)
                                   : Verdict::No(Format("a sum could reach {}", bound));
+  });
+  rule.Require("no_faster_integer_kernel", [=](const Match& m) {
+    const Tensor& weights = m.Constant(w);
+    const int64_t groups = m.root().IntOr("group", 1);
+    const bool fills_lanes =
+        ChannelsOf(m.root(), weights).count > groups || (groups > 1 && weights.dim(1) == 1);
+    return m.target().name == "cpu" && fills_lanes && MakeCpuBackend()->Supports(m.root())
+               ? Verdict::No("the CPU multiplies it in 8 bits")
+               : Verdict(true);
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     const auto cast = [&](Value* value, DType dtype) {

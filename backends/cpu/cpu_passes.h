@@ -7,6 +7,7 @@ namespace tenon {
 PassDef CpuExpandDepthwiseFusePass();
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
+PassDef CpuQuantizedActivationPass();
 PassDef CpuQuantizedProductPass();
 PassDef CpuWinogradPass();
 PassDef OneDnnPlacementPass();

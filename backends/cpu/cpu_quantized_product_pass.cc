@@ -1,7 +1,7 @@
 // Scales that do not vary along the summed axes come out of a sum:
 //   sum ((x - xz) xs) ((w - wz) ws) = xs ws sum (x - xz) (w - wz)
-// The sum on the right is exact in int32, and takes half the instructions and half the weights'
-// memory. Quantisers spell such a layer in three ways, which all become one operator here.
+// The sum on the right is exact in int32, and takes a quarter of the instructions and of the
+// weights' memory. Quantisers spell such a layer in three ways, which all become one operator here.
 
 #include <algorithm>
 #include <cstdint>
@@ -9,13 +9,15 @@
 
 #include "backends/cpu/cpu_passes.h"
 #include "eval/indexing.h"
+#include "ops/fused/activation.h"
+#include "ops/fused/quantized_product.h"
 #include "rewrite/conditions.h"
 #include "support/errors.h"
 
 namespace tenon {
 namespace {
 
-constexpr const char *kConv = "tenon.QuantizedConv", *kMatMul = "tenon.QuantizedMatMul";
+using quantized_product::kBias, quantized_product::kConv, quantized_product::kMatMul;
 
 bool IsConv(const Node& node) { return node.op().id.find("Conv") != std::string::npos; }
 bool OnCpu(const Match& m) { return m.target().name == "cpu"; }
@@ -40,6 +42,23 @@ Value* Reshaped(Rewriter& rewriter, Value* value, const Ints& shape) {
 }
 Value* AsScalar(Rewriter& rewriter, Value* value) { return Reshaped(rewriter, value, {}); }
 Value* AsList(Rewriter& rewriter, Value* value) { return Reshaped(rewriter, value, {-1}); }
+
+Value* ProductOfScales(Rewriter& rewriter, Value* one, Value* several) {
+  if (!one->constant() || !several->constant())
+    return rewriter.Emit("Mul", {AsScalar(rewriter, one), several});
+  std::vector<double> scales = several->constant()->ToDoubles();
+  for (double& scale : scales) scale *= one->constant()->DoubleAt(0);
+  return rewriter.Constant(Tensor::FromDoubles(DType::kFloat32, {std::ssize(scales)}, scales),
+                           "scale");
+}
+
+// Whether nothing follows a fused product's scale.
+bool EndsInScale(const Node& product) {
+  const auto is_given = [](const Value* input) { return input != nullptr; };
+  return std::none_of(product.inputs().begin() + kBias, product.inputs().end(), is_given) &&
+         FusedActivation(product).op.empty() && !product.FindAttr("sum_scale") &&
+         !product.FindAttr("y_scale");
+}
 
 // Broadcast against `product`'s result, `value` has one number, or one for each channel.
 Verdict IsPerChannel(const Value& value, const Node& product) {
@@ -70,14 +89,17 @@ struct Factors {
       }
       if (!IsSingle(m[x_zero])) return Verdict::No("x has more than one zero point");
       if (!node.Is("Gemm")) return true;
+      if (node.input(0)->rank() != 2) return Verdict::No("x may be a vector");
       const bool plain =
           node.Int("transA") == 0 && node.Float("alpha") == 1 && node.Float("beta") == 1;
       return plain ? Verdict(true) : Verdict::No("it has transA, alpha or beta");
     });
-    // A depthwise convolution has no two channels to pair, and is faster in float32.
+    // The lanes of a vector are a group's outputs, or a depthwise convolution's channels.
     rule.Require("several_outputs", [*this, product](const Match& m) {
       const Node& node = m.node(product);
-      const bool holds = m.Constant(w).dim(OutputAxis(node)) > node.IntOr("group", 1);
+      const int64_t groups = node.IntOr("group", 1);
+      const bool holds =
+          m.Constant(w).dim(OutputAxis(node)) > groups || (groups > 1 && m.Constant(w).dim(1) == 1);
       return holds ? Verdict(true) : Verdict::No("a group has one output");
     });
   }
@@ -128,8 +150,8 @@ Rule FromDequantizedOperands() {
     return depth <= kDeepest ? Verdict(true) : Verdict::No(Format("a sum has {} terms", depth));
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
-    Value* scale = rewriter.Emit("Mul", {AsScalar(rewriter, m[x_scale]), m[w_scale]});
-    return f.Emit(m, rewriter, m.root(), scale, m[bias]);
+    return f.Emit(m, rewriter, m.root(), ProductOfScales(rewriter, m[x_scale], m[w_scale]),
+                  m[bias]);
   });
   return rule;
 }
@@ -160,12 +182,12 @@ Rule AbsorbBias() {
   rule.Root("Add", {product, bias});
 
   rule.Where([=](const Match& m) {
-    return OnCpu(m) && m[bias]->constant() && !m.node(product).input(5) &&
+    return OnCpu(m) && m[bias]->constant() && EndsInScale(m.node(product)) &&
            IsPerChannel(*m[bias], m.node(product));
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     Values inputs = m.node(product).inputs();
-    inputs.resize(5);
+    inputs.resize(kBias);
     inputs.push_back(AsList(rewriter, m[bias]));
     return Rule::Results(rewriter.Clone(m.node(product), inputs));
   });

@@ -32,6 +32,8 @@ tenon_test_library(
     )
     for name, isa in [
         ("backends_test", "ALL"),
+        ("backends_avx512_test", "AVX512_CORE"),
+        ("backends_avx2_vnni_test", "AVX2_VNNI"),
         ("backends_avx2_test", "AVX2"),
         ("backends_sse4_test", "SSE41"),
     ]

@@ -7,11 +7,11 @@ namespace {
 std::string Graph(std::string_view nodes) {
   return Format(R"(
     g (uint8[1,16,14,14] x, uint8 xz, int8[2,14] fed, uint8[3,14] rows, uint8[3] row_zeros, uint8[1,600] wide,
-       uint8[16,16,3,3] w, uint8[16] wz, int8[14,5] m, int8[5] mz, uint8[600,2] deep) => (y) {{ {} }})",
+       uint8[2,8,3,3] w, uint8[2] wz, int8[1,14,5] m, int8[14,5] flat, int8[5] mz, uint8[600,2] deep) => (y) {{ {} }})",
                 nodes);
 }
-const Weights kWeights = {
-    {"w", 0, 256}, {"wz", 0, 256}, {"m", -128, 128}, {"mz", -9, 9}, {"deep", 200, 256}};
+const Weights kWeights = {{"w", 0, 256},   {"wz", 0, 256}, {"m", -128, 128},
+                          {"flat", -9, 9}, {"mz", -9, 9},  {"deep", 200, 256}};
 const NamedTensors kFeeds = {{"x", Random(DType::kUInt8, {1, 16, 14, 14}, 1, 0, 256)},
                              {"xz", Tensor::Scalar(DType::kUInt8, 200)}};
 
@@ -30,7 +30,7 @@ std::string Inexactness(std::string_view nodes, const std::vector<PassEntry>& pa
 }
 
 TEST_CASE("cpu_integer_product_pass: the results are exact") {
-  constexpr std::string_view kConv = "y = ConvInteger<pads=[1,0,1,2]>(x, w, xz, wz)";
+  constexpr std::string_view kConv = "y = ConvInteger<group=2, pads=[1,0,1,2]>(x, w, xz, wz)";
   const PassRun run = Widen(kConv);
   CHECK(run.GoldenDiff("conv") == "");
   CHECK(run.Mismatch({}, kFeeds, 0, 0) == "");
@@ -44,6 +44,7 @@ TEST_CASE("cpu_integer_product_pass: refusals") {
   CHECK(Widen("t = Transpose(fed)  y = MatMulInteger(x, t)").MissedAt("y") == "constant_weights");
   CHECK(Widen("y = MatMulInteger(rows, m, row_zeros)").MissedAt("y") == "simple_zero_points");
   CHECK(Widen("y = MatMulInteger(wide, deep)").MissedAt("y") == "sums_are_exact");
+  CHECK(Widen("y = MatMulInteger(x, flat)").MissedAt("y") == "no_faster_integer_kernel");
   CHECK(Widen("y = MatMulInteger(x, m)", "onnx").Unchanged());
 }
 

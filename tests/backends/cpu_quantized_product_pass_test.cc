@@ -9,20 +9,15 @@ constexpr const char* kPass = "cpu_quantized_product_pass";
 std::string Graph(std::string_view nodes, std::string_view outputs = "y") {
   return Format(R"(
     g (uint8[2,5,6,6] x, uint8[6,6] rows, int8[6,6] fed, uint8[1,34000] wide, float[6] fed_scales,
-       int8[6,5,3,3] w, int8[5,1,3,3] depthwise, int8[6,6] m, int8[34000,2] deep, float[6] ws, int8[6] wz,
+       int8[6,5,3,3] w, int8[5,1,3,3] depthwise, int8[1,5,3,3] thin, int8[6,6] m, int8[34000,2] deep, float[6] ws, int8[6] wz,
        float[6] b, float[6,1,1] planes, int32[6] levels, uint8[6] row_zeros) => ({})
       <float xs = {{0.02}}, uint8 xz = {{100}}, float s = {{0.01}}, int8 z = {{3}}, float ys = {{0.7}}> {{ {} }})",
                 outputs, nodes);
 }
-const Weights kWeights = {{"w", -128, 128},
-                          {"depthwise", -128, 128},
-                          {"m", -128, 128},
-                          {"deep", -9, 9},
-                          {"ws", 0.005, 0.02},
-                          {"wz", -9, 9},
-                          "b",
-                          "planes",
-                          {"levels", -9000, 9000}};
+const Weights kWeights = {
+    {"w", -128, 128}, {"depthwise", -128, 128}, {"thin", -128, 128}, {"m", -128, 128},
+    {"deep", -9, 9},  {"ws", 0.005, 0.02},      {"wz", -9, 9},       "b",
+    "planes",         {"levels", -9000, 9000}};
 const NamedTensors kFeeds = {{"x", Random(DType::kUInt8, {2, 5, 6, 6}, 1, 0, 256)},
                              {"rows", Random(DType::kUInt8, {6, 6}, 2, 0, 256)}};
 
@@ -77,7 +72,7 @@ TEST_CASE("cpu_quantized_product_pass: refusals") {
   CHECK(qdq("(rows, xs)", "(fed, s)", "MatMul") == "constant_weights");
   CHECK(qdq("(rows, xs)", "(m, s)", "Gemm<alpha=2.0>") == "plain_layer");
   CHECK(qdq("(rows, ws, row_zeros)", "(m, s)", "MatMul") == "plain_layer");
-  CHECK(qdq("(x, xs)", "(depthwise, s)", "Conv<group=5>") == "several_outputs");
+  CHECK(qdq("(x, xs)", "(thin, s)", "Conv") == "several_outputs");
   CHECK(qdq("(rows, ws)", "(m, s)", "MatMul") == "one_number_per_channel");
   CHECK(qdq("(rows, xs)", "<axis=0>(m, ws)", "MatMul") == "one_number_per_channel");
   CHECK(qdq("(wide, xs)", "(deep, s)", "MatMul") == "sums_fit_int32");

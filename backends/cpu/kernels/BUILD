@@ -6,6 +6,7 @@ _HOT = [
     "cast.cc",
     "image_norms.cc",
     "indexing.cc",
+    "integer_layer.cc",
     "loop_nest.cc",
     "paired_products.cc",
     "quantize.cc",

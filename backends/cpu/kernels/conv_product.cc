@@ -4,22 +4,16 @@
 
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
-#include "eval/indexing.h"
 #include "runtime/layout.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
 namespace {
 
-// The offset of every position of `shape`, in row-major order.
-Ints Offsets(const Ints& shape, const Ints& strides) {
-  Ints offsets = {0};
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    const size_t inner = offsets.size();
-    offsets.resize(inner * shape[axis]);
-    for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + strides[axis];
-  }
-  return offsets;
+Ints ImageOf(const Convolution& conv, int64_t elements) {
+  Ints image = PhysicalShape(conv.x.shape, Layout::kChannelsLast);
+  image.back() = conv.groups * elements;
+  return image;
 }
 
 // With one output to a group, [inputs, taps] becomes a contiguous column of [taps * inputs].
@@ -37,62 +31,16 @@ PackedOperand PackedColumns(const Convolution& conv, ScratchPlan& scratch) {
 }  // namespace
 
 ConvProduct::ConvProduct(const Convolution& conv, int64_t elements, ScratchPlan& scratch)
-    : threads_(conv.request.threads), groups_(conv.groups), elements_(elements) {
-  Ints image = PhysicalShape(conv.x.shape, Layout::kChannelsLast);
-  image.back() = groups_ * elements;
-  const Ints strides = PlanPadding(conv.window, image, scratch);
-
-  positions_ = PhysicalShape(conv.y.shape, Layout::kChannelsLast);
-  positions_.pop_back();
-  position_steps_.assign(strides.begin(), strides.end() - 1);
-  Ints runs = conv.window.kernel, run_steps;
-  for (size_t axis = 0; axis < runs.size(); ++axis) {
-    run_steps.push_back(strides[axis + 1] * conv.window.dilations[axis]);
-    position_steps_[axis + 1] *= conv.window.strides[axis];
-  }
-  // Taps that follow one another in memory make one run.
-  for (int64_t length = elements; !runs.empty(); runs.pop_back()) {
-    if (runs.back() > 1 && run_steps[runs.size() - 1] != length) break;
-    length *= runs.back();
-  }
-  run_offsets_ = Offsets(runs, run_steps);
-  sizes_ = {.rows = ElementCount(positions_),
-            .columns = conv.outputs,
-            .depth = conv.taps * elements,
-            .c_step = conv.y.shape[1],
-            .activation = conv.activation,
-            .run_count = ElementCount(runs)};
-}
-
-Ints ConvProduct::PlanPadding(const Window& window, const Ints& image, ScratchPlan& scratch) {
-  const Ints before = Numbers(window.pads_begin), after = Numbers(window.pads_end);
-  Ints shape = image;
-  for (size_t axis = 0; axis < before.size(); ++axis) shape[axis + 1] += before[axis] + after[axis];
-  if (shape == image) return RowMajorStrides(image);
-  padded_ = scratch.Floats(ElementCount(shape));
-
-  View inside = {RowMajorStrides(shape)};
-  for (size_t axis = 0; axis < before.size(); ++axis) {
-    const int64_t stride = inside.strides[axis + 1], end = before[axis] + image[axis + 1];
-    inside.offset += before[axis] * stride;
-    Ints border = shape;
-    for (const auto& [start, size] : {std::pair(int64_t{0}, before[axis]), {end, after[axis]}}) {
-      border[axis + 1] = size;
-      borders_.push_back(LoopNest::Copy(border, {inside.strides, sizeof(float), start * stride},
-                                        {Ints(shape.size())}));
-    }
-  }
-  middle_ = LoopNest::Copy(image, inside, {RowMajorStrides(image)});
-  return inside.strides;
-}
-
-const float* ConvProduct::Padded(const Buffers& buffers, const float* image) const {
-  if (!middle_) return image;
-  static constexpr float kZero = 0;
-  for (const LoopNest& border : borders_) border.Run(threads_, padded_.In(buffers), {&kZero});
-  middle_->Run(threads_, padded_.In(buffers), {image});
-  return padded_.In(buffers);
-}
+    : threads_(conv.request.threads),
+      groups_(conv.groups),
+      elements_(elements),
+      patches_(threads_, ImageOf(conv, elements), conv.window, elements, sizeof(float), scratch),
+      sizes_{.rows = patches_.count(),
+             .columns = conv.outputs,
+             .depth = conv.taps * elements,
+             .c_step = conv.y.shape[1],
+             .activation = conv.activation,
+             .run_count = std::ssize(patches_.run_offsets())} {}
 
 MatrixProduct ConvProduct::OfGroup(MatrixProduct first, int64_t group) const {
   const int64_t channel = group * first.columns;
@@ -100,7 +48,7 @@ MatrixProduct ConvProduct::OfGroup(MatrixProduct first, int64_t group) const {
   first.b.data +=
       group * (first.b.is_packed ? PackedSize(first.depth, first.columns) : first.depth);
   first.c += channel;
-  for (const float** operand : {&first.bias, &first.scales, &first.addend}) {
+  for (const float** operand : {&first.bias, &first.addend}) {
     if (*operand) *operand += channel;
   }
   return first;
@@ -108,15 +56,14 @@ MatrixProduct ConvProduct::OfGroup(MatrixProduct first, int64_t group) const {
 
 void ConvProduct::Run(const Buffers& buffers, const MatrixProduct& operands) const {
   MatrixProduct p = sizes_;
-  p.a = Padded(buffers, operands.a);
+  p.a = patches_.Padded(buffers, operands.a, 0.f);
   p.b = operands.b;
   p.c = operands.c;
   p.bias = operands.bias;
   p.addend = operands.addend;
-  p.scales = operands.scales;
   p.arithmetic = operands.arithmetic;
-  p.row_starts = {positions_, position_steps_};
-  p.run_offsets = run_offsets_.data();
+  p.row_starts = patches_.starts();
+  p.run_offsets = patches_.run_offsets().data();
   if (groups_ == 1) return MultiplyInParallel(threads_, p);
 
   // Groups share cache lines, so all of them take one block of pixels before any takes the next.

@@ -41,6 +41,20 @@ Convention NeedsChannelsLast(const Node& /*node*/, Layout /*wish*/) {
   return {{Layout::kChannelsLast}, Layout::kChannelsLast};
 }
 
+Convention FollowsResult(const Node& node, Layout wish) {
+  const Value& result = *node.output();
+  if (wish == Layout::kPlain || !CanHold(wish, result.type())) return {};
+  Convention convention = {.output_layout = wish};
+  for (const Value* input : node.inputs()) {
+    const bool can_follow = input && input->rank() == result.rank() && CanHold(wish, input->type());
+    const bool is_image = can_follow && !input->constant() && input->dim(1) != 1 &&
+                          input->type().ElementCount() != input->dim(0) * input->dim(1);
+    const bool follows = is_image || (can_follow && input->layout() == wish);
+    convention.input_layouts.push_back(follows ? wish : Layout::kPlain);
+  }
+  return convention;
+}
+
 const KernelTable& AllKernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
@@ -62,6 +76,7 @@ const KernelTable& AllKernels() {
     AddPointwiseKernels(table);
     AddPoolKernels(table);
     AddQuantizeKernels(table);
+    AddQuantizedActivationKernels(table);
     AddRecurrentKernels(table);
     AddReduceKernels(table);
     AddResizeKernel(table);

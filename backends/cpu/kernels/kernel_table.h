@@ -26,6 +26,9 @@ Convention KeepsLayout(const Node& node, Layout wish);
 std::function<Convention(const Node&, Layout)> KeepsLayoutGiven(std::vector<size_t> known_inputs);
 // The first operand and the result have their channels last, whatever is wished for.
 Convention NeedsChannelsLast(const Node& node, Layout wish);
+// For an operator that broadcasts: the result is in the layout wished for, as are the operands that
+// are whole images. One that is broadcast across pixels or channels is read where it lies.
+Convention FollowsResult(const Node& node, Layout wish);
 
 struct KernelDef {
   std::function<Kernel(const KernelRequest&)> make;
@@ -60,6 +63,7 @@ void AddPadKernel(KernelTable& table);
 void AddPointwiseKernels(KernelTable& table);
 void AddPoolKernels(KernelTable& table);
 void AddQuantizeKernels(KernelTable& table);
+void AddQuantizedActivationKernels(KernelTable& table);
 void AddRecurrentKernels(KernelTable& table);
 void AddReduceKernels(KernelTable& table);
 void AddResizeKernel(KernelTable& table);

@@ -79,6 +79,16 @@ LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& o
   return {result.shape, views, op};
 }
 
+std::vector<size_t> AlignedOperands(const KernelRequest& request, size_t count) {
+  const TensorSpec& y = request.outputs[0];
+  std::vector<size_t> aligned;
+  for (size_t index = 0; index < count; ++index) {
+    const TensorSpec& x = request.inputs[index];
+    if (x.shape == y.shape && x.layout == y.layout) aligned.push_back(index);
+  }
+  return aligned;
+}
+
 PlaneOp ActivationOp(const Activation& activation) {
   return {FloatRoutine(activation.approximates_with_tanh ? "GeluTanh" : activation.op),
           activation.alpha, activation.beta};

@@ -81,6 +81,9 @@ LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype);
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op);
 
+// Those of the first `count` operands that are laid out exactly as the result is.
+std::vector<size_t> AlignedOperands(const KernelRequest& request, size_t count);
+
 PlaneOp ActivationOp(const Activation& activation);
 // Of a fused node; none for a node of the standard.
 Epilogue EpilogueOf(const Node& node);

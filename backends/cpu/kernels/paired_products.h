@@ -1,5 +1,4 @@
-// Products whose factors are pairs of 16-bit numbers: bfloat16, and 8-bit levels less their zero
-// points.
+// Products whose factors are pairs of bfloat16.
 #pragma once
 
 #include "runtime/backend.h"

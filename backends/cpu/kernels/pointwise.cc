@@ -10,7 +10,6 @@
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/scalar_routines.h"
-#include "runtime/layout.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
@@ -34,32 +33,6 @@ Verdict SupportsPointwise(const Node& node) {
   if (node.IntOr("fmod", 0) != 0) return Verdict::No("'fmod' is set");
   if (OpOf(node).routine) return true;
   return Verdict::No(Format("its operands are {}", ToString(inputs.back()->dtype())));
-}
-
-// An operand that is broadcast across pixels or channels is read where it lies.
-Convention FollowsResult(const Node& node, Layout wish) {
-  const Value& result = *node.output();
-  if (wish == Layout::kPlain || !CanHold(wish, result.type())) return {};
-  Convention convention = {.output_layout = wish};
-  for (const Value* input : node.inputs()) {
-    const bool can_follow = input && input->rank() == result.rank() && CanHold(wish, input->type());
-    const bool is_image = can_follow && !input->constant() && input->dim(1) != 1 &&
-                          input->type().ElementCount() != input->dim(0) * input->dim(1);
-    const bool follows = is_image || (can_follow && input->layout() == wish);
-    convention.input_layouts.push_back(follows ? wish : Layout::kPlain);
-  }
-  return convention;
-}
-
-// Those of the first `count` operands that are laid out exactly as the result is.
-std::vector<size_t> AlignedOperands(const KernelRequest& request, size_t count) {
-  const TensorSpec& y = request.outputs[0];
-  std::vector<size_t> aligned;
-  for (size_t index = 0; index < count; ++index) {
-    const TensorSpec& x = request.inputs[index];
-    if (x.shape == y.shape && x.layout == y.layout) aligned.push_back(index);
-  }
-  return aligned;
 }
 
 // `op` of the first `count` operands.

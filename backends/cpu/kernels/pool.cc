@@ -1,5 +1,6 @@
 // Windowed pools, with the channels in the vector lanes.
 
+#include "backends/cpu/kernels/integer_windows.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/sliding_window.h"
 #include "support/errors.h"
@@ -12,10 +13,12 @@ Verdict SupportsPool(const Node& node) {
   if (std::ssize(node.Attr("kernel_shape").AsInts()) > SlidingWindow::kMaxAxes) {
     return Verdict::No("it has more than three spatial axes");
   }
-  return OnFloat32(node);
+  return node.Is("MaxPool") && node.input(0)->dtype() == DType::kUInt8 ? Verdict(true)
+                                                                       : OnFloat32(node);
 }
 
 Kernel MakePool(const KernelRequest& request) {
+  if (request.inputs[0].dtype == DType::kUInt8) return IntegerMaxPool(request);
   const Node& node = request.node;
   ScratchPlan scratch;
   const SlidingWindow window(request.threads, request.inputs[0].shape,

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
+#include <type_traits>
+#include <utility>
 
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
+#include "backends/cpu/kernels/parallel.h"
+#include "backends/cpu/simd/levels.h"
 #include "backends/cpu/simd/rows.h"
+#include "ops/fused/quantization.h"
 #include "support/errors.h"
 
 namespace tenon::cpu {
@@ -42,8 +48,15 @@ void Convert(const Plane& plane) {
     const From* from = x.Row<From>(row);
     const float* scales = scale.Row<float>(row);
     const Level* zeros = zero.Row<Level>(row);
-    if (x.column_step == 1 && scale.column_step == 0 && zero.column_step == 0) {
-      for (int64_t j = 0; j < columns; ++j) to[j] = kConvert(from[j], *scales, *zeros);
+    if (x.column_step == 1 && scale.column_step == 0 && zero.column_step == 0 &&
+        IsOrdinaryScale(*scales)) {
+      constexpr uint8_t kFlip = std::is_signed_v<Level> ? kSignBit : 0;
+      const LevelMap map = {*scales, *zeros + kFlip};
+      if constexpr (std::is_same_v<From, float>) {
+        Levels().quantize(from, columns, map, kFlip, reinterpret_cast<uint8_t*>(to));
+      } else {
+        Levels().dequantize(reinterpret_cast<const uint8_t*>(from), columns, map, kFlip, to);
+      }
       continue;
     }
     for (int64_t j = 0; j < columns; ++j) {
@@ -96,13 +109,21 @@ Kernel MakeDynamic(const KernelRequest& request) {
   const TensorSpec scale_spec = {DType::kFloat32}, zero_spec = {DType::kUInt8};
   const LoopNest nest = Broadcasting(request.outputs[0], {request.inputs[0], scale_spec, zero_spec},
                                      {Routine<uint8_t>(/*quantizes=*/true)});
-  return Kernel::Running(
-      [nest, size = request.inputs[0].size(), threads = request.threads](const Buffers& buffers) {
-        const auto [low, high] = Rows().range_around_zero(buffers.In(0), size);
-        const float scale = *buffers.Out(1) = low == high ? 1 : (high - low) / 255;
-        *buffers.Out<uint8_t>(2) = ToLevel<uint8_t>(-low / scale, 0);
-        nest.Run(threads, buffers.Out(), {buffers.In(0), buffers.Out(1), buffers.Out(2)});
-      });
+  using Range = std::pair<float, float>;
+  const auto run = [nest, size = request.inputs[0].size(),
+                    threads = request.threads](const Buffers& buffers) {
+    const std::span by_thread(buffers.Scratch<Range>(), threads);
+    std::ranges::fill(by_thread, Range());
+    ParallelFor(threads, size, 1, [&](int64_t first, int64_t end) {
+      by_thread[PartNumber()] = Rows().range_around_zero(buffers.In(0) + first, end - first);
+    });
+    const float low = std::ranges::min(by_thread, {}, &Range::first).first;
+    const float high = std::ranges::max(by_thread, {}, &Range::second).second;
+    const float scale = *buffers.Out(1) = low == high ? 1 : (high - low) / 255;
+    *buffers.Out<uint8_t>(2) = ToLevel<uint8_t>(-low / scale, 0);
+    nest.Run(threads, buffers.Out(), {buffers.In(0), buffers.Out(1), buffers.Out(2)});
+  };
+  return Kernel::Running(run, request.threads * sizeof(Range));
 }
 
 Verdict SupportsDynamic(const Node& node) {

@@ -43,17 +43,26 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             [],
         ),
         (
+            "lookup",
+            ["lookup.cc"],
+            [],
+            "|HWY_AVX3_DL",
+            [],
+        ),
+        (
             "simd",
             glob(
                 ["*.cc"],
                 exclude = [
                     "gemm_pairs.cc",
+                    "lookup.cc",
                     "pointwise.cc",
                 ],
             ),
             [],
             "",
             [
+                ":lookup",
                 ":pairs",
                 ":pointwise",
             ],

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-struct Floats : FloatSums {
+struct Floats {
   static constexpr int kSums = kLanes == 16 ? 24 : 12;
   static constexpr int kVectors = kLanes == 16 ? 4 : 2;
 
@@ -149,8 +149,6 @@ MatrixProduct MatrixProduct::Columns(int64_t first_panel, int64_t end_panel) con
   return part;
 }
 
-namespace {
-
 void ListOffsets(const Grid& grid, std::span<int64_t> offsets) {
   const int64_t width = grid.sizes.back(), step = grid.steps.back();
   for (int64_t done = 0; done < std::ssize(offsets);) {
@@ -161,6 +159,8 @@ void ListOffsets(const Grid& grid, std::span<int64_t> offsets) {
     for (; done < end; ++done, offset += step) offsets[done] = offset;
   }
 }
+
+namespace {
 
 void MultiplyListed(const MatrixProduct& product) {
   static const auto kMultiply = HWY_DISPATCH_TABLE(MultiplyFloats)[DispatchIndex()];

@@ -41,8 +41,6 @@ void PackPanels(const float* from, int64_t depth, int64_t columns, int64_t row_s
 enum class Arithmetic : std::uint8_t {
   kFloat32,
   kBFloat16Pairs,
-  // Summed exactly, in int32. That is also the result's type, unless there are scales.
-  kInt16Pairs,
 };
 
 // Places in an image, in row-major order. They are counted off as they are needed, since a table of
@@ -53,6 +51,9 @@ struct Grid {
   // How many to pass over.
   int64_t first = 0;
 };
+
+// Of the grid's next places.
+void ListOffsets(const Grid& grid, std::span<int64_t> offsets);
 
 // c = activation(a b * scales + bias + addend). No size is zero. Pairs need `b` packed.
 struct MatrixProduct {
@@ -89,7 +90,7 @@ struct MatrixProduct {
 
 // On the calling thread. If `b` is one contiguous column, the vectors run along the depth.
 void Multiply(const MatrixProduct& product);
-// Its part for either kind of pairs.
+// Its part for pairs.
 void MultiplyPairs(const MatrixProduct& product);
 
 }  // namespace tenon::cpu

@@ -1,5 +1,4 @@
-// Products of 16-bit pairs. Levels of 8 bits are widened to these, since the 8-bit instructions of
-// processors without VNNI saturate.
+// Products of pairs of bfloat16, summed in float32.
 
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/isa.h"
@@ -14,29 +13,8 @@ HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 namespace {
 
-struct Int16Pairs {
-  static constexpr int kSums = kLanes == 16 ? 24 : 12;
-  static constexpr int kVectors = kLanes == 16 ? 4 : 2;
-  static constexpr hn::RebindToSigned<Tag> kWide = {};
-  static constexpr hn::Repartition<int16_t, Tag> kNarrow = {};
-
-  static HWY_INLINE Vec MulAdd(Vec a, Vec b, Vec sum) {
-    auto other = hn::Zero(kWide);
-    const auto total = hn::ReorderWidenMulAccumulate(
-        kWide, hn::BitCast(kNarrow, a), hn::BitCast(kNarrow, b), hn::BitCast(kWide, sum), other);
-    sum = hn::BitCast(kTag, hn::RearrangeToOddPlusEven(total, other));
-    // Free to reorder integer additions, the compiler would put them off, and spill every product.
-    asm("" : "+v"(sum.raw));
-    return sum;
-  }
-  static HWY_INLINE Vec Add(Vec a, Vec b) {
-    return hn::BitCast(kTag, hn::BitCast(kWide, a) + hn::BitCast(kWide, b));
-  }
-  static HWY_INLINE Vec ToFloat(Vec sum) { return hn::ConvertTo(kTag, hn::BitCast(kWide, sum)); }
-};
-
 // Without the instruction, each factor takes two registers.
-struct BFloat16Pairs : FloatSums {
+struct BFloat16Pairs {
   static constexpr int kSums = HWY_NATIVE_DOT_BF16 ? 24 : kLanes == 16 ? 16 : 8;
   static constexpr int kVectors = kLanes == 16 ? 4 : 2;
   static constexpr hn::Repartition<hwy::bfloat16_t, Tag> kNarrow = {};
@@ -55,10 +33,7 @@ struct BFloat16Pairs : FloatSums {
 
 }  // namespace
 
-void MultiplyEitherPairs(const MatrixProduct& p) {
-  if (p.arithmetic == Arithmetic::kInt16Pairs) return MultiplyBlocks<Int16Pairs, true>(p);
-  MultiplyBlocks<BFloat16Pairs, true>(p);
-}
+void MultiplyBFloat16(const MatrixProduct& p) { MultiplyBlocks<BFloat16Pairs, true>(p); }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -66,12 +41,12 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tenon::cpu {
 
-HWY_EXPORT(MultiplyEitherPairs);
+HWY_EXPORT(MultiplyBFloat16);
 
 void MultiplyPairs(const MatrixProduct& product) {
   static const auto kMultiply = HasPairInstructions()
-                                    ? HWY_CHOOSE_AVX3_ZEN4(MultiplyEitherPairs)
-                                    : HWY_DISPATCH_TABLE(MultiplyEitherPairs)[DispatchIndex()];
+                                    ? HWY_CHOOSE_AVX3_ZEN4(MultiplyBFloat16)
+                                    : HWY_DISPATCH_TABLE(MultiplyBFloat16)[DispatchIndex()];
   kMultiply(product);
 }
 

@@ -1,7 +1,6 @@
 // The blocking and the register tiles of a matrix product, for any arithmetic. `Math` gives:
 //   kSums, kVectors   how many vectors of sums the registers hold, and how many of them to a row;
-//   MulAdd            one step of the depth;
-//   Add, ToFloat      for its sums, which travel as float vectors whatever they are.
+//   MulAdd            one step of the depth.
 #if defined(TENON_GEMM_TILES_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENON_GEMM_TILES_INL_H
 #undef TENON_GEMM_TILES_INL_H
@@ -18,11 +17,6 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
-
-struct FloatSums {
-  static HWY_INLINE Vec Add(Vec a, Vec b) { return a + b; }
-  static HWY_INLINE Vec ToFloat(Vec sum) { return sum; }
-};
 
 // A block of `a` stays in the second-level cache while every panel of `b` goes by.
 inline constexpr int64_t kBlockRows = 144;
@@ -69,7 +63,7 @@ struct Strip {
 };
 
 // `at` is the offset of its first element in the strip.
-template <typename Math, int kRows, int kVectors>
+template <int kRows, int kVectors>
 HWY_INLINE void StoreTile(const Strip& s, int64_t at, int64_t lanes, Vec (&sums)[kRows][kVectors]) {
   const auto each = [&](auto* data, int64_t step, auto visit) HWY_ATTR {
 #pragma GCC unroll 8
@@ -80,18 +74,16 @@ HWY_INLINE void StoreTile(const Strip& s, int64_t at, int64_t lanes, Vec (&sums)
     }
   };
   const auto add = [](Vec& sum, const float* from, int64_t count)
-                       HWY_ATTR { sum = Math::Add(sum, LoadUpTo(from, count)); };
+                       HWY_ATTR { sum += LoadUpTo(from, count); };
   const auto scale = [](Vec& sum, const float* from, int64_t count)
-                         HWY_ATTR { sum = Math::ToFloat(sum) * LoadUpTo(from, count); };
-  const auto shift = [](Vec& sum, const float* from, int64_t count)
-                         HWY_ATTR { sum += LoadUpTo(from, count); };
+                         HWY_ATTR { sum *= LoadUpTo(from, count); };
   const auto bound = [&](Vec& sum, auto...)
                          HWY_ATTR { sum = AtMost(AtLeast(sum, Splat(s.low)), Splat(s.high)); };
   const auto store = [](Vec& sum, float* to, int64_t count) HWY_ATTR { StoreUpTo(sum, to, count); };
   if (s.addend) each(s.addend + at, s.c_step, add);
   if (HWY_UNLIKELY(s.scales)) {
     each(s.scales, 0, scale);
-    if (s.shift) each(s.shift, 0, shift);
+    if (s.shift) each(s.shift, 0, add);
   }
   if (s.is_bounded) each(s.c, 0, bound);
   each(s.c + at, s.c_step, store);
@@ -142,9 +134,9 @@ HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
       for (; k < end; ++k, b += b_step) step(k, b);
     } while (++run != s.depth.run_offsets + s.depth.run_count);
     if (HWY_LIKELY(s.lanes == kLanes)) {
-      StoreTile<Math>(s, at, kLanes, sums);
+      StoreTile(s, at, kLanes, sums);
     } else {
-      StoreTile<Math>(s, at, s.lanes, sums);
+      StoreTile(s, at, s.lanes, sums);
     }
   }
 }

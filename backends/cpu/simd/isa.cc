@@ -15,6 +15,17 @@ bool HasPairInstructions() {
          (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) != 0;
 }
 
+bool HasQuadInstructions() {
+  return BestIsa() == Isa::kAvx512
+             ? OneDnnAllows(dnnl_cpu_isa_avx512_core_vnni)
+             : BestIsa() == Isa::kAvx2 && OneDnnAllows(dnnl_cpu_isa_avx2_vnni);
+}
+
+bool HasBytePermutes() {
+  return BestIsa() == Isa::kAvx512 && HasQuadInstructions() &&
+         (hwy::SupportedTargets() & HWY_AVX3_DL) != 0;
+}
+
 Isa BestIsa() {
   static const Isa kBest = [] {
     const int64_t targets = hwy::SupportedTargets();

@@ -10,8 +10,12 @@ enum class Isa : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 // ONEDNN_MAX_CPU_ISA caps tenon's own kernels as well.
 Isa BestIsa();
 
-// Whether BestIsa() comes with instructions that multiply pairs of int16 and bfloat16, and add.
+// Whether BestIsa() comes with instructions that multiply pairs of bfloat16, and add.
 bool HasPairInstructions();
+// The same for quads of bytes: VNNI.
+bool HasQuadInstructions();
+// Whether it can permute the bytes of two whole vectors: VBMI.
+bool HasBytePermutes();
 
 // The place of BestIsa()'s version in a table made by HWY_EXPORT.
 int DispatchIndex();
