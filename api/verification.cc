@@ -16,7 +16,6 @@
 #include "ops/verifier.h"
 #include "rewrite/rewriter.h"
 #include "runtime/executor.h"
-#include "runtime/partition.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -66,20 +65,18 @@ std::vector<Sample> SamplesForChip(const Job& job, const Graph& graph, const Che
   return samples;
 }
 
-// Runs a written file: on the job's simulated device, wholly, or else on the CPU.
-std::shared_ptr<const Program> ProgramOf(const Job& job, const std::string& path, bool on_chip) {
-  std::unique_ptr<Model> model = ImportOnnx(path, job.registry->ops());
-  if (on_chip) {
-    const std::string chip = LoadProfile(job.environment.target.name)->name;
-    Rewriter rewriter(*model);
-    rewriter.Rewrite(model->graph().returns(), [&] {
-      for (Node& node : model->graph().nodes()) rewriter.SetPlacement(node, chip);
-    });
-    rewriter.Finish();
-  }
-  return std::make_shared<Program>(std::move(model), on_chip ? job.backends : BackendsFor("cpu"),
-                                   job.environment.evaluator,
+std::shared_ptr<const Program> ProgramOf(const Job& job, std::unique_ptr<Model> model,
+                                         std::vector<std::shared_ptr<const Backend>> backends) {
+  return std::make_shared<Program>(std::move(model), std::move(backends), job.environment.evaluator,
                                    ProgramOptions{.threads = job.settings.threads});
+}
+
+void PlaceAll(Model& model, const std::string& device) {
+  Rewriter rewriter(model);
+  rewriter.Rewrite(model.graph().returns(), [&] {
+    for (Node& node : model.graph().nodes()) rewriter.SetPlacement(node, device);
+  });
+  rewriter.Finish();
 }
 
 // Each program reads the model's inputs and the earlier ones' outputs, by name.
@@ -151,9 +148,9 @@ double Verification::Expect(const Difference& difference, const std::string& pas
   return difference.max_error;
 }
 
-double Verification::ExpectOnChip(const Graph& interface, const Oracle::Candidate& run) const {
+double Verification::ExpectOnChip(const std::shared_ptr<const Program>& program) const {
   options_.Announce("verifying on the simulated device");
-  Difference difference = oracle().Judge(interface, run);
+  Difference difference = oracle().Judge(program->model().graph(), RunnerOf(program));
   if (difference.problem.empty()) return difference.max_error;
   difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
   throw OutputsChanged({}, std::move(difference), oracle().tolerance());
@@ -200,7 +197,8 @@ double Verification::JudgeWritten(const OptimizedModel& model, const std::string
   }
   const double max_error = Expect(oracle_->Judge(*written));
   if (!chip_oracle_) return max_error;
-  return ExpectOnChip(written->graph(), RunnerOf(ProgramOf(job_, staged, /*on_chip=*/true)));
+  PlaceAll(*written, LoadProfile(job_.environment.target.name)->name);
+  return ExpectOnChip(ProgramOf(job_, std::move(written), job_.backends));
 }
 
 double Verification::Save(const PartitionedModel& model, const std::string& folder) const {
@@ -209,15 +207,14 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
   model.Save(folder, [&](const std::vector<std::string>& paths) {
     options_.Announce("verifying the written parts");
     const Graph& whole = model.model().graph();
-    const auto in_turn = [&](bool uses_chip) -> Oracle::Candidate {
-      std::vector<std::shared_ptr<const Program>> chain;
-      for (size_t index = 0; index < paths.size(); ++index)
-        chain.push_back(
-            ProgramOf(job_, paths[index], uses_chip && model.parts()[index].device != kHost));
-      return [chain, &whole](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); };
-    };
-    max_error = Expect(oracle_->Judge(whole, in_turn(false)));
-    if (chip_oracle_) max_error = ExpectOnChip(whole, in_turn(true));
+    std::vector<std::shared_ptr<const Program>> chain;
+    for (const std::string& path : paths)
+      chain.push_back(ProgramOf(job_, ImportOnnx(path, job_.registry->ops()), BackendsFor("cpu")));
+    max_error = Expect(oracle_->Judge(
+        whole, [&](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); }));
+    // In one piece, so that what the chip loses is followed from part to part.
+    if (chip_oracle_)
+      max_error = ExpectOnChip(ProgramOf(job_, model.model().Clone(), job_.backends));
   });
   return max_error;
 }
@@ -225,10 +222,8 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
 double Verification::CheckProgram() const {
   if (!job_.program) throw PreconditionNotMet("the job has made no program");
   options_.Announce("verifying the program");
-  const Graph& graph = job_.program->model().graph();
-  if (NamesProfile(job_.environment.target.name))
-    return ExpectOnChip(graph, RunnerOf(job_.program));
-  return Expect(oracle().Judge(graph, RunnerOf(job_.program)));
+  if (NamesProfile(job_.environment.target.name)) return ExpectOnChip(job_.program);
+  return Expect(oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program)));
 }
 
 }  // namespace tenon

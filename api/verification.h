@@ -56,7 +56,7 @@ class Verification : private PassObserver {
  private:
   void AfterPass(const PassRecord& record, const Model& model) override;
   void ExpectStagesRun() const;
-  double ExpectOnChip(const Graph& interface, const Oracle::Candidate& run) const;
+  double ExpectOnChip(const std::shared_ptr<const Program>& program) const;
   double JudgeWritten(const OptimizedModel& model, const std::string& path) const;
   double Expect(const Difference& difference, const std::string& pass = {}) const;
 

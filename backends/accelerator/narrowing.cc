@@ -19,7 +19,7 @@ bool IsNarrowed(DType chip, const Value* value) {
          Epsilon(value->dtype()) < Epsilon(chip);
 }
 
-// Three of the type's digits are gone by then.
+// Below this, underflow costs more than a few roundings do.
 double TinyBelow(DType chip) { return SmallestNormal(chip) / 8; }
 
 bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
@@ -33,18 +33,26 @@ bool IsSteepAtZero(const Node& node, size_t operand, const Ranges& ranges) {
   return IsOneOf(node, {"Log", "Reciprocal", "Sqrt"});
 }
 
-// Whether the result tells a tiny element from zero, or scales it up.
-bool ShowsTinyNumbers(const Node& node, size_t operand, const Ranges& ranges) {
-  if (node.Is("Cast")) return node.output()->dtype() == DType::kBool;
-  if (IsOneOf(node, {"Ceil", "Floor", "LpNormalization", "NonZero", "ReduceLogSum", "Sign"}))
-    return operand == 0;
+const Value* ConstantBeside(const Node& node, size_t operand) {
   const Value* other = node.inputs().size() == 2 ? node.input(1 - operand) : nullptr;
-  if (!other || !other->constant()) return false;
-  const bool compares =
-      IsOneOf(node, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"});
-  if (!compares && !node.Is("Mul") && !node.Is("Div")) return false;
-  const double size = ranges.Proved(*other).Magnitude();
-  if (compares) return size < SmallestNormal(DType::kFloat16);
+  return other && other->constant() ? other : nullptr;
+}
+
+// Whether the result tells a tiny element from zero.
+bool TestsForZero(const Node& node, size_t operand, const Ranges& ranges) {
+  if (node.Is("Cast")) return node.output()->dtype() == DType::kBool;
+  if (IsOneOf(node, {"Ceil", "Floor", "NonZero", "Sign"})) return true;
+  const Value* other = ConstantBeside(node, operand);
+  return IsOneOf(node, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) && other &&
+         ranges.Proved(*other).Magnitude() < SmallestNormal(DType::kFloat16);
+}
+
+// Whether the result may be of ordinary size though all of this operand is tiny.
+bool ShowsTinyNumbers(const Node& node, size_t operand, const Ranges& ranges) {
+  if (IsOneOf(node, {"LpNormalization", "ReduceLogSum"})) return operand == 0;
+  const Value* factor = IsOneOf(node, {"Div", "Mul"}) ? ConstantBeside(node, operand) : nullptr;
+  if (!factor) return TestsForZero(node, operand, ranges);
+  const double size = ranges.Proved(*factor).Magnitude();
   return (node.Is("Mul") ? size : 1 / size) >= kLargeFactor;
 }
 
@@ -79,6 +87,23 @@ bool Amplifies(DType chip, const Node& node, size_t operand, const Ranges& range
   const bool scales = operand < 2 && (node.Is("Mul") || node.Is("Div") || IsHeavy(node));
   const Observation* result = scales ? ranges.Seen(*node.output()) : nullptr;
   return result && result->peak >= kLargeFactor * TinyBelow(chip);
+}
+
+// Whether the node needs the digits of the least element that was seen in this operand.
+bool NeedsLeast(DType chip, const Node& node, size_t operand, double least, const Ranges& ranges) {
+  if (node.Is("Div") && operand == 1) {
+    // No quotient was large enough, unless it was 0 that this element divided.
+    const auto dividend = SeenOf(chip, node.input(0), ranges);
+    const auto quotient = SeenOf(chip, node.output(), ranges);
+    return !dividend || !quotient || dividend->least / least <= 2 * quotient->peak;
+  }
+  if (IsSteepAtZero(node, operand, ranges)) return true;
+  // The sign of a sum that nearly cancels is a matter of rounding, but not that of a product.
+  const Node* source = node.input(operand)->producer();
+  const bool is_product =
+      !source || IsOneOf(*source, {"Div", "Exp", "Mul", "Pow", "Sigmoid", "Softmax"});
+  return is_product && Tensor::Scalar(chip, least).DoubleAt(0) == 0 &&
+         TestsForZero(node, operand, ranges);
 }
 
 // Whether a loss in the node's result may have begun in this operand.
@@ -138,7 +163,7 @@ std::optional<Loss> FindLoss(DType chip, const Node& node, const Ranges& ranges)
     if (IsSetting(node, index)) continue;
     const std::optional<Observation> seen = SeenOf(chip, node.input(index), ranges);
     if (!seen || seen->least >= TinyBelow(chip)) continue;
-    if (IsSteepAtZero(node, index, ranges) ||
+    if (NeedsLeast(chip, node, index, seen->least, ranges) ||
         (IsAllTiny(chip, seen) && Amplifies(chip, node, index, ranges))) {
       return Underflow(chip, *node.input(index), seen->least);
     }

@@ -28,7 +28,7 @@ std::optional<Loss> FindLoss(DType chip, const Node& node, const Ranges& ranges)
 std::unordered_map<const Node*, std::string> SourcesOfLosses(DType chip, const Graph& graph,
                                                              const Ranges& ranges);
 
-// Whether it is proved to lie in [0, 1] and may reach 1, so that its errors are measured against 1.
+// Whether it is proved to lie in [0, 1] and may reach 1, so that it may round to 0 throughout.
 bool IsProbability(const Value& value, const Ranges& ranges);
 
 }  // namespace tenon::accelerator

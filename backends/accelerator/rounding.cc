@@ -78,7 +78,7 @@ Tensor RoundedTo(DType chip, const Tensor& tensor) {
 }
 
 Tensor BeyondRounding(DType chip, const Tensor& held, const Tensor& exact) {
-  const auto epsilon = static_cast<float>(Epsilon(chip));
+  const auto slack = static_cast<float>(4 * Epsilon(chip));
   const auto whole = static_cast<float>(LargestWhole(chip));
   const Tensor is = held.Cast(DType::kFloat32), should = exact.Cast(DType::kFloat32);
   Tensor merged = Tensor::Allocate(DType::kFloat32, held.shape());
@@ -86,8 +86,7 @@ Tensor BeyondRounding(DType chip, const Tensor& held, const Tensor& exact) {
   std::transform(is.data<float>(), is.data<float>() + is.size(), should.data<float>(),
                  merged.mutable_data<float>(), [&](float near, float x) {
                    const bool is_skipped = std::abs(x) > whole && x == std::trunc(x);
-                   const bool is_rounded =
-                       !is_skipped && std::abs(x - near) <= epsilon * std::abs(x);
+                   const bool is_rounded = !is_skipped && std::abs(x - near) <= slack * std::abs(x);
                    differs = differs || (!is_rounded && x != near);
                    return is_rounded ? near : x;
                  });

@@ -22,8 +22,8 @@ bool HasNan(const Tensor& tensor);
 // Of a float tensor: float32 elements, each the nearest number of type `chip`.
 Tensor RoundedTo(DType chip, const Tensor& tensor);
 
-// `held`, with the elements of `exact` that are further from it than rounding to the digits of
-// `chip` explains, or are whole numbers that `chip` skips. The two have one float type and shape.
+// `held`, with the elements of `exact` that are further from it than a few roundings to the digits
+// of `chip` explain, or are whole numbers that `chip` skips. The two have one float type and shape.
 Tensor BeyondRounding(DType chip, const Tensor& held, const Tensor& exact);
 
 }  // namespace tenon::accelerator

@@ -206,7 +206,7 @@ class SimulatedNode {
     if (readers.leaves && shadow.error > kHarmlessError) {
       const double is = shadow.held.DoubleAt(shadow.worst);
       const double should = shadow.exact.DoubleAt(shadow.worst);
-      if (!(std::abs(is - should) <= kHarmlessError) ||
+      if (!(std::abs(is - should) < SmallestNormal(profile_.float_type)) ||
           !IsProbability(result, Ranges(node_.graph().model()))) {
         Trap(Format("'{}' holds {:g} in place of {:g}, because {}", result.name(), is, should,
                     shadow.cause));

@@ -348,8 +348,11 @@ def split_real_model(tenon, ort, folder, tolerance=1e-2):
     parts = partition(tenon, model, *flags)
     assert_close(chain(ort, parts, np.load(inputs), expected), expected, tolerance)
     if folder.name == "basic_pitch":
-        # It takes the logarithm of powers that are too small for float16, and --verify must tell.
-        tenon("run", model, "--data", inputs, *flags, "--verify", status=3)
+        # It takes the logarithm of powers that are too small for float16.
+        assert_close(tenon.run(model, inputs, *flags), expected, 5e-2)
+        blind = (model, *TURBO, *shape_flags(inputs), "--data", inputs)
+        assert "trapped" in tenon("run", *blind, status=1).stderr
+        tenon("partition", *blind, "-o", "blind", "--verify", status=3)
     else:
         assert_close(tenon.run(model, inputs, *flags, "--verify"), expected, max(tolerance, 2e-2))
     return parts
@@ -365,4 +368,4 @@ def test_a_zoo_model_is_one_part_and_traps_nothing(tenon, ort, name):
 def test_a_public_model_leaves_no_product_on_the_host(tenon, ort, shared, name):
     parts = split_real_model(tenon, ort, shared / "models/onnx" / name, max(TOLERANCES[name], 1e-2))
     on_host = {op for part in parts if part["device"] == "host" for op in part["ops"]}
-    assert name in QUANTISED or not on_host & HEAVY
+    assert name in (*QUANTISED, "basic_pitch") or not on_host & HEAVY

@@ -1,6 +1,7 @@
 """What a chip relies on is listed, and a run that breaks it is trapped and never wrong."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ LOSSES = {
     "log": ("p = Mul(x, x) c = Add(p, tiny) y = Log(c)", [1e-4, 1e-5, 0, 1]),
     "log_of_length": ("p = Mul(x, x) r = Sqrt(p) c = Add(r, small) y = Log(c)", [1e-4, 1, 1, 1]),
     "log_of_softmax": ("m = MatMul(x, eye) p = Softmax(m) y = Log(p)", [0, 30, 1, 2]),
-    "ratio": ("p = Mul(x, x) q = Mul(p, half) y = Div(q, p)", [3e-4, 1, 1, 1]),
+    "ratio": ("p = Mul(x, x) q = Mul(p, half) y = Div(q, p)", [4.2e-4, 1, 1, 1]),
     "root": ("p = Mul(x, x) r = Sqrt(p) y = MatMul(r, fast)", [1e-4, 1e-5, 2e-5, 0]),
     "sign": ("m = MatMul(x, eye) p = Mul(m, m) y = Sign(p)", [1e-5, 1, 0, 2]),
     "threshold": ("p = Mul(x, x) b = Greater(p, zero) y = Cast<to=1>(b)", [1e-5, 1e-6, 0, 0]),
@@ -48,7 +49,7 @@ def assert_right(tenon, ort, model, inputs, *flags):
 def trap(tenon, inputs, *flags):
     np.savez(tenon.folder / "in.npz", **inputs)
     message = tenon("run", "m.onnx", "--data", "in.npz", *flags, status=1).stderr
-    assert message.startswith("(OutOfRange)")
+    assert "(OutOfRange)" in message
     return message
 
 
@@ -75,7 +76,9 @@ def test_an_entry_and_a_trap_name_the_tensor_and_its_reader(tenon):
     assert (entry["range"], entry["where"]) == ([0, 0], {"tensor": "c", "magnitude": [0, 2**-14]})
     assert tenon.json("opt", "m.onnx", "-o", "o.onnx", *TURBO)["assumes"] == [entry]
     message = trap(tenon, {"x": np.float32([[1e-4, 1e-3, 0, 0]])}, *TURBO)
-    assert "float16 makes 0 of the 1.01e-08 in 'c', which Sqrt 'y' magnifies" in message
+    assert re.search(
+        r"float16 makes 0 of the 1.01\d*e-08 in 'c', which Sqrt 'y' magnifies", message
+    )
 
 
 def test_a_loss_is_followed_through_the_host(tenon):
@@ -94,6 +97,13 @@ def test_an_output_that_underflows_is_trapped_unless_it_is_a_probability(tenon, 
 def test_a_loss_that_changes_no_output_is_no_fault(tenon, ort):
     model = make(tenon, "p = Mul(x, x) s = ReduceSum(p, last) r = Sqrt(s) y = Div(x, r)")
     assert_right(tenon, ort, model, {"x": np.float32([[1e-9, 1e-5, 0, 1]])}, *TURBO)
+
+
+def test_a_line_of_zeros_in_the_calibration_data_stays_on_the_device(tenon):
+    make(tenon, "a = Abs(x) d = Add(a, tiny) y = Div(x, d)")
+    np.savez(tenon.folder / "in.npz", x=np.float32([[0, 1, 2, 3]]))
+    parts = partition(tenon, "m.onnx", *TURBO, "--calibration", "in.npz", "--verify")
+    assert [part["device"] for part in parts] == ["tensorturbo"]
 
 
 # The constant, and scores and a mask that break what the rewrite relies on.

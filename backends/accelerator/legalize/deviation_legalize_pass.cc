@@ -7,6 +7,7 @@
 #include "backends/accelerator/judge.h"
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/legalize/sums.h"
+#include "backends/accelerator/narrowing.h"
 #include "ops/op_def.h"
 #include "rewrite/conditions.h"
 
@@ -88,7 +89,8 @@ bool HasVanishingGuard(const Value& divisor) {
 // as it was. No other divisor changes.
 void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context) {
   if (!accelerator.profile->Has("Max")) return;
-  const Ranges ranges(context.model());
+  const Ranges ranges(context.model(), context.environment().calibration,
+                      context.environment().runner);
   Rewriter& rw = context.rewriter();
   rw.ForEachNode([&](Node& node) {
     if (!node.Is("Div") || !MayGoToDevice(node, accelerator)) return;
@@ -96,6 +98,8 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
     if (!HasVanishingGuard(*divisor)) return;
     const double low = ranges.Proved(*divisor).low;
     if (low <= 0 || low >= kLeastHalf) return;
+    // Such a node stays on the host.
+    if (accelerator::FindLoss(DType::kFloat16, node, ranges)) return;
     rw.Replace(node, [&] {
       const Mender::Setting setting = {*accelerator.profile, context.evaluator(), ranges, node};
       const Mender m(rw, node, setting);
