@@ -21,13 +21,14 @@ class BakedSizes {
  public:
   explicit BakedSizes(const FreedSizes& freed) : freed_(freed) {}
 
-  void Check(const Node& node) const {
+  void Check(const Node& node) {
     if (std::ranges::none_of(node.inputs(), [&](const Value* v) { return v && IsFreed(*v); }))
       return;
     if (Has(node, Trait::kOpaque))
       throw Unimplemented("tenon does not know how {} treats them", Describe(node));
     for (int64_t axis = 0; axis < node.input(0)->rank(); ++axis) {
       const Dim size = node.input(0)->dim(axis);
+      if (IsFreed(size) && Old(size) > 1) old_sizes_.insert(Old(size));
       if (IsFreed(size) && !Follows(node, axis)) {
         throw InvalidArgument("{} is written for a size of {} on axis {}", Describe(node),
                               Old(size), axis);
@@ -110,6 +111,10 @@ class BakedSizes {
     bool grows = false;
     for (int64_t k = 0; k < result.rank(); ++k) {
       const double overlap = std::min(in[axis + 1], out[k + 1]) - std::max(in[axis], out[k]);
+      // In a flattened image, a number that an axis used to have is taken for that axis.
+      const auto is_factor = [&](int64_t old) { return result.dim(k).number() % old == 0; };
+      if (overlap > 0 && result.dim(k).IsNumber() && std::ranges::any_of(old_sizes_, is_factor))
+        return false;
       // A size of 1 spans nothing, so only a target that was computed from it shows its place.
       grows |=
           IsFreed(result.dim(k)) && (overlap > 0 || (overlap == 0 && in[axis] == in[axis + 1] &&
@@ -119,12 +124,14 @@ class BakedSizes {
   }
 
   const FreedSizes& freed_;
+  // Of the freed axes that have been seen so far.
+  std::set<int64_t> old_sizes_;
 };
 
 }  // namespace
 
 void ExpectNoBakedSizes(const Graph& graph, const FreedSizes& freed) {
-  const BakedSizes baked(freed);
+  BakedSizes baked(freed);
   for (const Node* node : AllNodes(graph)) baked.Check(*node);
 }
 

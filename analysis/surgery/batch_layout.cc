@@ -1,6 +1,7 @@
 #include "analysis/surgery/batch_layout.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "rewrite/conditions.h"
 #include "support/errors.h"
@@ -42,15 +43,14 @@ Value* BatchLayout::Join(const Values& lists) {
 
 // As a number times sizes that tensors have; null if it is no such product.
 Value* BatchLayout::TrySize(const Dim& size, Value* near) {
-  Values holders = near_;
-  if (near) holders.insert(holders.begin(), near);
+  const Values nearest = {near};
   const Values& inputs = rewriter_.model().graph().inputs();
   Dim rest = size;
   Value* product = nullptr;
   const auto multiply = [&](Value* factor) {
     product = product ? rewriter_.Emit("Mul", {product, factor}) : factor;
   };
-  for (const Values* tensors : std::initializer_list<const Values*>{&inputs, &holders}) {
+  for (const Values* tensors : {&inputs, &nearest, &std::as_const(near_)}) {
     for (auto tensor = tensors->begin(); tensor != tensors->end() && !rest.IsNumber(); ++tensor) {
       for (int64_t axis = 0; *tensor && axis < (*tensor)->rank(); ++axis) {
         const Dim factor = (*tensor)->dim(axis);

@@ -235,6 +235,16 @@ Lanes GatherND(const Node& node) {
   return lanes;
 }
 
+Lanes ScatterND(const Node& node) {
+  const Dim indexed = node.input(1)->dim(-1);
+  Lanes lanes;
+  for (int64_t axis = -Rank(node); axis < 0; ++axis) {
+    if (ProvablyLessEqual(indexed, axis + Rank(node)))
+      lanes.push_back(MakeLane(node, {{0, axis}, {2, axis}}, {{0, axis}}));
+  }
+  return lanes;
+}
+
 Lanes ByElements(const Node& node) {
   const auto is_lane = [&](int64_t axis) {
     return axis != AxisOf(node) && node.input(0)->dim(axis) == node.input(1)->dim(axis);
@@ -314,6 +324,7 @@ const std::map<std::string, Rule, std::less<>>& Rules() {
                   {"Gemm", Gemm},
                   {"Pad", Pad},
                   {"Resize", Resize},
+                  {"ScatterND", ScatterND},
                   {"Slice", Slice},
                   {"Tile", Tile},
                   {"Transpose", Transpose}});

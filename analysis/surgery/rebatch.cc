@@ -9,6 +9,7 @@
 // a later node needs them elsewhere. But where the graph does show the place, a node that works
 // along it was meant to combine samples, and the change is refused.
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "analysis/checks/tensor_difference.h"
@@ -74,6 +75,37 @@ Dims Padded(Dims shape, int64_t rank) {
   return shape;
 }
 
+// The indices of a GatherND or ScatterND, in which position s of `axis` addresses position s of the
+// data's `data_axis`, and is otherwise like the `first`.
+struct SampleIndices {
+  int64_t axis;
+  int64_t data_axis;
+  Tensor first;
+};
+
+std::optional<SampleIndices> FirstSampleOfIndices(const Tensor& indices, int64_t samples) {
+  const Ints all = indices.ToInts();
+  const Ints strides = RowMajorStrides(indices.shape());
+  for (int64_t axis = 0; axis + 1 < indices.rank(); ++axis) {
+    if (indices.dim(axis) != samples) continue;
+    for (int64_t data_axis = 0; data_axis < indices.dim(-1); ++data_axis) {
+      Ints first;
+      bool is_alike = true;
+      for (int64_t i = 0; is_alike && i < indices.size(); ++i) {
+        const int64_t sample = i / strides[axis] % samples;
+        is_alike =
+            all[i] == (i % indices.dim(-1) == data_axis ? sample : all[i - sample * strides[axis]]);
+        if (sample == 0) first.push_back(all[i]);
+      }
+      if (!is_alike) continue;
+      Ints shape = indices.shape();
+      shape[axis] = 1;
+      return SampleIndices{axis, data_axis, Tensor::FromInts(indices.dtype(), shape, first)};
+    }
+  }
+  return std::nullopt;
+}
+
 class Rebatcher {
  public:
   Rebatcher(Rewriter& rewriter, const Model& source, const Batch& batch, const Evaluator& evaluator)
@@ -81,6 +113,7 @@ class Rebatcher {
         source_(source.graph()),
         evaluator_(evaluator),
         samples_(batch.size),
+        is_stated_(batch.is_stated),
         layout_(rewriter, batch.size) {
     for (Node* node : AllNodes(rewriter.graph())) twins_[node->id()] = node;
     for (const Value* input : source_.inputs()) {
@@ -161,8 +194,12 @@ class Rebatcher {
     const std::vector<Lane> lanes = LanesOf(node);
     if (Has(node, Trait::kReshapes) && !Find(node.input(1))) {
       const int64_t axis = Find(node.input(0))->place.axis - node.input(0)->rank();
-      if (std::ranges::none_of(lanes, [&](const Lane& lane) { return lane.operands[0] == axis; }))
+      const auto holds_samples = [&](const Lane& lane) { return lane.operands[0] == axis; };
+      // The new axis may be where samples that share an axis were meant to go.
+      if (std::ranges::none_of(lanes, holds_samples) ||
+          (node.Is("Unsqueeze") && !IsAlone(*node.input(0)))) {
         return VisitReshape(node, twin);
+      }
     }
     if (node.Is("Gather") && samples_ == 1 && Find(node.input(0)) && Find(node.input(1)))
       return VisitGather(node, twin);
@@ -172,6 +209,8 @@ class Rebatcher {
         node.IntOr("batch_dims", 0) == 0 && ProvablyLess(1, node.input(1)->dim(-1))) {
       return VisitIndexed(node, twin);
     }
+    if (node.Is("GatherND") && samples_ == 1 && Find(node.input(0)) && Find(node.input(1)))
+      return VisitGatherND(node, twin);
     if (lanes.empty() && !Aggregates(node))
       throw Unimplemented("tenon cannot show that it keeps the samples apart");
     throw InvalidArgument("it works across the samples, or holds their number at {}", samples_);
@@ -308,7 +347,9 @@ class Rebatcher {
       if (from == to) continue;
       // A statistic over what looks like a batch is taken at its word.
       const bool looks_like_batch = IsAlone(operand) || x->place == Place();
-      if (x->IsShown() || (Aggregates(node) && looks_like_batch && own[to.axis] != 1))
+      // One step of a recurrence is [1, 1, n] with time first or not, so only the user can tell.
+      const bool is_step = is_stated_ && node.FindAttr("hidden_size") && own[to.axis] == 1;
+      if ((x->IsShown() && !is_step) || (Aggregates(node) && looks_like_batch && own[to.axis] != 1))
         return std::nullopt;
       cost += Rounds(own, from) == Rounds(own, to) ? kReshapeCost : kTransposeCost;
     }
@@ -405,7 +446,7 @@ class Rebatcher {
     if (const Batched* x = Find(&value)) {
       const Place from = {x->place.axis + std::ssize(own) - value.rank(), x->place.outer};
       const Place to = widens ? Place{place.axis} : place;
-      if (x->IsShown() && from != to)
+      if (samples_ > 1 && from != to)
         throw InvalidArgument("'{}' lists the samples on axis {}", value.name(), x->place.axis);
       result = from == to ? x->value : layout_.Move(x->value, own, from, to, x->count);
       if (widens) result = layout_.Repeat(result, shape, {1, x->count, 1}, place, x->count);
@@ -467,6 +508,11 @@ class Rebatcher {
     }
     if (plan.size == samples_)
       evidence = is_only_lane ? Evidence::kShown : std::min(evidence, Evidence::kLikely);
+    // A stack of tensors [1, 1, n] looks like a Concat along the batch.
+    if (plan.lane.rearranges && FirstAxisLikeBatch(ShapeOf(*node.output())) && !node.Is("Split") &&
+        !node.Is("Slice")) {
+      evidence = std::max(evidence, Evidence::kLikely);
+    }
     if (samples_ > 1) evidence = Evidence::kShown;
 
     SetLengths(node, twin, plan, count);
@@ -510,33 +556,68 @@ class Rebatcher {
     batched_[node.output()] = {twin.output(), {axis}, count, Evidence::kLikely};
   }
 
-  // Indices that all samples share address the leading axes, so the samples go on a new last one.
-  void VisitIndexed(const Node& node, Node& twin) {
-    if (samples_ > 1) throw InvalidArgument("its indices count the {} samples", samples_);
-    const Batched first = *FirstBatched(node.inputs());
-    const auto extended = [](const Value& value) {
-      Dims shape = ShapeOf(value);
-      shape.emplace_back(1);
-      return shape;
-    };
-    for (size_t i = 0; i < node.inputs().size(); i += 2) {
-      const Dims shape = extended(*node.input(i));
-      const Place last = {node.input(i)->rank()};
-      const Batched* x = Find(node.input(i));
-      rewriter_.SetInput(twin, i,
-                         x ? layout_.Move(x->value, shape, x->place, last, first.count)
-                           : layout_.Repeat(twin.input(i), shape, Dims(3, 1), last, first.count));
+  // The same, with the samples on a new axis that both operands start with.
+  void VisitGatherND(const Node& node, Node& twin) {
+    const Dim count = Find(node.input(0))->count;
+    Values operands;
+    for (const Value* operand : node.inputs()) {
+      const Batched& x = *Find(operand);
+      operands.push_back(layout_.Move(x.value, Padded(ShapeOf(*operand), operand->rank() + 1),
+                                      {x.place.axis + 1, x.place.outer}, {}, count));
     }
-    InferTypes(twin);
-    rewriter_.SetInsertionPoint(twin.next() ? *twin.next() : twin.graph().returns());
     const Dims& shape = ShapeOf(*node.output());
     if (shape.empty()) throw InvalidArgument("its result has no axis for the samples");
-    const Place place = {FirstAxisLikeBatch(shape).value_or(0)};
-    Value* result = layout_.Move(twin.output(), extended(*node.output()), {std::ssize(shape)},
-                                 place, first.count);
+    Value* picked =
+        rewriter_.Clone(twin, operands, {{"batch_dims", node.Int("batch_dims") + 1}}).output();
     batched_[node.output()] = {
-        layout_.Reshape(result, layout_.Grown(shape, place.axis, first.count)), place, first.count,
-        Evidence::kLikely};
+        layout_.Reshape(picked, layout_.Grown(shape, 0, count)), {}, count, Evidence::kLikely};
+  }
+
+  // Indices address the leading axes, so the samples go on a new last one, and share the indices
+  // of the first.
+  void VisitIndexed(const Node& node, Node& twin) {
+    const Batched first = *FirstBatched(node.inputs());
+    std::optional<SampleIndices> indices;
+    if (samples_ > 1) {
+      const std::optional<Tensor> all = ConstantOf(*node.input(1));
+      indices = all ? FirstSampleOfIndices(*all, samples_) : std::nullopt;
+      if (!indices) throw InvalidArgument("its indices do not treat the samples alike");
+      rewriter_.SetInput(twin, 1, rewriter_.Constant(indices->first));
+    }
+    // One sample's part of a tensor that is like the data, or else like the updates.
+    const auto part_of = [&](const Value& value, bool is_data) {
+      Dims shape = ShapeOf(value);
+      Place place = {FirstAxisLikeBatch(shape).value_or(0)};
+      if (indices) {
+        place = {is_data ? indices->data_axis : indices->axis};
+        if (shape[place.axis] != samples_ || (Find(&value) && Find(&value)->place != place))
+          throw InvalidArgument("its indices do not treat the samples alike");
+        shape[place.axis] = 1;
+      }
+      shape.emplace_back(1);
+      return std::pair(shape, Find(&value) ? Find(&value)->place : place);
+    };
+    BatchLayout layout(rewriter_, 1);
+    layout.ReadSizesFrom(twin.inputs());
+    for (size_t i = 0; i < node.inputs().size(); i += 2) {
+      const Value& operand = *node.input(i);
+      const auto [shape, place] = part_of(operand, i == 0);
+      const Place last = {operand.rank()};
+      Value* x = twin.input(i);
+      if (!Find(&operand) && indices) x = OneSampleOf(operand, ShapeOf(operand), place);
+      rewriter_.SetInput(twin, i,
+                         Find(&operand) ? layout.Move(x, shape, place, last, first.count)
+                                        : layout.Repeat(x, shape, Dims(3, 1), last, first.count));
+    }
+    InferTypes(twin);
+
+    rewriter_.SetInsertionPoint(twin.next() ? *twin.next() : twin.graph().returns());
+    const Value& result = *node.output();
+    if (result.rank() == 0) throw InvalidArgument("its result has no axis for the samples");
+    const auto [shape, place] = part_of(result, node.Is("ScatterND"));
+    Value* moved = layout.Move(twin.output(), shape, {result.rank()}, place, first.count);
+    moved = layout.Reshape(moved, layout_.Grown(ShapeOf(result), place.axis, first.count));
+    batched_[&result] = {moved, place, first.count, indices ? Evidence::kShown : Evidence::kLikely};
   }
 
   std::optional<int64_t> FirstAxisLikeBatch(const Dims& shape) const {
@@ -627,11 +708,16 @@ class Rebatcher {
       throw InvalidArgument("it is a constant, which may or may not be meant for each sample");
     }
     const Dims& shape = ShapeOf(output);
-    if (!x->IsShown() && shape[0] == 1) return Place();
-    const bool comes_first =
-        x->evidence == Evidence::kLikely && x->place == Place() && !FirstAxisLikeBatch(shape);
-    if ((x->IsShown() && x->place.outer.IsNumber()) || IsAlone(output) || comes_first)
+    if (samples_ > 1 && x->place.outer.IsNumber()) return x->place;
+    // An output is expected to have the batch first, or where the inputs do. Optimisers drop a
+    // Transpose of axes of size 1, so the graph's word does not count against that.
+    std::set<int64_t> usual = {0, FirstBatched(source_.inputs())->place.axis};
+    std::erase_if(usual, [&](int64_t axis) { return output.dim(axis) != 1; });
+    if (IsAlone(output) && (usual.empty() || (x->IsShown() && usual.contains(x->place.axis))))
       return x->place;
+    if (!x->IsShown() && usual.size() == 1) return Place{*usual.begin()};
+    if (x->evidence != Evidence::kNone && x->place == Place() && !FirstAxisLikeBatch(shape))
+      return Place();
     throw InvalidArgument("the model does not show where {} has the batch", ToString(shape));
   }
 
@@ -650,6 +736,7 @@ class Rebatcher {
   const Evaluator& evaluator_;
   // In the source.
   int64_t samples_;
+  bool is_stated_;
   BatchLayout layout_;
   // The rewriter's node for each of the source's.
   std::unordered_map<uint64_t, Node*> twins_;

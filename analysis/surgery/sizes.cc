@@ -301,9 +301,9 @@ tenon::Batch tenon::FindBatch(const Graph& graph, const Surgery& surgery) {
       axis = told->second;
       if (axis >= input->rank())
         throw InvalidArgument("input '{}' has no axis {} for a batch", name, *axis);
-    } else if (!axis) {
-      axis = 0;
     }
+    const bool is_stated = axis.has_value();
+    if (!axis && told == surgery.batch_axes.end()) axis = 0;
     if (!axis || !input->dim(*axis).IsNumber()) continue;
     const int64_t old = input->dim(*axis).number();
     const Dim wanted = surgery::ParseSize(shape->second[*axis], name, *axis);
@@ -316,6 +316,7 @@ tenon::Batch tenon::FindBatch(const Graph& graph, const Surgery& surgery) {
               "Say which axis of each is the batch, with --batch-axis NAME=AXIS or NAME=none.");
     }
     if (wanted.symbol()) names.insert(*wanted.symbol());
+    batch.is_stated |= batch.axes.empty() && is_stated;
     batch.size = old;
     batch.axes[name] = *axis;
   }

@@ -20,6 +20,8 @@ struct Batch {
   int64_t size = 0;
   // By input; empty if the batch does not change.
   std::map<std::string, int64_t> axes;
+  // Whether the user has marked an axis as the batch, rather than left it to be the first.
+  bool is_stated = false;
 
   // How many samples the changed model is checked on.
   int64_t CheckedSize() const { return size == 3 ? 2 : 3; }

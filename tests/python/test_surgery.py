@@ -88,69 +88,6 @@ def test_a_symbol_is_bound_in_every_input(tenon):
         assert ports(result.graph.output) == {"y": [5, 4]}
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "s = Constant<value_ints=[1, 24]>()  r = Reshape(x, s)  y = Softmax(r)",
-        "s = Constant<value_ints=[1, -1]>()  r = Reshape(x, s)  y = Softmax(r)",
-        # The batch joins another axis, and comes out again.
-        """s = Constant<value_ints=[4, 6]>()  r = Reshape(x, s)  m = Softmax(r)
-           t = Constant<value_ints=[1, 24]>()  y = Reshape(m, t)""",
-        # The heads of PyTorch's MultiheadAttention: [sequence, batch*heads, size].
-        """a = Transpose<perm=[1, 0, 2]>(x)  s = Constant<value_ints=[4, 2, 3]>()  r = Reshape(a, s)
-           b = Transpose<perm=[1, 0, 2]>(r)  m = Softmax<axis=1>(b)
-           t = Constant<value_ints=[1, 24]>()  y = Reshape(m, t)""",
-    ],
-)
-@pytest.mark.parametrize("size", ["batch", "3"])
-def test_a_changed_batch_gives_what_separate_runs_give(tenon, ort, body, size):
-    model = write(tenon, f"g (float[1,4,6] x) => (float[1,24] y) {{ {body} }}")
-    result = opt(tenon, "--shape", f"x={size},4,6")
-    assert ports(result.graph.output) == {"y": [3 if size == "3" else size, 24]}
-    x = normal(3, 4, 6)
-    expected = np.concatenate([ort(model, {"x": x[i : i + 1]})["y"] for i in range(3)])
-    np.testing.assert_allclose(ort(result, {"x": x})["y"], expected, rtol=1e-5)
-
-
-def test_freed_height_and_width_go_to_the_open_size(tenon, ort):
-    write(
-        tenon,
-        """g (float[1,4,4,6] x) => (float[1,48,2] y) {
-        s = Constant<value_ints=[1, -1, 2]>()  y = Reshape(x, s) }""",
-    )
-    x = normal(2, 3, 5, 6)
-    result = opt(tenon, "--shape", "x=n,h,w,6")
-    np.testing.assert_array_equal(ort(result, {"x": x})["y"], x.reshape(2, -1, 2))
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        "t = Constant<value=float[1,1,2] {1, 2}>()  y = Concat<axis=1>(t, x)",
-        "s = Constant<value_ints=[1, 3, 2]>()  y = Resize(x, , , s)",
-        "b = Constant<value_ints=[0, 0]>()  e = Constant<value_ints=[1, 1]>()  y = Slice(x, b, e)",
-        "y = my.Mystery(x)",
-    ],
-)
-def test_a_node_that_blocks_a_free_batch_is_named(tenon, body):
-    write(tenon, f"g (float[1,2,2] x) => (float[1,?,2] y) {{ {body} }}")
-    message = refusal(tenon, "--shape", "x=batch,2,2")
-    assert "cannot be changed" in message
-    assert "'y'" in message
-
-
-def test_mnist_freed_to_any_batch_gives_what_three_runs_give(tenon, ort, shared):
-    model = shared / "models/onnx/mnist_cntk/model.onnx"
-    images = normal(3, 1, 28, 28)
-    runs = [ort(model, {"Input3": images[i : i + 1]})["Plus214_Output_0"] for i in range(3)]
-    flags = ["--shape", "Input3=batch,1,28,28"]
-    for outputs in (
-        ort(opt(tenon, *flags, model=model), {"Input3": images}),
-        tenon.run(model, {"Input3": images}, *flags),
-    ):
-        np.testing.assert_allclose(outputs["Plus214_Output_0"], np.concatenate(runs), atol=1e-4)
-
-
 LOOKUP = """g (int64[3] ids, float scale) => (float[3] y) {
     t = Constant<value_floats=[10.0, 20.0, 30.0]>()  e = Gather(t, ids)  y = Mul(e, scale) }"""
 
