@@ -5,6 +5,8 @@
 #include "formats/onnx/import.h"
 #include "formats/paddle/import.h"
 #include "ir/walk.h"
+#include "ops/infer.h"
+#include "ops/named_sizes.h"
 #include "ops/rejection.h"
 #include "support/errors.h"
 
@@ -57,7 +59,9 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
     }
   };
   const std::unique_ptr<Model> declared = read({});
-  const Batch batch = declared ? FindBatch(declared->graph(), job.settings.surgery) : Batch();
+  // An ONNX model that is built again takes no sizes from `options`.
+  if (!declared || declared->info().ir_version != 0) return;
+  const Batch batch = FindBatch(declared->graph(), job.settings.surgery);
   if (batch.axes.empty()) return;
   const auto with_batch = [&](int64_t size) {
     std::map<std::string, Dims> shapes = options.shapes;
@@ -80,8 +84,15 @@ std::unique_ptr<Model> Import(Job& job) {
       throw InvalidArgument("an ONNX model names its own weights")
           .WithHint("--weights is for Paddle and Caffe models.");
     }
-    return job.model_bytes ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
-                           : ImportOnnx(job.model_path, job.registry->ops());
+    std::unique_ptr<Model> model = job.model_bytes
+                                       ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
+                                       : ImportOnnx(job.model_path, job.registry->ops());
+    if (job.wants_program && RepeatsSizeNames(model->graph())) {
+      job.source = [kept = std::shared_ptr<const Model>(model->Clone())](const ImportOptions&) {
+        return kept->Clone();
+      };
+    }
+    return model;
   }
   ImportOptions options = {job.settings.weights, job.needs_weights, {}, job.environment.logger};
   for (const auto& [name, sizes] : job.settings.surgery.shapes) {
@@ -102,11 +113,33 @@ std::unique_ptr<Model> Import(Job& job) {
   }
 }
 
-void ReportRejections(const Model& model, const Logger& logger) {
-  for (const Node* node : AllNodes(model.graph())) {
-    if (const Error* cause = RejectionOf(*node)) {
+// A node of a nested graph that does not suit its operands is left untyped, since it may never run.
+std::optional<Error> FaultOf(const Node& node) {
+  if (const Error* cause = RejectionOf(node)) return *cause;
+  const bool is_untyped = !node.outputs().empty() && node.output(0)->dtype() == DType::kUnknown;
+  if (!is_untyped || Has(node, Trait::kOpaque)) return std::nullopt;
+  try {
+    InferResults(node);
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  }
+}
+
+// Exporters often leave such nodes in a branch that the inputs' sizes rule out.
+bool IsRuledOut(const Graph& body) {
+  if (!body.parent()->Is("If")) return false;
+  return body.parent()->input(0)->type().elements == Dims{body.role() == "then_branch" ? 0 : 1};
+}
+
+void ReportRejections(const Graph& graph, const Logger& logger) {
+  for (const Node& node : graph.nodes()) {
+    if (const std::optional<Error> cause = FaultOf(node)) {
       logger.Warn(
           Format("{}. tenon keeps the node as it came, and cannot run it.", cause->summary()));
+    }
+    for (const std::unique_ptr<Graph>& body : node.bodies()) {
+      if (!IsRuledOut(*body)) ReportRejections(*body, logger);
     }
   }
 }
@@ -116,7 +149,7 @@ void ReportRejections(const Model& model, const Logger& logger) {
 AnalysisPass IrGraphBuildPass() {
   return {"ir_graph_build_pass", "Reads the model into the graph IR, and types it.", [](Job& job) {
             job.model = Import(job);
-            ReportRejections(*job.model, job.environment.logger);
+            ReportRejections(job.model->graph(), job.environment.logger);
             job.report.nodes_before = job.report.nodes_after = CountNodes(job.model->graph());
           }};
 }

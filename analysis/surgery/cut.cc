@@ -3,7 +3,9 @@
 #include <unordered_set>
 
 #include "analysis/surgery/steps.h"
+#include "formats/onnx/import.h"
 #include "ir/walk.h"
+#include "ops/named_sizes.h"
 #include "support/errors.h"
 #include "support/text.h"
 
@@ -26,11 +28,21 @@ Value* AddInputFor(Rewriter& rewriter, const Value& value, const std::string& na
     return rewriter.AddInput(rewriter.graph().input_ports()[value.index()], value.type());
   Type type = value.type();
   type.elements.reset();
+  // What the file says is only a hint, but an input is checked against it when it is fed.
+  if (!type.HasRank()) type.shape = DeclaredOnnxType(value).shape;
   for (int64_t axis = 0; axis < type.rank(); ++axis) {
     Dim& size = (*type.shape)[axis];
     if (!size.IsNumber() && !size.symbol()) size = Dim::Symbol(Format("{}_dim{}", name, axis));
   }
-  return rewriter.AddInput(name, type);
+  // The port has the names that the source declares, rather than tenon's own for each axis.
+  Port port = {.name = name, .declared = type};
+  for (const Value* input : rewriter.graph().inputs()) {
+    for (int64_t axis = 0; type.shape && axis < input->rank(); ++axis) {
+      if (const std::string* declared = DeclaredSizeName(*input, axis))
+        std::ranges::replace(*port.declared.shape, input->dim(axis), Dim::Symbol(*declared));
+    }
+  }
+  return rewriter.AddInput(port, type);
 }
 
 Values Reads(const Node& node) {

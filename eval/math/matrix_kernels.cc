@@ -26,7 +26,8 @@ template <typename T>
 void GemmIn(KernelContext& context) {
   const Node& node = context.node();
   const auto factor = [&](size_t input, const char* transposed) {
-    const Tensor& matrix = context.In(input);
+    const Tensor& given = context.In(input);
+    const Tensor matrix = given.rank() == 1 ? given.Reshaped({1, given.size()}) : given;
     return ReadArray<T>(node.Int(transposed) != 0 ? Transposed(matrix, {1, 0}) : matrix);
   };
   Array<T> y = MatrixProduct(factor(0, "transA"), factor(1, "transB"));

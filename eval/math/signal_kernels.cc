@@ -132,7 +132,8 @@ void Stft(KernelContext& context) {
   const std::vector<double> window =
       context.Has(2) ? context.In(2).ToDoubles()
                      : std::vector<double>(context.Has(3) ? context.In(3).IntAt(0) : samples, 1.0);
-  const Signal signals = ReadSignal(context.In(0));
+  const Tensor& x = context.In(0);
+  const Signal signals = ReadSignal(x.rank() == 2 ? x.Reshaped({x.dim(0), samples, 1}) : x);
   const Ints shape = context.OutShape();
   Signal results;
   Signal frame(window.size());

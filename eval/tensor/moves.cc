@@ -1,5 +1,6 @@
 #include "eval/tensor/moves.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 #include <vector>
@@ -114,13 +115,17 @@ Tensor TakeAlong(const Tensor& tensor, int64_t axis, const Ints& positions) {
 }
 
 Tensor ConcatAlong(const KernelContext& context, std::span<const Tensor> parts, int64_t axis) {
+  // A part that has no length along the axis may have any other sizes.
+  const auto is_long = [&](const Tensor& part) { return part.rank() > axis && part.dim(axis) > 0; };
+  const auto first_long = std::ranges::find_if(parts, is_long);
+  const Tensor& pattern = first_long == parts.end() ? parts.front() : *first_long;
   Dim length = 0;
   for (const Tensor& part : parts) {
-    CheckFits(parts.front(), part, axis);
+    if (is_long(part) || part.rank() != pattern.rank()) CheckFits(pattern, part, axis);
     length = length + part.dim(axis);
   }
   if (parts.size() == 1) return parts.front();
-  Dims shape = ToDims(parts.front().shape());
+  Dims shape = ToDims(pattern.shape());
   shape[axis] = length;
   return Interleave(context, parts, RequireNumbers(shape), axis);
 }

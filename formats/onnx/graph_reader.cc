@@ -10,8 +10,10 @@
 #include "formats/onnx/codec.h"
 #include "formats/onnx/constant_value.h"
 #include "formats/onnx/held_over.h"
+#include "formats/onnx/nonstandard.h"
 #include "formats/onnx/rejected_nodes.h"
 #include "formats/onnx/upgrade.h"
+#include "ops/named_sizes.h"
 #include "support/errors.h"
 
 namespace tenon::onnx_format {
@@ -61,6 +63,13 @@ struct Source {
   const Node* call = nullptr;
 };
 
+Source BodyOf(const Function& function, const Node& call) {
+  return {.opsets = function.proto.opsets,
+          .tensors = *function.tensors,
+          .function = &function.proto,
+          .call = &call};
+}
+
 class GraphReader {
  public:
   GraphReader(const GraphProto& proto, GraphBuilder& builder, Source& source,
@@ -85,6 +94,7 @@ class GraphReader {
       Type type = MainInputType(port);
       AddInput(std::move(port), std::move(type));
     }
+    SeparateSizes(builder_.model());
     ReadNodesAndOutputs();
     if (has_training_info) CarryUnreadInitializers();
   }
@@ -298,8 +308,9 @@ class GraphReader {
            !draft.attributes.Find("training_mode")) {
       --draft.output_count;
     }
-    const std::string id =
-        Upgrade(draft, version, builder_) ? draft.op : HeldOverId(node.op_type, version);
+    const bool is_current = Upgrade(draft, version, builder_);
+    if (is_current) Standardize(draft, builder_);
+    const std::string id = is_current ? draft.op : HeldOverId(node.op_type, version);
     const OpDef* def = builder_.model().ops().Find(id);
     if (!def) throw Unimplemented("there is no definition of {}", id);
 
@@ -318,7 +329,37 @@ class GraphReader {
       callee = {def};
     if (const std::optional<Error> cause = TryNode(node, callee)) {
       if (!source_.rejected) throw Error(*cause);
+      // In an opset older than the operator, each runtime has its own definition.
+      if (!callee.def && callee.version > source_.opsets.at("")) callee.version = 0;
       TENON_CHECK(!TryNode(node, {&source_.rejected->Add(node, callee, *cause)}));
+      const Node& kept = *builder_.graph().last();
+      if (callee.def) {
+        if (const Function* function = FunctionOf(*callee.def)) ExpectLoadable(*function, kept);
+      } else if (callee.version != 0 && source_.rejected->IsUnloadable(kept, callee.version)) {
+        throw Error(*cause);
+      }
+    }
+  }
+
+  // Reads the body for this call, with the nodes that are rejected but loadable left opaque.
+  static void ExpectLoadable(const Function& function, const Node& call) {
+    const auto ops = std::make_shared<OpRegistry>(call.graph().model().shared_ops());
+    Model scratch(ops);
+    GraphBuilder builder(scratch.graph());
+    Values arguments;
+    for (const Value* input : call.inputs()) {
+      arguments.push_back(
+          input ? builder.AddInput(Format("operand {}", arguments.size()), input->type())
+                : nullptr);
+    }
+    RejectedNodes rejected(*ops);
+    Source source = BodyOf(function, call);
+    source.rejected = &rejected;
+    try {
+      GraphReader(function.proto.body, builder, source)
+          .ReadFunction(arguments, call.outputs().size());
+    } catch (const Error& error) {
+      if (error.category() != ErrorCategory::kUnimplemented) throw error.At(Describe(call));
     }
   }
 
@@ -352,6 +393,7 @@ class GraphReader {
       return error;
     }
     DefineResults(node, *added);
+    if (source_.rejected) source_.rejected->Note(*added);
     return std::nullopt;
   }
 
@@ -412,10 +454,7 @@ std::unique_ptr<Model> ReadModel(const ModelProto& proto, const TensorReader& te
 
 Values InlineFunction(GraphBuilder& builder, const Function& function, const Node& call,
                       const Values& inputs) {
-  Source source{.opsets = function.proto.opsets,
-                .tensors = *function.tensors,
-                .function = &function.proto,
-                .call = &call};
+  Source source = BodyOf(function, call);
   return GraphReader(function.proto.body, builder, source)
       .ReadFunction(inputs, call.outputs().size());
 }

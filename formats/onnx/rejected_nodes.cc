@@ -1,6 +1,9 @@
 #include "formats/onnx/rejected_nodes.h"
 
+#include <algorithm>
+
 #include "formats/onnx/held_over.h"
+#include "formats/onnx/standard.h"
 #include "ops/rejection.h"
 #include "support/errors.h"
 
@@ -21,13 +24,30 @@ const OpDef& RejectedNodes::Add(const NodeProto& node, const Callee& callee, con
   OpDef& def = ops_.Add(Format("rejected node {}", defs_.size()));
   if (is_call) {
     def = *callee.def;
-  } else {
+  } else if (callee.version != 0) {
     // As a held-over operator, a standard one is written only where it means what it meant.
-    def = OpDef(callee.def ? Format("{}@rejected", callee.def->id)
-                           : Format("{}-rejected", HeldOverId(node.op_type, callee.version)));
+    def = OpDef(Format("{}-rejected", HeldOverId(node.op_type, callee.version)));
+  } else {
+    def.id = Format("{}@rejected", callee.def ? callee.def->id : node.op_type);
+    def.domain = node.domain;
+    def.name = node.op_type;
   }
   defs_[&node] = &def;
   return Reject(AnyForm(def), cause);
+}
+
+void RejectedNodes::Note(const Node& node) {
+  const auto is_computed = [&](const Value* input) {
+    return input && !input->constant() &&
+           (input->type().elements || computed_.contains(input->producer()));
+  };
+  if (!node.bodies().empty() || std::ranges::any_of(node.inputs(), is_computed)) {
+    computed_.insert(&node);
+  }
+}
+
+bool RejectedNodes::IsUnloadable(const Node& node, int64_t version) const {
+  return FailsStandardChecks(node, version, /*with_shapes=*/!computed_.contains(&node));
 }
 
 }  // namespace tenon::onnx_format

@@ -11,7 +11,9 @@
 #include <span>
 
 #include "formats/onnx/codec.h"
+#include "ir/model.h"
 #include "ops/op_def.h"
+#include "ops/op_registry.h"
 #include "support/errors.h"
 #include "support/fork.h"
 
@@ -169,7 +171,9 @@ class NodeView final : public onnx::InferenceContext, public onnx::FunctionBodyB
  public:
   NodeView(const Node& node, const Schema& schema) : outputs_(node.outputs().size()) {
     for (const Schema::Attr& formal : schema.attributes) {
-      if (const Attribute* value = node.FindAttr(formal.name)) {
+      const Attribute* value = node.FindAttr(formal.name);
+      if (!value && formal.default_value) value = &*formal.default_value;
+      if (value) {
         attributes_[formal.name] =
             AsProto<onnx::AttributeProto>(EncodeAttribute(formal.name, *value).ToString());
       }
@@ -226,6 +230,36 @@ class NodeView final : public onnx::InferenceContext, public onnx::FunctionBodyB
   std::vector<Input> inputs_;
   std::vector<onnx::TypeProto> outputs_;
 };
+
+// libonnx's inference of some operators reads out of bounds, or divides by zero, on a malformed
+// node. That of these checks what it is given.
+bool InfersSafely(const Node& node) {
+  constexpr std::string_view kSafe[] = {"Concat",  "Expand", "Flatten",   "Gather",
+                                        "Gemm",    "MatMul", "Reshape",   "Softmax",
+                                        "Squeeze", "Tile",   "Transpose", "Unsqueeze"};
+  const std::string& op = node.op().name;
+  const OpDef* def = node.graph().model().ops().Find(op);
+  return std::ranges::count(kSafe, op) != 0 || op.starts_with("Reduce") ||
+         (def && def->Has(Trait::kElementwise));
+}
+
+// As much of a node as its schema checks.
+onnx::NodeProto FormOf(const Node& node) {
+  onnx::NodeProto proto;
+  proto.set_op_type(node.op().name);
+  for (const Value* input : node.inputs()) proto.add_input(input ? "given" : "");
+  for (const Value* output : node.outputs()) proto.add_output(output->name());
+  for (const auto& [name, value] : node.attributes()) {
+    *proto.add_attribute() = AsProto<onnx::AttributeProto>(EncodeAttribute(name, value).ToString());
+  }
+  for (const std::unique_ptr<Graph>& body : node.bodies()) {
+    onnx::AttributeProto& attribute = *proto.add_attribute();
+    attribute.set_name(body->role());
+    attribute.set_type(onnx::AttributeProto::GRAPH);
+    attribute.mutable_g();
+  }
+  return proto;
+}
 
 // libonnx's parser recurses on brackets, with no limit of its own.
 void CheckNesting(std::string_view text) {
@@ -309,6 +343,25 @@ void InferAsStandard(TypeContext& context) {
   for (size_t i = 0; i < context.output_count(); ++i) {
     context.Set(i, DecodeType(view.getOutputType(i)->SerializeAsString()));
   }
+}
+
+bool FailsStandardChecks(const Node& node, int64_t version, bool with_shapes) {
+  const Built& built = *Build(node.op().name, version);
+  try {
+    built.full.Verify(FormOf(node));
+    NodeView view(node, built.summary);
+    for (const Value* input : node.inputs()) {
+      Type type = input ? input->type() : Type();
+      if (!with_shapes && input && !input->constant()) type.shape.reset();
+      view.AddOperand(input ? &type : nullptr, input ? input->constant() : nullptr);
+    }
+    if (!view.IsTyped()) return false;
+    built.full.CheckInputOutputType(view);
+    if (InfersSafely(node)) built.full.GetTypeAndShapeInferenceFunction()(view);
+  } catch (const std::exception&) {
+    return true;
+  }
+  return false;
 }
 
 std::optional<std::string> StandardFunction(const Node& node) {

@@ -66,6 +66,11 @@ const Schema* FindSchema(std::string_view op, int64_t opset);
 // The type rule of any standard operator without nested graphs, in its newest form.
 void InferAsStandard(TypeContext& context);
 
+// Whether `node`, taken as that version of its operator, fails what runtimes check as they load a
+// model: the schema, and for the common operators the standard's inference. That is shown the
+// operands' shapes only if `with_shapes`.
+bool FailsStandardChecks(const Node& node, int64_t version, bool with_shapes);
+
 // The encoded FunctionProto by which the standard defines `node`, if there is one.
 std::optional<std::string> StandardFunction(const Node& node);
 

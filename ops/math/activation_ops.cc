@@ -16,9 +16,10 @@ void GeluTypes(TypeContext& context) {
   Unary(kFloats)(context);
 }
 
+// In ONNX Runtime the slope may enlarge the result.
 void PReluTypes(TypeContext& context) {
-  ExpectBroadcastsTo(context.In(1).shape, context.In(0).shape, "the slope");
-  context.SetTensor(0, SharedDType(context, kNumbers), context.In(0).shape);
+  context.SetTensor(0, SharedDType(context, kNumbers),
+                    BroadcastShapes(context.In(0).shape, context.In(1).shape));
 }
 
 Value* ScalarLike(GraphBuilder& builder, const Value* x, double value) {

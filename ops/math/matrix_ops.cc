@@ -30,7 +30,9 @@ void MatMulTypes(TypeContext& context) {
 
 void GemmTypes(TypeContext& context) {
   const DType dtype = SharedDType(context, kNumbers);
-  Dims a = ShapeOfRank(context.In(0), 2, "A");
+  // ONNX Runtime takes a vector for a row, which is what a Squeeze leaves of a batch of one.
+  const Type& left = context.In(0);
+  Dims a = left.rank() == 1 ? Dims{1, left.dim(0)} : ShapeOfRank(left, 2, "A");
   Dims b = ShapeOfRank(context.In(1), 2, "B");
   if (context.node().Int("transA") != 0) std::swap(a[0], a[1]);
   if (context.node().Int("transB") != 0) std::swap(b[0], b[1]);
@@ -99,7 +101,8 @@ void AddMatrixOps(OpRegistry& ops) {
       .Attr("beta", 1.0)
       .Attr("transA", 0)
       .Attr("transB", 0)
-      .Types(GemmTypes);
+      .Types(GemmTypes)
+      .Disputes([](const Node& node, Type& /*result*/) { return node.input(0)->rank() == 1; });
   ops.Add("Det").Since(11).Types(DetTypes);
   ops.Add("MatMulInteger").Since(10).Inputs(2, 4).Types(MatMulIntegerTypes);
   ops.Add("QLinearMatMul").Since(10).Inputs(8).Types(QLinearMatMulTypes);

@@ -46,8 +46,9 @@ void DftTypes(TypeContext& context) {
 
 void StftTypes(TypeContext& context) {
   const Type& x = TensorOperand(context, 0, kFloats);
-  const Dims signal = ShapeOfRank(x, 3, "the signal");
-  ExpectParts(x, true, true);
+  // PyTorch leaves out a real signal's last axis, and ONNX Runtime takes it so.
+  const Dims signal = ShapeOfRank(x, x.rank() == 2 ? 2 : 3, "the signal");
+  if (x.rank() != 2) ExpectParts(x, true, true);
   const Dim step = IntegerScalar(context, 1, 1, "frame_step");
   Dim length = context.Has(2) || context.Has(3) ? Dim() : signal[1];
   if (context.Has(3)) length = IntegerScalar(context, 3, 1, "frame_length");

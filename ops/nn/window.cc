@@ -1,9 +1,11 @@
 #include "ops/nn/window.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
 
+#include "ir/model.h"
 #include "ops/nn/definitions.h"
 #include "support/errors.h"
 
@@ -97,9 +99,16 @@ void SplitPadding(Window& window, size_t axis, const Dim& total, AutoPad mode) {
   window.pads_end[axis] = padding - window.pads_begin[axis];
 }
 
-}  // namespace
+// Counts the windows on an axis that has `room` pixels beyond the first window, and at least
+// `least_room`. The division rounds towards zero, as in ONNX's inference and ONNX Runtime, so a
+// window that overhangs by less than a stride counts.
+Dim PooledSize(const Dim& room, const Dim& least_room, int64_t stride) {
+  const Dim whole = FloorDiv(room, stride) + 1;
+  if (stride == 1 || ProvablyLessEqual(0, least_room)) return whole;
+  return Max(whole, ProvablyLess(-stride, least_room) ? 1 : Min(CeilDiv(room, stride), 0) + 1);
+}
 
-Window ConvWindow(const Node& node, const Dims& x, const Dims& w) {
+Window SlidingWindow(const Node& node, const Dims& x, const Dims& w, bool pools) {
   auto [window, spans, auto_pad] = ReadWindow(node, x, w);
   for (size_t axis = 0; axis < spans.size(); ++axis) {
     const Dim& input = x[axis + 2];
@@ -112,15 +121,38 @@ Window ConvWindow(const Node& node, const Dims& x, const Dims& w) {
     }
     const Dim end = input + window.pads_begin[axis];
     const Dim margin = window.pads_end[axis] - spans[axis] + stride;
-    // Rounding up never adds a window that starts at or after the input's end.
-    window.output.push_back(node.IntOr("ceil_mode", 0) != 0 ? CeilDiv(end + Min(margin, 0), stride)
-                                                            : FloorDiv(end + margin, stride));
-    if (ProvablyLess(window.output[axis], input == 0 ? 0 : 1)) {
+    if (node.IntOr("ceil_mode", 0) != 0) {
+      // Rounding up never adds a window that starts at or after the input's end.
+      window.output.push_back(CeilDiv(end + Min(margin, 0), stride));
+    } else if (pools && input != 0) {
+      const Dim room = end + margin - stride;
+      const Dim least_room =
+          window.pads_begin[axis] + margin - stride + std::max<int64_t>(input.LowerBound(), 1);
+      window.output.push_back(PooledSize(room, least_room, stride));
+    } else {
+      window.output.push_back(FloorDiv(end + margin, stride));
+    }
+    if (ProvablyLess(window.output[axis], pools || input == 0 ? 0 : 1)) {
       throw InvalidArgument("the window spans {} along axis {}, where the padded input has only {}",
                             ToString(spans[axis]), axis + 2, ToString(end + window.pads_end[axis]));
     }
   }
   return std::move(window);
+}
+
+// Before this opset, ONNX Runtime counts the part of an only window that overhangs as padding.
+constexpr int64_t kFirstOpsetWithUncountedOverhang = 19;
+
+bool CountsOverhang(const Node& node) {
+  const auto& opsets = node.graph().model().info().opsets;
+  return node.IntOr("count_include_pad", 0) != 0 && node.IntOr("ceil_mode", 0) == 0 &&
+         opsets.contains("") && opsets.at("") < kFirstOpsetWithUncountedOverhang;
+}
+
+}  // namespace
+
+Window ConvWindow(const Node& node, const Dims& x, const Dims& w) {
+  return SlidingWindow(node, x, w, /*pools=*/false);
 }
 
 Window ConvTransposeWindow(const Node& node, const Dims& x, const Dims& w) {
@@ -154,7 +186,13 @@ Window ConvTransposeWindow(const Node& node, const Dims& x, const Dims& w) {
 
 Window PoolWindow(const Node& node, const Dims& x) {
   if (node.IntsOr("kernel_shape", {}).empty()) throw InvalidArgument("'kernel_shape' is empty");
-  return ConvWindow(node, x, Dims(x.size()));
+  Window window = SlidingWindow(node, x, Dims(x.size()), /*pools=*/true);
+  for (size_t axis = 0; axis < window.kernel.size() && CountsOverhang(node); ++axis) {
+    const Dim needed = (window.kernel[axis] - 1) * window.dilations[axis] + 1 - x[axis + 2] -
+                       window.pads_begin[axis];
+    if (needed.IsNumber()) window.pads_end[axis] = Max(window.pads_end[axis], needed);
+  }
+  return window;
 }
 
 }  // namespace tenon

@@ -1,6 +1,7 @@
 // Operators that reorder, join or repeat all the elements of their operands.
 #include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "ops/tensor/families.h"
 #include "ops/tensor/reshaping.h"
@@ -25,14 +26,19 @@ void TransposeTypes(TypeContext& context) {
   });
 }
 
-// Adds a tensor of type `next` to the end of one of shape `joined`.
-void ExtendAlong(Dims& joined, const Type& next, int64_t axis) {
-  const auto rank = static_cast<int64_t>(joined.size());
-  const Dims shape = ShapeOfRank(next, rank, "each tensor to concatenate");
-  for (int64_t i = 0; i < rank; ++i) {
-    joined[i] = i == axis ? joined[i] + shape[i]
-                          : MergeDims(joined[i], shape[i], "sizes off the concatenation axis");
+// The size of the result along `other`, which is not the axis. As in ONNX Runtime, a part that has
+// no length along the axis may have any other sizes.
+Dim SizeAcross(const std::vector<Dims>& parts, int64_t axis, int64_t other) {
+  std::optional<Dim> of_long;
+  std::optional<Dim> of_any;
+  for (const Dims& part : parts) {
+    if (part[axis] == 0) continue;
+    of_any = !of_any || *of_any == part[other] ? part[other] : Dim();
+    if (part[axis].LowerBound() > 0) {
+      of_long = MergeDims(of_long.value_or(Dim()), part[other], "sizes off the concatenation axis");
+    }
   }
+  return of_long.value_or(of_any.value_or(parts.front()[other]));
 }
 
 void ConcatTypes(TypeContext& context) {
@@ -49,12 +55,15 @@ void ConcatTypes(TypeContext& context) {
   if (rank < 0) return context.SetTensor(0, dtype, std::nullopt);
 
   const int64_t axis = NormalizeAxis(context.node().Int("axis"), rank);
-  Dims shape(rank);
-  shape[axis] = 0;
+  std::vector<Dims> parts;
   Dims ends;
   for (size_t i = 0; i < context.input_count(); ++i) {
-    ExtendAlong(shape, context.In(i), axis);
-    ends.push_back(shape[axis]);
+    parts.push_back(ShapeOfRank(context.In(i), rank, "each tensor to concatenate"));
+    ends.push_back((i == 0 ? 0 : ends.back()) + parts.back()[axis]);
+  }
+  Dims shape;
+  for (int64_t i = 0; i < rank; ++i) {
+    shape.push_back(i == axis ? ends.back() : SizeAcross(parts, axis, i));
   }
   const std::optional<Ints> fixed_ends = ToNumbers(ends);
   if (!fixed_ends) return context.SetTensor(0, dtype, std::move(shape));

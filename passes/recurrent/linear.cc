@@ -25,7 +25,8 @@ std::optional<Linear> ReadProduct(Value& y) {
       linear.weights->constant()->size() == 0) {
     return std::nullopt;
   }
-  if (node->Is("Gemm") && (node->Int("transA") != 0 || node->Float("alpha") != 1)) {
+  if (node->Is("Gemm") &&
+      (node->Int("transA") != 0 || node->Float("alpha") != 1 || node->input(0)->rank() != 2)) {
     return std::nullopt;
   }
   if (linear.bias && (node->Float("beta") != 1 || !IsBiasOf(*linear.bias, linear))) {

@@ -72,13 +72,13 @@ TEST_CASE("an initializer that is listed as an input is a default from IR versio
   CHECK(import(4)->graph().input_ports().at(1).default_value == F32({1}, {2}));
 }
 
-TEST_CASE("declared types count for opaque results alone") {
+TEST_CASE("declared element types count for opaque results alone, and shapes never") {
   const auto model = Parse(R"(g (float[n,3] x) => (y) <float[9,9] stale, int32[n,other] known> {
     stale = Relu(x)
     known = custom.Relu(stale)
     y = Neg(known) })");
   CHECK(ToString(model->graph().first()->output()->type()) == "float32[n, 3]");
-  CHECK(ToString(model->graph().outputs()[0]->type()) == "int32[n, ?]");
+  CHECK(ToString(model->graph().outputs()[0]->type()) == "int32[*]");
 }
 
 TEST_CASE("nodes are sorted, also by what their nested graphs read") {

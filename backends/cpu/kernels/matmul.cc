@@ -153,7 +153,8 @@ Kernel MakeGemm(const KernelRequest& request) {
   const RightMatrix b(request, sizes, request.node.Int("transB") != 0, scratch);
 
   std::optional<LoopNest> transpose_a;
-  if (request.node.Int("transA") != 0) transpose_a = Transposition(a.shape, {1, 0}, a.dtype);
+  if (request.node.Int("transA") != 0 && a.rank() == 2)
+    transpose_a = Transposition(a.shape, {1, 0}, a.dtype);
   const ScratchPlan::Part transposed_a = scratch.Floats(transpose_a ? a.size() : 0);
 
   // A plain bias joins the product. Anything else takes a pass of its own.

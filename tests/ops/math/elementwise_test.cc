@@ -126,7 +126,7 @@ TEST_CASE("elementwise operators refuse operands that are provably wrong") {
   CHECK_ERROR(TypeOp("BitwiseNot", {"float32[2]"}), "tensor of integers");
   CHECK_ERROR(TypeOp("Relu", {"sequence<float32[2]>"}), "must be a tensor");
   CHECK_ERROR(TypeOp("Clip", {"float32[2]", "float32[0]"}), "min must be a single value");
-  CHECK_ERROR(TypeOp("PRelu", {"float32[1]", "float32[3]"}), "the slope");
+  CHECK_ERROR(TypeOp("PRelu", {"float32[2]", "float32[3]"}), "do not broadcast");
   CHECK_ERROR(TypeOp("Gelu", {"float32[1]"}, {{"approximate", "fast"}}), "one of none, tanh");
   CHECK_ERROR(TypeOp("BitShift", {"uint8[1]", "uint8[1]"}, {{"direction", "UP"}}), "LEFT, RIGHT");
   CHECK_ERROR(TypeOp("Cast", {"float32[1]"}, {{"to", 0}}), "InvalidArgument");
