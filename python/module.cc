@@ -9,13 +9,9 @@ void RaiseByCategory(const std::exception_ptr& failure, void* /*payload*/) {
   try {
     std::rethrow_exception(failure);
   } catch (const Error& error) {
-    // A model's names need not be UTF-8.
-    const auto text = [](const std::string& bytes) {
-      return nb::bytes(bytes.data(), bytes.size()).attr("decode")("utf-8", "backslashreplace");
-    };
     const nb::object type =
         nb::module_::import_("tenon.errors").attr(nb::cast(ToString(error.category())));
-    PyErr_SetObject(type.ptr(), type(text(error.summary()), text(error.hint())).ptr());
+    PyErr_SetObject(type.ptr(), type(error.summary(), error.hint()).ptr());
   }
 }
 

@@ -89,6 +89,9 @@ void JobFiles::ExpectNoInput(const std::string& path, const Output& output) cons
 }
 
 void JobFiles::AddOutput(const std::string& path, FileRole role, bool writing) {
+  if (path.empty()) throw InvalidArgument("{} has no name", Describe(role));
+  if (fs::is_directory(path))
+    throw FileError(std::make_error_code(std::errc::is_a_directory), "write", path);
   // A terminal or /dev/null takes any number of outputs.
   if (fs::get_file_type(path) == fs::file_type::character_file) return;
   const std::string real = Locate(path).path;

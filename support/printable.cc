@@ -19,12 +19,13 @@ std::string Escape(std::string_view text, bool keep_line_feeds) {
   for (const llvm::UTF8* end = next + text.size(); next < end;) {
     const llvm::UTF8* after = next;
     llvm::UTF32 c = 0;
-    if (llvm::convertUTF8Sequence(&after, end, &c, llvm::strictConversion) == llvm::conversionOK &&
-        (!IsControl(c) || (keep_line_feeds && c == '\n'))) {
-      while (next < after) shown.push_back(static_cast<char>(*next++));
+    if (llvm::convertUTF8Sequence(&after, end, &c, llvm::strictConversion) != llvm::conversionOK) {
+      shown += "\uFFFD";
+      ++next;
+    } else if (IsControl(c) && !(keep_line_feeds && c == '\n')) {
+      while (next < after) shown += Format("\\x{:02X}", *next++);
     } else {
-      // What is left of the sequence is broken now, and follows byte by byte.
-      shown += Format("\\x{:02X}", *next++);
+      while (next < after) shown.push_back(static_cast<char>(*next++));
     }
   }
   return shown;

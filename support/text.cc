@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/errors.h"
+#include "support/printable.h"
 
 namespace tenon {
 
@@ -46,7 +47,7 @@ std::string DidYouMean(std::string_view name, std::span<const std::string> candi
       nearest = &candidate;
     }
   }
-  return Format("Did you mean '{}'?", *nearest);
+  return Format("Did you mean '{}'?", Printable(*nearest));
 }
 
 std::string SafeFileName(std::string_view name) {

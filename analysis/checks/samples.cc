@@ -10,6 +10,7 @@
 #include "ir/walk.h"
 #include "ops/named_sizes.h"
 #include "support/errors.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace tenon {
@@ -44,7 +45,8 @@ bool IsTelling(const std::vector<Datum>& outputs) {
 
 std::string Label(const SymbolSizes& sizes) {
   std::vector<std::string> parts;
-  for (const auto& [symbol, size] : sizes) parts.push_back(Format("{}={}", symbol, size));
+  for (const auto& [symbol, size] : sizes)
+    parts.push_back(Format("{}={}", Printable(symbol), size));
   if (parts.size() > kMaxShownSymbols) {
     parts.resize(kMaxShownSymbols);
     parts.emplace_back("...");

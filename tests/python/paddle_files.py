@@ -42,9 +42,9 @@ def operator(kind, inputs, outputs, **integers):
     return field(4, field(3, kind) + parts)
 
 
-def program(*parts, blocks=(), lod=0):
-    """`parts` are variables and operators that make "y" of "x", which is float32[-1, 2]."""
-    feed = variable("x", [-1, 2], lod=lod) + operator("feed", {"X": "feed"}, {"Out": "x"}, col=0)
+def program(*parts, blocks=(), lod=0, batch=-1):
+    """`parts` are variables and operators that make "y" of "x", which is float32[batch, 2]."""
+    feed = variable("x", [batch, 2], lod=lod) + operator("feed", {"X": "feed"}, {"Out": "x"}, col=0)
     fetch = operator("fetch", {"X": "y"}, {"Out": "fetch"}, col=0)
     return fields(1, [feed + b"".join(parts) + fetch, *blocks])
 

@@ -1,9 +1,16 @@
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <vector>
 
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/interrupts.h"
+#include "support/job_files.h"
 #include "support/line_diff.h"
 #include "support/logger.h"
+#include "support/printable.h"
 #include "support/text.h"
 #include "tests/harness/harness.h"
 
@@ -38,6 +45,67 @@ TEST_CASE("a file that is not committed leaves the earlier one whole") {
   }
   CHECK(ReadTextFile(dir / "100%.txt") == "old");
   CHECK(dir.List() == std::vector<std::string>{"100%.txt"});
+}
+
+TEST_CASE("a temporary leaves the program's signal handlers as it found them") {
+  const auto handler_of = [](int number) {
+    struct sigaction action = {};
+    sigaction(number, nullptr, &action);
+    return action.sa_handler;
+  };
+  const auto hangup = std::signal(SIGHUP, SIG_IGN), terminate = std::signal(SIGTERM, SIG_DFL);
+  const TempDir dir;
+  {
+    const Temporary folder([&] {
+      CreateDirectories(dir / "a/b");
+      return dir / "a";
+    });
+    WriteFile(dir / "a/b/c", "text");
+    CHECK((handler_of(SIGHUP) == SIG_IGN && handler_of(SIGTERM) != SIG_DFL));
+  }
+  CHECK(dir.List().empty());
+  CHECK((std::signal(SIGHUP, hangup) == SIG_IGN && std::signal(SIGTERM, terminate) == SIG_DFL));
+}
+
+TEST_CASE("an interrupt waits for a hold, and a child spares its parent's temporaries") {
+  const TempDir dir;
+  const auto make = [&](const char* name) {
+    return Temporary([&] {
+      WriteFile(dir / name, "");
+      return dir / name;
+    });
+  };
+  const Temporary parents = make("parent");
+  const pid_t child = fork();
+  if (child == 0) {
+    std::signal(SIGTERM, SIG_DFL);
+    const Temporary own = make("child");
+    {
+      const InterruptsHeld held;
+      std::raise(SIGTERM);
+      WriteFile(dir / "finished", "");
+    }
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  CHECK(WTERMSIG(status) == SIGTERM);
+  CHECK(dir.List() == std::vector<std::string>{"finished", "parent"});
+}
+
+TEST_CASE("a job that reads a file again notices that it has changed") {
+  const TempDir dir;
+  WriteFile(dir / "a", "one");
+  const auto files = std::make_shared<JobFiles>();
+  files->AddInput(dir / "a");
+  WriteFile(dir / "a", "other");
+  const JobFiles::Scope scope(files);
+  CHECK_ERROR(MapFile(dir / "a"), "has changed since this job read it");
+}
+
+TEST_CASE("control characters are spelt out, and broken UTF-8 is replaced") {
+  CHECK(Printable("卷\n\x1B\xC2\x9B\xFF\xE5") == "卷\\x0A\\x1B\\xC2\\x9B\uFFFD\uFFFD");
+  CHECK(PrintableLines("a\r\nb") == "a\\x0D\nb");
 }
 
 TEST_CASE("file errors have the category of their cause") {
