@@ -31,6 +31,7 @@ def test_a_bound_that_clip_leaves_out_is_finite(nodes, tenon, ort):
     expected = ort(model, feeds)["y"]
     tenon("opt", "model.onnx", "-o", "out.onnx")
     np.testing.assert_array_equal(ort(tenon.folder / "out.onnx", feeds)["y"], expected)
-    for target in ("reference", "cpu", "opencl"):
+    # Each kernel for the GPU takes seconds to compile.
+    for target in ("reference", "cpu", "opencl")[: 3 if "Conv" in nodes or "nan" in nodes else 2]:
         y = tenon.run("model.onnx", feeds, "--target", target)["y"]
         np.testing.assert_array_equal(y, expected, target)

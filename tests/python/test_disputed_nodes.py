@@ -1,4 +1,4 @@
-"""Where the standard and onnxruntime differ, `run` follows onnxruntime and `opt` leaves the node."""
+"""Where the standard and onnxruntime differ, `run` follows onnxruntime and `opt` keeps the node."""
 
 import numpy as np
 import onnx
