@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "analysis/analysis_passes.h"
 #include "analysis/model_format.h"
 #include "analysis/surgery/surgery.h"
@@ -61,6 +63,9 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
   const std::unique_ptr<Model> declared = read({});
   // An ONNX model that is built again takes no sizes from `options`.
   if (!declared || declared->info().ir_version != 0) return;
+  // A detector lists what it finds in all images together, and its inputs may list boxes.
+  const auto detects = [](const Node* node) { return node->Is("NonMaxSuppression"); };
+  if (std::ranges::any_of(AllNodes(declared->graph()), detects)) return;
   const Batch batch = FindBatch(declared->graph(), job.settings.surgery);
   if (batch.axes.empty()) return;
   const auto with_batch = [&](int64_t size) {

@@ -2,7 +2,9 @@
 // No run of the source tells what it should give at another, so nothing is repaired: a node that
 // spells out a number where the size has changed is refused.
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <unordered_map>
 
 #include "analysis/surgery/batch_layout.h"
 #include "analysis/surgery/steps.h"
@@ -22,6 +24,7 @@ class BakedSizes {
   explicit BakedSizes(const FreedSizes& freed) : freed_(freed) {}
 
   void Check(const Node& node) {
+    CheckCounts(node);
     if (std::ranges::none_of(node.inputs(), [&](const Value* v) { return v && IsFreed(*v); }))
       return;
     if (Has(node, Trait::kOpaque))
@@ -37,6 +40,31 @@ class BakedSizes {
   }
 
  private:
+  // A sum over a freed axis must not be scaled by the old number of its terms, as a mean that is
+  // spelt out or an unbiased variance does.
+  void CheckCounts(const Node& node) {
+    if (node.op().id.starts_with("Reduce") && IsFreed(*node.input(0))) {
+      const Dim terms =
+          FloorDiv(node.input(0)->type().ElementCount(), node.output()->type().ElementCount());
+      if (IsFreed(terms) && Old(terms) > 2) terms_[node.output()] = Old(terms);
+    }
+    if (!Has(node, Trait::kElementwise) && !Has(node, Trait::kReshapes)) return;
+    const auto sum =
+        std::ranges::find_if(node.inputs(), [&](auto* v) { return terms_.contains(v); });
+    if (sum == node.inputs().end()) return;
+    const int64_t terms = terms_.at(*sum);
+    terms_[node.output()] = terms;
+    if (!node.Is("Mul") && !node.Is("Div")) return;
+    const auto n = static_cast<double>(terms);
+    for (const Value* operand : node.inputs()) {
+      const double factor = SplatValue(operand).value_or(1);
+      for (const double count : {n, n - 1, n / (n - 1), std::sqrt(n)}) {
+        if (std::abs(std::abs(std::log(factor)) / std::log(count) - 1) < 1e-3)
+          throw InvalidArgument("{} is written for a sum of {} terms", Describe(node), terms);
+      }
+    }
+  }
+
   bool IsFreed(const Dim& size) const {
     return std::ranges::any_of(size.Symbols(),
                                [&](const std::string& symbol) { return freed_.contains(symbol); });
@@ -126,6 +154,8 @@ class BakedSizes {
   const FreedSizes& freed_;
   // Of the freed axes that have been seen so far.
   std::set<int64_t> old_sizes_;
+  // How many terms a value used to sum up, where that has changed.
+  std::unordered_map<const Value*, int64_t> terms_;
 };
 
 }  // namespace

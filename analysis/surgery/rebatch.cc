@@ -419,6 +419,12 @@ class Rebatcher {
 
   // One sample's part of a tensor that the source has once for each.
   Value* OneSampleOf(const Value& value, const Dims& shape, const Place& place) {
+    if (const Node* fill = value.ProducedBy("ConstantOfShape")) {
+      const Node& twin = *twins_.at(fill->id());
+      const int64_t axis = place.axis + value.rank() - std::ssize(shape);
+      Value* size = layout_.Size(FloorDiv(shape[place.axis], samples_));
+      return rewriter_.Clone(twin, {layout_.WithEntry(twin.input(0), axis, size)}).output();
+    }
     const std::optional<Tensor> all = ConstantOf(value);
     if (!all) {
       throw InvalidArgument("'{}' keeps its {} samples", value.name(), samples_)

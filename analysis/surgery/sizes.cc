@@ -128,7 +128,9 @@ void ExpectBatchIsNoOperand(const Model& model, const Batch& batch) {
     } catch (const Error&) {
       continue;  // It has the old batch baked in, and keeps its old types.
     }
-    if (!Has(node, Trait::kElementwise) || node.output()->type().elements) continue;
+    if (!Has(node, Trait::kElementwise)) continue;
+    // Sizes may be multiplied and compared.
+    if (!IsFloat(node.output()->dtype()) && node.output()->type().FixedShape()) continue;
     // A whole shape is cast to scale an image's sizes, and its batch is then passed over.
     if (std::ranges::any_of(node.inputs(), [&](const Value* v) {
           return counts(v) && v->type().ElementCount() == 1;

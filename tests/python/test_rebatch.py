@@ -142,9 +142,8 @@ def test_what_blocks_a_new_batch_is_named_with_a_remedy(tenon, body, reason):
 
 
 def test_a_constant_is_repeated_only_if_its_rows_agree(tenon, ort):
-    text = (
-        "g (float[2,2] x) => (float[2,2] y) { c = Constant<value=float[2,2] {%s}>() y = Add(x, c) }"
-    )
+    text = """g (float[2,2] x) => (float[2,2] y) {
+        c = Constant<value=float[2,2] {%s}>()  y = Add(x, c) }"""
     write(tenon, text % "1, 2, 1, 2.001")
     assert "differs from one sample to the next" in refusal(tenon, "--shape", "x=3,2")
     write(tenon, text % "1, 2, 1, 2")
@@ -185,6 +184,21 @@ def test_the_user_says_which_axes_list_the_samples(tenon, ort):
     assert tenon.json("passes", "--batch-axis=x=none")["batch_axis"] == {"x": "none"}
 
 
+def test_axes_of_size_1_that_may_have_been_swapped_are_left_to_the_user(tenon, ort):
+    model = write(
+        tenon,
+        """g (float[1,1,1] x) => (float[1,1,1] y) {
+        w = Constant<value=float[1,1,1] {0.5}>()  all, y = RNN<hidden_size=1>(x, w, w) }""",
+    )
+    assert "across the samples" in refusal(tenon, "--shape", "x=n,1,1")
+    assert "--batch-axis y=AXIS" in refusal(tenon, "--shape", "x=batch,1,1")
+    inputs = {"x": normal(3, 1, 1)}
+    for axis in (0, 1):
+        result = opt(tenon, "--shape", "x=batch,1,1", "--batch-axis", f"y={axis}")
+        expected = each_sample(ort, model, inputs, axis=axis)
+        np.testing.assert_allclose(ort(result, inputs)["y"], expected, 1e-5, strict=True)
+
+
 def test_a_first_axis_that_is_no_batch_follows_the_graph(tenon, ort):
     write(tenon, "g (float[4,2] x) => (float[1,2] y) { y = ReduceMax<axes=[0]>(x) }")
     assert "--batch-axis x=AXIS or x=none" in refusal(tenon, "--shape", "x=points,2")
@@ -213,6 +227,8 @@ def test_freed_height_and_width_go_to_the_open_size(tenon, ort):
         "i = Constant<value=int64 {3}>()  y = Gather<axis=2>(x, i)",
         """b = Constant<value_ints=[0, 0, 0]>()  e = Constant<value_ints=[1, 4, 2]>()
            y = Slice(x, b, e)""",
+        """a = Constant<value_ints=[2]>()  s = ReduceSum(x, a)  n = Constant<value_float=0.25>()
+           y = Mul(s, n)""",
         "y = AveragePool<kernel_shape=[4, 4]>(x)",
         "c = Constant<value=float[4,1] {1, 2, 3, 4}>()  y = Add(x, c)",
     ],
