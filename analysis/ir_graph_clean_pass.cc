@@ -47,7 +47,8 @@ AnalysisPass IrGraphCleanPass() {
             Model& model = job.RequireModel();
             ChangeInterface(model, job.settings.surgery, job.environment);
             // A program checks each feed, which a written file cannot do.
-            if (job.wants_program) AssumeNamedSizesEqual(model, FeedsOf(job));
+            if (job.wants_program || job.previews_program)
+              AssumeNamedSizesEqual(model, FeedsOf(job));
             Verify(model);
             job.report.nodes_after = CountNodes(model.graph());
           }};

@@ -51,6 +51,7 @@ Job Job::Restarted() const {
   job.environment = environment;
   job.backends = backends;
   job.wants_program = wants_program;
+  job.previews_program = previews_program;
   job.files = files;
   job.source = source;
   job.print = print;

@@ -79,6 +79,8 @@ struct Job {
   std::vector<std::shared_ptr<const Backend>> backends;
   // Whether the job ends in a program, rather than in a model to write.
   bool wants_program = false;
+  // Whether the graph is only shown, and should be the one that a program would have.
+  bool previews_program = false;
   // What the job has read and written so far.
   std::shared_ptr<JobFiles> files;
   // Makes the model again without its files. The first stage sets it if the program may have to be

@@ -178,7 +178,7 @@ void ShowNode(const Arguments& arguments, const NodeStory& story, const std::vec
 }  // namespace
 
 ExitStatus Explain(const Arguments& arguments) {
-  Job job = MakeJob(arguments, "onnx");
+  Job job = MakeJobToShow(arguments);
   const std::string& pass = arguments.only_pass;
   if (!pass.empty()) job.registry->passes().Get(pass);
   NodeStory story;

@@ -495,7 +495,13 @@ bool ZeroImpliesZero(const Dim& a, const Dim& b) {
     return ExactQuotient(b, Sum(terms)).IsKnown();
   }
   return std::ranges::all_of(terms[0].factors, [&](const AtomPtr& factor) {
-    return factor->bounds.low > 0 || ExactQuotient(b, Sum({{1, {factor}}})).IsKnown();
+    if (factor->bounds.low > 0 || ExactQuotient(b, Sum({{1, {factor}}})).IsKnown()) return true;
+    if (factor->kind == Atom::Kind::kMin) {
+      return ZeroImpliesZero(factor->a, b) && ZeroImpliesZero(factor->b, b);
+    }
+    return factor->kind == Atom::Kind::kSymbol && b.Substitute([&](const std::string& name) {
+      return name == factor->name ? 0 : Dim::Symbol(name);
+    }) == 0;
   });
 }
 

@@ -50,6 +50,9 @@ TEST_CASE("a product is zero only where one of its factors is") {
   CHECK(ZeroImpliesZero(8 * kA, kA * kB));
   CHECK(ZeroImpliesZero(2 * kA - 4, (kA - 2) * kB));
   CHECK(ZeroImpliesZero(kA * Dim::Symbol("b", 1), kA));
+  CHECK(ZeroImpliesZero(kA, Min(kA, 512)));
+  CHECK(ZeroImpliesZero(Min(kA, 512), kA));
+  CHECK_FALSE(ZeroImpliesZero(Min(kA, kB), kA));
   CHECK_FALSE(ZeroImpliesZero(kA * kB, kA));
   CHECK_FALSE(ZeroImpliesZero(Broadcast(kA, kB), kA));
   CHECK_FALSE(ZeroImpliesZero(Dim(), kA));

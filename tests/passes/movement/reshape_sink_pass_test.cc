@@ -28,7 +28,7 @@ TEST_CASE("a Gemm on flattened rows is a MatMul on the rows as they were") {
       product = Gemm<transB = 1>(flat, w, b)
       outer = Shape<end = 2>(x)
       target = Concat<axis = 0>(outer, five)
-      y = Reshape(product, target)
+      y = Reshape<allowzero = 1>(product, target)
     })",
                           {"w", "b"});
   CHECK(run.GoldenDiff("gemm") == "");

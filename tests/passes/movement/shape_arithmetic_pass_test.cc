@@ -42,16 +42,31 @@ TEST_CASE("one size that moves becomes -1 beside numbers") {
   CHECK(run.Mismatch({{"N", 2}}) == "");
 }
 
-TEST_CASE("no -1 is put beside a size that may be zero, unless one was there") {
+TEST_CASE("a size beside a -1 cannot be zero anywhere else either") {
   const PassRun run = Run(R"(
-    g (float[N,H,W] x) => (float[] y, float[] z) <int64[1] rest = {-1}> {
+    g (float[N,H,W] x) => (float[] y, float[] z) <int64[2] rows = {0, -1}> {
       n = Shape<end = 1>(x)
       s = Shape<start = 1>(x)
       area = ReduceProd(s)
       t = Concat<axis = 0>(n, area)
       y = Reshape(x, t)
-      u = Concat<axis = 0>(n, rest)
-      z = Reshape(x, u)
+      z = Reshape(x, rows)
+    })");
+  CHECK(run.GoldenDiff("learnt_not_zero") == "");
+  CHECK(run.Mismatch({{"N", 2}, {"H", 0}}) == "");
+}
+
+TEST_CASE("no -1 is put beside a size that may be zero, unless one was there") {
+  const PassRun run = Run(R"(
+    g (float[N,H,W] x, float[M,H,W] w) => (float[] y, float[] z) <int64[1] rest = {-1}> {
+      n = Shape<end = 1>(x)
+      s = Shape<start = 1>(x)
+      area = ReduceProd(s)
+      t = Concat<axis = 0>(n, area)
+      y = Reshape(x, t)
+      m = Shape<end = 1>(w)
+      u = Concat<axis = 0>(m, rest)
+      z = Reshape(w, u)
     })");
   CHECK(run.MissedAt("y") == "constant_target");
   CHECK(run.GoldenDiff("wildcard_beside_zero") == "");
