@@ -165,10 +165,7 @@ def resize(draw):
         sizes = np.int64(draw.ints(2, 2, 16))
         policies = ["stretch", "stretch", "not_larger", "not_smaller"]
         attributes["keep_aspect_ratio_policy"] = draw.choice(policies)
-    # onnxruntime copies the input, whatever the region, if the result has the same shape.
     shape = draw.ints(2, 5, 11)
-    if sizes is not None:
-        sizes += sizes == shape
     return "Resize", [draw.floats(1, 2, *shape), roi, scales, sizes], attributes, 1
 
 

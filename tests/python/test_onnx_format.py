@@ -123,6 +123,65 @@ CONVERSIONS = {
                             nearest_mode = "floor">(x, e, s)"""
         ),
     ),
+    "resize_past_the_centres": (
+        11,
+        [9, 13],
+        image_graph(
+            "e = Constant<value = float[0] {}>() "
+            + floats("s", 4, values=[1, 1, 0.7, 2.5])
+            + 'y = Resize<coordinate_transformation_mode = "tf_half_pixel_for_nn">(x, e, s)'
+        ),
+    ),
+    "resize_to_whole_multiples": (
+        13,
+        [7, 10],
+        image_graph(ints("k", 1, 1, 2, 3) + "d = Shape(x) s = Mul(d, k) y = Resize(x, , , s)"),
+    ),
+    "resize_cubic": (
+        18,
+        [7, 10],
+        image_graph(ints("s", 9, 4) + 'y = Resize<mode = "cubic", axes = [3, 2]>(x, , , s)'),
+    ),
+    "slice_with_steps": (
+        13,
+        [9],
+        image_graph(ints("s", -2) + ints("e", -9) + "y = Slice(x, s, e, s, s)"),
+    ),
+    "pad_that_wraps": (
+        19,
+        [9, 18],
+        image_graph(ints("p", 0, 0, 2, -1, 0, 0, 1, 3) + 'y = Pad<mode = "wrap">(x, p)'),
+    ),
+    "pixel_shuffle": (
+        13,
+        [9],
+        image_graph('c = Concat<axis = 1>(x, x) y = DepthToSpace<blocksize = 2, mode = "CRD">(c)'),
+    ),
+    "pool_rounding_up": (
+        13,
+        [7],
+        image_graph("y = AveragePool<kernel_shape = [2, 3], strides = [2, 2], ceil_mode = 1>(x)"),
+    ),
+    "equal_floats": (13, [9], image_graph("r = Relu(x) y = Equal(x, r)", dtype="bool")),
+    "smallest_k": (13, [9], image_graph(ints("k", 2) + "y, i = TopK<largest = 0>(x, k)")),
+    "batch_statistics": (
+        12,
+        [7, 15],
+        image_graph(
+            floats("s", 4, 4)
+            + "m = Abs(s) v = Sqrt(s) y, a, b, c, d = BatchNormalization(x, s, s, m, v)"
+        ),
+    ),
+    "training_mode": (
+        15,
+        [12],
+        image_graph(
+            floats("s", 4, 4)
+            + "m = Abs(s) v = Sqrt(s) "
+            + "y, a, b = BatchNormalization<training_mode = 1>(x, s, s, m, v)"
+        ),
+    ),
+    "image_scaler": (7, [9, 13], image_graph("y = ImageScaler<bias = [1.0, 2.0, 3.0, 4.0]>(x)")),
     "resize_axes": (
         18,
         [11, 13],
