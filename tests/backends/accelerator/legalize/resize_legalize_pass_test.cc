@@ -41,7 +41,7 @@ TEST_CASE("a Resize that fits, or has no constant weights, is kept") {
   CHECK(Legalize(kPass, Resize("float[4]", cubic, "2.0"),
                  {.target = ChipWithout({"Resize", "MatMul"})})
             .MissedAt("y") == "pieces_fit");
-  CHECK(Legalize(kPass, R"(g (float[4] x) => (y) <float[2] r = {0.5, 1.5}, int64[1] n = {4}> {
+  CHECK(Legalize(kPass, R"(g (float[4] x) => (y) <float[2] r = {0.5, 1.5}, int64[1] n = {5}> {
     y = Resize<coordinate_transformation_mode="tf_crop_and_resize">(x, r, , n) })")
             .MissedAt("y") == "stays_inside");
 }
