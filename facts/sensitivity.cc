@@ -83,14 +83,25 @@ bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
   return llvm::is_contained(ops, node.op().id);
 }
 
+// Where(x > 20, x, Softplus(x)) has no step, since its two sides agree there.
+bool GuardsSoftplus(const Node& test) {
+  constexpr double kSidesAgree = 15;
+  const Node* choice = test.Is("Greater") ? test.output()->OnlyUser() : nullptr;
+  const Node* softplus =
+      choice && choice->Is("Where") ? choice->input(2)->ProducedBy("Softplus") : nullptr;
+  return softplus && softplus->input(0) == test.input(0) && choice->input(1) == test.input(0) &&
+         ScalarOf(test.input(1)) >= kSidesAgree;
+}
+
 // What the operator's gain comes to at this node.
 Gain GainAt(const Node& node, Gain gain) {
   if (gain == Gain::kPole && node.Is("Pow")) {
     const double exponent = ScalarOf(node.input(1));
     return exponent >= 0 && exponent == std::trunc(exponent) ? Gain::kNone : gain;
   }
-  // A test for a mask's infinity.
-  if (gain == Gain::kThreshold && std::isinf(ScalarOf(node.input(1)))) return Gain::kNone;
+  // No rounding takes a value across a mask's infinity.
+  if (gain == Gain::kThreshold && (std::isinf(ScalarOf(node.input(1))) || GuardsSoftplus(node)))
+    return Gain::kNone;
   if (gain == Gain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
     if (node.output()->dtype() == DType::kBool) return Gain::kThreshold;
     return IsFloat(node.output()->dtype()) ? Gain::kNone : gain;

@@ -37,6 +37,7 @@ TEST_CASE("sensitivity: a magnifier is felt through moves, sums and hand-written
 TEST_CASE("sensitivity: what magnifies nothing") {
   for (const char* reader :
        {"y = Cast<to = 11>(a)", "y = Div(a, x)", "y = Pow(a, two)", "y = ArgMax(a)",
+        "t = Constant<value_float = 20.0>() g = Greater(a, t) s = Softplus(a) y = Where(g, a, s)",
         "s = Shape(a) y = Div(s, s)", "e = Exp(a) y = Reciprocal(e)",
         "p = Mul(a, a) s = ReduceMean(p, last) y = Div(a, s)"}) {
     CAPTURE(reader);

@@ -21,6 +21,7 @@ EXACT = {
     "factors": "p = Mul(x, seven) a = Div(p, many)",
     "box filter": "p = Conv(x, box) a = Div(p, many)",
     "product": "p = MatMul(x, ones) a = Div(p, many)",
+    "batch norm": "a = BatchNormalization<epsilon = 0.0>(x, one, one, one, nine)",
     "mean": "a = ReduceMean<axes = [2]>(x)",
     "pool": "a = AveragePool<kernel_shape = [41]>(x)",
     "global pool": "a = GlobalAveragePool(x)",
@@ -45,6 +46,8 @@ def test_exact_values_reach_a_magnifier_exactly(tenon, ort, steps, magnifier):
         f"{{ {EXACT[steps]} {MAGNIFIERS[magnifier]} }}",
         seven=F(7),
         many=F(41),
+        one=np.ones(1, F),
+        nine=np.full(1, 9, F),
         box=np.ones((1, 1, 41), F),
         ones=np.ones((41, 2), F),
         first=np.arange(200)[::-1],
@@ -56,7 +59,8 @@ def test_exact_values_reach_a_magnifier_exactly(tenon, ort, steps, magnifier):
 
 def test_a_threshold_after_a_network_leaves_it_free(tenon):
     layers = "".join(
-        f"c{i} = Conv(r{i}, w{i}) n{i} = BatchNormalization(c{i}, s, s, s, s) r{i + 1} = Relu(n{i}) "
+        f"c{i} = Conv(r{i}, w{i}) n{i} = BatchNormalization(c{i}, s, s, s, s) "
+        f"r{i + 1} = Relu(n{i}) "
         for i in range(4)
     )
     save(

@@ -21,7 +21,7 @@ Verdict GivesNoStatistics(const Node& node) {
   return OnFloat32(node);
 }
 
-// y = x * factor + shift, per channel.
+// y = x * factor + shift, per channel, rounded step by step as in ONNX Runtime.
 Kernel MakeBatchNorm(const KernelRequest& request) {
   const TensorSpec& x = request.inputs[0];
   const int64_t channels = request.inputs[1].size();
@@ -35,7 +35,7 @@ Kernel MakeBatchNorm(const KernelRequest& request) {
     const float *scale = buffers.In(1), *bias = buffers.In(2);
     const float *mean = buffers.In(3), *variance = buffers.In(4);
     for (int64_t c = 0; c < channels; ++c) {
-      factor[c] = scale[c] / std::sqrt(variance[c] + epsilon);
+      factor[c] = 1 / std::sqrt(variance[c] + epsilon) * scale[c];
       shift[c] = bias[c] - mean[c] * factor[c];
     }
     nest.Run(threads, buffers.Out(), {buffers.In(0), factor, shift});

@@ -24,11 +24,13 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
         deps = deps,
     )
     for name, srcs, copts, more_targets, deps in [
-        # The scheduler interleaves the formulas of neighbouring vectors.
+        # The scheduler interleaves the formulas of neighbouring vectors. A product and a sum are
+        # fused only where the code says so.
         (
             "pointwise",
             ["pointwise.cc"],
             [
+                "-ffp-contract=off",
                 "-fschedule-insns",
                 "-fsched-pressure",
             ],

@@ -126,7 +126,8 @@ Vec Mul(Vec a, Vec b, Vec) { return a * b; }
 Vec Div(Vec a, Vec b, Vec) { return a / b; }
 Vec Max(Vec a, Vec b, Vec) { return Larger(a, b); }
 Vec Min(Vec a, Vec b, Vec) { return Smaller(a, b); }
-Vec MulAdd(Vec a, Vec b, Vec c) { return hn::MulAdd(a, b, c); }
+// The product is rounded, so that 3 times a third is 1.
+Vec MulAdd(Vec a, Vec b, Vec c) { return a * b + c; }
 
 void Transpose(const Plane& plane) {
   const hn::Full128<uint32_t> four;
