@@ -102,6 +102,9 @@ Gain GainAt(const Node& node, Gain gain) {
   // No rounding takes a value across a mask's infinity.
   if (gain == Gain::kThreshold && (std::isinf(ScalarOf(node.input(1))) || GuardsSoftplus(node)))
     return Gain::kNone;
+  // The test that guards a division.
+  if (gain == Gain::kThreshold && node.Is("Equal") && ScalarOf(node.input(1)) == 0)
+    return Gain::kPole;
   if (gain == Gain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
     if (node.output()->dtype() == DType::kBool) return Gain::kThreshold;
     return IsFloat(node.output()->dtype()) ? Gain::kNone : gain;
@@ -231,14 +234,17 @@ struct Sensitivity::State {
     trace.learned |= learned || quantized;
   }
 
+  Noise NoiseThatHides(Gain gain) const {
+    return gain == Gain::kPole || narrows ? Noise::kGeneric : Noise::kNoisy;
+  }
+
   void FollowBackwards() {
     while (!pending.empty()) {
       const auto [node, reach] = pending.back();
       pending.pop_back();
       const Trace trace = traces.lookup(node);
-      if (reach.gain != Gain::kSteps && trace.noise == Noise::kNoisy) continue;
-      if (reach.gain == Gain::kPole && (trace.noise != Noise::kNone || CannotCancel(*node)))
-        continue;
+      if (trace.noise >= NoiseThatHides(reach.gain) && reach.gain != Gain::kSteps) continue;
+      if (reach.gain == Gain::kPole && CannotCancel(*node)) continue;
       // Such a layer is what narrowing is for.
       if (trace.makes_noise && narrows) continue;
       Reach& known = sensitive[node];

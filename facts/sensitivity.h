@@ -21,7 +21,7 @@ namespace tenon {
 enum class RoundingChange : std::uint8_t {
   kLastBits,
   // To a 16-bit type. That keeps zeros and signs, so no divisor minds it, but it is far more than
-  // noise, so angles and coordinates always do.
+  // noise, so angles and coordinates always do. A threshold lets any learned layer be narrowed.
   kNarrowing,
 };
 

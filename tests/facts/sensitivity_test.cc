@@ -24,9 +24,10 @@ std::string Sensitive(const std::string& body, RoundingChange change = RoundingC
 }
 
 TEST_CASE("sensitivity: a magnifier is felt through moves, sums and hand-written filters") {
-  for (const char* magnifier : {"Cast<to = 6>(e)", "Cast<to = 9>(e)", "Floor(e)", "Sign(e)",
-                                "Mod<fmod = 1>(x, e)", "Less(k, e)", "Div(x, e)", "Reciprocal(e)",
-                                "Pow(e, k)", "Sin(e)", "QuantizeLinear(e, k)"}) {
+  for (const std::string_view magnifier :
+       {"Cast<to = 6>(e)", "Cast<to = 9>(e)", "Floor(e)", "Sign(e)", "Mod<fmod = 1>(x, e)",
+        "Less(k, e)", "Div(x, e)", "Reciprocal(e)", "Pow(e, k)", "Sin(e)",
+        "QuantizeLinear(e, k)"}) {
     CAPTURE(magnifier);
     CHECK(Sensitive(Format("a = Mul(x, k) b = Transpose(a) d = MatMul(b, filter) "
                            "e = ReduceSum(d, last) y = {}",
@@ -35,7 +36,7 @@ TEST_CASE("sensitivity: a magnifier is felt through moves, sums and hand-written
 }
 
 TEST_CASE("sensitivity: what magnifies nothing") {
-  for (const char* reader :
+  for (const std::string_view reader :
        {"y = Cast<to = 11>(a)", "y = Div(a, x)", "y = Pow(a, two)", "y = ArgMax(a)",
         "t = Constant<value_float = 20.0>() g = Greater(a, t) s = Softplus(a) y = Where(g, a, s)",
         "s = Shape(a) y = Div(s, s)", "e = Exp(a) y = Reciprocal(e)",
@@ -54,6 +55,8 @@ TEST_CASE("sensitivity: it ends where a network's values are noisy") {
   CHECK(Sensitive(network + "y = Sin(d)", RoundingChange::kNarrowing) == "d");
   CHECK(Sensitive("a = MatMul(x, w) d = Mul(a, k) y = Greater(d, k)") == "a d");
   CHECK(Sensitive("a = MatMul(x, w) d = Mul(a, k) y = Reciprocal(d)") == "");
+  CHECK(Sensitive("a = MatMul(x, w) y = Greater(a, k)", RoundingChange::kNarrowing) == "");
+  CHECK(Sensitive("a = MatMul(x, w) z = Constant<value_float = 0.0>() y = Equal(a, z)") == "");
   // Saturated values, sizes and other operands of a Concat are exact.
   CHECK(Sensitive(network + "s = Sigmoid(d) m = Mul(s, k) y = Less(m, k)") == "s m");
   CHECK(Sensitive(network + "s = Shape(d) f = Cast<to = 1>(s) m = Mul(f, k) y = Less(m, k)") ==
@@ -68,7 +71,7 @@ TEST_CASE("sensitivity: it passes into nested graphs, out of them, and round a l
   CHECK(Sensitive(R"(
     a = Mul(x, k)
     l, y = Loop(trips, c, a) <body = step (int64 n, bool go, float[8,8] s) => (again, next, f) {
-      again = Identity(go) f = Floor(s) next = Add(s, k) }>)") == "a next l");
+      again = Identity(go) f = Floor(s) next = Add(s, k) }>)") == "a f next l");
 }
 
 }  // namespace

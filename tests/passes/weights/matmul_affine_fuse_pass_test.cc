@@ -105,7 +105,7 @@ TEST_CASE("a step stays if large terms would then have to cancel") {
   };
   CHECK(run("p = Add(x, centre) q = Mul(p, gain) y = MatMul(q, w)").MissedAt("y") ==
         "no_cancellation");
-  CHECK(run("p = Add(x, centre) q = MatMul(p, w) y = Mul(q, gain)").MissedAt("q") ==
+  CHECK(run("p = Add(x, centre) q = MatMul(p, w) y = Mul(q, gain)").MissedAt("y") ==
         "no_cancellation");
   CHECK(run("p = Gemm(x, w, centre) y = Mul(p, gain)").MissedAt("y") == "no_cancellation");
 }
