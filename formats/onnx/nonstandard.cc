@@ -17,11 +17,10 @@ int64_t RankOf(const Draft& draft, size_t operand) {
                                                                 : -1;
 }
 
-// These flags are on only if they are 1. The others are on unless they are 0.
+// These flags are on only if they are 1.
 void ClearOddFlags(Draft& draft) {
-  for (const char* name :
-       {"allowzero", "ceil_mode", "interleaved", "is_causal", "keepdims", "largest",
-        "noop_with_empty_axes", "periodic", "sorted", "training_mode"}) {
+  for (const char* name : {"allowzero", "ceil_mode", "interleaved", "is_causal", "keepdims",
+                           "largest", "noop_with_empty_axes", "sorted"}) {
     const Attribute* flag = Find(draft, name, Attribute::Kind::kInt);
     if (flag && flag->AsInt() != 1 && draft.op != "SplitToSequence") draft.attributes.Set(name, 0);
   }
@@ -29,9 +28,16 @@ void ClearOddFlags(Draft& draft) {
 
 // These operands are read as lists, whatever their shapes.
 void FlattenLists(Draft& draft, GraphBuilder& builder) {
-  constexpr std::pair<std::string_view, size_t> kLists[] = {
-      {"Compress", 1}, {"ConstantOfShape", 0}, {"Expand", 1}, {"Pad", 1},
-      {"Resize", 1},   {"Resize", 2},          {"Resize", 3}, {"STFT", 2}};
+  constexpr std::pair<std::string_view, size_t> kLists[] = {{"Compress", 1},
+                                                            {"ConstantOfShape", 0},
+                                                            {"Expand", 1},
+                                                            {"GroupNormalization", 1},
+                                                            {"GroupNormalization", 2},
+                                                            {"Pad", 1},
+                                                            {"Resize", 1},
+                                                            {"Resize", 2},
+                                                            {"Resize", 3},
+                                                            {"STFT", 2}};
   for (const auto& [op, operand] : kLists) {
     if (op != draft.op || RankOf(draft, operand) < 2) continue;
     Value*& list = draft.inputs[operand];
@@ -44,7 +50,9 @@ void FlattenLists(Draft& draft, GraphBuilder& builder) {
 // A convolution reads as many values of each list as it has spatial axes.
 void DropSpareSteps(Draft& draft) {
   if (draft.op != "Conv" && draft.op != "ConvInteger" && draft.op != "QLinearConv") return;
-  const int64_t axes = RankOf(draft, draft.op == "QLinearConv" ? 3 : 1) - 2;
+  const Attribute* kernel = Find(draft, "kernel_shape", Attribute::Kind::kInts);
+  const int64_t axes =
+      kernel ? std::ssize(kernel->AsInts()) : RankOf(draft, draft.op == "QLinearConv" ? 3 : 1) - 2;
   for (const auto& [name, count] :
        {std::pair{"dilations", axes}, {"pads", 2 * axes}, {"strides", axes}}) {
     const Attribute* list = Find(draft, name, Attribute::Kind::kInts);

@@ -84,6 +84,10 @@ FORMS = {
            c, d = TopK<largest = 2>(x, k) }""",
         draw(x=(1, 1, 5)),
     ),
+    "a flag that the standard's function reads as a number": (
+        "(float[4] x) => (y) { n = Size(x) w = HannWindow<periodic = 2>(n) y = Mul(x, w) }",
+        draw(x=4),
+    ),
     "an unknown reduction": (
         """(float[3] x, float[1] u) => (y) <int64[1] i = {1}> {
            y = ScatterElements<reduction = "ADD">(x, i, u) }""",
@@ -239,9 +243,8 @@ def test_a_mismatch_that_only_a_run_would_find_passes_through():
 )
 def test_what_no_runtime_loads_is_refused(node, cause, in_function, ort):
     body = f"{{ b = {node} }}"
-    model = parse(
-        f"(float[2,3] a) => (b) {f'{{ b = local.F(a) }} {FUNCTION}' * in_function} {body}"
-    )
+    call = f"{{ b = local.F(a) }} {FUNCTION}" if in_function else ""
+    model = parse(f"(float[2,3] a) => (b) {call} {body}")
     with pytest.raises(Exception, match="ONNXRuntimeError"):
         ort(model, draw(a=(2, 3)))
     with pytest.raises(library.InvalidArgument, match=cause):
