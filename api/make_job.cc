@@ -12,6 +12,7 @@
 #include "eval/evaluator.h"
 #include "facts/calibration.h"
 #include "formats/npz/npz.h"
+#include "formats/profile/profiles.h"
 #include "pass_builder/compile_rules.h"
 #include "pass_builder/paddle_names.h"
 #include "support/errors.h"
@@ -148,6 +149,11 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   for (const std::string& name : job.analysis_passes) job.registry->GetAnalysisPass(name);
   WarnOfIdleRules(pipeline);
   return job;
+}
+
+void PreviewProgram(Job& job) {
+  const Target& target = job.environment.target;
+  job.previews_program = target.runs && !NamesProfile(target.name);
 }
 
 std::unique_ptr<Model> ReadModel(const Config& config) {

@@ -18,4 +18,7 @@ Job MakeJob(const Config& config, const std::string& default_target);
 // The model as the IR list would first see it: read, and cut as the config says.
 std::unique_ptr<Model> ReadModel(const Config& config);
 
+// For a graph that is neither written nor run: on a CPU or GPU, makes it the one that would run.
+void PreviewProgram(Job& job);
+
 }  // namespace tenon

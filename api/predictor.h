@@ -92,7 +92,8 @@ class Predictor {
 
   // Runs on what the input handles hold; sizes may change from run to run. It returns true, as
   // Paddle's does: a failure throws, and names the input or node at fault. A Paddle or Caffe model
-  // is built again for a tensor of other sizes than it declares, unless the Config fixes them.
+  // is built again for a tensor of other sizes than it declares, unless the Config fixes them. So
+  // is an ONNX model, the first time that sizes of one name differ.
   bool Run();
   // Runs on these inputs alone, and returns every output.
   std::map<std::string, Tensor> Run(const std::map<std::string, Tensor>& inputs);

@@ -7,7 +7,6 @@
 #include "api/feeds.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "formats/profile/profiles.h"
 #include "support/errors.h"
 
 namespace tenon::cli {
@@ -115,19 +114,13 @@ Job MakeJob(const Arguments& arguments, const std::string& default_target) {
   return job;
 }
 
-Job MakeJobToShow(const Arguments& arguments) {
-  Job job = MakeJob(arguments, "onnx");
-  const Target& target = job.environment.target;
-  job.previews_program = target.runs && !NamesProfile(target.name);
-  return job;
-}
-
 std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
   const bool wants_passes = !arguments.target.empty() || !arguments.pipeline.empty() ||
                             !arguments.passes.empty() || !arguments.skip.empty() ||
                             !arguments.debug.empty() || !arguments.precision.empty();
   if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
-  Job job = MakeJobToShow(arguments);
+  Job job = MakeJob(arguments, "onnx");
+  PreviewProgram(job);
   job.needs_weights = false;
   Progress progress(arguments);
   progress.Watch(job);

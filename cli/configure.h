@@ -14,8 +14,6 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
 
 // The job of that config, whose report passes print where the flags say.
 Job MakeJob(const Arguments& arguments, const std::string& default_target);
-// For a graph that is neither written nor run. On a CPU or GPU it is the graph that `run` has.
-Job MakeJobToShow(const Arguments& arguments);
 
 // The model as read, or after the passes if a pipeline flag is given.
 std::unique_ptr<Model> ModelToShow(const Arguments& arguments);

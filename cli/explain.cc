@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "api/make_job.h"
 #include "api/remarks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
@@ -178,7 +179,8 @@ void ShowNode(const Arguments& arguments, const NodeStory& story, const std::vec
 }  // namespace
 
 ExitStatus Explain(const Arguments& arguments) {
-  Job job = MakeJobToShow(arguments);
+  Job job = MakeJob(arguments, "onnx");
+  PreviewProgram(job);
   const std::string& pass = arguments.only_pass;
   if (!pass.empty()) job.registry->passes().Get(pass);
   NodeStory story;

@@ -21,6 +21,7 @@ auto OnCopy(Work work) {
 
 std::vector<Remark> Explain(const Config& config) {
   Job job = MakeJob(config, "onnx");
+  PreviewProgram(job);
   job.collect_remarks = true;
   RunStages(job);
   return FinalRemarks(job.report, KeysOf(job.RequireModel()));

@@ -45,8 +45,12 @@ bool IsTelling(const std::vector<Datum>& outputs) {
 
 std::string Label(const SymbolSizes& sizes) {
   std::vector<std::string> parts;
-  for (const auto& [symbol, size] : sizes)
+  for (const auto& [symbol, size] : sizes) {
+    // `batch@mask` goes without saying if it equals `batch`.
+    const auto named = sizes.find(symbol.substr(0, symbol.find('@')));
+    if (named != sizes.end() && named->first != symbol && named->second == size) continue;
     parts.push_back(Format("{}={}", Printable(symbol), size));
+  }
   if (parts.size() > kMaxShownSymbols) {
     parts.resize(kMaxShownSymbols);
     parts.emplace_back("...");
@@ -246,7 +250,7 @@ void AddSetsThatDiffer(const Model& model, const ModelRunner& runner,
   for (const SymbolSizes& start : {SymbolSizes(), ones}) {
     std::optional<Sample> sample =
         SampleMaker(model, runner, start).Make(1, kBatches[0], std::span(kUnits).first(2));
-    if (!sample || sample->label == samples.back().label) continue;
+    if (!sample || sample->inputs == samples.back().inputs) continue;
     Shapes shapes;
     for (const auto& [name, tensor] : sample->inputs) shapes[name] = tensor.shape();
     if (AgreeingSizes(model.graph(), {&shapes, 1}) != all_equal) samples.push_back(*sample);

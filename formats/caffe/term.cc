@@ -27,6 +27,10 @@ Term Term::Reshape(const Dims& shape) const {
       size = -1;
     }
   }
+  // A computed size that came to 0 would ask for a copy.
+  if (!ToNumbers(written) && std::ranges::all_of(shape, &Dim::IsKnown)) {
+    return Op("Reshape", {*this, emitter_->Sizes(shape)}, {{"allowzero", 1}});
+  }
   return Op("Reshape", {*this, emitter_->Sizes(written)});
 }
 

@@ -239,6 +239,18 @@ def test_rows_that_are_flattened_and_restored_cost_nothing_if_no_length_can_be_z
     assert operators(written) == ["Relu", "Add"]
 
 
+def test_caffes_own_reshapes_keep_free_sizes_known(tenon):
+    """Each layer needs the sizes of the one before, which a possible copy would hide."""
+    shuffle = 'type: "ShuffleChannel" shuffle_channel_param { group: 2 }'
+    (tenon.folder / "net.prototxt").write_text(f"""
+        input: "x" input_shape {{ dim: [1, 6, 8, 8] }}
+        layer {{ name: "once" bottom: "x" top: "once" {shuffle} }}
+        layer {{ name: "y" bottom: "once" top: "y" {shuffle} }}""")
+    x, order = normal(1, 6, 3, 5), [0, 3, 1, 4, 2, 5]
+    got = tenon.run("net.prototxt", {"x": x}, "--shape", "x=1,6,height,width")
+    assert_same(got, {"y": x[:, order][:, order]})
+
+
 @pytest.mark.parametrize("reader", ["softmax", "flatten_contiguous_range"])
 def test_paddles_squeeze_without_axes_drops_an_open_size_of_one(tenon, ort, reader):
     """Softmax follows the rank. Flatten needs the declared one, and so must refuse a batch of 1."""

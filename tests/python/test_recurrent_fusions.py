@@ -209,7 +209,12 @@ def test_a_decoder_projects_its_memory_once(tenon, ort, exported, score, cell, e
     if exporter == "script":
         runs.append(inputs | {"x": inputs["x"][:0]})
 
-    graph = optimize(tenon, model, "attention_lstm_fuse_pass", "--target", "cpu")
+    # A written file may take the batches to be one only if that is stated.
+    stated = []
+    for port in onnx.load(model).graph.input:
+        sizes = (size.dim_param or str(size.dim_value) for size in port.type.tensor_type.shape.dim)
+        stated += ["--shape", f"{port.name}={','.join(sizes)}"]
+    graph = optimize(tenon, model, "attention_lstm_fuse_pass", "--target", "cpu", *stated)
     operators = {node.op_type.split("_")[0] for node in all_nodes(graph)}
     assert operators >= fused | {"AttentionPool"}
     assert "Softmax" not in operators
@@ -218,7 +223,7 @@ def test_a_decoder_projects_its_memory_once(tenon, ort, exported, score, cell, e
         assert_same(ort(tenon.folder / "result.onnx", feeds), expected)
         assert_same(tenon.run(model, feeds), expected)
 
-    tenon("opt", model, "-o", "result.onnx")
+    tenon("opt", model, "-o", "result.onnx", *stated)
     graph = onnx.load(tenon.folder / "result.onnx").graph
     projections = [
         node for node in all_nodes(graph) if node.op_type == "MatMul" and node.input[0] == "memory"

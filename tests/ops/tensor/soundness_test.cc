@@ -93,7 +93,9 @@ TEST_CASE("Slice's symbolic length, and its kernel, agree with the specification
         StatedShape("Slice", {Type::OfTensor(DType::kInt64, Dims{size}), Holding({start}, {1}),
                               Holding({end}, {1}), Holding({0}, {1}), Holding({step}, {1})})[0];
     INFO(ToString(Dims{size, start, end, step, length}));
-    REQUIRE(length.IsKnown());
+    // The specification and onnxruntime disagree on a slice that goes backwards to this end.
+    REQUIRE(length.IsKnown() == (end != kMax || step.number() > 0));
+    if (!length.IsKnown()) continue;
     for (const Binding& at : Bindings(0)) {
       const Ints expected = SlicedPositions(at(size), at(start), at(end), at(step));
       REQUIRE(at(length) == static_cast<int64_t>(expected.size()));
@@ -133,7 +135,8 @@ TEST_CASE("Reshape's symbolic -1 is the size that was left out") {
     Dims input(3, 1);
     Dims expected(3, 1);
     for (int i = 0; i < 4; ++i) {
-      const Dim factor = Pick(random, {2, 3, N(), M(), N() + 1, N() + M(), CeilDiv(N(), 2)});
+      const Dim n = Dim::Symbol("n", /*at_least=*/1), m = Dim::Symbol("m", /*at_least=*/1);
+      const Dim factor = Pick(random, {2, 3, n, m, n + 1, n + m, CeilDiv(n, 2)});
       for (Dims* shape : {&input, &expected}) {
         Dim& size = (*shape)[random() % 3];
         size = size * factor;
@@ -156,6 +159,19 @@ TEST_CASE("an even size is not 1, so Squeeze and Expand keep it") {
   CHECK(ToString(StatedShape("Squeeze", {even})) == "[2*n]");
   CHECK(ToString(StatedShape("Expand", {even, target})) == "[2*n, 1]");
   CHECK(ToString(StatedShape("Expand", {odd, target})) == "[?, 1]");
+}
+
+TEST_CASE("a symbolic target that may come to 0 is a size only if it would copy a 0") {
+  const auto reshaped = [](const Dims& input, const Dims& target) {
+    return ToString(StatedShape("Reshape", {Type::OfTensor(DType::kFloat32, input),
+                                            Holding(target, {std::ssize(target)})}));
+  };
+  CHECK(reshaped({1, 6}, {N(), -1}) == "[?, ?]");
+  CHECK(reshaped({N(), M(), 4}, {N() * M(), -1}) == "[?, ?]");
+  CHECK(reshaped({N() * M(), 4}, {N(), M(), 4}) == "[n, ?, 4]");
+  CHECK(reshaped({N(), M(), 4}, {N() * M(), 4}) == "[m*n, 4]");
+  CHECK(reshaped({N(), M()}, {M(), N()}) == "[m, n]");
+  CHECK(reshaped({N(), 8}, {2 * N(), -1}) == "[2*n, 4]");
 }
 
 TEST_CASE("a symbolic target that may come to -1 is not taken for a size") {

@@ -8,7 +8,7 @@ TEST_CASE("a Gemm between reshapes joins an LSTM") {
                                     .body = R"(
       rows = Flatten<axis = 2>(x) ft = Transpose(f) p = Gemm<transB = 1>(rows, ft, b)
       leading = Shape<end = 2>(x) four = Constant<value_ints = [4]>()
-      shape = Concat<axis = 0>(leading, four) q = Reshape(p, shape)
+      shape = Concat<axis = 0>(leading, four) q = Reshape<allowzero = 1>(p, shape)
       y, h, c = LSTM<hidden_size = 2, direction = "reverse">(q, w, r, biases))",
                                     .outputs = "y, h, c"}
                           .Run();
