@@ -20,7 +20,9 @@ TEST_CASE("Resize keeps symbolic sizes") {
 }
 
 TEST_CASE("Resize multiplies a size by its scale in float32, where 10 times 0.7 is 7") {
-  CHECK(TypeOp("Resize", {"float32[10]", "", F32({1}, {0.7})}) == "float32[7]");
+  CHECK(RunOp("Resize", {Tensor::Zeros(DType::kFloat32, {10}), {}, F32({1}, {0.7})}).size() == 7);
+  // The standard makes it 6, so the graph relies on neither.
+  CHECK(TypeOp("Resize", {"float32[10]", "", F32({1}, {0.7})}) == "float32[?]");
 }
 
 TEST_CASE("align_corners keeps the corners when a scale gives a fractional size") {
