@@ -17,8 +17,11 @@ int64_t RankOf(const Draft& draft, size_t operand) {
                                                                 : -1;
 }
 
-// These flags are on only if they are 1.
-void ClearOddFlags(Draft& draft) {
+// A window is periodic unless that flag is 0. The others are on only if they are 1.
+void SettleFlags(Draft& draft) {
+  if (const Attribute* periodic = Find(draft, "periodic", Attribute::Kind::kInt)) {
+    draft.attributes.Set("periodic", periodic->AsInt() != 0 ? 1 : 0);
+  }
   for (const char* name : {"allowzero", "ceil_mode", "interleaved", "is_causal", "keepdims",
                            "largest", "noop_with_empty_axes", "sorted"}) {
     const Attribute* flag = Find(draft, name, Attribute::Kind::kInt);
@@ -74,7 +77,7 @@ void DropUnknownReduction(Draft& draft) {
 }  // namespace
 
 void Standardize(Draft& draft, GraphBuilder& builder) {
-  ClearOddFlags(draft);
+  SettleFlags(draft);
   FlattenLists(draft, builder);
   DropSpareSteps(draft);
   DropUnknownReduction(draft);

@@ -69,9 +69,9 @@ FORMS = {
         "(float[] x) => (y) <int64[1,4] p = {1, 0, 0, 2}> { y = Pad(x, p) }",
         draw(x=(2, 3)),
     ),
-    "Expand to a computed matrix": (
-        "(float[3] x, int64[2] s, int64[2] t) => (y) { m = Reshape(s, t) y = Expand(x, m) }",
-        {**draw(x=3), "s": np.array([2, 3]), "t": np.array([1, 2])},
+    "Pad by a computed matrix": (
+        "(float[] x, int64[1,k] p) => (y) { y = Pad(x, p) }",
+        {**draw(x=3), "p": np.array([[2, 1]])},
     ),
     "Resize by a matrix": (
         '(float[] x) => (y) <float[1,4] s = {1, 1, 2, 2}> { y = Resize(x, "", s) }',
@@ -84,7 +84,7 @@ FORMS = {
            c, d = TopK<largest = 2>(x, k) }""",
         draw(x=(1, 1, 5)),
     ),
-    "a flag that the standard's function reads as a number": (
+    "a flag that is on unless it is 0": (
         "(float[4] x) => (y) { n = Size(x) w = HannWindow<periodic = 2>(n) y = Mul(x, w) }",
         draw(x=4),
     ),

@@ -83,8 +83,10 @@ TEST_CASE("a size that may be 1 is neither squeezed nor expanded") {
 TEST_CASE("other results have symbolic sizes") {
   CHECK(TypeOp("Range", {I64({}, {0}), "int64[] = [n]", I64({}, {1})}) == "int64[n]");
   CHECK(TypeOp("ConstantOfShape", {"int64[2] = [n, 2]"}) == "float32[n, 2]");
-  CHECK(TypeOp("Concat", {"float32[?, n]", "float32[b, n]"}, {{"axis", -1}}) == "float32[b, 2*n]");
-  CHECK(TypeOp("Concat", {"float32[*]", "float32[b, n]"}, {{"axis", 1}}) == "float32[b, ?]");
+  CHECK(TypeOp("Concat", {"float32[?, 2]", "float32[b, 3]"}, {{"axis", -1}}) == "float32[b, 5]");
+  // A part that may have no length says nothing of the other sizes.
+  CHECK(TypeOp("Concat", {"float32[?, n]", "float32[b, n]"}, {{"axis", -1}}) == "float32[?, 2*n]");
+  CHECK(TypeOp("Concat", {"float32[*]", "float32[b, 1]"}, {{"axis", 1}}) == "float32[b, ?]");
   CHECK(TypeOp("Pad", {"float32[b, n]", "int64[2] = [n, 0]", "", List({-1})}) == "float32[b, 2*n]");
   CHECK(TypeOp("Tile", {"float32[b, 2]", "int64[2] = [3, n]"}) == "float32[3*b, 2*n]");
   CHECK(TypeOp("Transpose", {"float32[*]"}, {{"perm", Ints{1, 0}}}) == "float32[?, ?]");
