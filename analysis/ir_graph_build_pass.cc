@@ -64,9 +64,16 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
   // An ONNX model that is built again takes no sizes from `options`.
   if (!declared || declared->info().ir_version != 0) return;
   // A detector lists what it finds in all images together, and its inputs may list boxes.
-  const auto detects = [](const Node* node) { return node->Is("NonMaxSuppression"); };
+  const auto detects = [](const Node* node) {
+    return node->Is("NonMaxSuppression") || node->Is("RoiAlign") || node->Is("MaxRoiPool");
+  };
   if (std::ranges::any_of(AllNodes(declared->graph()), detects)) return;
-  const Batch batch = FindBatch(declared->graph(), job.settings.surgery);
+  Batch batch;
+  try {
+    batch = FindBatch(declared->graph(), job.settings.surgery);
+  } catch (const Error&) {
+    return;  // The inputs have no batch in common, as with images and their regions.
+  }
   if (batch.axes.empty()) return;
   const auto with_batch = [&](int64_t size) {
     std::map<std::string, Dims> shapes = options.shapes;
