@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "backends/accelerator/rounding.h"
+#include "backends/accelerator/stated.h"
 #include "ops/op_def.h"
 #include "runtime/partition.h"
 #include "support/errors.h"
@@ -66,6 +67,7 @@ const Value* WholeNumbersOf(DType chip, const Node& node) {
 
 std::optional<Observation> SeenOf(DType chip, const Value* value, const Ranges& ranges) {
   if (!IsNarrowed(chip, value)) return std::nullopt;
+  while (const Node* assume = value->ProducedBy(kAssume)) value = assume->input(0);
   if (value->constant()) return Observation::Of(*value->constant());
   const Observation* seen = ranges.Seen(*value);
   return seen ? std::optional(*seen) : std::nullopt;

@@ -48,8 +48,10 @@ struct Simulator {
     return CanOffload(*accelerator.profile, node, {});
   }
 
+  // An elementwise node may magnify a loss, so it runs here even if only the evaluator has it.
   Verdict HostTakes(const Node& node) const {
-    return node.Is(kAssume) ? Verdict(true) : host->Supports(node);
+    if (Has(node, Trait::kElementwise) && evaluator->Supports(node)) return true;
+    return host->Supports(node);
   }
 
   // Whether the node runs here. One whose sizes depend on its operands' elements has no kernel.
@@ -126,7 +128,8 @@ class SimulatedNode {
       ExpectNumbers(value, results[index], operands);
       const DType dtype = outputs_[index].dtype;
       const Tensor held = Round(value, results[index]).Cast(dtype);
-      TENON_CHECK(held.shape() == outputs_[index].shape);
+      if (held.shape() != outputs_[index].shape || held.shape() != exact_results[index].shape())
+        Trap(Format("rounding changes the shape of '{}'", value.name()));
       std::copy_n(held.bytes(), held.byte_size(), buffers.outputs[index]);
       PassOn(value, ShadowOf(held, exact_results[index].Cast(dtype)), shadows);
     }
