@@ -76,18 +76,22 @@ def test_a_threshold_after_a_network_leaves_it_free(tenon):
 
 
 @pytest.mark.parametrize(
-    "norm",
+    ("norm", "target"),
     [
-        "y = LayerNormalization(x, row, row)",
-        "y = InstanceNormalization(x, s, s)",
-        "p = MaxPool<kernel_shape = [1, 2], pads = [0, 0, 0, 1]>(x)"
-        "y = InstanceNormalization(p, s, s)",
+        ("y = LayerNormalization(x, row, row)", "cpu"),
+        ("y = LayerNormalization(x, row, row)", "opencl"),
+        ("y = InstanceNormalization(x, s, s)", "cpu"),
+        (
+            "p = MaxPool<kernel_shape = [1, 2], pads = [0, 0, 0, 1]>(x) "
+            "y = InstanceNormalization(p, s, s)",
+            "cpu",
+        ),
     ],
 )
-def test_a_flat_input_is_normalised_to_the_bias(tenon, norm):
+def test_a_flat_input_is_normalised_to_the_bias(tenon, norm, target):
     graph = f"g (float[1,4,13,41] x) => (float[1,4,13,41] y) {{ {norm} }}"
     save(tenon.folder / "m.onnx", graph, row=np.ones(41, F), s=np.ones(4, F))
-    y = tenon.run("m.onnx", {"x": np.full((1, 4, 13, 41), 1931.7, F)})["y"]
+    y = tenon.run("m.onnx", {"x": np.full((1, 4, 13, 41), 1931.7, F)}, "--target", target)["y"]
     np.testing.assert_array_equal(y, np.ones_like(y))
 
 

@@ -172,11 +172,14 @@ class Winograd {
     const auto squares_at = [&](int64_t pixel) {
       return Windows().sum_of_squares(pixels[pixel], x_[1]);
     };
-    // Every window has one of the four middle pixels, which settle most tiles.
-    const auto suffices = [&](int64_t row, int64_t column) {
-      return squares_at(row * kWinogradSide + column) >= least;
-    };
-    if (suffices(2, 2) && suffices(2, 3) && suffices(3, 2) && suffices(3, 3)) return true;
+    // Every window has one of the four middle pixels, which settle most tiles. Only the last row or
+    // column of results lacks the first of them.
+    bool settled = true;
+    for (int64_t row = 2; row < std::max<int64_t>(3, HeightAt(corner)); ++row) {
+      for (int64_t column = 2; column < std::max<int64_t>(3, WidthAt(corner)); ++column)
+        settled &= squares_at(row * kWinogradSide + column) >= least;
+    }
+    if (settled) return true;
 
     std::array<float, kWinogradPoints> by_pixel;
     for (int pixel = 0; pixel < kWinogradPoints; ++pixel) by_pixel[pixel] = squares_at(pixel);
