@@ -196,10 +196,15 @@ class SimulatedNode {
       return;
     }
     shadow.gain = gain;
-    shadow.cause =
-        inherits ? Format("{}, which {} magnifies",
-                          LossIn(*node_.input(worst - operands.begin()), *worst), Describe(node_))
-                 : LossIn(result, shadow);
+    if (!inherits) {
+      shadow.cause = LossIn(result, shadow);
+      return;
+    }
+    Shadow source = *worst;
+    if (Has(node_, Trait::kElementwise) && source.held.shape() == shadow.held.shape())
+      source.worst = shadow.worst;
+    shadow.cause = Format("{}, which {} magnifies",
+                          LossIn(*node_.input(worst - operands.begin()), source), Describe(node_));
   }
 
   void PassOn(const Value& result, Shadow shadow, const std::vector<Shadow>& operands) const {

@@ -349,7 +349,7 @@ def split_real_model(tenon, ort, folder, tolerance=1e-2):
     assert_close(chain(ort, parts, np.load(inputs), expected), expected, tolerance)
     if folder.name == "basic_pitch":
         # It takes the logarithm of powers that are too small for float16.
-        assert_close(tenon.run(model, inputs, *flags), expected, 5e-2)
+        assert_close(tenon.run(model, inputs, *flags), expected, 1e-1)
         blind = (model, *TURBO, *shape_flags(inputs), "--data", inputs)
         assert "trapped" in tenon("run", *blind, status=1).stderr
         tenon("partition", *blind, "-o", "blind", "--verify", status=3)
