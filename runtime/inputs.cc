@@ -1,6 +1,8 @@
 #include "runtime/inputs.h"
 
-#include <algorithm>
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringRef.h>
+
 #include <string>
 
 #include "support/errors.h"
@@ -10,7 +12,6 @@ namespace {
 
 // The size that a symbol has in this run, and the input that first gave it.
 struct BoundSymbol {
-  const std::string* symbol;
   int64_t size;
   const std::string* input;
 };
@@ -36,7 +37,7 @@ void CheckKind(const std::string& name, const Type& type, const Datum& datum) {
 }
 
 void CheckShape(const std::string& name, const Type& type, const Ints& shape,
-                std::vector<BoundSymbol>& symbols) {
+                llvm::SmallDenseMap<llvm::StringRef, BoundSymbol>& symbols) {
   if (shape.size() != type.shape->size()) {
     throw WrongShape(name, type, shape)
         .WithHint(Format("It has {} axes and needs {}.", shape.size(), type.rank()));
@@ -48,15 +49,11 @@ void CheckShape(const std::string& name, const Type& type, const Ints& shape,
           .WithHint(Format("Axis {} is fixed at {}.", axis, dim.number()));
     }
     if (!dim.symbol()) continue;
-    const auto bound = std::find_if(symbols.begin(), symbols.end(), [&](const BoundSymbol& known) {
-      return *known.symbol == *dim.symbol();
-    });
-    if (bound == symbols.end()) {
-      symbols.push_back({dim.symbol(), shape[axis], &name});
-    } else if (bound->size != shape[axis]) {
+    const BoundSymbol& bound =
+        symbols.try_emplace(*dim.symbol(), BoundSymbol{shape[axis], &name}).first->second;
+    if (bound.size != shape[axis]) {
       throw WrongShape(name, type, shape)
-          .WithHint(
-              Format("'{}' is {} in input '{}'.", *bound->symbol, bound->size, *bound->input));
+          .WithHint(Format("'{}' is {} in input '{}'.", *dim.symbol(), bound.size, *bound.input));
     }
   }
 }
@@ -69,7 +66,7 @@ std::vector<Datum> CheckedInputs(const Graph& graph, std::span<const Datum> inpu
                           inputs.size());
   }
   std::vector<Datum> checked(inputs.begin(), inputs.end());
-  std::vector<BoundSymbol> symbols;
+  llvm::SmallDenseMap<llvm::StringRef, BoundSymbol> symbols;
   for (size_t index = 0; index < checked.size(); ++index) {
     const Port& port = graph.input_ports()[index];
     const Type& type = graph.inputs()[index]->type();

@@ -1,4 +1,4 @@
-"""Names of sizes are hints, and a computed size may be 0. The oracle is onnxruntime on the source."""
+"""Names of sizes are hints, and a computed size may be 0. The oracle is onnxruntime."""
 
 import itertools
 import json
@@ -90,7 +90,8 @@ def test_a_branch_that_may_not_run_proves_nothing(ort):
 
 
 def test_the_user_states_an_equality_for_the_inputs_that_are_spelt_out(ort):
-    source = parse("""g (float[n] x, float[n] z, float[n] w) => (int64[1] a, int64[1] b, int64[1] c) {
+    source = parse("""g (float[n] x, float[n] z, float[n] w)
+        => (int64[1] a, int64[1] b, int64[1] c) {
         a = Shape(x)
         b = Shape(z)
         c = Shape(w)
