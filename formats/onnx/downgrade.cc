@@ -236,7 +236,7 @@ void ResizeByScales(Editor& e) {
   }
   e.Require(e.Get("coordinate_transformation_mode", "") == "asymmetric",
             "its coordinates would have to be 'asymmetric'");
-  e.Require(e.Get("mode", "") != "cubic", "it has no mode 'cubic'");
+  e.RequireOfAnotherVersion(e.Get("mode", "") != "cubic", "it has no mode 'cubic'");
   if (e.Get("mode", "nearest") == "nearest") {
     const Attribute rounding = e.Get("nearest_mode", "");
     e.Require((rounding == "floor" && enlarges) || (rounding == "ceil" && shrinks && e.opset == 10),
@@ -251,6 +251,8 @@ void ResizeByScales(Editor& e) {
   if (e.opset == 10) return;
   e.spelling.op = "Upsample";
   e.Require(enlarges, "it cannot shrink");
+  e.Require(known.defined() || !e.Has(1) || e.source_opset < 10,
+            "it cannot shrink, and its scales are not constant");
   if (e.opset < 9 && e.Take(1, "scales").defined()) {
     e.Set("scales", std::vector<float>(scales.begin(), scales.end()));
   }

@@ -80,6 +80,17 @@ Values Clip(GraphBuilder& b, const Node& node) {
   return {y};
 }
 
+// max(0, x) + min(0, alpha * (exp(x / alpha) - 1)). The standard's function body differs from this
+// for a negative alpha, and gives a scalar an axis.
+Values Celu(GraphBuilder& b, const Node& node) {
+  Value* x = node.input(0);
+  Need(IsFloat(x->dtype()));
+  Value* alpha = b.Scalar(x->dtype(), node.Float("alpha"));
+  Value* rest =
+      b.Emit("Sub", {b.Scalar(x->dtype(), 1), b.Emit("Exp", {b.Emit("Div", {x, alpha})})});
+  return {b.Emit("Sub", {b.Emit("Relu", {x}), b.Emit("Relu", {b.Emit("Mul", {alpha, rest})})})};
+}
+
 Values TrainingBatchNormalization(GraphBuilder& b, const Node& node) {
   Need(node.Int("training_mode") != 0);
   return NormalizeByBatch(b, node);
@@ -409,6 +420,7 @@ std::vector<OpDef::Decomposition> Respellings(std::string_view op) {
           {"AveragePool", PoolRoundingUp},
           {"BatchNormalization", TrainingBatchNormalization},
           {"CastLike", CastLike},
+          {"Celu", Celu},
           {"Clip", Clip},
           {"DepthToSpace", DepthToSpace},
           {"Div", NarrowArithmetic},

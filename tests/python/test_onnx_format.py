@@ -162,6 +162,7 @@ CONVERSIONS = {
         [7],
         image_graph("y = AveragePool<kernel_shape = [2, 3], strides = [2, 2], ceil_mode = 1>(x)"),
     ),
+    "celu": (12, [8], image_graph("n = Neg(x) y = Celu<alpha = -2.0>(n)")),
     "equal_floats": (13, [9], image_graph("r = Relu(x) y = Equal(x, r)", dtype="bool")),
     "smallest_k": (13, [9], image_graph(ints("k", 2) + "y, i = TopK<largest = 0>(x, k)")),
     "batch_statistics": (
