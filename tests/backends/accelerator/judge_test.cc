@@ -75,7 +75,7 @@ TEST_CASE("a node's opset is the lowest that has its form") {
           "",
           R"(Resize<coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, , s))") ==
       9);
-  CHECK(opset("", "Resize(x, , s)") == 11);
+  CHECK(opset("", R"(Resize<mode="linear">(x, , s))") == 11);
 }
 
 TEST_CASE("a form that the profile's opsets lack is a breach") {
