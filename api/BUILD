@@ -121,6 +121,7 @@ tenon_library(
     ],
     implementation_deps = [
         ":builtins",
+        "//facts",
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
