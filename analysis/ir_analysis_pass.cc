@@ -10,6 +10,10 @@ AnalysisPass IrAnalysisPass() {
             if (job.before_passes) std::exchange(job.before_passes, {})(model);
             PassManager manager(job.registry->passes(), job.environment);
             for (PassObserver* observer : job.observers) manager.Observe(*observer);
+            std::vector<std::unique_ptr<PassObserver>> registered;
+            for (const Registry::ObserverMaker& make : job.registry->observers()) {
+              if (registered.emplace_back(make(job))) manager.Observe(*registered.back());
+            }
             manager.CollectRemarks(job.collect_remarks);
             Report report = manager.Run(job.passes, model);
             job.report.nodes_after = report.nodes_after;

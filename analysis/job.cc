@@ -1,32 +1,9 @@
 #include "analysis/job.h"
 
-#include <utility>
-
 #include "support/errors.h"
 #include "support/job_files.h"
-#include "support/text.h"
 
 namespace tenon {
-
-Registry::Registry(std::shared_ptr<OpRegistry> ops, std::shared_ptr<KernelRegistry> kernels,
-                   PassRegistry passes)
-    : ops_(std::move(ops)), kernels_(std::move(kernels)), passes_(std::move(passes)) {}
-
-void Registry::AddAnalysisPass(AnalysisPass pass) {
-  const std::string name = pass.name;
-  if (!analysis_passes_.emplace(name, std::move(pass)).second)
-    throw AlreadyExists("there is already an analysis pass '{}'", name);
-}
-
-const AnalysisPass& Registry::GetAnalysisPass(const std::string& name) const {
-  if (const auto entry = analysis_passes_.find(name); entry != analysis_passes_.end())
-    return entry->second;
-  std::vector<std::string> names;
-  for (const auto& [known, pass] : analysis_passes_) names.push_back(known);
-  throw NotFound("there is no analysis pass '{}'", name)
-      .WithHint(passes_.Find(name) ? "That is an IR pass, and belongs in the other list."
-                                   : DidYouMean(name, names));
-}
 
 Model& Job::RequireModel() const {
   if (!model) {

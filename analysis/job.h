@@ -1,4 +1,4 @@
-// Analysis passes: the stages of a job, and the state that they hand on.
+// The state that the stages of a job hand on.
 #pragma once
 
 #include <functional>
@@ -7,54 +7,15 @@
 #include <string>
 #include <vector>
 
-#include "eval/kernel.h"
-#include "ops/op_registry.h"
+#include "analysis/registry.h"
 #include "pass_builder/job_settings.h"
-#include "pass_manager/pass_manager.h"
 
 namespace tenon {
 
-class Backend;
 class JobFiles;
 class Program;
 class WeightCache;
 struct ImportOptions;
-struct Job;
-
-struct AnalysisPass {
-  std::string name;
-  std::string purpose;
-  std::function<void(Job&)> run;
-};
-
-// Everything that a job can name. Extensions and plugins add to it.
-class Registry {
- public:
-  Registry(std::shared_ptr<OpRegistry> ops, std::shared_ptr<KernelRegistry> kernels,
-           PassRegistry passes);
-
-  // Each throws AlreadyExists.
-  void AddPass(PassDef pass) { passes_.Add(std::move(pass)); }
-  void AddAnalysisPass(AnalysisPass pass);
-  // The operator runs through its decomposition, unless it is given a kernel.
-  OpDef& AddOperator(std::string_view id) { return ops_->Add(id); }
-  void AddKernel(std::string op, ReferenceKernel kernel) {
-    kernels_->Add(std::move(op), std::move(kernel));
-  }
-
-  std::shared_ptr<const OpRegistry> ops() const { return ops_; }
-  std::shared_ptr<const KernelRegistry> kernels() const { return kernels_; }
-  const PassRegistry& passes() const { return passes_; }
-  const std::map<std::string, AnalysisPass>& analysis_passes() const { return analysis_passes_; }
-  // Throws NotFound, with the nearest name.
-  const AnalysisPass& GetAnalysisPass(const std::string& name) const;
-
- private:
-  std::shared_ptr<OpRegistry> ops_;
-  std::shared_ptr<KernelRegistry> kernels_;
-  PassRegistry passes_;
-  std::map<std::string, AnalysisPass> analysis_passes_;
-};
 
 // One model on its way through the two lists.
 struct Job {

@@ -4,52 +4,6 @@ load("//bazel:defs.bzl", "headers_of", "tenon_library")
 package(default_visibility = ["//bazel:above_api"])
 
 tenon_library(
-    name = "builtins",
-    srcs = [
-        "builtins.cc",
-        "targets.cc",
-    ],
-    hdrs = ["builtins.h"],
-    implementation_deps = [
-        ":feeds",
-        "//backends/accelerator",
-        "//backends/accelerator/legalize",
-        "//backends/cpu",
-        "//backends/gpu",
-        "//backends/gpu/cuda",
-        "//backends/gpu/fusion",
-        "//backends/gpu/opencl",
-        "//eval/control",
-        "//eval/math",
-        "//eval/nn",
-        "//eval/tensor",
-        "//formats/onnx",
-        "//ops/control",
-        "//ops/fused",
-        "//ops/math",
-        "//ops/nn",
-        "//ops/recurrent",
-        "//ops/tensor",
-        "//ops/transformer",
-        "//passes/cleanup",
-        "//passes/debug",
-        "//passes/lowering",
-        "//passes/movement",
-        "//passes/precision",
-        "//passes/recognition",
-        "//passes/recurrent",
-        "//passes/transformer",
-        "//passes/weights",
-        "//runtime",
-    ],
-    deps = [
-        "//formats/profile",
-        "//pass_builder",
-        "//pass_manager",
-    ],
-)
-
-tenon_library(
     name = "feeds",
     srcs = ["feeds.cc"],
     hdrs = ["feeds.h"],
@@ -59,6 +13,7 @@ tenon_library(
 tenon_library(
     name = "api",
     srcs = [
+        "builtins.cc",
         "check.cc",
         "config.cc",
         "fit_whole.cc",
@@ -78,32 +33,41 @@ tenon_library(
         "tensor_handle.cc",
         "tensor_slot.h",
     ],
-    hdrs = [
-        "check.h",
-        "config.h",
-        "make_job.h",
-        "optimize.h",
-        "partition.h",
-        "predictor.h",
-        "remarks.h",
-        "version.h",
-    ] + glob(["include/tenon/*.h"]),
+    hdrs = ["builtins.h", "check.h", "config.h", "headers_digest.h", "make_job.h", "optimize.h", "partition.h", "predictor.h", "remarks.h", "version.h"] + glob(["include/tenon/*.h"]),
     implementation_deps = [
-        ":builtins",
+        "//eval/control",
+        "//eval/math",
+        "//eval/nn",
+        "//eval/tensor",
+        "//ops/control",
+        "//ops/fused",
+        "//ops/math",
+        "//ops/nn",
+        "//ops/recurrent",
+        "//ops/tensor",
+        "//ops/transformer",
+        "//passes/cleanup",
+        "//passes/debug",
+        "//passes/lowering",
+        "//passes/movement",
+        "//passes/precision",
+        "//passes/recognition",
+        "//passes/recurrent",
+        "//passes/transformer",
+        "//passes/weights",
+        "//backends/accelerator:target",
+        "//backends/cpu",
+        "//backends/gpu",
+        "//backends/onnx",
         "//analysis",
         "//analysis:table",
         "//analysis/checks",
         "//backends/accelerator",
         "//formats/npz",
         "//formats/onnx",
-        "//runtime",
     ],
     includes = ["include"],
-    deps = [
-        ":feeds",
-        "//analysis:job",
-        "//backends/accelerator:assumed_range",
-    ],
+    deps = [":feeds", "//analysis:job", "//backends/accelerator:assumed_range", "//runtime"],
 )
 
 # Verifying, bisecting and testing whole jobs.
@@ -120,12 +84,11 @@ tenon_library(
         "verification.h",
     ],
     implementation_deps = [
-        ":builtins",
-        "//facts",
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
-        "//formats/profile",
+        "//backends/accelerator",
+"//backends/cpu",
         "//runtime",
     ],
     deps = [
@@ -154,19 +117,13 @@ cc_binary(
     ],
 )
 
-headers_of(
-    name = "core_headers",
-    deps = [":builtins"],
-)
-
-# The library with the headers that passes are written against.
+# The library with <tenon/tenon.h> and <tenon/pass.h>.
 cc_library(
     name = "tenon",
     srcs = [":libtenon.so"],
-    deps = [":core_headers"],
+    deps = [":public_headers"],
 )
 
-# <tenon/tenon.h> and <tenon/pass.h>.
 headers_of(
     name = "public_headers",
     deps = [":api"],

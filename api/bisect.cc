@@ -101,7 +101,7 @@ class Bisector {
  private:
   void Export(const Model& model, const std::string& path) const {
     const JobSettings& settings = job_.settings;
-    ExportOnnx(model, path, {settings.opset, job_.environment.target.runs, settings.external_data});
+    ExportOnnx(model, path, {settings.opset, job_.environment.target.keeps_fusions, settings.external_data});
   }
 
   std::vector<ModelJudge> Judges() const {
@@ -129,9 +129,9 @@ class Bisector {
     if (!paths.inputs.empty()) WriteNpz(paths.inputs, excerpt.inputs);
     // The surgery is done, and the entries hold all that the other settings asked of the passes.
     Pipeline pipeline = config_.pipeline();
-    pipeline.SetTarget(job_.environment.target.name);
+    pipeline.target = job_.environment.target.name;
     pipeline.builder.SetEntries(passes);
-    pipeline.builder.SetAnalysisPasses(Pipeline().builder.AnalysisPasses());
+    pipeline.builder.SetAnalysisPasses(PassBuilder({}).AnalysisPasses());
     pipeline.settings = JobSettings();
     pipeline.settings.opset = job_.settings.opset;
     WriteFile(paths.pipeline, PipelineJson(pipeline));

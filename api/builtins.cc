@@ -1,13 +1,6 @@
 #include "api/builtins.h"
 
-#include "backends/accelerator/legalize/legalizing_passes.h"
-#include "backends/cpu/cpu_backend.h"
-#include "backends/gpu/cuda/cuda_device.h"
-#include "backends/gpu/fusion/fusion_passes.h"
-#include "backends/gpu/gpu_backend.h"
-#include "backends/gpu/opencl/opencl_device.h"
 #include "eval/control/control_kernels.h"
-#include "eval/evaluator.h"
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
 #include "eval/tensor/tensor_kernels.h"
@@ -27,8 +20,19 @@
 #include "passes/recurrent/recurrent_passes.h"
 #include "passes/transformer/transformer_passes.h"
 #include "passes/weights/weights_passes.h"
+#include "analysis/analysis_passes.h"
+#include "analysis/importers.h"
+#include "api/check.h"
+#include "api/feeds.h"
+#include "backends/accelerator/accelerator_target.h"
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/cpu_target.h"
+#include "backends/gpu/gpu_target.h"
+#include "backends/onnx/onnx_target.h"
+#include "runtime/executor.h"
 
 namespace tenon {
+namespace {
 
 std::shared_ptr<OpRegistry> BuiltinOps() {
   auto ops = std::make_shared<OpRegistry>();
@@ -39,7 +43,6 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
   AddDecoderOps(*ops);
-  AddGpuFusionOps(*ops);
   return ops;
 }
 
@@ -52,9 +55,7 @@ std::shared_ptr<KernelRegistry> BuiltinKernels() {
   return kernels;
 }
 
-PassRegistry BuiltinPasses() { return BuiltinPasses("onnx", {}); }
-
-PassRegistry BuiltinPasses(const std::string& target, const JobSettings& settings) {
+PassRegistry BuiltinPasses() {
   PassRegistry passes;
   AddCleanupPasses(passes);
   AddWeightPasses(passes);
@@ -64,33 +65,36 @@ PassRegistry BuiltinPasses(const std::string& target, const JobSettings& setting
   AddRecurrentPasses(passes);
   AddPrecisionPasses(passes);
   AddLoweringPasses(passes);
-  AddCpuPasses(passes);
-  AddGpuPasses(passes, settings.host_nodes);
-  AddGpuFusionPasses(passes);
-  const Accelerator accelerator = AcceleratorOf(target, settings);
-  AddLegalizingPasses(passes, accelerator);
-  AddAcceleratorPasses(passes, accelerator);
   passes.Add(GraphVizPass());
   return passes;
 }
 
-std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target) {
-  return BackendsFor(target, {}, {});
+}  // namespace
+
+std::shared_ptr<Registry> MakeBuiltins() {
+  auto registry = std::make_shared<Registry>(BuiltinOps(), BuiltinKernels(), BuiltinPasses());
+  AddImporters(*registry);
+  AddAnalysisPasses(*registry);
+  registry->AddAnalysisPass(TargetCheckPass());
+  AddOnnxTargets(*registry);
+  AddCpuTarget(*registry);
+  AddGpuTargets(*registry);
+  AddAcceleratorTargets(*registry);
+  return registry;
 }
 
-std::vector<std::shared_ptr<const Backend>> BackendsFor(std::string_view target,
-                                                        const JobSettings& settings,
-                                                        const Logger& logger) {
-  if (target == "reference") return {};
-  const std::shared_ptr<const Backend> cpu = MakeCpuBackend();
-  const GpuOptions gpu = {settings.device, settings.debug_dir, logger};
-  if (target == "cuda") return {MakeGpuBackend("cuda", OpenCudaDevice, gpu), cpu};
-  if (target == "opencl") return {MakeGpuBackend("opencl", OpenOpenClDevice, gpu), cpu};
-  if (NamesProfile(target)) {
-    const auto evaluator = std::make_shared<Evaluator>(BuiltinKernels());
-    return MakeSimulatedBackends(AcceleratorOf(std::string(target), settings), cpu, evaluator);
-  }
-  return {cpu};
+const std::shared_ptr<const Registry>& Builtins() {
+  // Never destroyed, since a model on another thread may still refer to its operators.
+  static const auto* const kBuiltins = new std::shared_ptr<const Registry>(MakeBuiltins());
+  return *kBuiltins;
+}
+
+ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
+  return [=](const Model& model, const NamedTensors& feeds, const ValueObserver& observer) {
+    Executor executor(std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()}, evaluator,
+                                                ProgramOptions{.threads = threads}));
+    return executor.Run(OrderInputs(model.graph(), feeds), {.observer = observer});
+  };
 }
 
 }  // namespace tenon

@@ -127,7 +127,7 @@ std::string CheckReport::ToText() const {
 
 CheckReport CheckModel(const Job& job) {
   const Model& model = job.RequireModel();
-  const Accelerator accelerator = AcceleratorOf(job.environment.target.name, job.settings);
+  const Accelerator accelerator = AcceleratorOf(job.environment);
   const Ranges ranges(model, job.environment.calibration, job.environment.runner);
   CheckReport report = {accelerator.profile ? accelerator.profile->name
                                             : job.environment.target.name};

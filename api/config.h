@@ -17,8 +17,8 @@ class Config {
  public:
   using Extension = std::function<void(Registry&)>;
 
-  Config() = default;
-  explicit Config(std::string model_path) : model_path_(std::move(model_path)) {}
+  Config() : Config(std::string()) {}
+  explicit Config(std::string model_path);
 
   void SetModel(std::string path);
   // A serialised ONNX model.
@@ -35,7 +35,7 @@ class Config {
 
   // The builder's edits carry over to the target's default list. With no target set, the builder
   // shows the list of "cpu", which CreatePredictor uses, and Optimize makes the same edits to that
-  // of "onnx". Throws NotFound.
+  // of "onnx". A plugin or extension that defines the target must be added first. Throws NotFound.
   void SetTarget(const std::string& target);
   const std::string& target() const { return pipeline_.target; }
 
@@ -47,14 +47,18 @@ class Config {
   // `logger().SetLevel(LogLevel::kOff)` silences everything.
   Logger& logger() { return pipeline_.builder.logger(); }
 
-  // Applies a pipeline file on top of what is set.
-  void LoadPipeline(const std::string& path) { ReadPipelineFile(path, pipeline_); }
+  // Applies a pipeline file on top of what is set, or changes nothing if the file is faulty.
+  // A `target` that is not empty outranks the file's.
+  void LoadPipeline(const std::string& path, const std::string& target = {});
+  // The same for such a file's text. Errors call it `name`, and paths are relative to that.
+  void LoadPipelineText(const std::string& text, const std::string& name,
+                        const std::string& target = {});
   // The job as a pipeline file.
   std::string PipelineJson() const { return tenon::PipelineJson(pipeline_); }
   Pipeline& pipeline() { return pipeline_; }
   const Pipeline& pipeline() const { return pipeline_; }
 
-  // Adds passes and operators of one's own; see <tenon/pass.h>. It is called for each job.
+  // Adds passes, operators and targets of one's own; see <tenon/pass.h>. It is called for each job.
   void Extend(Extension extension) { extensions_.push_back(std::move(extension)); }
   // The same, from a shared library; see <tenon/plugin.h>.
   void AddPlugin(std::string path) { pipeline_.plugins.push_back({std::move(path)}); }

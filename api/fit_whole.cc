@@ -16,7 +16,7 @@ DoesNotFit::DoesNotFit(const std::string& reason, CheckReport obstacles)
       obstacles_(std::move(obstacles)) {}
 
 std::vector<AssumedRange> FitWhole(Job& job) {
-  const Accelerator accelerator = AcceleratorOf(job.environment.target.name, job.settings);
+  const Accelerator accelerator = AcceleratorOf(job.environment);
   if (!accelerator.profile) return {};
   const Profile& profile = *accelerator.profile;
   Model& model = job.RequireModel();

@@ -1,5 +1,7 @@
 #include "api/make_job.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <set>
@@ -7,7 +9,6 @@
 
 #include "analysis/analysis_passes.h"
 #include "api/builtins.h"
-#include "api/check.h"
 #include "api/load_plugin.h"
 #include "eval/evaluator.h"
 #include "facts/calibration.h"
@@ -49,6 +50,10 @@ void CheckMentions(const Pipeline& pipeline, const Registry& registry, const Pas
   for (const Mention& mention : pipeline.mentions) {
     try {
       if (!mention.analysis) {
+        if (registry.analysis_passes().contains(mention.entry.name) && !registry.passes().Find(mention.entry.name)) {
+          throw InvalidArgument("'{}' is an analysis pass, and this is the list of IR passes", mention.entry.name)
+              .WithHint(R"(Add it with "append_analysis", or list it under "analysis_passes".)");
+        }
         manager.Validate(WithoutPaddleNames({mention.entry}, registry.passes(), silent));
       } else if (!IsIdleStage(mention.entry.name, registry)) {
         registry.GetAnalysisPass(mention.entry.name);
@@ -77,15 +82,14 @@ void WarnOfIdleRules(const Pipeline& pipeline) {
 }
 
 // A precision is a request for the pass that brings it about, unless the user deleted that.
-void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
+void ApplyPrecision(const JobSettings& settings, const TargetDef& target, PassBuilder& builder) {
   const std::string pass = "auto_mixed_precision_pass";
   const bool listed = Lists(builder, pass);
   if (!settings.precision.empty() && settings.precision != "fp32" &&
       (listed || !builder.GetAllDeletedPasses().contains(pass))) {
-    // A GPU's fusions come after its partition, and swallow the Casts.
     if (!listed)
       builder.InsertPass(
-          std::min(builder.GetPassIndex("gpu_partition_pass"), builder.AllPasses().size()), pass);
+          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()), pass);
     builder.SetOption(pass, "precision", settings.precision);
   } else if (!listed) {
     return;
@@ -93,27 +97,34 @@ void ApplyPrecision(const JobSettings& settings, PassBuilder& builder) {
   if (!settings.calibration.empty()) builder.SetOption(pass, "calibration", settings.calibration);
 }
 
+// The target's own backends, then its host's.
+std::vector<std::shared_ptr<const Backend>> MakeBackends(const Job& job, TargetDef target) {
+  std::vector<std::shared_ptr<const Backend>> backends;
+  for (std::set<std::string> seen; seen.insert(target.name()).second;
+       target = job.registry->GetTarget(target.host())) {
+    if (target.backends_maker()) llvm::append_range(backends, target.backends_maker()(job));
+    if (target.host().empty()) return backends;
+  }
+  throw InvalidArgument("the target '{}' is its own host", target.name());
+}
+
 }  // namespace
 
 std::shared_ptr<const Registry> MakeRegistry(const Config& config) {
-  const std::shared_ptr<OpRegistry> ops = BuiltinOps();
-  auto registry = std::make_shared<Registry>(ops, BuiltinKernels(),
-                                             BuiltinPasses(config.target(), config.settings()));
-  AddAnalysisPasses(*registry);
-  registry->AddAnalysisPass(TargetCheckPass());
-  for (const PluginPath& plugin : config.pipeline().plugins) LoadPlugin(plugin, *registry);
+  const Pipeline& pipeline = config.pipeline();
+  if (pipeline.plugins.empty() && config.extensions().empty() && pipeline.rules.empty())
+    return Builtins();
+  const std::shared_ptr<Registry> registry = MakeBuiltins();
+  for (const PluginPath& plugin : pipeline.plugins) LoadPlugin(plugin, *registry);
   for (const Config::Extension& extend : config.extensions()) extend(*registry);
-  for (PassDef& pass : CompileRules(config.pipeline().rules, registry->passes(), *ops))
+  for (PassDef& pass : CompileRules(pipeline.rules, registry->passes(), registry->mutable_ops()))
     registry->AddPass(std::move(pass));
   return registry;
 }
 
 Job MakeJob(const Config& config, const std::string& default_target) {
   Pipeline pipeline = config.pipeline();
-  if (pipeline.target.empty()) pipeline.SetTarget(default_target);
   const JobSettings& settings = pipeline.settings;
-  ApplyPrecision(settings, pipeline.builder);
-
   Job job;
   job.files = JobFiles::CurrentOrNew();
   const JobFiles::Scope scope(job.files);
@@ -121,6 +132,10 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   for (const std::string& path : pipeline.files) job.files->AddInput(path);
   job.files->AddInput(settings.calibration);
   job.registry = MakeRegistry(config);
+  const TargetDef target = job.registry->GetTarget(pipeline.target.empty() ? default_target : pipeline.target);
+  if (pipeline.target.empty()) pipeline.SetTarget(default_target, target.passes(), target.stages());
+  ApplyPrecision(settings, target, pipeline.builder);
+
   job.model_path = config.model_path();
   job.model_bytes = config.model_buffer();
   job.weight_bytes = config.weights_buffer();
@@ -135,12 +150,13 @@ Job MakeJob(const Config& config, const std::string& default_target) {
     }
   }
   const auto evaluator = std::make_shared<const Evaluator>(job.registry->kernels());
-  job.environment = {BuiltinTarget(pipeline.target, settings.opset), evaluator,
+  job.environment = {target.At(settings.opset), evaluator,
                      BuiltinRunner(evaluator, settings.threads), logger, settings.debug_dir};
+  job.environment.host_nodes = settings.host_nodes;
   if (const std::string& path = settings.calibration; !path.empty())
     job.environment.calibration =
         std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
-  job.backends = BackendsFor(pipeline.target, settings, logger);
+  job.backends = MakeBackends(job, target);
   job.print = [](std::string_view text) { std::fputs(PrintableLines(text).c_str(), stdout); };
 
   const PassManager manager(job.registry->passes(), job.environment);

@@ -5,7 +5,6 @@
 #include "api/make_job.h"
 #include "api/partition.h"
 #include "formats/onnx/export.h"
-#include "formats/profile/profiles.h"
 #include "ir/printer.h"
 #include "support/job_files.h"
 
@@ -15,8 +14,7 @@ OptimizedModel::OptimizedModel(Job& job)
     : model_(std::move(job.model)),
       report_(job.report),
       settings_(job.settings),
-      fused_as_functions_(job.environment.target.runs &&
-                          !NamesProfile(job.environment.target.name)),
+      fused_as_functions_(job.environment.target.keeps_fusions),
       files_(job.files ? job.files : std::make_shared<JobFiles>()) {}
 
 void OptimizedModel::Save(const std::string& path) const {
@@ -27,6 +25,10 @@ void OptimizedModel::Save(const std::string& path) const {
 
 std::string OptimizedModel::ToBytes() const {
   return ExportOnnxBytes(*model_, {settings_.opset, fused_as_functions_});
+}
+
+std::map<std::string, size_t> OptimizedModel::WrittenOperators() const {
+  return CountWrittenOperators(*model_, {settings_.opset, fused_as_functions_});
 }
 
 std::string OptimizedModel::ToText() const { return Print(*model_); }

@@ -1,6 +1,7 @@
 // Compiles as C++17.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -24,6 +25,8 @@ class OptimizedModel {
   // than overwrite a file that the job read, unless `path` is the ONNX model itself.
   void Save(const std::string& path) const;
   std::string ToBytes() const;
+  // The nodes that the file holds, by operator. It may spell out some of the graph's.
+  std::map<std::string, size_t> WrittenOperators() const;
   // The graph as `tenon print` shows it.
   std::string ToText() const;
 

@@ -62,7 +62,7 @@ struct PartitionedModel::State {
 PartitionedModel::PartitionedModel(Job& job) {
   ExpectProfileTarget(job);
   job.RequireModel();
-  const Accelerator accelerator = AcceleratorOf(job.environment.target.name, job.settings);
+  const Accelerator accelerator = AcceleratorOf(job.environment);
   auto state = std::make_shared<State>(
       accelerator.profile, std::move(job.model), job.report,
       ExportOptions{.opset = job.settings.opset, .external_data = job.settings.external_data},
@@ -104,7 +104,7 @@ void PartitionedModel::Save(
 }
 
 void ExpectProfileTarget(const Job& job) {
-  if (NamesProfile(job.environment.target.name)) return;
+  if (ProfileOf(job.environment.target)) return;
   throw InvalidArgument("only a model for an accelerator is written in parts, and '{}' is none",
                         job.environment.target.name)
       .WithHint(Format("Give --target one of {}, or the path of a profile.",

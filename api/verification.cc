@@ -12,7 +12,8 @@
 #include "api/feeds.h"
 #include "facts/calibration.h"
 #include "formats/onnx/import.h"
-#include "formats/profile/profiles.h"
+#include "backends/accelerator/accelerator.h"
+#include "backends/cpu/cpu_backend.h"
 #include "ops/verifier.h"
 #include "rewrite/rewriter.h"
 #include "runtime/executor.h"
@@ -39,8 +40,8 @@ Arithmetic RequestedBy(const std::vector<PassEntry>& entries, const PassRegistry
 
 // kUnknown unless the target is a chip with a float type of its own.
 DType ChipFloatType(const Job& job) {
-  const std::string& target = job.environment.target.name;
-  return NamesProfile(target) ? LoadProfile(target)->float_type : DType::kUnknown;
+  const Profile* profile = ProfileOf(job.environment.target);
+  return profile ? profile->float_type : DType::kUnknown;
 }
 
 Arithmetic ArithmeticOnChip(const Job& job) {
@@ -197,7 +198,7 @@ double Verification::JudgeWritten(const OptimizedModel& model, const std::string
   }
   const double max_error = Expect(oracle_->Judge(*written));
   if (!chip_oracle_) return max_error;
-  PlaceAll(*written, LoadProfile(job_.environment.target.name)->name);
+  PlaceAll(*written, ProfileOf(job_.environment.target)->name);
   return ExpectOnChip(ProgramOf(job_, std::move(written), job_.backends));
 }
 
@@ -209,7 +210,7 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
     const Graph& whole = model.model().graph();
     std::vector<std::shared_ptr<const Program>> chain;
     for (const std::string& path : paths)
-      chain.push_back(ProgramOf(job_, ImportOnnx(path, job_.registry->ops()), BackendsFor("cpu")));
+      chain.push_back(ProgramOf(job_, ImportOnnx(path, job_.registry->ops()), std::vector{MakeCpuBackend()}));
     max_error = Expect(oracle_->Judge(
         whole, [&](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); }));
     // In one piece, so that what the chip loses is followed from part to part.
@@ -222,7 +223,7 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
 double Verification::CheckProgram() const {
   if (!job_.program) throw PreconditionNotMet("the job has made no program");
   options_.Announce("verifying the program");
-  if (NamesProfile(job_.environment.target.name)) return ExpectOnChip(job_.program);
+  if (ProfileOf(job_.environment.target)) return ExpectOnChip(job_.program);
   return Expect(oracle().Judge(job_.program->model().graph(), RunnerOf(job_.program)));
 }
 

@@ -7,6 +7,7 @@ headers_of(
         "//analysis:table",
         "//api",
         "//api:checks",
+        "//backends/accelerator",
         "//backends/cpu",
         "//facts",
         "//formats/npz",

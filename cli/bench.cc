@@ -8,12 +8,13 @@
 #include "cli/report_writer.h"
 #include "cli/roofline.h"
 #include "formats/npz/npz.h"
-#include "formats/profile/profiles.h"
+#include "backends/accelerator/accelerator.h"
 #include "runtime/executor.h"
 #include "runtime/threads.h"
 #include "support/errors.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
+#include "backends/cpu/cpu_backend.h"
 
 namespace tenon::cli {
 namespace {
@@ -119,8 +120,8 @@ ExitStatus Bench(const Arguments& arguments) {
   if (!arguments.data.empty()) sample = {arguments.data[0], ReadNpz(arguments.data[0])};
   const Stopwatch since_opening;
   Job job = MakeJob(arguments, "cpu");
-  if (const std::string& target = job.environment.target.name; NamesProfile(target)) {
-    throw InvalidArgument("{} is simulated, so it has no speed to report", target)
+  if (const auto* profile = ProfileOf(job.environment.target)) {
+    throw InvalidArgument("{} is simulated, so it has no speed to report", profile->name)
         .WithHint(
             "`tenon run --verify` shows its error; `tenon partition` writes the parts for the real "
             "chip.");
@@ -155,7 +156,7 @@ ExitStatus Bench(const Arguments& arguments) {
   launches.work = WorkOf(launches.times, job.program->model(), inputs);
   const size_t arena_bytes = executor->arena_bytes();
   const std::string device = job.program->device() ? job.program->device()->name() : "";
-  if (job.environment.target.name == "cpu") {
+  if (job.backends.size() == 1 && IsCpuBackend(*job.backends[0])) {
     const int threads = ThreadCount(job.settings.threads);
     const size_t working_set = arena_bytes + job.program->packed_bytes();
     // So that measuring the machine adds nothing to the peak of memory.

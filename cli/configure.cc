@@ -85,10 +85,12 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
   config.logger().SetLevel(arguments.quiet     ? LogLevel::kOff
                            : arguments.verbose ? LogLevel::kInfo
                                                : LogLevel::kWarning);
-  config.SetTarget(arguments.target.empty() ? default_target : arguments.target);
-  if (!arguments.pipeline.empty())
-    ReadPipelineFile(arguments.pipeline, config.pipeline(),
-                     /*keep_target=*/!arguments.target.empty());
+  config.SetTarget(default_target);
+  if (!arguments.pipeline.empty()) {
+    config.LoadPipeline(arguments.pipeline, arguments.target);
+  } else if (!arguments.target.empty()) {
+    config.SetTarget(arguments.target);
+  }
   ApplyListFlags(arguments, config.pipeline());
 
   JobSettings& settings = config.settings();

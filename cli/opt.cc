@@ -1,3 +1,5 @@
+#include <llvm/ADT/STLExtras.h>
+
 #include <map>
 
 #include "api/optimize.h"
@@ -19,6 +21,8 @@ struct Census {
   size_t weight_bytes = 0;
   // Inputs that have an initializer.
   size_t defaults = 0;
+
+  size_t NodeCount() const { return llvm::sum_of(llvm::make_second_range(nodes), size_t{0}); }
 };
 
 Census TakeCensus(const Model& model) {
@@ -33,13 +37,13 @@ Census TakeCensus(const Model& model) {
   return census;
 }
 
-std::string BeforeAndAfter(Census before, Census after, const Report& report) {
+std::string BeforeAndAfter(Census before, Census after) {
   for (const auto& [op, count] : after.nodes) before.nodes.try_emplace(op, 0);
   Rows rows = {{"", "before", "after"}};
   for (const auto& [op, count] : before.nodes)
     rows.push_back({op, Format("{}", count), Format("{}", after.nodes[op])});
   rows.push_back(
-      {"all nodes", Format("{}", report.nodes_before), Format("{}", report.nodes_after)});
+      {"all nodes", Format("{}", before.NodeCount()), Format("{}", after.NodeCount())});
   rows.push_back({"weights", FormatBytes(before.weight_bytes), FormatBytes(after.weight_bytes)});
   if (after.defaults == 0) return Table(rows, "lrr");
   return Table(rows, "lrr") + Format(
@@ -65,9 +69,12 @@ ExitStatus Opt(const Arguments& arguments) {
   verifier.Save(optimized, arguments.output);
   progress.Stop();
 
-  std::string text = BeforeAndAfter(before, TakeCensus(optimized.model()), optimized.report());
+  Census after = TakeCensus(optimized.model());
+  after.nodes = optimized.WrittenOperators();
+  std::string text = BeforeAndAfter(before, after);
   text += AssumptionsText(assumed);
   Json json = ReportJson(optimized.report());
+  json["nodes_after"] = after.NodeCount();
   if (!assumed.empty()) json["assumes"] = Json::parse(AssumptionsJson(assumed));
   verifier.AddTo(text, json);
   Show(arguments, text, json);

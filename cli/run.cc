@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "cli/report_writer.h"
 #include "formats/npz/npz.h"
-#include "formats/profile/profiles.h"
+#include "backends/accelerator/accelerator.h"
 #include "runtime/program.h"
 #include "support/errors.h"
 
@@ -42,8 +42,7 @@ ExitStatus Run(const Arguments& arguments) {
                                  {"reason", fallback.reason}});
   }
   std::string text = Table(rows, "ll");
-  if (const std::string& target = job.environment.target.name; NamesProfile(target)) {
-    const std::shared_ptr<const Profile> profile = LoadProfile(target);
+  if (const Profile* profile = ProfileOf(job.environment.target)) {
     const bool narrows = profile->float_type != DType::kUnknown;
     text += Format("\nThe {} device was simulated on the CPU, in {}.\n", Printable(profile->name),
                    narrows ? ToString(profile->float_type) : "the model's own types");

@@ -81,6 +81,11 @@ void KernelRegistry::Add(std::string op, ReferenceKernel kernel) {
   kernels_.emplace(std::move(op), std::move(kernel));
 }
 
+void KernelRegistry::AddPreferred(std::string op, ReferenceKernel kernel) {
+  Add(op, std::move(kernel));
+  preferred_.insert(std::move(op));
+}
+
 const ReferenceKernel* KernelRegistry::Find(std::string_view op) const {
   const auto entry = kernels_.find(op);
   return entry == kernels_.end() ? nullptr : &entry->second;

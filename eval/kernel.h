@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <functional>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -72,10 +73,14 @@ class KernelRegistry {
  public:
   // Throws AlreadyExists.
   void Add(std::string op, ReferenceKernel kernel);
+  // The same for a user's, which the host runs in preference to the operator's decomposition.
+  void AddPreferred(std::string op, ReferenceKernel kernel);
+  bool Prefers(std::string_view op) const { return preferred_.contains(op); }
   const ReferenceKernel* Find(std::string_view op) const;
 
  private:
   std::map<std::string, ReferenceKernel, std::less<>> kernels_;
+  std::set<std::string, std::less<>> preferred_;
 };
 
 }  // namespace tenon

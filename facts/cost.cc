@@ -134,6 +134,7 @@ Dim FlopsOfDecomposition(const Node& node) {
 Dim Flops(const Node& node) {
   if (Has(node, Trait::kOpaque)) return {};
   if (Has(node, Trait::kReshapes)) return 0;
+  if (const auto* own = Def(node).Find<CostRule>()) return own->flops(node);
   if (const Formula formula = FindFormula(node)) return formula(node);
   if (Def(node).decomposition()) return FlopsOfDecomposition(node);
   if (!Has(node, Trait::kElementwise)) return 0;

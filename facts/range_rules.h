@@ -19,10 +19,8 @@ Values RangeSources(const Value& result);
 // In exact arithmetic. `range_of` is asked only about constants and the result's RangeSources.
 Interval RangeByRule(const Value& result, const RangeOf& range_of);
 
-namespace range_rules {
-
 // What a rule sees: `in[i]` is the range of operand i.
-struct Operands {
+struct OperandRanges {
   const Node& node;
   // Which of the node's results is asked about.
   size_t result;
@@ -36,7 +34,14 @@ struct Operands {
   Interval Attr(std::string_view name) const { return Interval::Point(node.Float(name)); }
 };
 
-using Table = std::map<std::string_view, std::function<Interval(const Operands&)>>;
+// The interface of an operator that can bound its results.
+struct RangeRule {
+  std::function<Interval(const OperandRanges&)> range;
+};
+
+namespace range_rules {
+
+using Table = std::map<std::string_view, std::function<Interval(const OperandRanges&)>>;
 
 void AddElementwiseRules(Table& table);
 // Products, reductions, pools and norms: each result depends on many elements.

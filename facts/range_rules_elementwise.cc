@@ -20,7 +20,7 @@ Interval Smaller(const Interval& a, const Interval& b) { return -Larger(-a, -b);
 Interval Plus(const Interval& a, const Interval& b) { return a + b; }
 
 template <Interval (*kCombine)(const Interval&, const Interval&)>
-Interval Fold(const Operands& in) {
+Interval Fold(const OperandRanges& in) {
   Interval result = in[0];
   for (size_t i = 1; i < in.node.inputs().size(); ++i) result = kCombine(result, in[i]);
   return result;
@@ -56,7 +56,7 @@ Interval Sine(const Interval& x) {
 }
 
 // On a base that is not negative, a power is monotonic in each operand, so its ends are at corners.
-Interval Power(const Operands& in) {
+Interval Power(const OperandRanges& in) {
   const Interval base = in[0];
   const Interval exponent = in[1];
   const Interval size = Abs(base);
@@ -69,13 +69,13 @@ Interval Power(const Operands& in) {
   return {may_be_negative && may_be_odd ? -high : low, high};
 }
 
-Interval Remainder(const Operands& in) {
+Interval Remainder(const OperandRanges& in) {
   const double size = in[1].Magnitude() - (IsInteger(in.node.input(0)->dtype()) ? 1 : 0);
   const Interval sign = in.node.Int("fmod") != 0 ? in[0] : in[1];
   return Hull({sign.low < 0 ? -size : 0, 0}, {0, sign.high > 0 ? size : 0});
 }
 
-Interval Cast(const Operands& in) {
+Interval Cast(const OperandRanges& in) {
   if (in.node.output()->dtype() != DType::kBool) return in[0];
   return {in[0].Contains(0) ? 0.0 : 1.0, in[0] == Interval::Point(0) ? 0.0 : 1.0};
 }
@@ -84,7 +84,7 @@ Interval Cast(const Operands& in) {
 
 void AddElementwiseRules(Table& table) {
   const auto rising = [&](const char* op, double (*f)(double), Interval domain = {}) {
-    table[op] = [=](const Operands& in) { return Rising(in[0], f, domain); };
+    table[op] = [=](const OperandRanges& in) { return Rising(in[0], f, domain); };
   };
   rising("Acosh", std::acosh, {1, kUnbounded});
   rising("Asin", std::asin, {-1, 1});
@@ -108,63 +108,63 @@ void AddElementwiseRules(Table& table) {
   table["Add"] = table["Sum"] = Fold<Plus>;
   table["Max"] = Fold<Larger>;
   table["Min"] = Fold<Smaller>;
-  table["Mean"] = [](const Operands& in) {
+  table["Mean"] = [](const OperandRanges& in) {
     return Fold<Plus>(in) / Interval::Point(static_cast<double>(in.node.inputs().size()));
   };
-  table["Sub"] = [](const Operands& in) { return in[0] - in[1]; };
-  table["Mul"] = [](const Operands& in) {
+  table["Sub"] = [](const OperandRanges& in) { return in[0] - in[1]; };
+  table["Mul"] = [](const OperandRanges& in) {
     return in.node.input(0) == in.node.input(1) ? Square(in[0]) : in[0] * in[1];
   };
-  table["Div"] = [](const Operands& in) {
+  table["Div"] = [](const OperandRanges& in) {
     // The product with a rounded reciprocal may fall just short of a whole quotient.
     const double slack = IsInteger(in.node.input(0)->dtype()) ? 1e-15 : 0;
     return in[0] / in[1] * Interval{1, 1 + slack};
   };
-  table["Reciprocal"] = [](const Operands& in) { return Interval::Point(1) / in[0]; };
-  table["Neg"] = [](const Operands& in) { return -in[0]; };
-  table["Abs"] = [](const Operands& in) { return Abs(in[0]); };
+  table["Reciprocal"] = [](const OperandRanges& in) { return Interval::Point(1) / in[0]; };
+  table["Neg"] = [](const OperandRanges& in) { return -in[0]; };
+  table["Abs"] = [](const OperandRanges& in) { return Abs(in[0]); };
   table["Pow"] = Power;
   table["Mod"] = Remainder;
   table["Cast"] = table["CastLike"] = Cast;
-  table["Clip"] = [](const Operands& in) {
+  table["Clip"] = [](const OperandRanges& in) {
     return Smaller(Larger(in[0], in.Or(1, -kUnbounded)), in.Or(2, kUnbounded));
   };
 
-  table["Sin"] = [](const Operands& in) { return Sine(in[0]); };
-  table["Cos"] = [](const Operands& in) { return Sine(in[0] + Interval::Point(kPi / 2)); };
-  table["Tan"] = [](const Operands& in) {
+  table["Sin"] = [](const OperandRanges& in) { return Sine(in[0]); };
+  table["Cos"] = [](const OperandRanges& in) { return Sine(in[0] + Interval::Point(kPi / 2)); };
+  table["Tan"] = [](const OperandRanges& in) {
     return in[0].Magnitude() < kPi / 2 ? Rising(in[0], std::tan) : Interval{};
   };
-  table["Acos"] = [](const Operands& in) {
+  table["Acos"] = [](const OperandRanges& in) {
     const Interval x = Clamp(in[0], {-1, 1});
     return Interval{std::acos(x.high), std::acos(x.low)};
   };
-  table["Cosh"] = [](const Operands& in) { return Rising(Abs(in[0]), std::cosh); };
+  table["Cosh"] = [](const OperandRanges& in) { return Rising(Abs(in[0]), std::cosh); };
 
   constexpr Interval kOne = {1, 1};
-  table["Relu"] = [](const Operands& in) { return Clamp(in[0], kNonNegative); };
-  table["LeakyRelu"] = [](const Operands& in) {
+  table["Relu"] = [](const OperandRanges& in) { return Clamp(in[0], kNonNegative); };
+  table["LeakyRelu"] = [](const OperandRanges& in) {
     return Rectified(in[0], Clamp(in[0], kNonPositive) * in.Attr("alpha"));
   };
-  table["PRelu"] = [](const Operands& in) {
+  table["PRelu"] = [](const OperandRanges& in) {
     return Rectified(in[0], Clamp(in[0], kNonPositive) * in[1]);
   };
-  table["Elu"] = [=](const Operands& in) { return Elu(in[0], in.Attr("alpha"), kOne); };
-  table["Celu"] = [](const Operands& in) { return Elu(in[0], in.Attr("alpha"), in.Attr("alpha")); };
-  table["Selu"] = [=](const Operands& in) {
+  table["Elu"] = [=](const OperandRanges& in) { return Elu(in[0], in.Attr("alpha"), kOne); };
+  table["Celu"] = [](const OperandRanges& in) { return Elu(in[0], in.Attr("alpha"), in.Attr("alpha")); };
+  table["Selu"] = [=](const OperandRanges& in) {
     return in.Attr("gamma") * Elu(in[0], in.Attr("alpha"), kOne);
   };
-  table["HardSigmoid"] = [](const Operands& in) {
+  table["HardSigmoid"] = [](const OperandRanges& in) {
     return Clamp(in[0] * in.Attr("alpha") + in.Attr("beta"), {0, 1});
   };
-  table["Gelu"] = [](const Operands& in) { return Gated(in[0], -0.171); };
-  table["HardSwish"] = [](const Operands& in) { return Gated(in[0], -0.375); };
-  table["Mish"] = [](const Operands& in) { return Gated(in[0], -0.309); };
-  table["Swish"] = [](const Operands& in) {
+  table["Gelu"] = [](const OperandRanges& in) { return Gated(in[0], -0.171); };
+  table["HardSwish"] = [](const OperandRanges& in) { return Gated(in[0], -0.375); };
+  table["Mish"] = [](const OperandRanges& in) { return Gated(in[0], -0.309); };
+  table["Swish"] = [](const OperandRanges& in) {
     const double alpha = in.node.Float("alpha");
     return Gated(in[0], alpha > 0 ? -0.279 / alpha : -kUnbounded);
   };
-  table["ThresholdedRelu"] = [](const Operands& in) { return Gated(in[0], -kUnbounded); };
+  table["ThresholdedRelu"] = [](const OperandRanges& in) { return Gated(in[0], -kUnbounded); };
 }
 
 }  // namespace tenon::range_rules

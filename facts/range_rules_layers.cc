@@ -48,7 +48,7 @@ Interval WeightedSums(const Interval& x, const Tensor& weights, int64_t terms, i
 
 // Of the sums, along `axis` of operand `w` and all axes after it up to `end`, of its products with
 // numbers in `x`.
-Interval Contraction(const Operands& in, const Interval& x, size_t w, int64_t axis, int64_t end) {
+Interval Contraction(const OperandRanges& in, const Interval& x, size_t w, int64_t axis, int64_t end) {
   const Value& weights = *in.node.input(w);
   if (weights.rank() < 1 || x == Interval{}) return {};
   const Dim columns = SizeFrom(weights, end);
@@ -57,7 +57,7 @@ Interval Contraction(const Operands& in, const Interval& x, size_t w, int64_t ax
   return WeightedSums(x, *weights.constant(), terms.number(), columns.number());
 }
 
-Interval MatMul(const Operands& in) {
+Interval MatMul(const OperandRanges& in) {
   const Value& left = *in.node.input(0);
   const Node* softmax = left.ProducedBy("Softmax");
   // A row of a softmax sums to 1, so the product is a mean of the other operand.
@@ -68,31 +68,31 @@ Interval MatMul(const Operands& in) {
   return Contraction(in, in[0], 1, axis, axis + 1);
 }
 
-Interval Gemm(const Operands& in) {
+Interval Gemm(const OperandRanges& in) {
   const int64_t axis = in.node.Int("transB") != 0 ? 1 : 0;
   return in.Attr("alpha") * Contraction(in, in[0], 1, axis, axis + 1) +
          in.Attr("beta") * in.Or(2, 0);
 }
 
 // Padding may put a zero in any place.
-Interval Conv(const Operands& in) {
+Interval Conv(const OperandRanges& in) {
   return Contraction(in, Hull(in[0], kZero), 1, 1, in.node.input(1)->rank()) + in.Or(2, 0);
 }
 
-Interval ConvTranspose(const Operands& in) {
+Interval ConvTranspose(const OperandRanges& in) {
   const Value& weights = *in.node.input(1);
   const Dim terms = FloorDiv(weights.dim(0), in.node.Int("group")) * SizeFrom(weights, 2);
   return Hull(in[0], kZero) * in[1] * Count(terms) + in.Or(2, 0);
 }
 
 // How many elements go into each result of a reduction.
-Interval Reduced(const Operands& in) {
+Interval Reduced(const OperandRanges& in) {
   return Count(
       FloorDiv(in.node.input(0)->type().ElementCount(), in.node.output()->type().ElementCount()));
 }
 
 // Of a maximum, minimum or mean, which of no elements at all is none of them.
-Interval OneOf(const Operands& in) {
+Interval OneOf(const OperandRanges& in) {
   return in.node.input(0)->type().ElementCount() == 0 ? Interval{} : in[0];
 }
 
@@ -100,25 +100,25 @@ Interval Log(const Interval& x) { return Rising(x, std::log, {0, kUnbounded}); }
 Interval Sqrt(const Interval& x) { return Rising(x, std::sqrt, {0, kUnbounded}); }
 
 // `count` numbers whose squares have a mean of at most 1.
-Interval Normalized(const Operands& in, const Dim& count) {
+Interval Normalized(const OperandRanges& in, const Dim& count) {
   const bool has_sound_epsilon = !in.node.FindAttr("epsilon") || in.node.Float("epsilon") >= 0;
   if (in.result > 0 || !has_sound_epsilon) return {};
   return Interval::Around0(Sqrt(Count(count)).high) * in.Or(1, 1) + in.Or(2, 0);
 }
 
-Interval BatchNormalization(const Operands& in) {
+Interval BatchNormalization(const OperandRanges& in) {
   if (in.result > 0 || in.node.Int("training_mode") != 0) return {};
   return (in[0] - in[3]) / Sqrt(in[4] + in.Attr("epsilon")) * in[1] + in[2];
 }
 
-Interval Resize(const Operands& in) {
+Interval Resize(const OperandRanges& in) {
   if (in.node.String("mode") == "cubic") return {};
   const bool crops = in.node.String("coordinate_transformation_mode") == "tf_crop_and_resize";
   return crops ? Hull(in[0], in.Attr("extrapolation_value")) : in[0];
 }
 
 // With the default activations, an output is a mean of tanh values and of the first state.
-Interval Recurrent(const Operands& in) {
+Interval Recurrent(const OperandRanges& in) {
   if (in.result > 1 || in.node.attributes().Find("activations")) return {};
   return Hull({-1, 1}, in.Or(5, 0));
 }
@@ -133,42 +133,42 @@ void AddLayerRules(Table& table) {
   table["GRU"] = table["LSTM"] = table["RNN"] = Recurrent;
 
   table["ReduceMax"] = table["ReduceMin"] = table["ReduceMean"] = OneOf;
-  table["ReduceSum"] = [](const Operands& in) { return in[0] * Reduced(in); };
-  table["ReduceL1"] = [](const Operands& in) { return Abs(in[0]) * Reduced(in); };
-  table["ReduceSumSquare"] = [](const Operands& in) { return Square(in[0]) * Reduced(in); };
-  table["ReduceL2"] = [](const Operands& in) { return Abs(in[0]) * Sqrt(Reduced(in)); };
-  table["ReduceLogSum"] = [](const Operands& in) { return Log(in[0] * Reduced(in)); };
-  table["ReduceLogSumExp"] = [](const Operands& in) { return in[0] + Log(Reduced(in)); };
-  table["CumSum"] = [](const Operands& in) {
+  table["ReduceSum"] = [](const OperandRanges& in) { return in[0] * Reduced(in); };
+  table["ReduceL1"] = [](const OperandRanges& in) { return Abs(in[0]) * Reduced(in); };
+  table["ReduceSumSquare"] = [](const OperandRanges& in) { return Square(in[0]) * Reduced(in); };
+  table["ReduceL2"] = [](const OperandRanges& in) { return Abs(in[0]) * Sqrt(Reduced(in)); };
+  table["ReduceLogSum"] = [](const OperandRanges& in) { return Log(in[0] * Reduced(in)); };
+  table["ReduceLogSumExp"] = [](const OperandRanges& in) { return in[0] + Log(Reduced(in)); };
+  table["CumSum"] = [](const OperandRanges& in) {
     const Value& x = *in.node.input(0);
     const Tensor* axis = in.node.input(1)->constant();
     return in[0] * Hull(kZero, Count(axis ? x.dim(axis->IntAt(0)) : x.type().ElementCount()));
   };
 
   table["GlobalAveragePool"] = OneOf;
-  table["AveragePool"] = [](const Operands& in) { return Hull(in[0], kZero); };
-  table["MaxPool"] = [](const Operands& in) { return in.result == 0 ? in[0] : Interval{}; };
+  table["AveragePool"] = [](const OperandRanges& in) { return Hull(in[0], kZero); };
+  table["MaxPool"] = [](const OperandRanges& in) { return in.result == 0 ? in[0] : Interval{}; };
   table["Resize"] = Resize;
 
-  table["Softmax"] = table["Hardmax"] = [](const Operands&) { return Interval{0, 1}; };
-  table["LogSoftmax"] = [](const Operands& in) {
+  table["Softmax"] = table["Hardmax"] = [](const OperandRanges&) { return Interval{0, 1}; };
+  table["LogSoftmax"] = [](const OperandRanges& in) {
     const Interval count = Count(in.node.input(0)->dim(in.node.Int("axis")));
     return Interval{std::min(0.0, (in[0] - in[0] - Log(count)).low), 0};
   };
-  table["LpNormalization"] = [](const Operands& in) {
+  table["LpNormalization"] = [](const OperandRanges& in) {
     return Interval{in[0].low < 0 ? -1.0 : 0.0, in[0].high > 0 ? 1.0 : 0.0};
   };
   table["BatchNormalization"] = BatchNormalization;
-  table["LayerNormalization"] = table["RMSNormalization"] = [](const Operands& in) {
+  table["LayerNormalization"] = table["RMSNormalization"] = [](const OperandRanges& in) {
     return Normalized(in, SizeFrom(*in.node.input(0), in.node.Int("axis")));
   };
-  table["InstanceNormalization"] = [](const Operands& in) {
+  table["InstanceNormalization"] = [](const OperandRanges& in) {
     return Normalized(in, SizeFrom(*in.node.input(0), 2));
   };
-  table["GroupNormalization"] = [](const Operands& in) {
+  table["GroupNormalization"] = [](const OperandRanges& in) {
     return Normalized(in, FloorDiv(SizeFrom(*in.node.input(0), 1), in.node.Int("num_groups")));
   };
-  table["MeanVarianceNormalization"] = [](const Operands& in) {
+  table["MeanVarianceNormalization"] = [](const OperandRanges& in) {
     return Normalized(in, in.node.input(0)->type().ElementCount());
   };
 }

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "facts/calibration.h"
+#include "facts/facts.h"
 
 namespace tenon {
 
@@ -26,10 +27,12 @@ enum class Grounds : std::uint8_t {
 // Answers are worked out on demand and kept, so that all of them together take linear time. The
 // model is run at most once, at the first question that no proof answers.
 //
-// It may be kept through the rewrites of one pass, if they leave each value equal to what it was,
-// but may not outlive the pass. Ask between rewrites, not inside one.
+// Ask between rewrites, not inside one.
 class Ranges {
  public:
+  static constexpr bool kOutlastsRewrites = true;
+
+  explicit Ranges(Facts& facts) : Ranges(facts.model(), facts.calibration(), facts.runner()) {}
   // Without `calibration` nothing is observed.
   explicit Ranges(const Model& model, std::shared_ptr<Calibration> calibration = nullptr,
                   ModelRunner runner = {});

@@ -15,7 +15,7 @@
 namespace tenon::fuzz {
 
 std::shared_ptr<const OpRegistry> Ops() {
-  static const std::shared_ptr<const OpRegistry> kOps = BuiltinOps();
+  static const std::shared_ptr<const OpRegistry> kOps = Builtins()->ops();
   return kOps;
 }
 

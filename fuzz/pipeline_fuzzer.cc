@@ -6,8 +6,7 @@ void tenon::fuzz::Consume(std::string_view input) {
   Config config = SmallJob();
   Pipeline& pipeline = config.pipeline();
   // No path that the input names may be opened: not a target's, a plugin's or a setting's.
-  config.SetTarget("onnx");
-  ReadPipelineText(std::string(input), "pipeline.json", pipeline, /*keep_target=*/true);
+  config.LoadPipelineText(std::string(input), "pipeline.json", "onnx");
   config.PipelineJson();
   pipeline.plugins.clear();
   JobSettings& settings = config.settings();

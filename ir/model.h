@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,13 +13,15 @@ namespace tenon {
 
 class OpRegistry;
 
-// What a file said of the model as a whole. Passes leave it alone.
+// What its file and its job say of the model as a whole. Passes leave it alone.
 struct ModelInfo {
   // 0 for a model that did not come from ONNX.
   int64_t ir_version = 0;
   // Operator set versions by domain; the standard domain is "".
   std::map<std::string, int64_t> opsets;
   Carried carried;
+  // The operators outside the standard that the job's target has, which export writes as they are.
+  std::set<std::string, std::less<>> target_operators = {};
 };
 
 // A main graph, its constants, and the operators that it may use.

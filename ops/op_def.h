@@ -6,9 +6,11 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "ir/graph.h"
+#include "support/type_map.h"
 
 namespace tenon {
 
@@ -91,6 +93,13 @@ class OpDef : public Operator {
   OpDef& Disputes(DisputeRule rule);
   // One sentence, for operators that the ONNX standard does not describe.
   OpDef& Doc(std::string text);
+  // An interface is a struct that answers one question about the operator, such as the range of its
+  // results. Passes and backends ask for it by type, and never test the operator's name.
+  template <typename Interface>
+  OpDef& Implements(Interface interface) {
+    interfaces_.Set(std::move(interface));
+    return *this;
+  }
 
   int64_t since() const { return since_; }
   Count input_count() const { return inputs_; }
@@ -103,6 +112,11 @@ class OpDef : public Operator {
   const Decomposition& decomposition() const { return decomposition_; }
   const DisputeRule& dispute_rule() const { return dispute_rule_; }
   const std::string& doc() const { return doc_; }
+  // Null unless it implements that interface.
+  template <typename Interface>
+  const Interface* Find() const {
+    return interfaces_.Find<Interface>();
+  }
 
  private:
   int64_t since_ = 1;
@@ -116,6 +130,7 @@ class OpDef : public Operator {
   Decomposition decomposition_;
   DisputeRule dispute_rule_;
   std::string doc_;
+  TypeMap interfaces_;
 };
 
 // A graph's `returns()` node has an opaque definition.

@@ -1,7 +1,7 @@
-# The two lists, the default lists, and pipeline files with their rules.
+# The two lists, the stretches that targets share, and pipeline files with their rules.
 load("//bazel:defs.bzl", "tenon_library")
 
-_PRIVATE = ["lists.h"] + glob(["rules/*.h"])
+_PRIVATE = glob(["rules/*.h"])
 
 tenon_library(
     name = "pass_builder",
@@ -12,7 +12,6 @@ tenon_library(
     ),
     implementation_deps = [
         "//formats/onnx",
-        "//formats/profile",
     ],
     visibility = ["//bazel:above_pass_builder"],
     deps = ["//pass_manager"],

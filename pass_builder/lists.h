@@ -1,27 +1,34 @@
-// The targets' default lists, and the stretches that they share.
+// The stretches from which targets put their default lists together. Large patterns come before
+// small ones, which could break them; portable rewrites come before those for one target.
 #pragma once
 
 #include <initializer_list>
-#include <vector>
 
 #include "pass_manager/options.h"
 
-namespace tenon::lists {
+namespace tenon {
 
-using List = std::vector<PassEntry>;
+PassList operator+(PassList list, const PassList& more);
 
-List Passes(std::initializer_list<const char*> names);
-List operator+(List list, const List& more);
+namespace lists {
 
-List Cleanup();
-List Recognition();
-List Chains();
-List Simplification();
-List Recurrent();
+PassList Passes(std::initializer_list<const char*> names);
 
-List OnnxList();
-List CpuList();
-List GpuList();
-List AcceleratorList();
+// Drops what only training needs, inlines functions, and cleans up. Most lists start with it.
+PassList Opening();
+// Folds constants and shapes, and removes what is dead, twice there or of no effect.
+PassList Cleanup();
+// Finds the norms and activations that exporters spell out.
+PassList Recognition();
+// Merges chains of transposes, reshapes, arithmetic and reductions.
+PassList Chains();
+// Folds padding, scales and batch norms into the weights of convolutions and products.
+PassList WeightFolding();
+// WeightFolding and fully connected layers, between two rounds of Chains. It comes after
+// Recognition, whose patterns it would disturb.
+PassList Simplification();
+// Finds recurrent cells and decoders.
+PassList Recurrent();
 
-}  // namespace tenon::lists
+}  // namespace lists
+}  // namespace tenon

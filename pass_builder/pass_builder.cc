@@ -4,7 +4,6 @@
 #include <span>
 #include <utility>
 
-#include "pass_builder/default_lists.h"
 #include "pass_builder/paddle_names.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -153,7 +152,7 @@ PassEntry ParsePassEntry(const std::string& name) {
 }
 
 PassBuilder::PassBuilder(const std::vector<std::string>& passes)
-    : analysis_passes_(DefaultAnalysisPasses()) {
+    : analysis_passes_{"ir_graph_build_pass", "ir_graph_clean_pass", "ir_analysis_pass"} {
   for (const std::string& pass : passes) entries_.push_back(ParsePassEntry(pass));
   names_ = PassNames(entries_);
 }

@@ -1,6 +1,7 @@
 // A whole job as data, and its JSON form.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,15 +35,15 @@ struct PluginPath {
 };
 
 struct Pipeline {
-  // Until a target is set, the list is that of "cpu".
-  Pipeline();
-
-  // Moves the builder to the target's default list, keeping its edits.
-  void SetTarget(const std::string& name);
+  // Moves the builder to a target's default IR list, keeping its edits, and puts the target's
+  // `stages` after ir_analysis_pass, in place of the last target's.
+  void SetTarget(const std::string& name, const PassList& passes,
+                 const std::vector<std::string>& stages);
 
   // Empty until set.
   std::string target;
-  PassBuilder builder;
+  std::vector<std::string> target_stages;
+  PassBuilder builder{{}};
   JobSettings settings;
   std::vector<Mention> mentions;
   std::vector<WrittenRule> rules;
@@ -51,13 +52,14 @@ struct Pipeline {
   std::vector<std::string> files;
 };
 
-// Applies a pipeline file on top of `pipeline`, which is left as it was if the file is faulty. A
-// target that is already set outranks the file's if `keep_target` is true.
-void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target = false);
+// Whether a target's name is the path of a file: it ends in ".json", or has a folder.
+bool IsTargetFile(const std::string& target);
 
-// The same for the text of such a file. Errors call it `name`, and paths are relative to that.
-void ReadPipelineText(const std::string& text, const std::string& name, Pipeline& pipeline,
-                      bool keep_target = false);
+// Applies the text of a pipeline file on top of `pipeline`. Errors call it `name`, and paths are
+// relative to that. `set_target` is called once the file's plugins are listed, since one of them may
+// define the target. A `target` that is not empty outranks the file's.
+void ReadPipeline(const std::string& text, const std::string& name, const std::string& target,
+                  const std::function<void(const std::string&)>& set_target, Pipeline& pipeline);
 
 // A file that gives the same job, from any folder.
 std::string PipelineJson(const Pipeline& pipeline);

@@ -1,3 +1,4 @@
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
@@ -5,11 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "formats/profile/profiles.h"
-#include "pass_builder/default_lists.h"
 #include "pass_builder/pipeline.h"
 #include "support/errors.h"
-#include "support/files.h"
 #include "support/json_reader.h"
 
 namespace tenon {
@@ -30,6 +28,8 @@ OptionValue OptionOf(const JsonReader& json) {
   return json.String();
 }
 
+using TargetSetter = std::function<void(const std::string&)>;
+
 class PipelineReader {
  public:
   PipelineReader(const std::string& path, Pipeline& pipeline)
@@ -37,7 +37,7 @@ class PipelineReader {
         pipeline_(pipeline),
         builder_(pipeline.builder) {}
 
-  void Read(const JsonReader& file, bool keep_target) {
+  void Read(const JsonReader& file, const std::string& target, const TargetSetter& set_target) {
     // First, since a later version may have keys that this one lacks.
     if (const auto version = file.Find("version"); version && version->Int() != kVersion) {
       throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
@@ -47,9 +47,13 @@ class PipelineReader {
                     "edits",         "debug",     "inputs",      "outputs", "shape",
                     "dim",           "type",      "const",       "rename",  "opset",
                     "external_data", "precision", "calibration", "threads", "rules",
-                    "plugins",       "weights",   "device",      "host",    "const_defaults",
-                    "batch_axis"});
-    if (const auto target = file.Find("target"); target && !keep_target) SetTarget(*target);
+                    "plugins",       "weights",   "device",      "host",    "const_defaults", "batch_axis"});
+    if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
+    if (!target.empty()) {
+      set_target(target);
+    } else if (const auto named = file.Find("target")) {
+      SetTarget(*named, set_target);
+    }
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
       builder_.SetAnalysisPasses({});
@@ -63,7 +67,6 @@ class PipelineReader {
       builder_.TurnOnDebug();
     }
     if (const auto rules = file.Find("rules")) ReadRules(*rules);
-    if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
     ReadSettings(file, pipeline_.settings);
     ReadSurgery(file, pipeline_.settings.surgery);
   }
@@ -77,10 +80,10 @@ class PipelineReader {
     return std::string(path);
   }
 
-  void SetTarget(const JsonReader& target) {
+  void SetTarget(const JsonReader& target, const TargetSetter& set_target) const {
     const std::string name = target.String();
     try {
-      pipeline_.SetTarget(IsProfilePath(name) ? Path(name) : name);
+      set_target(IsTargetFile(name) ? Path(name) : name);
     } catch (const Error& error) {
       throw error.At(target.place());
     }
@@ -242,24 +245,27 @@ class PipelineReader {
 
 }  // namespace
 
-Pipeline::Pipeline() : builder({}) { builder.Rebase(DefaultPasses("cpu")); }
-
-void Pipeline::SetTarget(const std::string& name) {
-  builder.Rebase(DefaultPasses(name));
-  builder.SetAnalysisPasses(StagesFor(name, target, builder.AnalysisPasses()));
+void Pipeline::SetTarget(const std::string& name, const PassList& passes,
+                         const std::vector<std::string>& stages) {
+  builder.Rebase(passes);
   target = name;
+  if (stages == target_stages) return;
+  std::vector<std::string> list = builder.AnalysisPasses();
+  for (const std::string& stage : llvm::concat<const std::string>(std::as_const(target_stages), stages))
+    std::erase(list, stage);
+  if (const auto at = std::ranges::find(list, "ir_analysis_pass"); at != list.end())
+    list.insert(at + 1, stages.begin(), stages.end());
+  builder.SetAnalysisPasses(std::move(list));
+  target_stages = stages;
 }
 
-void ReadPipelineFile(const std::string& path, Pipeline& pipeline, bool keep_target) {
-  ReadPipelineText(ReadTextFile(path), path, pipeline, keep_target);
-  pipeline.files.push_back(Locate(path).path);
+bool IsTargetFile(const std::string& target) {
+  return llvm::StringRef(target).ends_with_insensitive(".json") || llvm::is_contained(target, '/');
 }
 
-void ReadPipelineText(const std::string& text, const std::string& name, Pipeline& pipeline,
-                      bool keep_target) {
-  Pipeline edited = pipeline;
-  PipelineReader(name, edited).Read(JsonReader::Parse(text, name), keep_target);
-  pipeline = std::move(edited);
+void ReadPipeline(const std::string& text, const std::string& name, const std::string& target,
+                  const TargetSetter& set_target, Pipeline& pipeline) {
+  PipelineReader(name, pipeline).Read(JsonReader::Parse(text, name), target, set_target);
 }
 
 }  // namespace tenon

@@ -54,4 +54,6 @@ struct PassEntry {
   bool IsGroup() const { return name == kRepeat; }
 };
 
+using PassList = std::vector<PassEntry>;
+
 }  // namespace tenon

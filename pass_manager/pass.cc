@@ -9,10 +9,10 @@
 
 namespace tenon {
 
-PassContext::PassContext(Rewriter& rewriter, const PassEnvironment& environment,
+PassContext::PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment,
                          const Options& options, const PreviousPass& previous, size_t occurrence,
                          MissHandler on_miss)
-    : rewriter_(rewriter),
+    : rewriter_(rewriter), facts_(facts),
       environment_(environment),
       options_(options),
       previous_(previous),
@@ -20,7 +20,7 @@ PassContext::PassContext(Rewriter& rewriter, const PassEnvironment& environment,
       on_miss_(std::move(on_miss)) {}
 
 void PassContext::ApplyRules(const Rules& rules) const {
-  tenon::ApplyRules(rules, rewriter_, target(), evaluator(), on_miss_);
+  tenon::ApplyRules(rules, rewriter_, target(), evaluator(), facts_, on_miss_);
 }
 
 bool PassContext::Require(const Node& node, const std::string& condition,

@@ -14,8 +14,6 @@
 
 namespace tenon {
 
-class Calibration;
-
 // What every pass of one job shares.
 struct PassEnvironment {
   Target target;
@@ -26,6 +24,10 @@ struct PassEnvironment {
   std::string debug_dir = {};
   // Null if the job has no calibration data.
   std::shared_ptr<Calibration> calibration = {};
+  // Source names of the nodes that partitioning must leave on the host.
+  std::vector<std::string> host_nodes = {};
+
+  Facts FactsOf(const Model& model) const { return Facts(model, calibration, runner); }
 };
 
 // The entry that ran before this one.
@@ -40,7 +42,7 @@ class PassContext {
  public:
   using MissHandler = std::function<void(const Node&, const std::string&, const std::string&)>;
 
-  PassContext(Rewriter& rewriter, const PassEnvironment& environment, const Options& options,
+  PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment, const Options& options,
               const PreviousPass& previous, size_t occurrence, MissHandler on_miss);
 
   const Model& model() const { return rewriter_.model(); }
@@ -55,6 +57,12 @@ class PassContext {
   // How many times this pass has already run in this job.
   size_t occurrence() const { return occurrence_; }
 
+  // A fact about the model as it stands, which passes share. See facts/facts.h.
+  template <typename Fact>
+  Fact& Get() const {
+    return facts_.Get<Fact>();
+  }
+
   void ApplyRules(const Rules& rules) const;
   // For a pass that is not made of rules: returns whether `verdict` holds, and records a near miss
   // at `node` if it does not.
@@ -62,6 +70,7 @@ class PassContext {
 
  private:
   Rewriter& rewriter_;
+  Facts& facts_;
   const PassEnvironment& environment_;
   const Options& options_;
   const PreviousPass& previous_;

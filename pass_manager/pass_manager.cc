@@ -13,7 +13,7 @@ namespace tenon {
 // One run of one list.
 class PassManager::Loop {
  public:
-  Loop(const PassManager& manager, Model& model) : manager_(manager), model_(model) {
+  Loop(const PassManager& manager, Model& model) : manager_(manager), model_(model), facts_(manager.environment_.FactsOf(model)) {
     report_.nodes_before = report_.nodes_after = CountNodes(model.graph());
   }
 
@@ -80,7 +80,7 @@ class PassManager::Loop {
       };
     }
     const Options options = pass.ResolveOptions(entry.options);
-    PassContext context(rewriter, manager_.environment_, options, previous_, occurrence, on_miss);
+    PassContext context(rewriter, facts_, manager_.environment_, options, previous_, occurrence, on_miss);
     const uint64_t revision = model_.revision();
     try {
       pass.Run(context);
@@ -88,6 +88,7 @@ class PassManager::Loop {
     } catch (const Error& error) {
       throw error.At(entry.name);
     }
+    facts_.DropStale();
     record.rewrites = rewriter.count();
     if (model_.revision() != revision) settled_.clear();
     if (record.rewrites == 0 && entry.options.values().empty() && pass.IsMadeOfRules())
@@ -96,6 +97,7 @@ class PassManager::Loop {
 
   const PassManager& manager_;
   Model& model_;
+  Facts facts_;
   Report report_;
   PreviousPass previous_;
   std::map<std::string, size_t> occurrences_;

@@ -73,10 +73,10 @@ void BindConfig(nb::module_& module) {
              self.SetModelBuffer({bytes.c_str(), bytes.size()});
            })
       .def("_set_log", SetLog)
-      .def("_load_pipeline", &Config::LoadPipeline)
+      .def("_load_pipeline", [](Config& self, const std::string& path) { self.LoadPipeline(path); })
       .def("_apply",
            [](Config& self, const std::string& json) {
-             ReadPipelineText(json, "settings", self.pipeline());
+             self.LoadPipelineText(json, "settings");
            })
       .def("pass_builder", nb::overload_cast<>(&Config::pass_builder),
            nb::rv_policy::reference_internal)

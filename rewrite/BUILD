@@ -13,13 +13,11 @@ tenon_library(
         ["*.h"],
         exclude = _PRIVATE,
     ),
-    implementation_deps = [
-        "//facts",
-        "//ir:mutation",
-    ],
+    implementation_deps = ["//ir:mutation"],
     visibility = ["//bazel:above_rewrite"],
     deps = [
         "//eval",
+        "//facts",
         "//ops",
     ],
 )

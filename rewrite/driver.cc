@@ -22,8 +22,8 @@ constexpr uint64_t kSpareRewrites = 1000;
 // Sweeps the graph in order, following up each rewrite at once, until no rule fits anywhere.
 class Driver {
  public:
-  Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator)
-      : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator) {}
+  Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator, Facts& facts)
+      : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator), facts_(facts) {}
 
   void Run(const MissHandler& on_miss) {
     while (VisitUntilChange(rewriter_.model().graph())) Sweep();
@@ -74,7 +74,7 @@ class Driver {
     std::optional<Miss> miss;
     for (const auto& [rule, root] : CandidatesFor(node.op())) {
       try {
-        Match match(*rule, node, target_, evaluator_);
+        Match match(*rule, node, target_, evaluator_, facts_);
         if (!node.output() || !Matcher(match, miss).Search(*root)) continue;
         const Verdict verdict = NotMagnified(*rule, node);
         if (verdict) return Apply(*rule, match);
@@ -126,6 +126,7 @@ class Driver {
   Rewriter& rewriter_;
   const Target& target_;
   const Evaluator& evaluator_;
+  Facts& facts_;
   llvm::DenseMap<const Operator*, std::vector<Candidate>> candidates_;
   std::vector<std::pair<const Node*, Miss>> misses_;
   // Worked out when a rule that reassociates first matches.
@@ -136,8 +137,8 @@ class Driver {
 }  // namespace
 
 void ApplyRules(const Rules& rules, Rewriter& rewriter, const Target& target,
-                const Evaluator& evaluator, const MissHandler& on_miss) {
-  Driver(rules, rewriter, target, evaluator).Run(on_miss);
+                const Evaluator& evaluator, Facts& facts, const MissHandler& on_miss) {
+  Driver(rules, rewriter, target, evaluator, facts).Run(on_miss);
 }
 
 }  // namespace tenon

@@ -16,6 +16,6 @@ using MissHandler =
 //
 // Throws ExecutionTimeout, naming the rule, if the rules do not settle.
 void ApplyRules(const Rules& rules, Rewriter& rewriter, const Target& target,
-                const Evaluator& evaluator, const MissHandler& on_miss = {});
+                const Evaluator& evaluator, Facts& facts, const MissHandler& on_miss = {});
 
 }  // namespace tenon

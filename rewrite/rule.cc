@@ -25,11 +25,12 @@ bool OpNames::Accepts(const Operator& op) const {
                      [&](Trait trait) { return static_cast<const OpDef&>(op).Has(trait); });
 }
 
-Match::Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator)
+Match::Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator, Facts& facts)
     : rule_(rule),
       root_(root),
       target_(target),
       evaluator_(evaluator),
+      facts_(facts),
       bindings_(rule.definition().patterns.size()) {}
 
 Match::~Match() = default;

@@ -22,6 +22,7 @@
 #include "rewrite/rewriter.h"
 #include "rewrite/target.h"
 #include "support/verdict.h"
+#include "facts/facts.h"
 
 namespace tenon {
 
@@ -72,7 +73,7 @@ using Condition = std::function<Verdict(const Match&)>;
 // One way in which a rule's pattern lies on the graph.
 class Match {
  public:
-  Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator);
+  Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator, Facts& facts);
   Match(const Match&) = delete;
   Match& operator=(const Match&) = delete;
   ~Match();
@@ -98,6 +99,11 @@ class Match {
   const Model& model() const { return root_.graph().model(); }
   const Target& target() const { return target_; }
   const Evaluator& evaluator() const { return evaluator_; }
+  // See facts/facts.h.
+  template <typename Fact>
+  const Fact& Get() const {
+    return facts_.Get<Fact>();
+  }
   Verdict CanWrite(std::string_view op, DType dtype, const Attributes& attributes = {}) const {
     return target_.CanWrite(model(), op, dtype, attributes);
   }
@@ -110,6 +116,7 @@ class Match {
   Node& root_;
   const Target& target_;
   const Evaluator& evaluator_;
+  Facts& facts_;
   Values bindings_;
   mutable std::vector<std::shared_ptr<const void>> derived_;
 };

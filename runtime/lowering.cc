@@ -100,6 +100,7 @@ void Legalize(Node& node, Rewriter& rewriter, Backends backends, const Evaluator
         std::any_of(node.inputs().begin(), node.inputs().end(), IsHalf)) {
       return ComputeInFloat32(node, rewriter);
     }
+    if (backend == backends.back() && evaluator.kernels().Prefers(node.op().id)) return;
     // Pieces on both sides would cost more than the whole on a later backend.
     if (backend == backends.back() ? DecompositionOf(node) != nullptr
                                    : RunsInPieces(node, *backend)) {

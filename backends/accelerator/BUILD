@@ -20,11 +20,12 @@ tenon_library(
     name = "accelerator",
     srcs = glob(
         ["*.cc"],
-        exclude = ["rounding.cc"],
+        exclude = ["accelerator_target.cc", "rounding.cc"],
     ),
     hdrs = glob(
         ["*.h"],
         exclude = [
+            "accelerator_target.h",
             "assumed_range.h",
             "rounding.h",
         ],
@@ -38,8 +39,15 @@ tenon_library(
         "//formats/profile",
         "//ops/math",
         "//ops/nn",
-        "//pass_builder",
         "//pass_manager",
         "//runtime",
     ],
+)
+
+tenon_library(
+    name = "target",
+    srcs = ["accelerator_target.cc"],
+    hdrs = ["accelerator_target.h"],
+    implementation_deps = [":accelerator", "//analysis:job", "//backends/accelerator/legalize", "//backends/cpu"],
+    visibility = ["//bazel:above_backends"],
 )

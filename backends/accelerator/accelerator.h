@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "formats/profile/profiles.h"
-#include "pass_builder/job_settings.h"
-#include "pass_manager/pass_registry.h"
+#include "pass_manager/pass.h"
 #include "runtime/backend.h"
 
 namespace tenon {
@@ -21,9 +20,10 @@ struct Accelerator {
   std::vector<std::string> host_nodes = {};
 };
 
-Accelerator AcceleratorOf(const std::string& target, const JobSettings& settings);
+Accelerator AcceleratorOf(const PassEnvironment& environment);
 
-void AddAcceleratorPasses(PassRegistry& passes, const Accelerator& accelerator);
+// Null unless the target is a profile.
+const Profile* ProfileOf(const Target& target);
 
 // The chip and then its host, both computed on `host` or else on `evaluator`. They trap any broken
 // assumption with OutOfRange. The chip's name ends in " (simulated)".

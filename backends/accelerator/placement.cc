@@ -104,17 +104,18 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
   return Partition(model.graph(), {profile.name, supports, min_nodes, accelerator.host_nodes});
 }
 
-PassDef AcceleratorPartitionPass(const Accelerator& accelerator) {
+PassDef AcceleratorPartitionPass() {
   return PassDef("accelerator_partition_pass",
                  "Places each node on the target's accelerator or on the host, in few parts.")
       .Example("Conv → LRN → Conv", "Conv on the device → LRN on the host → Conv on the device")
       .Option("min_nodes", static_cast<int64_t>(PartitionOptions().min_nodes),
               "A smaller device part stays on the host, unless it has a convolution, a matrix "
               "product or a recurrent cell.")
-      .Runs(Numerics::kExact, {"on_device"}, [accelerator](PassContext& context) {
+      .Runs(Numerics::kExact, {"on_device"}, [](PassContext& context) {
+const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
         const Model& model = context.model();
-        const Ranges ranges(model, context.environment().calibration, context.environment().runner);
+        const Ranges& ranges = context.Get<Ranges>();
         const int64_t min_nodes = std::max<int64_t>(context.options().Int("min_nodes"), 0);
         ApplyPartitioning(PartitionFor(accelerator, model, ranges, min_nodes), model.graph(),
                           context.rewriter());

@@ -27,6 +27,6 @@ void ExpectSettledSizes(const Judgement& judgement, const Node& node);
 Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, const Ranges& ranges,
                           size_t min_nodes = PartitionOptions().min_nodes);
 
-PassDef AcceleratorPartitionPass(const Accelerator& accelerator);
+PassDef AcceleratorPartitionPass();
 
 }  // namespace tenon

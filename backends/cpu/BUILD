@@ -1,4 +1,4 @@
-# The CPU backend, and the passes that depend on it.
+# The target "cpu": its backend, its passes and its list.
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
@@ -10,9 +10,11 @@ tenon_library(
     hdrs = [
         "cpu_backend.h",
         "cpu_peaks.h",
+"cpu_target.h",
     ],
     implementation_deps = [
-        "//backends/cpu/kernels",
+        "//analysis:job",
+"//backends/cpu/kernels",
         "//ops/fused",
         "//pass_manager",
         "//runtime",

@@ -1,9 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "backends/cpu/cpu_passes.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "ops/op_def.h"
-#include "pass_manager/pass_registry.h"
 #include "support/errors.h"
 
 namespace tenon {
@@ -61,14 +59,6 @@ class CpuBackend : public Backend {
 
 std::shared_ptr<const Backend> MakeCpuBackend() { return std::make_shared<CpuBackend>(); }
 
-void AddCpuPasses(PassRegistry& passes) {
-  passes.Add(CpuExpandDepthwiseFusePass());
-  passes.Add(CpuIntegerProductPass());
-  passes.Add(CpuLayoutPass());
-  passes.Add(CpuQuantizedActivationPass());
-  passes.Add(CpuQuantizedProductPass());
-  passes.Add(CpuWinogradPass());
-  passes.Add(OneDnnPlacementPass());
-}
+bool IsCpuBackend(const Backend& backend) { return dynamic_cast<const CpuBackend*>(&backend); }
 
 }  // namespace tenon

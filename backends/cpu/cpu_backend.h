@@ -5,11 +5,9 @@
 namespace tenon {
 
 class Backend;
-class PassRegistry;
 
 // Runs on any x86-64 processor, with the best instructions that it has. Its name is "cpu".
 std::shared_ptr<const Backend> MakeCpuBackend();
-
-void AddCpuPasses(PassRegistry& passes);
+bool IsCpuBackend(const Backend& backend);
 
 }  // namespace tenon

@@ -1,4 +1,4 @@
-# The GPU backend, for any device, and its passes.
+# The targets "cuda" and "opencl": one backend for any device, with its passes and its list.
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
@@ -6,7 +6,11 @@ tenon_library(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     implementation_deps = [
+        "//analysis:job",
         "//backends/gpu/codegen",
+        "//backends/gpu/cuda",
+        "//backends/gpu/fusion",
+        "//backends/gpu/opencl",
         "//backends/gpu/tiled",
     ],
     visibility = ["//bazel:above_backends"],

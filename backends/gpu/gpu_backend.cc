@@ -9,7 +9,6 @@
 #include "backends/gpu/device/launches.h"
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/device/symbol.h"
-#include "backends/gpu/gpu_passes.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -123,12 +122,6 @@ std::shared_ptr<const Backend> GpuJudge() {
     throw Unavailable("this backend only judges nodes, and has no device");
   };
   return MakeGpuBackend("gpu", open, {});
-}
-
-void AddGpuPasses(PassRegistry& passes, const std::vector<std::string>& host_nodes) {
-  passes.Add(GpuPartitionPass(host_nodes));
-  passes.Add(GpuLayoutPass());
-  passes.Add(GpuLibraryPass());
 }
 
 }  // namespace tenon

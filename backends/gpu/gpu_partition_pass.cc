@@ -2,8 +2,6 @@
 // so that the two take turns seldom, and gives the host the scraps that are not worth two copies.
 #include <llvm/ADT/STLExtras.h>
 
-#include <utility>
-
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/gpu_passes.h"
 #include "ir/walk.h"
@@ -35,8 +33,8 @@ void Split(Graph& graph, const PartitionOptions& options, const PassContext& con
 
 }  // namespace
 
-PassDef GpuPartitionPass(std::vector<std::string> host_nodes) {
-  const auto run = [host_nodes = std::move(host_nodes)](PassContext& context) {
+PassDef GpuPartitionPass() {
+  const auto run = [](PassContext& context) {
     const int64_t min_nodes = context.options().Int("min_nodes");
     if (min_nodes < 0) throw InvalidArgument("option 'min_nodes' cannot be {}", min_nodes);
     if (!context.target().runs) return;
@@ -45,7 +43,7 @@ PassDef GpuPartitionPass(std::vector<std::string> host_nodes) {
       return node.bodies().empty() ? RunsOn(node, *gpu) : Verdict(true);
     };
     Split(context.model().graph(),
-          {kDevice, supports, static_cast<size_t>(min_nodes), host_nodes, CostsNoLaunch}, context);
+          {kDevice, supports, static_cast<size_t>(min_nodes), context.environment().host_nodes, CostsNoLaunch}, context);
   };
   return PassDef("gpu_partition_pass",
                  "Places each node on the GPU or the host, with few copies between them.")

@@ -68,6 +68,14 @@ std::unique_ptr<Plan> PlanExport(const Model& model, const ExportOptions& option
   return plan;
 }
 
+// The call of a function that stands for an operator counts as that operator.
+void CountOperators(const PlannedGraph& graph, std::map<std::string, size_t>& counts) {
+  for (const PlannedNode& node : graph.nodes) {
+    ++counts[node.domain.empty() ? node.op : node.source ? node.source->op().id : node.domain + "." + node.op];
+    for (const std::unique_ptr<PlannedGraph>& body : node.bodies) CountOperators(*body, counts);
+  }
+}
+
 void AppendOpsets(const Opsets& opsets, int field, Message& message) {
   for (const auto& [domain, version] : opsets) {
     message.Nested(field,
@@ -96,6 +104,7 @@ Message EncodeModel(const Model& model, const Plan& plan, DataFile* data) {
       opsets.contains("")) {
     opsets[""] = plan.opset;
   }
+  opsets.insert(plan.other_domains.begin(), plan.other_domains.end());
   for (const Plan::Specialisation& function : plan.specialisations)
     opsets.emplace(function.domain, 1);
 
@@ -196,6 +205,12 @@ std::string ExportOnnxBytes(const Model& model, const ExportOptions& options) {
       onnx_format::EncodeModel(model, *onnx_format::PlanExport(model, options), nullptr);
   onnx_format::ExpectFits(message);
   return message.ToString();
+}
+
+std::map<std::string, size_t> CountWrittenOperators(const Model& model, const ExportOptions& options) {
+  std::map<std::string, size_t> counts;
+  onnx_format::CountOperators(onnx_format::PlanExport(model, options)->graph, counts);
+  return counts;
 }
 
 Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DType dtype,

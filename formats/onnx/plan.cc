@@ -300,6 +300,7 @@ class Planner {
       plan_.shapes_disputed |= InferenceOvercounts(node, plan_.opset);
       if (verdict) return Write(node, std::move(spelling), out);
     } else if (IsWrittenAsItIs(model_, def)) {
+      if (!def.domain.empty()) plan_.other_domains.emplace(def.domain, def.since());
       return WriteAsItIs(node, out);
     } else {
       verdict = Verdict::No("there is no such operator");
@@ -468,7 +469,7 @@ class Planner {
 }  // namespace
 
 bool IsWrittenAsItIs(const Model& model, const OpDef& def) {
-  if (def.Has(Trait::kOpaque)) return true;
+  if (def.Has(Trait::kOpaque) || model.info().target_operators.contains(def.id)) return true;
   return !def.domain.empty() && def.domain != "tenon" && model.info().opsets.contains(def.domain);
 }
 

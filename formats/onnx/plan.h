@@ -79,6 +79,8 @@ struct Plan {
   // ONNX's inference would contradict the true shapes.
   bool shapes_disputed = false;
   bool uses_standard_domain = false;
+  // The versions to import, unless the model imports its own.
+  Opsets other_domains;
 
   // What the graph points into.
   std::deque<PlannedValue> values;
@@ -86,7 +88,7 @@ struct Plan {
   std::vector<Scratch> decompositions;
 };
 
-// Whether `def` is unknown, or of another runtime's domain, which the model itself imports.
+// Whether `def` is unknown, the target's own, or of a domain that the model itself imports.
 bool IsWrittenAsItIs(const Model& model, const OpDef& def);
 
 // Throws Unimplemented, naming the node, if one cannot be written at `opset`.

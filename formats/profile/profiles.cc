@@ -29,13 +29,6 @@ std::vector<std::string> BuiltinProfileNames() {
   return names;
 }
 
-bool IsProfilePath(std::string_view target) {
-  return target.ends_with(".json") || target.ends_with(".JSON") ||
-         target.find('/') != std::string_view::npos;
-}
-
-bool NamesProfile(std::string_view target) { return FindBuiltin(target) || IsProfilePath(target); }
-
 std::shared_ptr<const Profile> LoadProfile(const std::string& target) {
   const Builtin* builtin = FindBuiltin(target);
   return std::make_shared<Profile>(

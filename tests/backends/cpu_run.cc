@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "api/builtins.h"
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -23,10 +23,9 @@ const std::vector<PassEntry> kLowering = {{"cpu_integer_product_pass"},
 std::shared_ptr<const Program> CpuProgram(std::unique_ptr<Model> model,
                                           const std::vector<PassEntry>& passes,
                                           const ProgramOptions& options) {
-  static const PassRegistry kPasses = BuiltinPasses();
-  PassManager(kPasses, {BuiltinTarget("cpu", /*opset=*/0), Reference()}).Run(passes, *model);
+  ManagerFor("cpu").Run(passes, *model);
   auto program =
-      std::make_shared<Program>(std::move(model), BackendsFor("cpu"), Reference(), options);
+      std::make_shared<Program>(std::move(model), JobFor("cpu").backends, Reference(), options);
   Verify(program->model());
   return program;
 }

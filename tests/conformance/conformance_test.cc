@@ -7,16 +7,15 @@
 #include <set>
 #include <sstream>
 
-#include "api/builtins.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/value_file.h"
 #include "ir/walk.h"
-#include "pass_builder/default_lists.h"
 #include "pass_manager/pass_manager.h"
 #include "runtime/executor.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "tests/harness/harness.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -66,7 +65,7 @@ bool IsInScope(const std::string& name, const Model& model) {
 
 struct Suite {
   std::string target;
-  std::vector<std::shared_ptr<const Backend>> backends = BackendsFor(target);
+  std::vector<std::shared_ptr<const Backend>> backends = JobFor(target).backends;
   // The cases in which every launch was the target's own.
   int claimed = 0;
 };
@@ -74,9 +73,8 @@ struct Suite {
 // Empty if every output is right.
 std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model, Suite& suite) {
   const std::string& target = suite.target;
-  static const PassRegistry kPasses = BuiltinPasses();
-  PassManager(kPasses, {BuiltinTarget(target, /*opset=*/0), Reference()})
-      .Run(DefaultPasses(target), *model);
+  ManagerFor(target)
+      .Run(JobFor(target).passes, *model);
   const auto program = std::make_shared<Program>(std::move(model), suite.backends, Reference(),
                                                  ProgramOptions{.threads = 1});
   const Graph& graph = program->model().graph();

@@ -2,11 +2,10 @@
 // `./dev test --update-goldens` rewrites them.
 #include <algorithm>
 
-#include "api/builtins.h"
-#include "pass_builder/default_lists.h"
 #include "support/errors.h"
 #include "support/text.h"
 #include "tests/harness/pass_run.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -75,9 +74,9 @@ bool Lists(const std::vector<PassEntry>& entries, const std::string& pass) {
 std::vector<std::string> DefaultIn(const PassDef& pass) {
   std::vector<std::string> targets;
   for (const char* target : {"onnx", "cpu", "cuda", "opencl"}) {
-    if (Lists(DefaultPasses(target), pass.name())) targets.emplace_back(target);
+    if (Lists(JobFor(target).passes, pass.name())) targets.emplace_back(target);
   }
-  if (Lists(DefaultPasses("tensorturbo"), pass.name())) targets.emplace_back("any profile");
+  if (Lists(JobFor("tensorturbo").passes, pass.name())) targets.emplace_back("any profile");
   return targets;
 }
 
@@ -115,7 +114,7 @@ matched but the pass did not fire. An *exact* pass gives the same values; a *rea
 but may round differently; an *approximate* one runs only when asked for.
 )",
                             kGenerated);
-  const PassRegistry passes = BuiltinPasses();
+  const PassRegistry& passes = Builtins()->passes();
   for (const PassDef* pass : passes.All()) page += PassSection(*pass);
   return page;
 }
@@ -127,7 +126,7 @@ TEST_CASE("docs/operators.md is current") {
 TEST_CASE("docs/passes.md is current") { CHECK(GoldenDiff("docs/passes.md", PassesPage()) == ""); }
 
 TEST_CASE("no default list has an approximate pass") {
-  const PassRegistry passes = BuiltinPasses();
+  const PassRegistry& passes = Builtins()->passes();
   for (const PassDef* pass : passes.All()) {
     CHECK_MESSAGE((pass->numerics() != Numerics::kApproximate || DefaultIn(*pass).empty()),
                   pass->name());

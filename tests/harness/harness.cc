@@ -13,12 +13,12 @@
 namespace tenon::testing {
 
 const std::shared_ptr<const OpRegistry>& Ops() {
-  static const std::shared_ptr<const OpRegistry> kOps = BuiltinOps();
+  static const std::shared_ptr<const OpRegistry> kOps = Builtins()->ops();
   return kOps;
 }
 
 const std::shared_ptr<const Evaluator>& Reference() {
-  static const auto kEvaluator = std::make_shared<const Evaluator>(BuiltinKernels());
+  static const auto kEvaluator = std::make_shared<const Evaluator>(Builtins()->kernels());
   return kEvaluator;
 }
 

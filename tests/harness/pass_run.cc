@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "api/builtins.h"
 #include "formats/onnx/export.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
@@ -10,6 +9,7 @@
 #include "pass_manager/pass_manager.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -17,12 +17,7 @@ namespace {
 uint64_t SeedOf(const std::string& name) { return Attribute(name).Hash(); }
 
 Report RunList(const std::vector<PassEntry>& entries, Model& model, const PassSetup& setup) {
-  static std::map<std::string, PassRegistry> registries;
-  if (!registries.contains(setup.target))
-    registries.emplace(setup.target, BuiltinPasses(setup.target, {}));
-  const ModelRunner runner = BuiltinRunner(Reference(), /*threads=*/1);
-  PassManager manager(registries.at(setup.target),
-                      {BuiltinTarget(setup.target, /*opset=*/0), Reference(), runner});
+  PassManager manager = ManagerFor(setup.target);
   manager.CollectRemarks(true);
   Report report = manager.Run(entries, model);
   Verify(model);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "pass_builder/default_lists.h"
-#include "pass_builder/pipeline.h"
+#include "api/config.h"
 #include "tests/harness/harness.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -79,14 +79,14 @@ TEST_CASE("an index means one pass, inside a group too") {
 }
 
 TEST_CASE("deleting at a pass's index deletes that one pass, also after a change of target") {
-  Pipeline pipeline;
-  pipeline.builder.DeletePass(pipeline.builder.GetPassIndex("constant_folding_pass"));
-  pipeline.SetTarget("onnx");
-  Pipeline untouched;
+  Config config, untouched;
+  PassBuilder& builder = *config.pass_builder();
+  builder.DeletePass(builder.GetPassIndex("constant_folding_pass"));
+  config.SetTarget("onnx");
   untouched.SetTarget("onnx");
-  Names expected = untouched.builder.AllPasses();
+  Names expected = untouched.pass_builder()->AllPasses();
   expected.erase(std::ranges::find(expected, "constant_folding_pass"));
-  CHECK(pipeline.builder.AllPasses() == expected);
+  CHECK(builder.AllPasses() == expected);
 }
 
 TEST_CASE("debugging draws after each pass of a group") {
@@ -97,11 +97,11 @@ TEST_CASE("debugging draws after each pass of a group") {
 }
 
 TEST_CASE("a pipeline file's index counts a group as one") {
-  Pipeline pipeline;
-  ReadPipelineText(R"({"passes": [{"repeat": ["a", "b"]}, {"repeat": ["c", "d"]}, "e"],
+  Config config;
+  config.LoadPipelineText(R"({"passes": [{"repeat": ["a", "b"]}, {"repeat": ["c", "d"]}, "e"],
                        "edits": [{"delete": 1}, {"insert": "f", "at": 1}]})",
-                   "p.json", pipeline);
-  CHECK(HasEntries(pipeline.builder, {"repeat(a+b)", "f", "e"}));
+                   "p.json");
+  CHECK(HasEntries(*config.pass_builder(), {"repeat(a+b)", "f", "e"}));
 }
 
 TEST_CASE("edits carry over to another default list") {
@@ -115,7 +115,7 @@ TEST_CASE("edits carry over to another default list") {
 }
 
 TEST_CASE("the lists start and end as promised") {
-  const std::vector<PassEntry> cpu = DefaultPasses("cpu");
+  const std::vector<PassEntry> cpu = JobFor("cpu").passes;
   CHECK(cpu.at(0).name == "simplify_with_basic_ops_pass");
   CHECK(cpu.at(1).name == "attention_lstm_fuse_pass");
   CHECK(cpu.back().name == "runtime_context_cache_pass");

@@ -27,7 +27,8 @@ std::string Apply(const Rules& rules, const std::string& body,
       outputs, body));
   Rewriter rewriter(*model);
   std::string misses;
-  ApplyRules(rules, rewriter, {}, *Reference(),
+  Facts facts(rewriter.model());
+  ApplyRules(rules, rewriter, {}, *Reference(), facts,
              [&](const Node& node, const std::string& condition, const std::string& detail) {
                misses += Format("| {} {}: {}", node.source_name(), condition, detail);
              });

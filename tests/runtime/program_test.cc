@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <functional>
 
-#include "api/builtins.h"
 #include "rewrite/rewriter.h"
 #include "runtime/backend.h"
 #include "support/errors.h"
 #include "tests/backends/cpu_run.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -51,7 +51,7 @@ Tensor Ones(int64_t size) { return Tensor::Full(DType::kFloat32, {size}, 1); }
 
 TEST_CASE_FIXTURE(Fixture,
                   "a refused node goes to the next backend or the evaluator, and is reported") {
-  backends.push_back(BackendsFor("cpu")[0]);
+  backends.push_back(JobFor("cpu").backends[0]);
   const auto program = Make(Parse("g (float[N] x) => (y) { a = Neg(x)  b = Exp(a)  y = Atan(b) }"));
   std::string report;
   for (const Fallback& fallback : program->fallbacks()) {

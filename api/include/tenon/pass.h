@@ -14,3 +14,6 @@
 #include "rewrite/rule.h"
 #include "support/error.h"
 #include "tenon/plugin.h"
+#include "facts/cost.h"
+#include "facts/ranges.h"
+#include "facts/range_rules.h"

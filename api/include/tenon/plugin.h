@@ -1,4 +1,4 @@
-// A plugin is a shared library that adds passes, analysis passes and operators to a job:
+// A plugin is a shared library that adds passes, operators, targets, importers and observers to a job:
 //
 //   #include <tenon/pass.h>  // It includes this header.
 //
@@ -11,6 +11,7 @@
 
 #include "analysis/job.h"
 #include "api/version.h"
+#include "api/headers_digest.h"
 
 namespace tenon {
 
@@ -19,17 +20,8 @@ namespace tenon {
 struct PluginStamp {
   char marker[24] = "tenon plugin built for ";
   char version[24] = TENON_VERSION;
-  // Differs if the classes that cross the border do, as with another C++ library or its debug mode.
-  uint64_t layout = [] {
-    uint64_t hash = 0;
-    for (const uint64_t size :
-         {sizeof(std::string), sizeof(Values), sizeof(Tensor), sizeof(Value), sizeof(Node),
-          sizeof(Graph), sizeof(Model), sizeof(OpDef), sizeof(Match), sizeof(Rewriter),
-          sizeof(PassDef), sizeof(PassEnvironment), sizeof(Registry), sizeof(Job)}) {
-      hash = hash * 1009 + size;
-    }
-    return hash;
-  }();
+  // Differs if the headers do, or the C++ library's classes, as in its debug mode.
+  uint64_t layout = TENON_HEADERS_DIGEST + (sizeof(std::string) << 16) + sizeof(Values);
 };
 
 }  // namespace tenon

@@ -113,18 +113,18 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
 
 }  // namespace
 
-PassDef DeviationLegalizePass(const Accelerator& accelerator) {
+PassDef DeviationLegalizePass() {
   return PassDef("deviation_legalize_pass",
                  "Scales before squaring, where a float16 chip refuses the mean or sum of squares "
                  "under a square root, and keeps a divisor's epsilon from rounding to zero.")
       .Example("Sqrt(ReduceMean(x * x))",
                "s * Sqrt(MatMul(u * u, 1/n)), for u = x / s, s = ReduceMax(Abs(x))")
       .Runs(Numerics::kReassociates, {"fixed_sizes", kPiecesFit},
-            [accelerator](PassContext& context) {
+            [](PassContext& context) {
+const Accelerator accelerator = AcceleratorOf(context.environment());
               if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16)
                 return;
-              const Ranges ranges(context.model(), context.environment().calibration,
-                                  context.environment().runner);
+              const Ranges& ranges = context.Get<Ranges>();
               context.ApplyRules({RootOfSquares(accelerator, ranges)});
               KeepDivisorsAboveZero(accelerator, context);
             });

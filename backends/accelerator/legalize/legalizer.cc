@@ -91,7 +91,7 @@ class Driver {
       : legalizer_(legalizer),
         accelerator_(accelerator),
         context_(context),
-        ranges_(context.model(), context.environment().calibration, context.environment().runner) {}
+        ranges_(context.Get<Ranges>()) {}
 
   // The pieces of a node are visited next, since they may be this pass's to mend as well.
   void Run() {
@@ -150,7 +150,7 @@ class Driver {
   const Legalizer& legalizer_;
   const Accelerator& accelerator_;
   PassContext& context_;
-  Ranges ranges_;
+  Ranges& ranges_;
   llvm::DenseMap<const Operator*, bool> concerns_;
 };
 
@@ -174,12 +174,13 @@ bool MayGoToDevice(const Node& node, const Accelerator& accelerator) {
   return true;
 }
 
-PassDef MakePass(const Legalizer& legalizer, const Accelerator& accelerator) {
+PassDef MakePass(const Legalizer& legalizer) {
   std::vector<std::string> conditions = legalizer.conditions;
   conditions.emplace_back(kPiecesFit);
   return PassDef(legalizer.name, legalizer.purpose)
       .Example(legalizer.before, legalizer.after)
-      .Runs(Numerics::kReassociates, conditions, [&legalizer, accelerator](PassContext& context) {
+      .Runs(Numerics::kReassociates, conditions, [&legalizer](PassContext& context) {
+const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
         Driver(legalizer, accelerator, context).Run();
         if (legalizer.finish) legalizer.finish(context.rewriter(), *accelerator.profile);

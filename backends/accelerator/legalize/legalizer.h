@@ -49,12 +49,12 @@ Legalizer ResizeLegalizer();
 Legalizer VariadicLegalizer();
 Legalizer WindowLegalizer();
 // These two replace several nodes at once.
-PassDef DeviationLegalizePass(const Accelerator& accelerator);
-PassDef MaskLegalizePass(const Accelerator& accelerator);
+PassDef DeviationLegalizePass();
+PassDef MaskLegalizePass();
 
 const std::vector<Legalizer>& AllLegalizers();
 
-PassDef MakePass(const Legalizer& legalizer, const Accelerator& accelerator);
+PassDef MakePass(const Legalizer& legalizer);
 
 // No, with the first that is missing, unless the profile has all of `ops`.
 Verdict HasAll(const Profile& profile, std::initializer_list<const char*> ops);

@@ -17,11 +17,11 @@ const std::vector<Legalizer>& AllLegalizers() {
 
 }  // namespace legalize
 
-void AddLegalizingPasses(PassRegistry& passes, const Accelerator& accelerator) {
+std::vector<PassDef> LegalizingPasses() {
+  std::vector<PassDef> passes = {legalize::DeviationLegalizePass(), legalize::MaskLegalizePass()};
   for (const legalize::Legalizer& legalizer : legalize::AllLegalizers())
-    passes.Add(legalize::MakePass(legalizer, accelerator));
-  passes.Add(legalize::DeviationLegalizePass(accelerator));
-  passes.Add(legalize::MaskLegalizePass(accelerator));
+    passes.push_back(legalize::MakePass(legalizer));
+  return passes;
 }
 
 }  // namespace tenon

@@ -4,6 +4,6 @@
 
 namespace tenon {
 
-void AddLegalizingPasses(PassRegistry& passes, const Accelerator& accelerator);
+std::vector<PassDef> LegalizingPasses();
 
 }  // namespace tenon

@@ -269,7 +269,8 @@ class Splitter {
   llvm::DenseMap<const Value*, Parts> parts_;
 };
 
-void Run(PassContext& context, const Accelerator& accelerator) {
+void Run(PassContext& context) {
+const Accelerator accelerator = AcceleratorOf(context.environment());
   if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16) return;
   const Profile& profile = *accelerator.profile;
   Rewriter& rewriter = context.rewriter();
@@ -296,14 +297,14 @@ void Run(PassContext& context, const Accelerator& accelerator) {
 
 }  // namespace
 
-PassDef MaskLegalizePass(const Accelerator& accelerator) {
+PassDef MaskLegalizePass() {
   return PassDef("mask_legalize_pass",
                  "Keeps attention masks apart from the scores, as small numbers, for a chip whose "
                  "float16 cannot hold them. Rows that are all masked keep their result too.")
       .Example("Softmax(s + m * -1e9)",
                "Softmax(Where(-m < top, -32752, Where(top != 0, 0, s))), for top = ReduceMax(-m)")
       .Runs(Numerics::kReassociates, {"ends_in_softmax", "stays_large", kPiecesFit},
-            [accelerator](PassContext& context) { Run(context, accelerator); });
+            Run);
 }
 
 }  // namespace tenon::legalize

@@ -115,8 +115,8 @@ std::string AttributesText(const Node& node) {
 
 }  // namespace
 
-void AddRegionOp(OpRegistry& ops) {
-  ops.Add(kRegion)
+void DefineRegion(OpDef& def) {
+  def
       .Inputs(1, kVariadic)
       .Outputs(1, kVariadic)
       .RequiredAttr("steps", Kind::kStrings)

@@ -22,7 +22,7 @@ namespace tenon::gpu {
 inline constexpr std::string_view kRegion = "tenon.Region";
 inline constexpr size_t kMaxRegionSteps = 32;
 
-void AddRegionOp(OpRegistry& ops);
+void DefineRegion(OpDef& def);
 
 // Whether it is deterministic, and its attributes can be written in a step.
 Verdict CanBeStep(const Node& node);

@@ -7,7 +7,8 @@ tenon_library(
     hdrs = glob(["*.h"]),
     visibility = ["//bazel:above_backends"],
     deps = [
-        "//backends/gpu/codegen",
+        "//analysis:job",
+"//backends/gpu/codegen",
         "//backends/gpu/tiled",
         "//pass_manager",
         "//runtime",

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/codegen/region.h"
 #include "backends/gpu/fusion/grouping.h"
+#include "analysis/registry.h"
 
 namespace tenon {
 namespace {
@@ -35,20 +36,19 @@ PassDef Fusing(Core core, PassDef pass) {
 
 }  // namespace
 
-void AddGpuFusionOps(OpRegistry& ops) { gpu::AddRegionOp(ops); }
-
-void AddGpuFusionPasses(PassRegistry& passes) {
-  passes.Add(Fusing(Core::kRows, PassDef("gpu_row_fuse_pass",
+void AddGpuFusion(Registry& registry) {
+  gpu::DefineRegion(registry.AddOperator(gpu::kRegion));
+  registry.AddPass(Fusing(Core::kRows, PassDef("gpu_row_fuse_pass",
                                          "Computes the pointwise and moving nodes around a "
                                          "reduction, softmax or norm in its kernel.")
                                      .Example("Cast(Softmax(Add(Mul(x, scale), mask)))",
                                               "Region(x, scale, mask)")));
-  passes.Add(Fusing(Core::kTiled,
+  registry.AddPass(Fusing(Core::kTiled,
                     PassDef("gpu_epilogue_fuse_pass",
                             "Computes the pointwise and permuting nodes after a product, "
                             "convolution, pool or attention in its kernel.")
                         .Example("Transpose(Mul(MatMul(x, w), gate))", "Region(x, w, gate)")));
-  passes.Add(
+  registry.AddPass(
       Fusing(Core::kNone,
              PassDef("gpu_pointwise_fuse_pass",
                      "Gathers pointwise, broadcasting, moving and gathering nodes into one kernel.")

@@ -1,11 +1,10 @@
 #pragma once
 
-#include "ops/op_registry.h"
-#include "pass_manager/pass_registry.h"
-
 namespace tenon {
 
-void AddGpuFusionOps(OpRegistry& ops);
-void AddGpuFusionPasses(PassRegistry& passes);
+class Registry;
+
+// tenon.Region, and the passes that make it.
+void AddGpuFusion(Registry& registry);
 
 }  // namespace tenon

@@ -2,11 +2,11 @@
 
 #include "analysis/checks/command_judge.h"
 #include "analysis/checks/excerpt.h"
-#include "api/builtins.h"
 #include "ir/walk.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "tests/harness/harness.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -29,7 +29,7 @@ Bisection BisectWith(const Model& model, const std::string& victim, const std::s
   }));
   const Oracle oracle(model, BuiltinRunner(Reference(), 1), {});
   const PassRunner run = [&](Model& copy, PassObserver& observer) {
-    PassManager manager(registry, {BuiltinTarget("onnx", 0), Reference()});
+    PassManager manager(registry, JobFor("onnx").environment);
     manager.Observe(observer);
     manager.Run(std::vector<PassEntry>{{"my_pass"}}, copy);
   };

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "api/builtins.h"
 #include "api/optimize.h"
 #include "api/partition.h"
 #include "backends/accelerator/placement.h"
@@ -8,6 +7,7 @@
 #include "support/errors.h"
 #include "support/files.h"
 #include "tests/harness/harness.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -32,8 +32,7 @@ Placed Place(const Options& options = {}, const std::vector<std::string>& pins =
              const char* target = "tensorturbo") {
   JobSettings settings;
   settings.host_nodes = pins;
-  const PassRegistry passes = BuiltinPasses(target, settings);
-  PassManager manager(passes, {BuiltinTarget(target, 0), Reference()});
+  PassManager manager(Builtins()->passes(), JobFor(target, settings).environment);
   manager.CollectRemarks(true);
   const std::unique_ptr<Model> model = Parse(kMixed);
   Placed placed{

@@ -1,11 +1,11 @@
 // Plans that span the host and a device. Det is an operator that the GPU does not have.
 #include <thread>
 
-#include "api/builtins.h"
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/opencl/opencl_device.h"
 #include "runtime/weight_upload.h"
 #include "tests/backends/gpu/gpu_run.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -98,7 +98,7 @@ TEST_CASE("weights are uploaded once, ahead of the run, and only as the kernel r
   std::unique_ptr<Model> model = ParseWithWeights(
       "g (float[N, 4, 5, 5] x, float[8, 4, 3, 3] w, float[8] b) => (y) { y = Conv(x, w, b) }",
       {"w", "b"});
-  const auto backends = BackendsFor("opencl");
+  const auto backends = JobFor("opencl").backends;
   const auto weights = std::make_shared<WeightCache>(backends[0]->device());
   UploadWeights(*model, *backends[0], *weights);
   constexpr size_t kBytes = 4 * (8 * 4 * 3 * 3 + 8);

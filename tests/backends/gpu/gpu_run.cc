@@ -3,22 +3,21 @@
 #include <cstdlib>
 #include <utility>
 
-#include "api/builtins.h"
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 
 std::shared_ptr<const Program> GpuProgram(std::unique_ptr<Model> model,
                                           const std::vector<PassEntry>& passes) {
-  static const PassRegistry kPasses = BuiltinPasses();
   // Filling the cache would take PoCL twice as long.
   setenv("TENON_KERNEL_CACHE", "", /*overwrite=*/0);
   // Never destroyed, since the driver's own exit handlers may run first.
-  static const auto* const kBackends = new auto(BackendsFor("opencl"));
-  PassManager(kPasses, {BuiltinTarget("opencl", /*opset=*/0), Reference()}).Run(passes, *model);
+  static const auto* const kBackends = new auto(JobFor("opencl").backends);
+  ManagerFor("opencl").Run(passes, *model);
   auto program = std::make_shared<Program>(std::move(model), *kBackends, Reference(),
                                            ProgramOptions{.threads = 1});
   Verify(program->model());

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <random>
 
-#include "api/builtins.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
 #include "ops/graph_builder.h"
@@ -10,6 +9,7 @@
 #include "pass_manager/pass_manager.h"
 #include "support/error.h"
 #include "tests/harness/pass_run.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -141,8 +141,7 @@ class RandomGraph {
 };
 
 TEST_CASE("random graphs keep their results, for empty tensors too") {
-  const PassRegistry passes = BuiltinPasses();
-  const PassManager manager(passes, {BuiltinTarget("onnx", 21), Reference()});
+  const PassManager manager = ManagerFor("onnx", 21);
   const std::vector<PassEntry> list = {{"shape_arithmetic_pass"},   {"reshape_chain_pass"},
                                        {"slice_concat_chain_pass"}, {"sibling_slices_pass"},
                                        {"transpose_sink_pass"},     {"reshape_sink_pass"}};

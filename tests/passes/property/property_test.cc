@@ -5,16 +5,15 @@
 #include <cstdlib>
 #include <map>
 
-#include "api/builtins.h"
 #include "formats/onnx/export.h"
 #include "formats/onnx/import.h"
 #include "ir/printer.h"
 #include "ops/verifier.h"
-#include "pass_builder/default_lists.h"
 #include "pass_manager/pass_manager.h"
 #include "support/errors.h"
 #include "tests/harness/harness.h"
 #include "tests/passes/property/graph_maker.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -25,10 +24,7 @@ constexpr double kTolerance = 1e-3;
 using Data = std::vector<Datum>;
 using Rewrites = std::map<std::string, uint64_t>;
 
-const PassRegistry& Passes() {
-  static const PassRegistry kPasses = BuiltinPasses();
-  return kPasses;
-}
+const PassRegistry& Passes() { return Builtins()->passes(); }
 
 // Every pass that keeps the results and writes no file, twice over.
 std::vector<PassEntry> ShuffledPasses(Dice& dice) {
@@ -107,10 +103,9 @@ std::string FaultAt(uint64_t seed, Rewrites& rewrites) {
           ImportOnnxBytes(ExportOnnxBytes(*random.model, {.opset = opset}), Ops());
       trial.Evaluate(*model, "writing the original");
 
-      const ModelRunner runner = BuiltinRunner(Reference(), /*threads=*/1);
-      PassManager manager(Passes(), {BuiltinTarget(target, opset), Reference(), runner});
+      PassManager manager = ManagerFor(target, opset);
       manager.Observe(trial);
-      manager.Run(dice.OneIn(3) ? DefaultPasses(target) : ShuffledPasses(dice), *model);
+      manager.Run(dice.OneIn(3) ? JobFor(target).passes : ShuffledPasses(dice), *model);
 
       if (target == "cpu") trial.RunOnCpu(*model);
       const std::string bytes = ExportOnnxBytes(*model, {.fused_as_functions = target == "cpu"});

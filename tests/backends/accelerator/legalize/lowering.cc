@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "api/builtins.h"
 #include "backends/accelerator/judge.h"
 #include "formats/profile/profiles.h"
 #include "ir/printer.h"
 #include "ops/verifier.h"
-#include "pass_builder/default_lists.h"
 #include "pass_manager/pass_manager.h"
 #include "runtime/executor.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "tests/harness/jobs.h"
 
 namespace tenon::testing {
 namespace {
@@ -72,9 +71,8 @@ std::string LoweringFault(std::string_view text, const Lowering& setup) {
   const std::vector<Datum> inputs = SeededInputs(*model, {}, setup.feeds);
   const std::vector<Datum> expected = Reference()->Run(model->graph(), inputs);
 
-  const PassRegistry passes = BuiltinPasses(setup.target, {});
-  PassManager(passes, {BuiltinTarget(setup.target, /*opset=*/0), Reference()})
-      .Run(DefaultPasses(setup.target), *model);
+  ManagerFor(setup.target)
+      .Run(JobFor(setup.target).passes, *model);
   Verify(*model);
   const std::string lowered = Format("\nin {}\nlowered to {}", text, Print(*model));
   if (const std::string refusal = FirstRefusal(*model, *profile); !refusal.empty())
@@ -83,7 +81,7 @@ std::string LoweringFault(std::string_view text, const Lowering& setup) {
       FirstMismatch(Reference()->Run(model->graph(), inputs), expected, 2e-5);
   if (!inexact.empty()) return Format("in float32, {}{}", inexact, lowered);
 
-  Executor executor(std::make_shared<Program>(std::move(model), BackendsFor(setup.target),
+  Executor executor(std::make_shared<Program>(std::move(model), JobFor(setup.target).backends,
                                               Reference(), ProgramOptions{.threads = 1}));
   const std::string simulated = FirstMismatch(executor.Run(inputs), expected, setup.tolerance);
   return simulated.empty() ? "" : Format("simulated, {}{}", simulated, lowered);

@@ -1,0 +1,46 @@
+#include "backends/cpu/cpu_target.h"
+
+#include "analysis/registry.h"
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/cpu_passes.h"
+#include "pass_builder/lists.h"
+
+namespace tenon {
+namespace {
+
+PassList CpuList() {
+  using namespace lists;
+  return Passes({"simplify_with_basic_ops_pass", "attention_lstm_fuse_pass",
+                 "inline_functions_pass"}) +
+         Cleanup() + Recognition() +
+         Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
+         Simplification() + Recurrent() + Cleanup() +
+         Passes({
+             "skip_layernorm_fuse_pass",
+             "cpu_quantized_product_pass",
+"cpu_quantized_activation_pass",
+             "cpu_integer_product_pass",
+             "conv_elementwise_add_act_fuse_pass",
+             "fc_elementwise_add_act_fuse_pass",
+             "fc_elementwise_layernorm_fuse_pass",
+             "cpu_expand_depthwise_fuse_pass",
+             "cpu_winograd_pass",
+             "cpu_layout_pass",
+             "runtime_context_cache_pass",
+         });
+}
+
+}  // namespace
+
+void AddCpuTarget(Registry& registry) {
+  registry.AddPass(CpuExpandDepthwiseFusePass());
+  registry.AddPass(CpuIntegerProductPass());
+  registry.AddPass(CpuLayoutPass());
+  registry.AddPass(CpuQuantizedActivationPass());
+  registry.AddPass(CpuQuantizedProductPass());
+  registry.AddPass(CpuWinogradPass());
+  registry.AddPass(OneDnnPlacementPass());
+  registry.AddTarget(TargetDef("cpu").Passes(CpuList()).RunsOn([](const Job&) { return MakeCpuBackend(); }).Host(""));
+}
+
+}  // namespace tenon

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace tenon {
+
+class Registry;
+
+// "cpu", with its passes.
+void AddCpuTarget(Registry& registry);
+
+}  // namespace tenon

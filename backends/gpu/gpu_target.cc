@@ -1,0 +1,56 @@
+#include "backends/gpu/gpu_target.h"
+
+#include "analysis/job.h"
+#include "backends/gpu/cuda/cuda_device.h"
+#include "backends/gpu/fusion/fusion_passes.h"
+#include "backends/gpu/gpu_backend.h"
+#include "backends/gpu/gpu_passes.h"
+#include "backends/gpu/opencl/opencl_device.h"
+#include "pass_builder/lists.h"
+
+namespace tenon {
+namespace {
+
+PassList GpuList() {
+  using namespace lists;
+  return Opening() +
+         Recognition() +
+         Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
+         Simplification() + Passes({"fc_gru_fuse_pass", "fc_lstm_fuse_pass"}) + Cleanup() +
+         Passes({
+             "skip_layernorm_fuse_pass",
+             "conv_elementwise_add_act_fuse_pass",
+             "fc_elementwise_add_act_fuse_pass",
+             "gpu_partition_pass",
+             "gpu_layout_pass",
+             "gpu_row_fuse_pass",
+             "gpu_epilogue_fuse_pass",
+             "gpu_pointwise_fuse_pass",
+             "runtime_context_cache_pass",
+         });
+}
+
+// Mixed precision comes just before the partition: the fusions above it match float32, and those
+// below it swallow its Casts.
+TargetDef GpuTarget(const std::string& name, const GpuOpener& open) {
+  return TargetDef(name)
+      .Passes(GpuList())
+      .PrecisionBefore("gpu_partition_pass")
+      .Stage("ir_params_sync_among_devices_pass")
+      .RunsOn([=](const Job& job) {
+        return MakeGpuBackend(name, open, {job.settings.device, job.settings.debug_dir, job.environment.logger});
+      });
+}
+
+}  // namespace
+
+void AddGpuTargets(Registry& registry) {
+  AddGpuFusion(registry);
+  registry.AddPass(GpuPartitionPass());
+  registry.AddPass(GpuLayoutPass());
+  registry.AddPass(GpuLibraryPass());
+  registry.AddTarget(GpuTarget("cuda", OpenCudaDevice));
+  registry.AddTarget(GpuTarget("opencl", OpenOpenClDevice));
+}
+
+}  // namespace tenon
