@@ -6,6 +6,8 @@
 #include "api/version.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "pass_builder/settings.h"
+#include "api/builtins.h"
 
 namespace tenon::cli {
 namespace {
@@ -27,10 +29,7 @@ class Command {
             name, a_.model,
             "An .onnx or .onnxtxt file, a Paddle program or its folder, or a Caffe .prototxt")
         ->required();
-    app_.add_option(
-        "--weights", a_.weights,
-        "The .caffemodel or Paddle parameter file, if its name does not follow from the model's");
-    return *this;
+    return Settings(SettingGroup::kModel, "Options");
   }
 
   Command& Output(const std::string& what, bool required = true) {
@@ -42,50 +41,17 @@ class Command {
     const std::string group = "Pipeline";
     app_.add_option(
             "--target", a_.target,
-            "onnx, cpu, reference, cuda, opencl, or an accelerator's profile by name or path")
+            Join(Builtins()->TargetNames()) + ", a plugin's, or the path of a profile")
         ->group(group);
     app_.add_option("--pipeline", a_.pipeline, "A pipeline file; flags apply on top of it")
         ->group(group);
     CLI::Option* passes = List("--passes", a_.passes, "Replace the IR list", group);
     List("--skip", a_.skip, "Delete these passes", group);
     app_.add_flag("--no-passes", a_.no_passes, "Empty the IR list")->excludes(passes)->group(group);
-    app_.add_option("--debug", a_.debug, "Draw the graph after each pass, into this folder")
-        ->group(group);
-    app_.add_option("--precision", a_.precision, "Compute in this type where it is safe")
-        ->check(CLI::IsMember({"fp32", "fp16", "bf16"}))
-        ->group(group);
-    app_.add_option("--calibration", a_.calibration,
-                    "Typical inputs (.npz), for --precision and for accelerators' ranges")
-        ->group(group);
-    List("--host", a_.host_nodes, "Keep these nodes off the device", group);
-    app_.add_option("--device", a_.device, "Which GPU to run on")
-        ->check(CLI::Range(0, 1024))
-        ->group(group);
-    app_.add_option("--opset", a_.opset, "Write this opset")
-        ->check(CLI::Range(1, 1000))
-        ->group(group);
-    app_.add_flag("--external-data", a_.external_data, "Write weights to a file beside the model")
-        ->group(group);
-    return Surgery();
+    return Settings(SettingGroup::kPipeline, group).Surgery();
   }
 
-  Command& Surgery() {
-    const std::string group = "Surgery";
-    List("--inputs", a_.inputs, "Cut the graph at these tensors", group);
-    List("--outputs", a_.outputs, "Return these tensors", group);
-    Pairs("--shape", a_.shapes, "NAME=batch,3,224,224", "Fix or free an input's sizes");
-    Pairs("--batch-axis", a_.batch_axes, "NAME=AXIS|none",
-          "Say which axis of an input or output lists its samples");
-    Pairs("--dim", a_.dims, "SYMBOL=N", "Bind a symbol everywhere");
-    Pairs("--rename", a_.renames, "OLD=NEW", "Rename an input or output");
-    Pairs("--type", a_.types, "NAME=int32", "Change an input's or output's element type");
-    Pairs("--const", a_.constants, "NAME=VALUE",
-          "Make an input a constant: 1.5, true, 1,2,3 or FILE.npy");
-    app_.add_flag("--const-defaults", a_.constant_defaults,
-                  "Make constants of the inputs that have initializers")
-        ->group(group);
-    return Threads();
-  }
+  Command& Surgery() { return Settings(SettingGroup::kSurgery, "Surgery"); }
 
   Command& Data() {
     app_.add_option("--data", a_.data, "Inputs (.npz), keyed by name")->allow_extra_args(false);
@@ -108,9 +74,38 @@ class Command {
   }
 
  private:
-  Command& Threads() {
-    app_.add_option("--threads", a_.threads, "Default: one per core")->check(CLI::Range(0, 1024));
+  Command& Settings(SettingGroup group, const std::string& title) {
+    for (const Setting& setting : AllSettings()) {
+      if (setting.group == group) Add(setting)->group(title);
+    }
     return *this;
+  }
+
+  // What a pair's value may be is left to the job, which knows the tensor.
+  CLI::Option* Add(const Setting& setting) {
+    const auto keep = [&a = a_, &setting](const std::vector<std::string>& values) {
+      a.settings[setting.key] = values;
+    };
+    const std::string flag = FlagFor(setting.key);
+    if (setting.form == FlagForm::kSwitch)
+      return app_.add_flag_callback(flag, [=] { keep({"true"}); }, setting.doc);
+    CLI::Option* option = app_.add_option_function<std::vector<std::string>>(flag, keep, setting.doc)
+            ->allow_extra_args(false)->type_name(setting.example);
+    if (setting.form == FlagForm::kList) return option->delimiter(',');
+    if (setting.form == FlagForm::kPairs) {
+      return option->check([&setting](const std::string& text) {
+        return text.find('=') == std::string::npos ? "expected " + setting.example : "";
+      });
+    }
+    return option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw)->check([&setting, flag](const std::string& text) -> std::string {
+      try {
+        JobSettings trial;
+        setting.parse({text}, trial);
+        return "";
+      } catch (const Error& error) {
+        return error.summary().substr(flag.size() + 2);  // CLI11 names the flag itself.
+      }
+    });
   }
 
   CLI::Option* List(const std::string& flag, std::vector<std::string>& values,
@@ -120,18 +115,6 @@ class Command {
         ->allow_extra_args(false)
         ->type_name("A,B")
         ->group(group);
-  }
-
-  void Pairs(const std::string& flag, std::vector<std::string>& values, const std::string& form,
-             const std::string& purpose) {
-    const auto has_equals = [form](const std::string& text) {
-      return text.find('=') == std::string::npos ? "expected " + form : "";
-    };
-    app_.add_option(flag, values, purpose)
-        ->allow_extra_args(false)
-        ->type_name(form)
-        ->check(has_equals)
-        ->group("Surgery");
   }
 
   CLI::App& app_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,7 +22,6 @@ struct Arguments {
   // For `test`, the folder.
   std::string model;
   std::string other_model;
-  std::string weights;
   std::string output;
 
   // The pipeline.
@@ -30,28 +30,11 @@ struct Arguments {
   std::vector<std::string> passes;
   std::vector<std::string> skip;
   bool no_passes = false;
-  std::string debug;
-  std::string precision;
-  std::string calibration;
-  std::vector<std::string> host_nodes;
-  std::optional<int> device;
-
-  // Surgery; all but the first two are "NAME=VALUE".
-  std::vector<std::string> inputs;
-  std::vector<std::string> outputs;
-  std::vector<std::string> shapes;
-  std::vector<std::string> batch_axes;
-  std::vector<std::string> dims;
-  std::vector<std::string> renames;
-  std::vector<std::string> types;
-  std::vector<std::string> constants;
-  int64_t opset = 0;
-  bool constant_defaults = false;
-  bool external_data = false;
+  // What was given for each of AllSettings(), by its key.
+  std::map<std::string, std::vector<std::string>> settings;
 
   // Running and comparing.
   std::vector<std::string> data;
-  int threads = 0;
   int runs = 0;
   bool verify = false;
   bool verify_each = false;

@@ -1,6 +1,5 @@
 #include "cli/configure.h"
 
-#include <charconv>
 #include <cstdio>
 #include <utility>
 
@@ -8,57 +7,10 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "support/errors.h"
+#include "pass_builder/settings.h"
 
 namespace tenon::cli {
 namespace {
-
-// A tensor's name may hold a '=', but what is given to it does not.
-std::pair<std::string, std::string> NameAndValue(const std::string& text) {
-  const size_t equals = text.rfind('=');
-  return {text.substr(0, equals), text.substr(equals + 1)};
-}
-
-std::vector<std::string> SplitAtCommas(const std::string& text) {
-  std::vector<std::string> parts;
-  for (size_t start = 0; !text.empty() && start <= text.size(); start += parts.back().size() + 1) {
-    parts.push_back(text.substr(start, text.find(',', start) - start));
-  }
-  return parts;
-}
-
-int64_t WholeNumber(const char* option, const std::string& flag, const char* what) {
-  const std::string text = NameAndValue(flag).second;
-  const char* end = text.data() + text.size();
-  int64_t number = -1;
-  if (std::from_chars(text.data(), end, number).ptr != end || number < 0)
-    throw InvalidArgument("{} {}: '{}' is not {}", option, flag, text, what);
-  return number;
-}
-
-void ApplySurgery(const Arguments& arguments, Surgery& surgery) {
-  if (!arguments.inputs.empty()) surgery.inputs = arguments.inputs;
-  if (!arguments.outputs.empty()) surgery.outputs = arguments.outputs;
-  for (const std::string& flag : arguments.shapes) {
-    const auto [name, sizes] = NameAndValue(flag);
-    surgery.shapes[name] = SplitAtCommas(sizes);
-  }
-  for (const std::string& flag : arguments.batch_axes) {
-    const auto [name, text] = NameAndValue(flag);
-    surgery.batch_axes[name] =
-        text == "none" ? std::nullopt : std::optional(WholeNumber("--batch-axis", flag, "an axis"));
-  }
-  for (const std::string& flag : arguments.dims)
-    surgery.dims[NameAndValue(flag).first] = WholeNumber("--dim", flag, "a size");
-  for (const std::string& flag : arguments.types) {
-    const auto [name, text] = NameAndValue(flag);
-    surgery.types[name] = DTypeFromName(text, "--type " + flag);
-  }
-  for (const std::string& flag : arguments.renames)
-    surgery.renames[NameAndValue(flag).first] = NameAndValue(flag).second;
-  for (const std::string& flag : arguments.constants)
-    surgery.constants[NameAndValue(flag).first] = NameAndValue(flag).second;
-  surgery.constant_defaults |= arguments.constant_defaults;
-}
 
 void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {
   PassBuilder& builder = pipeline.builder;
@@ -70,7 +22,6 @@ void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {
     pipeline.mentions.push_back({"--skip", ParsePassEntry(pass)});
     builder.DeletePass(pass);
   }
-  if (!arguments.debug.empty()) pipeline.settings.debug_dir = arguments.debug;
   if (pipeline.settings.debug_dir.empty()) return;
   // The file's own dumps followed its list, which the flags may since have changed.
   if (!arguments.skip.empty() && builder.GetPassIndex("graph_viz_pass") != static_cast<size_t>(-1))
@@ -91,18 +42,11 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
   } else if (!arguments.target.empty()) {
     config.SetTarget(arguments.target);
   }
+  for (const Setting& setting : AllSettings()) {
+    if (const auto given = arguments.settings.find(setting.key); given != arguments.settings.end())
+      setting.parse(given->second, config.settings());
+  }
   ApplyListFlags(arguments, config.pipeline());
-
-  JobSettings& settings = config.settings();
-  ApplySurgery(arguments, settings.surgery);
-  if (arguments.opset != 0) settings.opset = arguments.opset;
-  if (arguments.external_data) settings.external_data = true;
-  if (!arguments.precision.empty()) settings.precision = arguments.precision;
-  if (!arguments.calibration.empty()) settings.calibration = arguments.calibration;
-  if (!arguments.weights.empty()) settings.weights = arguments.weights;
-  if (!arguments.host_nodes.empty()) settings.host_nodes = arguments.host_nodes;
-  if (arguments.device) settings.device = *arguments.device;
-  if (arguments.threads != 0) settings.threads = arguments.threads;
   return config;
 }
 
@@ -119,7 +63,7 @@ Job MakeJob(const Arguments& arguments, const std::string& default_target) {
 std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
   const bool wants_passes = !arguments.target.empty() || !arguments.pipeline.empty() ||
                             !arguments.passes.empty() || !arguments.skip.empty() ||
-                            !arguments.debug.empty() || !arguments.precision.empty();
+                            arguments.settings.contains("debug") || arguments.settings.contains("precision");
   if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
   Job job = MakeJob(arguments, "onnx");
   PreviewProgram(job);

@@ -3,6 +3,7 @@
 #include "cli/output.h"
 #include "support/errors.h"
 #include "support/text.h"
+#include "pass_builder/settings.h"
 
 namespace tenon::cli {
 namespace {
@@ -49,6 +50,11 @@ void ShowAll(const Arguments& arguments, const Registry& registry) {
   for (const auto& [name, pass] : registry.analysis_passes()) {
     text += Format("\n  {}\n    {}\n", name, pass.purpose);
     json["analysis_passes"].push_back({{"name", name}, {"purpose", pass.purpose}});
+  }
+  json["targets"] = registry.TargetNames();
+  for (const Setting& setting : AllSettings()) {
+    json["settings"][setting.key] = {{"description", setting.doc + "."}};
+    json["settings"][setting.key].update(setting.schema());
   }
   Show(arguments, text, json);
 }

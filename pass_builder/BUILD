@@ -1,7 +1,7 @@
 # The two lists, the stretches that targets share, and pipeline files with their rules.
 load("//bazel:defs.bzl", "tenon_library")
 
-_PRIVATE = glob(["rules/*.h"])
+_PRIVATE = ["setting_kinds.h"] + glob(["rules/*.h"])
 
 tenon_library(
     name = "pass_builder",

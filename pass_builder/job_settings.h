@@ -1,4 +1,5 @@
-// What a pipeline file or the flags say of a job, beside its two lists. Compiles as C++17.
+// What a pipeline file or the flags say of a job, beside its two lists. Each field has a row in
+// settings.cc. Compiles as C++17.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,4 @@
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "pass_builder/pipeline.h"
 #include "support/errors.h"
 #include "support/json_reader.h"
+#include "pass_builder/settings.h"
 
 namespace tenon {
 namespace {
@@ -43,11 +43,9 @@ class PipelineReader {
       throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
                           version->place(), kVersion, version->Int());
     }
-    file.AllowKeys({"$schema",       "version",   "target",      "passes",  "analysis_passes",
-                    "edits",         "debug",     "inputs",      "outputs", "shape",
-                    "dim",           "type",      "const",       "rename",  "opset",
-                    "external_data", "precision", "calibration", "threads", "rules",
-                    "plugins",       "weights",   "device",      "host",    "const_defaults", "batch_axis"});
+    std::vector<std::string> keys = {"$schema", "version", "target", "passes", "analysis_passes", "edits", "rules", "plugins"};
+    for (const Setting& setting : AllSettings()) keys.push_back(setting.key);
+    file.AllowKeys(keys);
     if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
     if (!target.empty()) {
       set_target(target);
@@ -62,28 +60,18 @@ class PipelineReader {
     if (const auto edits = file.Find("edits")) {
       for (const JsonReader& edit : edits->Items()) ApplyEdit(edit);
     }
-    if (const auto debug = file.Find("debug")) {
-      pipeline_.settings.debug_dir = Path(debug->String());
-      builder_.TurnOnDebug();
-    }
+    if (file.Find("debug")) builder_.TurnOnDebug();
     if (const auto rules = file.Find("rules")) ReadRules(*rules);
-    ReadSettings(file, pipeline_.settings);
-    ReadSurgery(file, pipeline_.settings.surgery);
+    for (const Setting& setting : AllSettings()) {
+      if (const auto json = file.Find(setting.key)) setting.read(*json, folder_, pipeline_.settings);
+    }
   }
 
  private:
-  std::string Path(const std::string& written) const {
-    llvm::SmallString<256> path(llvm::sys::path::is_absolute(written) ? "" : folder_);
-    llvm::sys::path::append(path, written);
-    (void)llvm::sys::fs::make_absolute(path);
-    llvm::sys::path::remove_dots(path);
-    return std::string(path);
-  }
-
   void SetTarget(const JsonReader& target, const TargetSetter& set_target) const {
     const std::string name = target.String();
     try {
-      set_target(IsTargetFile(name) ? Path(name) : name);
+      set_target(IsTargetFile(name) ? ResolvePath(name, folder_) : name);
     } catch (const Error& error) {
       throw error.At(target.place());
     }
@@ -184,57 +172,9 @@ class PipelineReader {
 
   void ReadPlugins(const JsonReader& list) {
     for (const JsonReader& json : list.Items()) {
-      const std::string path = Path(json.String());
+      const std::string path = ResolvePath(json.String(), folder_);
       std::erase_if(pipeline_.plugins, [&](const PluginPath& old) { return old.path == path; });
       pipeline_.plugins.push_back({path, json.place()});
-    }
-  }
-
-  void ReadSettings(const JsonReader& file, JobSettings& settings) const {
-    if (const auto opset = file.Find("opset")) settings.opset = opset->Int(1, 1000);
-    if (const auto external = file.Find("external_data")) settings.external_data = external->Bool();
-    if (const auto threads = file.Find("threads"))
-      settings.threads = static_cast<int>(threads->Int(0, 1024));
-    if (const auto data = file.Find("calibration")) settings.calibration = Path(data->String());
-    if (const auto weights = file.Find("weights")) settings.weights = Path(weights->String());
-    if (const auto device = file.Find("device"))
-      settings.device = static_cast<int>(device->Int(0, 1024));
-    if (const auto nodes = file.Find("host")) settings.host_nodes = nodes->Strings();
-    if (const auto precision = file.Find("precision")) {
-      settings.precision = precision->String();
-      if (settings.precision != "fp32" && settings.precision != "fp16" &&
-          settings.precision != "bf16") {
-        throw precision->Invalid(
-            Format("expected fp32, fp16 or bf16, not '{}'", settings.precision));
-      }
-    }
-  }
-
-  void ReadSurgery(const JsonReader& file, Surgery& surgery) const {
-    const auto members = [&](const char* key) {
-      return file.Find(key) ? file.At(key).Members()
-                            : std::vector<std::pair<std::string, JsonReader>>();
-    };
-    if (const auto inputs = file.Find("inputs")) surgery.inputs = inputs->Strings();
-    if (const auto outputs = file.Find("outputs")) surgery.outputs = outputs->Strings();
-    for (const auto& [name, sizes] : members("shape")) {
-      std::vector<std::string>& shape = surgery.shapes[name] = {};
-      for (const JsonReader& size : sizes.Items())
-        shape.push_back(size.IsString() ? size.String() : Format("{}", size.Int(-1)));
-    }
-    for (const auto& [name, axis] : members("batch_axis")) {
-      const bool is_none = axis.IsString() && axis.String() == "none";
-      surgery.batch_axes[name] = is_none ? std::nullopt : std::optional(axis.Int(0));
-    }
-    for (const auto& [name, size] : members("dim")) surgery.dims[name] = size.Int(0);
-    for (const auto& [name, renamed] : members("rename")) surgery.renames[name] = renamed.String();
-    for (const auto& [name, value] : members("const")) {
-      surgery.constants[name] = value.Text().ends_with(".npy") ? Path(value.Text()) : value.Text();
-    }
-    if (const auto defaults = file.Find("const_defaults"))
-      surgery.constant_defaults = defaults->Bool();
-    for (const auto& [name, type] : members("type")) {
-      surgery.types[name] = DTypeFromName(type.String(), type.place());
     }
   }
 

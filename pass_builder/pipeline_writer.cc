@@ -2,6 +2,7 @@
 
 #include "pass_builder/pipeline.h"
 #include "support/json_reader.h"
+#include "pass_builder/settings.h"
 
 namespace tenon {
 namespace {
@@ -27,23 +28,9 @@ Json ListJson(const std::vector<PassEntry>& entries) {
   return list;
 }
 
-void AddSurgery(const Surgery& surgery, Json& file) {
-  if (!surgery.inputs.empty()) file["inputs"] = surgery.inputs;
-  if (!surgery.outputs.empty()) file["outputs"] = surgery.outputs;
-  for (const auto& [name, sizes] : surgery.shapes) file["shape"][name] = sizes;
-  for (const auto& [name, axis] : surgery.batch_axes)
-    file["batch_axis"][name] = axis ? Json(*axis) : Json("none");
-  for (const auto& [name, size] : surgery.dims) file["dim"][name] = size;
-  for (const auto& [name, dtype] : surgery.types) file["type"][name] = ToString(dtype);
-  for (const auto& [name, value] : surgery.constants) file["const"][name] = value;
-  if (surgery.constant_defaults) file["const_defaults"] = true;
-  for (const auto& [name, renamed] : surgery.renames) file["rename"][name] = renamed;
-}
-
 }  // namespace
 
 std::string PipelineJson(const Pipeline& pipeline) {
-  const JobSettings& settings = pipeline.settings;
   Json file;
   file["version"] = 1;
   if (!pipeline.target.empty()) file["target"] = pipeline.target;
@@ -53,16 +40,9 @@ std::string PipelineJson(const Pipeline& pipeline) {
     file["rules"].emplace_back(Json{{"name", rule.name}}).update(Json::parse(rule.json->Text()));
   }
   for (const PluginPath& plugin : pipeline.plugins) file["plugins"].push_back(plugin.path);
-  AddSurgery(settings.surgery, file);
-  if (settings.opset != 0) file["opset"] = settings.opset;
-  if (settings.external_data) file["external_data"] = true;
-  if (!settings.precision.empty()) file["precision"] = settings.precision;
-  if (!settings.calibration.empty()) file["calibration"] = settings.calibration;
-  if (!settings.weights.empty()) file["weights"] = settings.weights;
-  if (settings.device != 0) file["device"] = settings.device;
-  if (!settings.host_nodes.empty()) file["host"] = settings.host_nodes;
-  if (settings.threads != 0) file["threads"] = settings.threads;
-  if (!settings.debug_dir.empty()) file["debug"] = settings.debug_dir;
+  for (const Setting& setting : AllSettings()) {
+    if (Json json = setting.write(pipeline.settings); !json.is_null()) file[setting.key] = std::move(json);
+  }
   return file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }
 

@@ -107,7 +107,7 @@ def edit(passes: list[Schema]) -> Schema:
 
 def condition() -> Schema:
     name = {"name": said("What `tenon explain` calls this condition.", STRING)}
-    element_type = offered(*ELEMENT_TYPES)
+    element_type = ref("element_type")
     tests = {
         "equals": any_of(NUMBER, list_of(NUMBER)),
         "constant": BOOLEAN,
@@ -140,42 +140,18 @@ def rule() -> Schema:
     )
 
 
-def keys() -> dict[str, Schema]:
+def keys(listing: Schema) -> dict[str, Schema]:
     return {
         "$schema": STRING,
         "version": {"const": 1},
         "target": said(
-            "A target, or the path of a profile.",
-            offered(
-                "onnx", "cpu", "reference", "cuda", "opencl", "migraphx", "tensorrt", "tensorturbo"
-            ),
-        ),
+            "A target, or the path of a profile.", offered(*listing["targets"])),
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),
         "edits": said("Changes to the lists, in order.", list_of(ref("edit"))),
         "rules": said("Each defines a pass, which runs where a list names it.", list_of(rule())),
-        "plugins": said("Shared libraries that add passes and operators.", list_of(STRING)),
-        "debug": said("The folder for a picture of the graph after each pass.", STRING),
-        "inputs": said("Cuts the graph: these tensors become its inputs.", list_of(STRING)),
-        "outputs": said("Cuts the graph: these tensors become its outputs.", list_of(STRING)),
-        "shape": said("Sizes, by input.", map_of(list_of(any_of(STRING, whole(-1))))),
-        "batch_axis": said(
-            "The axis that lists the samples, by input or output.",
-            map_of(any_of(whole(0), {"enum": ["none"]})),
-        ),
-        "dim": said("Values, by symbol.", map_of(whole(0))),
-        "type": said("Element types, by input or output.", map_of(offered(*ELEMENT_TYPES))),
-        "const": said("Makes inputs constants: values, or paths of .npy files.", map_of({})),
-        "rename": said("New names, by old name.", map_of(STRING)),
-        "opset": said("The opset to write.", whole(1, 1000)),
-        "const_defaults": said("Makes constants of the inputs that have initializers.", BOOLEAN),
-        "external_data": said("Writes the weights to a file beside the model.", BOOLEAN),
-        "precision": {"enum": ["fp32", "fp16", "bf16"]},
-        "calibration": said("An .npz file of typical inputs.", STRING),
-        "weights": said("The .caffemodel or Paddle parameter file.", STRING),
-        "device": said("Which of the target's devices to run on.", whole(0, 1024)),
-        "host": said("Nodes that must stay on the host.", {"type": "array", "items": STRING}),
-        "threads": said("0 for one per core.", whole(0, 1024)),
+        "plugins": said("Shared libraries that add passes, operators and targets.", list_of(STRING)),
+        **listing["settings"],
     }
 
 
@@ -185,11 +161,12 @@ def schema_text(listing: Schema) -> str:
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "tenon pipeline file",
         "allowComments": True,
-        **record({}, keys()),
+        **record({}, keys(listing)),
         "definitions": {
             "pass": pass_name(passes),
             "analysis_pass": pass_name(listing["analysis_passes"]),
             "options": map_of(any_of(BOOLEAN, NUMBER, STRING, list_of(STRING))),
+            "element_type": offered(*ELEMENT_TYPES),
             "entry": entry(passes),
             "edit": edit(passes),
         },

@@ -115,16 +115,19 @@ void Config::SetMkldnnCacheCapacity(int /*capacity*/) {
 
 void Config::EnableUseGpu(uint64_t pool_mb, int device_id, Precision precision) {
   core_.SetTarget("cuda");
-  gpu_ = true;
   core_.settings().device = device_id;
   SetPrecision(precision);
   if (pool_mb > 0) NoEffect("EnableUseGpu's pool size", "the arena is as large as the model needs");
 }
 
+bool Config::use_gpu() const {
+  return std::ranges::count(core_.pipeline().target_stages, "ir_params_sync_among_devices_pass") > 0;
+}
+
 void Config::DisableGpu() {
   if (use_gpu()) core_.settings().precision.clear();
   core_.SetTarget("cpu");
-  gpu_ = tensorrt_ = false;
+  tensorrt_ = false;
 }
 
 void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/,
@@ -132,7 +135,6 @@ void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/,
                                   bool /*use_static*/, bool /*use_calib_mode*/,
                                   bool /*use_cuda_graph*/) {
   core_.SetTarget("cuda");
-  gpu_ = true;
   tensorrt_ = true;
   SetPrecision(precision);
   core_.logger().Warn(

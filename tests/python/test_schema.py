@@ -76,7 +76,7 @@ def test_the_committed_schema_is_current(tenon):
 
 def test_it_has_every_key_that_the_reader_allows():
     sources = "".join(path.read_text() for path in (ROOT / "pass_builder").rglob("*.cc"))
-    lists = re.findall(r"AllowKeys\(\s*\{(.*?)\}\)", sources, re.S)
+    lists = re.findall(r"(?:AllowKeys\(|keys =)\s*\{(.*?)\}", sources, re.S)
     allowed = set(re.findall(r'"([^"]+)"', "".join(lists)))
     described = set()
 

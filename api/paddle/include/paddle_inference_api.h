@@ -77,7 +77,7 @@ class Config {
   // Selects the CUDA backend.
   void EnableUseGpu(uint64_t pool_mb, int device_id = 0, Precision precision = Precision::kFloat32);
   void DisableGpu();
-  bool use_gpu() const { return gpu_; }
+  bool use_gpu() const;
   int gpu_device_id() const { return core_.settings().device; }
   // A cudaStream_t.
   void SetExecStream(void* stream) { stream_ = stream; }
@@ -86,7 +86,6 @@ class Config {
                             int min_subgraph_size = 3, Precision precision = Precision::kFloat32,
                             bool use_static = false, bool use_calib_mode = true,
                             bool use_cuda_graph = false);
-  bool gpu_ = false;
   bool tensorrt_engine_enabled() const { return tensorrt_; }
   void SetTRTDynamicShapeInfo(const ShapeMap& min, const ShapeMap& max, const ShapeMap& opt,
                               bool disable_plugin_fp16 = false);

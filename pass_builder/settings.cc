@@ -1,0 +1,51 @@
+#include "pass_builder/settings.h"
+
+#include <llvm/Support/FileSystem.h>
+#include <llvm/Support/Path.h>
+
+#include <algorithm>
+
+#include "pass_builder/setting_kinds.h"
+
+namespace tenon {
+
+const std::vector<Setting>& AllSettings() {
+  using namespace setting_kinds;
+  using enum SettingGroup;
+  static const std::vector<Setting> kSettings = {
+      Row("inputs", kSurgery, &Surgery::inputs, Names(), "A,B", "Cut the graph: these tensors become its inputs"),
+      Row("outputs", kSurgery, &Surgery::outputs, Names(), "A,B", "Cut the graph: these tensors become its outputs"),
+      Row("shape", kSurgery, &Surgery::shapes, ByName<Sizes>(), "NAME=batch,3,224,224", "Fix or free an input's sizes"),
+      Row("batch_axis", kSurgery, &Surgery::batch_axes, ByName<AxisOrNone>(), "NAME=AXIS|none", "Say which axis of an input or output lists its samples"),
+      Row("dim", kSurgery, &Surgery::dims, ByName<Whole>{{"a size", 0}}, "SYMBOL=N", "Bind a symbol everywhere"),
+      Row("type", kSurgery, &Surgery::types, ByName<ElementType>(), "NAME=int32", "Change an input's or output's element type"),
+      Row("const", kSurgery, &Surgery::constants, ByName<TensorText>(), "NAME=VALUE", "Make an input a constant: 1.5, true, 1,2,3 or FILE.npy"),
+      Row("const_defaults", kSurgery, &Surgery::constant_defaults, Switch(), "", "Make constants of the inputs that have initializers"),
+      Row("rename", kSurgery, &Surgery::renames, ByName<Text>(), "OLD=NEW", "Rename an input or output"),
+      Row("opset", kPipeline, &JobSettings::opset, Whole("an opset", 1, 1000), "N", "Write this opset"),
+      Row("external_data", kPipeline, &JobSettings::external_data, Switch(), "", "Write weights to a file beside the model"),
+      Row("precision", kPipeline, &JobSettings::precision, Choice({"fp32", "fp16", "bf16"}), "fp32|fp16|bf16", "Compute in this type where it is safe"),
+      Row("calibration", kPipeline, &JobSettings::calibration, Path(), "FILE", "Typical inputs (.npz), for a precision and for accelerators' ranges"),
+      Row("weights", kModel, &JobSettings::weights, Path(), "FILE", "The .caffemodel or Paddle parameter file, if its name does not follow from the model's"),
+      Row("device", kPipeline, &JobSettings::device, Whole("a number", 0, 1024), "N", "Which of the target's devices to run on"),
+      Row("host", kPipeline, &JobSettings::host_nodes, Names(), "A,B", "Keep these nodes off the device"),
+      Row("threads", kSurgery, &JobSettings::threads, Whole("a number", 0, 1024), "N", "How many threads to run on; 0, the default, for one per core"),
+      Row("debug", kPipeline, &JobSettings::debug_dir, Path(), "FOLDER", "Draw the graph after each pass, into this folder"),
+  };
+  return kSettings;
+}
+
+std::string FlagFor(std::string key) {
+  std::ranges::replace(key, '_', '-');
+  return "--" + key;
+}
+
+std::string ResolvePath(const std::string& written, const std::string& folder) {
+  llvm::SmallString<256> path(llvm::sys::path::is_absolute(written) ? "" : folder);
+  llvm::sys::path::append(path, written);
+  (void)llvm::sys::fs::make_absolute(path);
+  llvm::sys::path::remove_dots(path);
+  return std::string(path);
+}
+
+}  // namespace tenon
