@@ -5,8 +5,16 @@ package(default_visibility = ["//bazel:above_analysis"])
 
 tenon_library(
     name = "job",
-    srcs = ["job.cc", "registry.cc", "target_def.cc"],
-    hdrs = ["job.h", "registry.h", "target_def.h"],
+    srcs = [
+        "job.cc",
+        "registry.cc",
+        "target_def.cc",
+    ],
+    hdrs = [
+        "job.h",
+        "registry.h",
+        "target_def.h",
+    ],
     implementation_deps = ["//formats/onnx"],
     deps = [
         "//pass_builder",
@@ -16,11 +24,14 @@ tenon_library(
 
 tenon_library(
     name = "analysis",
-    srcs = glob(["*_pass.cc"]) + ["importers.cc", "model_format.cc"],
+    srcs = glob(["*_pass.cc"]) + [
+        "importers.cc",
+        "model_format.cc",
+    ],
     hdrs = [
         "analysis_passes.h",
         "importers.h",
-"model_format.h",
+        "model_format.h",
     ],
     implementation_deps = [
         ":table",

@@ -88,19 +88,19 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
 }
 
 std::unique_ptr<Model> ReadOnnx(Job& job) {
-    if (!job.settings.weights.empty()) {
-      throw InvalidArgument("an ONNX model names its own weights")
-          .WithHint("--weights is for Paddle and Caffe models.");
-    }
-    std::unique_ptr<Model> model = job.model_bytes
-                                       ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
-                                       : ImportOnnx(job.model_path, job.registry->ops());
-    if (job.wants_program && RepeatsSizeNames(model->graph())) {
-      job.source = [kept = std::shared_ptr<const Model>(model->Clone())](const ImportOptions&) {
-        return kept->Clone();
-      };
-    }
-    return model;
+  if (!job.settings.weights.empty()) {
+    throw InvalidArgument("an ONNX model names its own weights")
+        .WithHint("--weights is for Paddle and Caffe models.");
+  }
+  std::unique_ptr<Model> model = job.model_bytes
+                                     ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
+                                     : ImportOnnx(job.model_path, job.registry->ops());
+  if (job.wants_program && RepeatsSizeNames(model->graph())) {
+    job.source = [kept = std::shared_ptr<const Model>(model->Clone())](const ImportOptions&) {
+      return kept->Clone();
+    };
+  }
+  return model;
 }
 
 // Paddle and Caffe, and any model that is built again for other sizes.
@@ -128,7 +128,9 @@ std::unique_ptr<Model> ReadAtSizes(Job& job) {
 
 void AddImporters(Registry& registry) {
   registry.AddImporter({[](const Job&) { return true; }, ReadOnnx});
-  registry.AddImporter({[](const Job& job) { return job.source || FormatOf(job) != ModelFormat::kOnnx; }, ReadAtSizes});
+  registry.AddImporter(
+      {[](const Job& job) { return job.source || FormatOf(job) != ModelFormat::kOnnx; },
+       ReadAtSizes});
 }
 
 }  // namespace tenon

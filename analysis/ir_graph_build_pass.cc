@@ -54,7 +54,7 @@ void ReportRejections(const Graph& graph, const Logger& logger) {
 AnalysisPass IrGraphBuildPass() {
   return {"ir_graph_build_pass", "Reads the model into the graph IR, and types it.", [](Job& job) {
             job.model = Import(job);
-job.model->info().target_operators = job.environment.target.operators;
+            job.model->info().target_operators = job.environment.target.operators;
             ReportRejections(job.model->graph(), job.environment.logger);
             job.report.nodes_before = job.report.nodes_after = CountNodes(job.model->graph());
           }};

@@ -101,7 +101,8 @@ class Bisector {
  private:
   void Export(const Model& model, const std::string& path) const {
     const JobSettings& settings = job_.settings;
-    ExportOnnx(model, path, {settings.opset, job_.environment.target.keeps_fusions, settings.external_data});
+    ExportOnnx(model, path,
+               {settings.opset, job_.environment.target.keeps_fusions, settings.external_data});
   }
 
   std::vector<ModelJudge> Judges() const {

@@ -1,5 +1,14 @@
 #include "api/builtins.h"
 
+#include "analysis/analysis_passes.h"
+#include "analysis/importers.h"
+#include "api/check.h"
+#include "api/feeds.h"
+#include "backends/accelerator/accelerator_target.h"
+#include "backends/cpu/cpu_backend.h"
+#include "backends/cpu/cpu_target.h"
+#include "backends/gpu/gpu_target.h"
+#include "backends/onnx/onnx_target.h"
 #include "eval/control/control_kernels.h"
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
@@ -20,15 +29,6 @@
 #include "passes/recurrent/recurrent_passes.h"
 #include "passes/transformer/transformer_passes.h"
 #include "passes/weights/weights_passes.h"
-#include "analysis/analysis_passes.h"
-#include "analysis/importers.h"
-#include "api/check.h"
-#include "api/feeds.h"
-#include "backends/accelerator/accelerator_target.h"
-#include "backends/cpu/cpu_backend.h"
-#include "backends/cpu/cpu_target.h"
-#include "backends/gpu/gpu_target.h"
-#include "backends/onnx/onnx_target.h"
 #include "runtime/executor.h"
 
 namespace tenon {
@@ -91,8 +91,8 @@ const std::shared_ptr<const Registry>& Builtins() {
 
 ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
   return [=](const Model& model, const NamedTensors& feeds, const ValueObserver& observer) {
-    Executor executor(std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()}, evaluator,
-                                                ProgramOptions{.threads = threads}));
+    Executor executor(std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()},
+                                                evaluator, ProgramOptions{.threads = threads}));
     return executor.Run(OrderInputs(model.graph(), feeds), {.observer = observer});
   };
 }

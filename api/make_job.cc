@@ -50,8 +50,10 @@ void CheckMentions(const Pipeline& pipeline, const Registry& registry, const Pas
   for (const Mention& mention : pipeline.mentions) {
     try {
       if (!mention.analysis) {
-        if (registry.analysis_passes().contains(mention.entry.name) && !registry.passes().Find(mention.entry.name)) {
-          throw InvalidArgument("'{}' is an analysis pass, and this is the list of IR passes", mention.entry.name)
+        if (registry.analysis_passes().contains(mention.entry.name) &&
+            !registry.passes().Find(mention.entry.name)) {
+          throw InvalidArgument("'{}' is an analysis pass, and this is the list of IR passes",
+                                mention.entry.name)
               .WithHint(R"(Add it with "append_analysis", or list it under "analysis_passes".)");
         }
         manager.Validate(WithoutPaddleNames({mention.entry}, registry.passes(), silent));
@@ -89,7 +91,8 @@ void ApplyPrecision(const JobSettings& settings, const TargetDef& target, PassBu
       (listed || !builder.GetAllDeletedPasses().contains(pass))) {
     if (!listed)
       builder.InsertPass(
-          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()), pass);
+          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()),
+          pass);
     builder.SetOption(pass, "precision", settings.precision);
   } else if (!listed) {
     return;
@@ -132,7 +135,8 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   for (const std::string& path : pipeline.files) job.files->AddInput(path);
   job.files->AddInput(settings.calibration);
   job.registry = MakeRegistry(config);
-  const TargetDef target = job.registry->GetTarget(pipeline.target.empty() ? default_target : pipeline.target);
+  const TargetDef target =
+      job.registry->GetTarget(pipeline.target.empty() ? default_target : pipeline.target);
   if (pipeline.target.empty()) pipeline.SetTarget(default_target, target.passes(), target.stages());
   ApplyPrecision(settings, target, pipeline.builder);
 

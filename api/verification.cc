@@ -10,10 +10,10 @@
 #include "analysis/checks/scratch_folder.h"
 #include "api/builtins.h"
 #include "api/feeds.h"
-#include "facts/calibration.h"
-#include "formats/onnx/import.h"
 #include "backends/accelerator/accelerator.h"
 #include "backends/cpu/cpu_backend.h"
+#include "facts/calibration.h"
+#include "formats/onnx/import.h"
 #include "ops/verifier.h"
 #include "rewrite/rewriter.h"
 #include "runtime/executor.h"
@@ -210,7 +210,8 @@ double Verification::Save(const PartitionedModel& model, const std::string& fold
     const Graph& whole = model.model().graph();
     std::vector<std::shared_ptr<const Program>> chain;
     for (const std::string& path : paths)
-      chain.push_back(ProgramOf(job_, ImportOnnx(path, job_.registry->ops()), std::vector{MakeCpuBackend()}));
+      chain.push_back(
+          ProgramOf(job_, ImportOnnx(path, job_.registry->ops()), std::vector{MakeCpuBackend()}));
     max_error = Expect(oracle_->Judge(
         whole, [&](const NamedTensors& inputs) { return RunChain(chain, whole, inputs); }));
     // In one piece, so that what the chip loses is followed from part to part.

@@ -3,11 +3,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "api/builtins.h"
 #include "api/version.h"
+#include "pass_builder/settings.h"
 #include "support/errors.h"
 #include "support/text.h"
-#include "pass_builder/settings.h"
-#include "api/builtins.h"
 
 namespace tenon::cli {
 namespace {
@@ -39,9 +39,8 @@ class Command {
 
   Command& Pipeline() {
     const std::string group = "Pipeline";
-    app_.add_option(
-            "--target", a_.target,
-            Join(Builtins()->TargetNames()) + ", a plugin's, or the path of a profile")
+    app_.add_option("--target", a_.target,
+                    Join(Builtins()->TargetNames()) + ", a plugin's, or the path of a profile")
         ->group(group);
     app_.add_option("--pipeline", a_.pipeline, "A pipeline file; flags apply on top of it")
         ->group(group);
@@ -89,23 +88,27 @@ class Command {
     const std::string flag = FlagFor(setting.key);
     if (setting.form == FlagForm::kSwitch)
       return app_.add_flag_callback(flag, [=] { keep({"true"}); }, setting.doc);
-    CLI::Option* option = app_.add_option_function<std::vector<std::string>>(flag, keep, setting.doc)
-            ->allow_extra_args(false)->type_name(setting.example);
+    CLI::Option* option =
+        app_.add_option_function<std::vector<std::string>>(flag, keep, setting.doc)
+            ->allow_extra_args(false)
+            ->type_name(setting.example);
     if (setting.form == FlagForm::kList) return option->delimiter(',');
     if (setting.form == FlagForm::kPairs) {
       return option->check([&setting](const std::string& text) {
         return text.find('=') == std::string::npos ? "expected " + setting.example : "";
       });
     }
-    return option->expected(1)->multi_option_policy(CLI::MultiOptionPolicy::Throw)->check([&setting, flag](const std::string& text) -> std::string {
-      try {
-        JobSettings trial;
-        setting.parse({text}, trial);
-        return "";
-      } catch (const Error& error) {
-        return error.summary().substr(flag.size() + 2);  // CLI11 names the flag itself.
-      }
-    });
+    return option->expected(1)
+        ->multi_option_policy(CLI::MultiOptionPolicy::Throw)
+        ->check([&setting, flag](const std::string& text) -> std::string {
+          try {
+            JobSettings trial;
+            setting.parse({text}, trial);
+            return "";
+          } catch (const Error& error) {
+            return error.summary().substr(flag.size() + 2);  // CLI11 names the flag itself.
+          }
+        });
   }
 
   CLI::Option* List(const std::string& flag, std::vector<std::string>& values,

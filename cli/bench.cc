@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "api/feeds.h"
+#include "backends/accelerator/accelerator.h"
+#include "backends/cpu/cpu_backend.h"
 #include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
@@ -8,13 +10,11 @@
 #include "cli/report_writer.h"
 #include "cli/roofline.h"
 #include "formats/npz/npz.h"
-#include "backends/accelerator/accelerator.h"
 #include "runtime/executor.h"
 #include "runtime/threads.h"
 #include "support/errors.h"
 #include "support/stopwatch.h"
 #include "support/text.h"
-#include "backends/cpu/cpu_backend.h"
 
 namespace tenon::cli {
 namespace {

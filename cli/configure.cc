@@ -6,8 +6,8 @@
 #include "api/feeds.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "support/errors.h"
 #include "pass_builder/settings.h"
+#include "support/errors.h"
 
 namespace tenon::cli {
 namespace {
@@ -63,7 +63,8 @@ Job MakeJob(const Arguments& arguments, const std::string& default_target) {
 std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
   const bool wants_passes = !arguments.target.empty() || !arguments.pipeline.empty() ||
                             !arguments.passes.empty() || !arguments.skip.empty() ||
-                            arguments.settings.contains("debug") || arguments.settings.contains("precision");
+                            arguments.settings.contains("debug") ||
+                            arguments.settings.contains("precision");
   if (!wants_passes) return ReadModel(MakeConfig(arguments, "onnx"));
   Job job = MakeJob(arguments, "onnx");
   PreviewProgram(job);

@@ -39,7 +39,8 @@ std::shared_ptr<JobFiles> FilesOf(const Arguments& arguments) {
   if (command == "opt") {
     files->SetModelOutput(output);
     files->AddOutput(output, FileRole::kModel);
-    if (arguments.settings.contains("external_data")) files->AddOutput(output + ".data", FileRole::kExternalData);
+    if (arguments.settings.contains("external_data"))
+      files->AddOutput(output + ".data", FileRole::kExternalData);
   } else if (command == "partition") {
     files->AddOutput(output + "/manifest.json", FileRole::kOutput);
   } else if (command != "bisect" && !output.empty()) {

@@ -42,8 +42,7 @@ std::string BeforeAndAfter(Census before, Census after) {
   Rows rows = {{"", "before", "after"}};
   for (const auto& [op, count] : before.nodes)
     rows.push_back({op, Format("{}", count), Format("{}", after.nodes[op])});
-  rows.push_back(
-      {"all nodes", Format("{}", before.NodeCount()), Format("{}", after.NodeCount())});
+  rows.push_back({"all nodes", Format("{}", before.NodeCount()), Format("{}", after.NodeCount())});
   rows.push_back({"weights", FormatBytes(before.weight_bytes), FormatBytes(after.weight_bytes)});
   if (after.defaults == 0) return Table(rows, "lrr");
   return Table(rows, "lrr") + Format(

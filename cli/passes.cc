@@ -1,9 +1,9 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
+#include "pass_builder/settings.h"
 #include "support/errors.h"
 #include "support/text.h"
-#include "pass_builder/settings.h"
 
 namespace tenon::cli {
 namespace {

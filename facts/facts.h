@@ -47,7 +47,8 @@ class Facts {
 
   // Drops all that was worked out before the last edit. The pass manager calls it between passes.
   void DropStale() {
-    std::erase_if(entries_, [&](const auto& entry) { return entry.second.revision != model_.revision(); });
+    std::erase_if(entries_,
+                  [&](const auto& entry) { return entry.second.revision != model_.revision(); });
   }
 
   const Model& model() const { return model_; }

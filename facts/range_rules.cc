@@ -88,7 +88,8 @@ Values RangeSources(const Value& result) {
     return {node.body("then_branch").outputs()[result.index()],
             node.body("else_branch").outputs()[result.index()]};
   }
-  const bool has_rule = Has(node, Trait::kReshapes) || Def(node).Find<RangeRule>() || range_rules::Rules().contains(node.op().id);
+  const bool has_rule = Has(node, Trait::kReshapes) || Def(node).Find<RangeRule>() ||
+                        range_rules::Rules().contains(node.op().id);
   return has_rule ? node.inputs() : Values{};
 }
 
@@ -96,7 +97,8 @@ Interval RangeByRule(const Value& result, const RangeOf& range_of) {
   const Node& node = *result.producer();
   if (Has(node, Trait::kOpaque)) return {};
   if (Has(node, Trait::kReshapes)) return range_of(*node.input(0));
-  if (const auto* own = Def(node).Find<RangeRule>()) return own->range({node, result.index(), range_of});
+  if (const auto* own = Def(node).Find<RangeRule>())
+    return own->range({node, result.index(), range_of});
   const auto rule = range_rules::Rules().find(node.op().id);
   if (rule == range_rules::Rules().end()) return {};
   return rule->second({node, result.index(), range_of});

@@ -150,7 +150,9 @@ void AddElementwiseRules(Table& table) {
     return Rectified(in[0], Clamp(in[0], kNonPositive) * in[1]);
   };
   table["Elu"] = [=](const OperandRanges& in) { return Elu(in[0], in.Attr("alpha"), kOne); };
-  table["Celu"] = [](const OperandRanges& in) { return Elu(in[0], in.Attr("alpha"), in.Attr("alpha")); };
+  table["Celu"] = [](const OperandRanges& in) {
+    return Elu(in[0], in.Attr("alpha"), in.Attr("alpha"));
+  };
   table["Selu"] = [=](const OperandRanges& in) {
     return in.Attr("gamma") * Elu(in[0], in.Attr("alpha"), kOne);
   };

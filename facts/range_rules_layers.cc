@@ -48,7 +48,8 @@ Interval WeightedSums(const Interval& x, const Tensor& weights, int64_t terms, i
 
 // Of the sums, along `axis` of operand `w` and all axes after it up to `end`, of its products with
 // numbers in `x`.
-Interval Contraction(const OperandRanges& in, const Interval& x, size_t w, int64_t axis, int64_t end) {
+Interval Contraction(const OperandRanges& in, const Interval& x, size_t w, int64_t axis,
+                     int64_t end) {
   const Value& weights = *in.node.input(w);
   if (weights.rank() < 1 || x == Interval{}) return {};
   const Dim columns = SizeFrom(weights, end);

@@ -15,7 +15,9 @@ PassList Passes(std::initializer_list<const char*> names) {
   return list;
 }
 
-PassList Opening() { return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup(); }
+PassList Opening() {
+  return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup();
+}
 
 // Folding and clean-up feed one another, so they repeat.
 PassList Cleanup() {
@@ -66,7 +68,9 @@ PassList WeightFolding() {
                  "conv_affine_fuse_pass", "matmul_affine_fuse_pass"});
 }
 
-PassList Simplification() { return Chains() + WeightFolding() + Passes({"fc_fuse_pass"}) + Chains(); }
+PassList Simplification() {
+  return Chains() + WeightFolding() + Passes({"fc_fuse_pass"}) + Chains();
+}
 
 // attention_lstm_fuse_pass looks again, now that weights are folded and branches decided.
 PassList Recurrent() {

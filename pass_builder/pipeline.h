@@ -56,8 +56,8 @@ struct Pipeline {
 bool IsTargetFile(const std::string& target);
 
 // Applies the text of a pipeline file on top of `pipeline`. Errors call it `name`, and paths are
-// relative to that. `set_target` is called once the file's plugins are listed, since one of them may
-// define the target. A `target` that is not empty outranks the file's.
+// relative to that. `set_target` is called once the file's plugins are listed, since one of them
+// may define the target. A `target` that is not empty outranks the file's.
 void ReadPipeline(const std::string& text, const std::string& name, const std::string& target,
                   const std::function<void(const std::string&)>& set_target, Pipeline& pipeline);
 

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "pass_builder/pipeline.h"
+#include "pass_builder/settings.h"
 #include "support/errors.h"
 #include "support/json_reader.h"
-#include "pass_builder/settings.h"
 
 namespace tenon {
 namespace {
@@ -43,7 +43,8 @@ class PipelineReader {
       throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
                           version->place(), kVersion, version->Int());
     }
-    std::vector<std::string> keys = {"$schema", "version", "target", "passes", "analysis_passes", "edits", "rules", "plugins"};
+    std::vector<std::string> keys = {"$schema",         "version", "target", "passes",
+                                     "analysis_passes", "edits",   "rules",  "plugins"};
     for (const Setting& setting : AllSettings()) keys.push_back(setting.key);
     file.AllowKeys(keys);
     if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
@@ -63,7 +64,8 @@ class PipelineReader {
     if (file.Find("debug")) builder_.TurnOnDebug();
     if (const auto rules = file.Find("rules")) ReadRules(*rules);
     for (const Setting& setting : AllSettings()) {
-      if (const auto json = file.Find(setting.key)) setting.read(*json, folder_, pipeline_.settings);
+      if (const auto json = file.Find(setting.key))
+        setting.read(*json, folder_, pipeline_.settings);
     }
   }
 
@@ -191,7 +193,8 @@ void Pipeline::SetTarget(const std::string& name, const PassList& passes,
   target = name;
   if (stages == target_stages) return;
   std::vector<std::string> list = builder.AnalysisPasses();
-  for (const std::string& stage : llvm::concat<const std::string>(std::as_const(target_stages), stages))
+  for (const std::string& stage :
+       llvm::concat<const std::string>(std::as_const(target_stages), stages))
     std::erase(list, stage);
   if (const auto at = std::ranges::find(list, "ir_analysis_pass"); at != list.end())
     list.insert(at + 1, stages.begin(), stages.end());

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "pass_builder/pipeline.h"
-#include "support/json_reader.h"
 #include "pass_builder/settings.h"
+#include "support/json_reader.h"
 
 namespace tenon {
 namespace {
@@ -41,7 +41,8 @@ std::string PipelineJson(const Pipeline& pipeline) {
   }
   for (const PluginPath& plugin : pipeline.plugins) file["plugins"].push_back(plugin.path);
   for (const Setting& setting : AllSettings()) {
-    if (Json json = setting.write(pipeline.settings); !json.is_null()) file[setting.key] = std::move(json);
+    if (Json json = setting.write(pipeline.settings); !json.is_null())
+      file[setting.key] = std::move(json);
   }
   return file.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + "\n";
 }

@@ -51,7 +51,9 @@ struct Whole : Text {
     if (highest != INT64_MAX) schema["maximum"] = highest;
     return schema;
   }
-  int64_t Read(const JsonReader& json, const std::string&) const { return json.Int(lowest, highest); }
+  int64_t Read(const JsonReader& json, const std::string&) const {
+    return json.Int(lowest, highest);
+  }
   int64_t Parse(const std::string& text, const std::string& place) const {
     int64_t number = 0;
     if (llvm::to_integer(text, number, 10) && lowest <= number && number <= highest) return number;
@@ -111,8 +113,12 @@ struct AxisOrNone {
 struct ElementType {
   // The schema of pipeline files defines it, for its rules too.
   static Json Schema() { return {{"$ref", "#/definitions/element_type"}}; }
-  static DType Read(const JsonReader& json, const std::string&) { return Parse(json.String(), json.place()); }
-  static DType Parse(const std::string& text, const std::string& place) { return DTypeFromName(text, place); }
+  static DType Read(const JsonReader& json, const std::string&) {
+    return Parse(json.String(), json.place());
+  }
+  static DType Parse(const std::string& text, const std::string& place) {
+    return DTypeFromName(text, place);
+  }
   static Json Write(DType dtype) { return ToString(dtype); }
 };
 
@@ -149,7 +155,8 @@ auto& FieldOf(Settings& settings, T Surgery::* field) {
 
 // A row of the table. Values by name are added to those that are set; any other replaces the last.
 template <typename Owner, typename T, typename Kind>
-Setting Row(const char* key, SettingGroup group, T Owner::* field, Kind kind, const char* example, const char* doc) {
+Setting Row(const char* key, SettingGroup group, T Owner::* field, Kind kind, const char* example,
+            const char* doc) {
   Setting row = {key, group, doc, Kind::kForm, example, [=] { return kind.Schema(); }, {}, {}, {}};
   row.read = [=](const JsonReader& json, const std::string& folder, JobSettings& settings) {
     if constexpr (Kind::kForm == FlagForm::kPairs) {
@@ -164,7 +171,8 @@ Setting Row(const char* key, SettingGroup group, T Owner::* field, Kind kind, co
       for (const std::string& pair : values) {
         // A tensor's name may hold a '=', but what is given to it does not.
         const auto [name, text] = llvm::StringRef(pair).rsplit('=');
-        FieldOf(settings, field)[name.str()] = kind.each.Parse(text.str(), FlagFor(key) + " " + pair);
+        FieldOf(settings, field)[name.str()] =
+            kind.each.Parse(text.str(), FlagFor(key) + " " + pair);
       }
     } else if constexpr (Kind::kForm == FlagForm::kList) {
       FieldOf(settings, field) = values;

@@ -21,7 +21,8 @@ enum class FlagForm : std::uint8_t {
   kPairs  // NAME=VALUE, once for each name.
 };
 
-// Which commands take a flag: those that read a model, that change its interface, or that run passes.
+// Which commands take a flag: those that read a model, that change its interface, or that run
+// passes.
 enum class SettingGroup : std::uint8_t { kModel, kSurgery, kPipeline };
 
 struct Setting {

@@ -12,7 +12,8 @@ namespace tenon {
 PassContext::PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment,
                          const Options& options, const PreviousPass& previous, size_t occurrence,
                          MissHandler on_miss)
-    : rewriter_(rewriter), facts_(facts),
+    : rewriter_(rewriter),
+      facts_(facts),
       environment_(environment),
       options_(options),
       previous_(previous),

@@ -42,8 +42,9 @@ class PassContext {
  public:
   using MissHandler = std::function<void(const Node&, const std::string&, const std::string&)>;
 
-  PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment, const Options& options,
-              const PreviousPass& previous, size_t occurrence, MissHandler on_miss);
+  PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment,
+              const Options& options, const PreviousPass& previous, size_t occurrence,
+              MissHandler on_miss);
 
   const Model& model() const { return rewriter_.model(); }
   Rewriter& rewriter() const { return rewriter_; }

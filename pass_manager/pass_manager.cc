@@ -13,7 +13,8 @@ namespace tenon {
 // One run of one list.
 class PassManager::Loop {
  public:
-  Loop(const PassManager& manager, Model& model) : manager_(manager), model_(model), facts_(manager.environment_.FactsOf(model)) {
+  Loop(const PassManager& manager, Model& model)
+      : manager_(manager), model_(model), facts_(manager.environment_.FactsOf(model)) {
     report_.nodes_before = report_.nodes_after = CountNodes(model.graph());
   }
 
@@ -80,7 +81,8 @@ class PassManager::Loop {
       };
     }
     const Options options = pass.ResolveOptions(entry.options);
-    PassContext context(rewriter, facts_, manager_.environment_, options, previous_, occurrence, on_miss);
+    PassContext context(rewriter, facts_, manager_.environment_, options, previous_, occurrence,
+                        on_miss);
     const uint64_t revision = model_.revision();
     try {
       pass.Run(context);

@@ -75,9 +75,7 @@ void BindConfig(nb::module_& module) {
       .def("_set_log", SetLog)
       .def("_load_pipeline", [](Config& self, const std::string& path) { self.LoadPipeline(path); })
       .def("_apply",
-           [](Config& self, const std::string& json) {
-             self.LoadPipelineText(json, "settings");
-           })
+           [](Config& self, const std::string& json) { self.LoadPipelineText(json, "settings"); })
       .def("pass_builder", nb::overload_cast<>(&Config::pass_builder),
            nb::rv_policy::reference_internal)
       .def("pipeline_json", &Config::PipelineJson, "The job as a pipeline file.")

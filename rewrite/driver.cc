@@ -22,7 +22,8 @@ constexpr uint64_t kSpareRewrites = 1000;
 // Sweeps the graph in order, following up each rewrite at once, until no rule fits anywhere.
 class Driver {
  public:
-  Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator, Facts& facts)
+  Driver(const Rules& rules, Rewriter& rewriter, const Target& target, const Evaluator& evaluator,
+         Facts& facts)
       : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator), facts_(facts) {}
 
   void Run(const MissHandler& on_miss) {

@@ -25,7 +25,8 @@ bool OpNames::Accepts(const Operator& op) const {
                      [&](Trait trait) { return static_cast<const OpDef&>(op).Has(trait); });
 }
 
-Match::Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator, Facts& facts)
+Match::Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator,
+             Facts& facts)
     : rule_(rule),
       root_(root),
       target_(target),

@@ -19,10 +19,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "facts/facts.h"
 #include "rewrite/rewriter.h"
 #include "rewrite/target.h"
 #include "support/verdict.h"
-#include "facts/facts.h"
 
 namespace tenon {
 
@@ -73,7 +73,8 @@ using Condition = std::function<Verdict(const Match&)>;
 // One way in which a rule's pattern lies on the graph.
 class Match {
  public:
-  Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator, Facts& facts);
+  Match(const Rule& rule, Node& root, const Target& target, const Evaluator& evaluator,
+        Facts& facts);
   Match(const Match&) = delete;
   Match& operator=(const Match&) = delete;
   ~Match();

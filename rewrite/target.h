@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "ir/model.h"
-#include "support/verdict.h"
 #include "support/type_map.h"
+#include "support/verdict.h"
 
 namespace tenon {
 

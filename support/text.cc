@@ -49,11 +49,13 @@ std::string DidYouMean(std::string_view name, std::span<const std::string> candi
   }
   // A slip of the keys, or a name that is given only in part.
   const bool is_part = wanted.size() > 3 && llvm::StringRef(*nearest).contains_insensitive(wanted);
-  if (is_part || least <= (wanted.size() + 4) / 4) return Format("Did you mean '{}'?", Printable(*nearest));
+  if (is_part || least <= (wanted.size() + 4) / 4)
+    return Format("Did you mean '{}'?", Printable(*nearest));
   constexpr size_t kMaxListed = 100;
   const size_t listed = std::min(candidates.size(), kMaxListed);
-  return Format("The choices are: {}{}.", Printable(Join(candidates.first(listed))),
-                listed < candidates.size() ? Format(", and {} more", candidates.size() - listed) : "");
+  return Format(
+      "The choices are: {}{}.", Printable(Join(candidates.first(listed))),
+      listed < candidates.size() ? Format(", and {} more", candidates.size() - listed) : "");
 }
 
 std::string SafeFileName(std::string_view name) {

@@ -144,13 +144,14 @@ def keys(listing: Schema) -> dict[str, Schema]:
     return {
         "$schema": STRING,
         "version": {"const": 1},
-        "target": said(
-            "A target, or the path of a profile.", offered(*listing["targets"])),
+        "target": said("A target, or the path of a profile.", offered(*listing["targets"])),
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),
         "edits": said("Changes to the lists, in order.", list_of(ref("edit"))),
         "rules": said("Each defines a pass, which runs where a list names it.", list_of(rule())),
-        "plugins": said("Shared libraries that add passes, operators and targets.", list_of(STRING)),
+        "plugins": said(
+            "Shared libraries that add passes, operators and targets.", list_of(STRING)
+        ),
         **listing["settings"],
     }
 

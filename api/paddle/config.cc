@@ -121,7 +121,8 @@ void Config::EnableUseGpu(uint64_t pool_mb, int device_id, Precision precision) 
 }
 
 bool Config::use_gpu() const {
-  return std::ranges::count(core_.pipeline().target_stages, "ir_params_sync_among_devices_pass") > 0;
+  return std::ranges::count(core_.pipeline().target_stages, "ir_params_sync_among_devices_pass") >
+         0;
 }
 
 void Config::DisableGpu() {

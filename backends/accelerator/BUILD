@@ -20,7 +20,10 @@ tenon_library(
     name = "accelerator",
     srcs = glob(
         ["*.cc"],
-        exclude = ["accelerator_target.cc", "rounding.cc"],
+        exclude = [
+            "accelerator_target.cc",
+            "rounding.cc",
+        ],
     ),
     hdrs = glob(
         ["*.h"],
@@ -48,6 +51,11 @@ tenon_library(
     name = "target",
     srcs = ["accelerator_target.cc"],
     hdrs = ["accelerator_target.h"],
-    implementation_deps = [":accelerator", "//analysis:job", "//backends/accelerator/legalize", "//backends/cpu"],
+    implementation_deps = [
+        ":accelerator",
+        "//analysis:job",
+        "//backends/accelerator/legalize",
+        "//backends/cpu",
+    ],
     visibility = ["//bazel:above_backends"],
 )

@@ -38,7 +38,11 @@ PassList Portable(const Profile& profile) {
   return Opening() +
          Passes({"layer_norm_fuse_pass", "rms_norm_fuse_pass", "group_norm_fuse_pass",
                  "gelu_fuse_pass"}) +
-         WithFusions(profile, {{"Swish", "silu_fuse_pass"}, {"HardSwish", "hard_swish_fuse_pass"}, {"Mish", "mish_fuse_pass"}}, Chains()) +
+         WithFusions(profile,
+                     {{"Swish", "silu_fuse_pass"},
+                      {"HardSwish", "hard_swish_fuse_pass"},
+                      {"Mish", "mish_fuse_pass"}},
+                     Chains()) +
          WeightFolding() + WithFusions(profile, {{"Gemm", "fc_fuse_pass"}}, Cleanup());
 }
 
@@ -84,7 +88,8 @@ PassList ListFor(const Profile& profile) {
 std::vector<std::shared_ptr<const Backend>> Simulate(const Job& job) {
   // It is read only if a limit needs it, but a wrong path is an error in any case.
   if (!job.settings.calibration.empty()) MapFile(job.settings.calibration);
-  return MakeSimulatedBackends(AcceleratorOf(job.environment), MakeCpuBackend(), job.environment.evaluator);
+  return MakeSimulatedBackends(AcceleratorOf(job.environment), MakeCpuBackend(),
+                               job.environment.evaluator);
 }
 
 std::optional<TargetDef> ProfileTarget(const std::string& name) {
@@ -94,7 +99,11 @@ std::optional<TargetDef> ProfileTarget(const std::string& name) {
   for (const auto& [op, limits] : profile->operators) {
     if (llvm::is_contained(op, '.')) target.Has(op);
   }
-  return target.Passes(ListFor(*profile)).With(profile).RunsOnAll(Simulate).WritesNoFunctions().Host("");
+  return target.Passes(ListFor(*profile))
+      .With(profile)
+      .RunsOnAll(Simulate)
+      .WritesNoFunctions()
+      .Host("");
 }
 
 }  // namespace

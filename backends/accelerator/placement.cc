@@ -112,7 +112,7 @@ PassDef AcceleratorPartitionPass() {
               "A smaller device part stays on the host, unless it has a convolution, a matrix "
               "product or a recurrent cell.")
       .Runs(Numerics::kExact, {"on_device"}, [](PassContext& context) {
-const Accelerator accelerator = AcceleratorOf(context.environment());
+        const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
         const Model& model = context.model();
         const Ranges& ranges = context.Get<Ranges>();

@@ -10,11 +10,11 @@ tenon_library(
     hdrs = [
         "cpu_backend.h",
         "cpu_peaks.h",
-"cpu_target.h",
+        "cpu_target.h",
     ],
     implementation_deps = [
         "//analysis:job",
-"//backends/cpu/kernels",
+        "//backends/cpu/kernels",
         "//ops/fused",
         "//pass_manager",
         "//runtime",

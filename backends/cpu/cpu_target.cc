@@ -18,7 +18,7 @@ PassList CpuList() {
          Passes({
              "skip_layernorm_fuse_pass",
              "cpu_quantized_product_pass",
-"cpu_quantized_activation_pass",
+             "cpu_quantized_activation_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",
@@ -40,7 +40,10 @@ void AddCpuTarget(Registry& registry) {
   registry.AddPass(CpuQuantizedProductPass());
   registry.AddPass(CpuWinogradPass());
   registry.AddPass(OneDnnPlacementPass());
-  registry.AddTarget(TargetDef("cpu").Passes(CpuList()).RunsOn([](const Job&) { return MakeCpuBackend(); }).Host(""));
+  registry.AddTarget(TargetDef("cpu")
+                         .Passes(CpuList())
+                         .RunsOn([](const Job&) { return MakeCpuBackend(); })
+                         .Host(""));
 }
 
 }  // namespace tenon

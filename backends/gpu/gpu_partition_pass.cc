@@ -43,7 +43,9 @@ PassDef GpuPartitionPass() {
       return node.bodies().empty() ? RunsOn(node, *gpu) : Verdict(true);
     };
     Split(context.model().graph(),
-          {kDevice, supports, static_cast<size_t>(min_nodes), context.environment().host_nodes, CostsNoLaunch}, context);
+          {kDevice, supports, static_cast<size_t>(min_nodes), context.environment().host_nodes,
+           CostsNoLaunch},
+          context);
   };
   return PassDef("gpu_partition_pass",
                  "Places each node on the GPU or the host, with few copies between them.")

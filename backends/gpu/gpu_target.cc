@@ -13,8 +13,7 @@ namespace {
 
 PassList GpuList() {
   using namespace lists;
-  return Opening() +
-         Recognition() +
+  return Opening() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
          Simplification() + Passes({"fc_gru_fuse_pass", "fc_lstm_fuse_pass"}) + Cleanup() +
          Passes({
@@ -38,7 +37,8 @@ TargetDef GpuTarget(const std::string& name, const GpuOpener& open) {
       .PrecisionBefore("gpu_partition_pass")
       .Stage("ir_params_sync_among_devices_pass")
       .RunsOn([=](const Job& job) {
-        return MakeGpuBackend(name, open, {job.settings.device, job.settings.debug_dir, job.environment.logger});
+        return MakeGpuBackend(
+            name, open, {job.settings.device, job.settings.debug_dir, job.environment.logger});
       });
 }
 

@@ -7,10 +7,13 @@ namespace tenon {
 
 void AddOnnxTargets(Registry& registry) {
   using namespace lists;
-  registry.AddTarget(TargetDef("onnx").Passes(
-      Opening() + Recognition() + Passes({"sibling_slices_pass", "matmul_scale_pass"}) +
-      Simplification() + Recurrent() + Cleanup()));
-  registry.AddTarget(TargetDef("reference").RunsOnAll([](const Job&) { return std::vector<std::shared_ptr<const Backend>>(); }).Host(""));
+  registry.AddTarget(TargetDef("onnx").Passes(Opening() + Recognition() +
+                                              Passes({"sibling_slices_pass", "matmul_scale_pass"}) +
+                                              Simplification() + Recurrent() + Cleanup()));
+  registry.AddTarget(
+      TargetDef("reference")
+          .RunsOnAll([](const Job&) { return std::vector<std::shared_ptr<const Backend>>(); })
+          .Host(""));
 }
 
 }  // namespace tenon

@@ -1,4 +1,5 @@
-// Runs the chip's operator. A real backend would queue work on its device; this one has plain loops.
+// Runs the chip's operator. A real backend would queue work on its device; this one has plain
+// loops.
 #include <algorithm>
 
 #include "npu.h"
@@ -54,10 +55,10 @@ class Backend : public tenon::Backend {
 
   tenon::Kernel MakeKernel(const tenon::KernelRequest& request) const override {
     const tenon::Node& node = request.node;
-    return tenon::Kernel::Running(Convolution{
-        request.inputs[0].shape, request.inputs[1].shape, request.outputs[0].shape,
-        node.Attr("pads").AsInts(), node.Attr("strides").AsInts(), node.Int("group"),
-        node.Int("relu") != 0});
+    return tenon::Kernel::Running(Convolution{request.inputs[0].shape, request.inputs[1].shape,
+                                              request.outputs[0].shape, node.Attr("pads").AsInts(),
+                                              node.Attr("strides").AsInts(), node.Int("group"),
+                                              node.Int("relu") != 0});
   }
 };
 

@@ -48,7 +48,8 @@ Rule LowerConv(bool with_relu) {
   rule.Require("image", tenon::HasRank(x, 4));
   rule.Require("plain_window", [=](const Match& m) { return HasPlainWindow(m.node(conv)); });
   rule.Require("weights_fit", [=](const Match& m) {
-    return m.Get<WeightMemory>().Holds(m[w]) ? true : Verdict::No("its weights are not on the chip");
+    return m.Get<WeightMemory>().Holds(m[w]) ? true
+                                             : Verdict::No("its weights are not on the chip");
   });
 
   rule.Replace([=](const Match& m, tenon::Rewriter& rewriter) {

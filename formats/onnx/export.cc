@@ -71,7 +71,9 @@ std::unique_ptr<Plan> PlanExport(const Model& model, const ExportOptions& option
 // The call of a function that stands for an operator counts as that operator.
 void CountOperators(const PlannedGraph& graph, std::map<std::string, size_t>& counts) {
   for (const PlannedNode& node : graph.nodes) {
-    ++counts[node.domain.empty() ? node.op : node.source ? node.source->op().id : node.domain + "." + node.op];
+    ++counts[node.domain.empty() ? node.op
+             : node.source       ? node.source->op().id
+                                 : node.domain + "." + node.op];
     for (const std::unique_ptr<PlannedGraph>& body : node.bodies) CountOperators(*body, counts);
   }
 }
@@ -207,7 +209,8 @@ std::string ExportOnnxBytes(const Model& model, const ExportOptions& options) {
   return message.ToString();
 }
 
-std::map<std::string, size_t> CountWrittenOperators(const Model& model, const ExportOptions& options) {
+std::map<std::string, size_t> CountWrittenOperators(const Model& model,
+                                                    const ExportOptions& options) {
   std::map<std::string, size_t> counts;
   onnx_format::CountOperators(onnx_format::PlanExport(model, options)->graph, counts);
   return counts;

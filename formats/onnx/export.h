@@ -27,7 +27,8 @@ void ExportOnnx(const Model& model, const std::string& path, const ExportOptions
 std::string ExportOnnxBytes(const Model& model, const ExportOptions& options = {});
 
 // The nodes that such a file holds outside its functions, by operator.
-std::map<std::string, size_t> CountWrittenOperators(const Model& model, const ExportOptions& options);
+std::map<std::string, size_t> CountWrittenOperators(const Model& model,
+                                                    const ExportOptions& options);
 
 // Whether `op` can be written as one node at `opset` (0 for the model's own), with a first operand
 // of `dtype` and with these attributes.

@@ -54,7 +54,8 @@ std::vector<DType> ReadTypes(const JsonReader& json) {
 std::string ReadOperatorName(const JsonReader& json) {
   std::string name = json.String();
   // The standard domain has two names. Others, such as "ai.onnx.ml", only start like the long one.
-  if (const size_t dot = name.rfind('.'); dot != std::string::npos && (dot == 0 || name.substr(0, dot) == "ai.onnx"))
+  if (const size_t dot = name.rfind('.');
+      dot != std::string::npos && (dot == 0 || name.substr(0, dot) == "ai.onnx"))
     name.erase(0, dot + 1);
   if (FirstOpsetOf(name) != 0 || name.find('.') != std::string::npos) return name;
   throw json.Invalid(Format("ONNX has no operator '{}'", name))

@@ -12,7 +12,8 @@ namespace tenon {
 
 std::vector<std::string> BuiltinProfileNames();
 
-// `target` is the name of a built-in profile, or else a path. A faulty file is refused with the JSON path at fault.
+// `target` is the name of a built-in profile, or else a path. A faulty file is refused with the
+// JSON path at fault.
 std::shared_ptr<const Profile> LoadProfile(const std::string& target);
 
 // `file` is named in errors, and its stem is the name of a profile that gives none.

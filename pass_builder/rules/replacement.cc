@@ -21,7 +21,8 @@ Verdict CanWrite(const Match& m, const Node& node) {
       attributes.Set("axis", -1);
     return m.CanWrite(node.op().id, first->dtype(), attributes);
   }
-  if (!m.target().runs || !Has(node, Trait::kOpaque) || m.target().operators.contains(node.op().id)) return true;
+  if (!m.target().runs || !Has(node, Trait::kOpaque) || m.target().operators.contains(node.op().id))
+    return true;
   return Verdict::No(
       Format("target {} cannot run the unknown operator {}", m.target().name, node.op().id));
 }

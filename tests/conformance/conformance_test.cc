@@ -73,8 +73,7 @@ struct Suite {
 // Empty if every output is right.
 std::string RunCase(const fs::path& folder, std::unique_ptr<Model> model, Suite& suite) {
   const std::string& target = suite.target;
-  ManagerFor(target)
-      .Run(JobFor(target).passes, *model);
+  ManagerFor(target).Run(JobFor(target).passes, *model);
   const auto program = std::make_shared<Program>(std::move(model), suite.backends, Reference(),
                                                  ProgramOptions{.threads = 1});
   const Graph& graph = program->model().graph();

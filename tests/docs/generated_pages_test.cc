@@ -4,8 +4,8 @@
 
 #include "support/errors.h"
 #include "support/text.h"
-#include "tests/harness/pass_run.h"
 #include "tests/harness/jobs.h"
+#include "tests/harness/pass_run.h"
 
 namespace tenon::testing {
 namespace {

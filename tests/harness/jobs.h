@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "api/builtins.h"
 #include "analysis/job.h"
+#include "api/builtins.h"
 
 namespace tenon::testing {
 

@@ -100,7 +100,7 @@ TEST_CASE("a pipeline file's index counts a group as one") {
   Config config;
   config.LoadPipelineText(R"({"passes": [{"repeat": ["a", "b"]}, {"repeat": ["c", "d"]}, "e"],
                        "edits": [{"delete": 1}, {"insert": "f", "at": 1}]})",
-                   "p.json");
+                          "p.json");
   CHECK(HasEntries(*config.pass_builder(), {"repeat(a+b)", "f", "e"}));
 }
 

@@ -2,6 +2,7 @@
 
 # Blocks, by their start, that another test takes from the page and runs.
 RUN_ELSEWHERE = {
+    "cmake -S examples/target": "test_packages.py::test_a_chips_plugin_builds_and_runs_elsewhere",
     "$CXX ": "test_plugins.py::test_a_plain_compiler_builds_it_from_standard_headers_alone",
     "./dev wheel\n": "test_packages.py::test_the_wheel_optimizes_and_runs",
     "cmake -S ": "test_packages.py::test_the_paddle_example_runs_a_model",

@@ -190,6 +190,16 @@ def test_a_plugin_of_the_systems_compiler_loads(package, consumers, tmp_path):
     assert "squared Relus: 1" in printed
 
 
+def test_a_chips_plugin_builds_and_runs_elsewhere(elsewhere):
+    need("g++", "cmake", "make")
+    (commands,) = re.findall(
+        r"```sh\n(.*?)```", (ROOT / "docs/write-a-target.md").read_text(), re.S
+    )
+    printed = follow(commands, elsewhere)
+    assert re.search(r"npu\.ConvAct +npu ", printed)
+    assert "Verified 1 output" in printed
+
+
 def plugin_job(consumers, folder):
     shutil.copy(consumers / "libmy_passes.so", folder)
     (folder / "relu.onnxtxt").write_text(

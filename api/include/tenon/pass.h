@@ -6,6 +6,9 @@
 
 #include "analysis/job.h"
 #include "eval/evaluator.h"
+#include "facts/cost.h"
+#include "facts/range_rules.h"
+#include "facts/ranges.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
 #include "ops/type_context.h"
@@ -14,6 +17,3 @@
 #include "rewrite/rule.h"
 #include "support/error.h"
 #include "tenon/plugin.h"
-#include "facts/cost.h"
-#include "facts/ranges.h"
-#include "facts/range_rules.h"

@@ -1,4 +1,5 @@
-// A plugin is a shared library that adds passes, operators, targets, importers and observers to a job:
+// A plugin is a shared library that adds passes, operators, targets, importers and observers to a
+// job:
 //
 //   #include <tenon/pass.h>  // It includes this header.
 //
@@ -10,8 +11,8 @@
 #include <cstdint>
 
 #include "analysis/job.h"
-#include "api/version.h"
 #include "api/headers_digest.h"
+#include "api/version.h"
 
 namespace tenon {
 

@@ -1,4 +1,5 @@
-// Writing a target: its list, and a backend that runs it. The built-in targets use the same classes.
+// Writing a target: its list, and a backend that runs it. The built-in targets use the same
+// classes.
 //
 //   registry.AddTarget(tenon::TargetDef("npu").Passes(tenon::lists::Opening()).RunsOn(MakeNpu));
 #pragma once

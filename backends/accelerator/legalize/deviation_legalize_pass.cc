@@ -119,15 +119,13 @@ PassDef DeviationLegalizePass() {
                  "under a square root, and keeps a divisor's epsilon from rounding to zero.")
       .Example("Sqrt(ReduceMean(x * x))",
                "s * Sqrt(MatMul(u * u, 1/n)), for u = x / s, s = ReduceMax(Abs(x))")
-      .Runs(Numerics::kReassociates, {"fixed_sizes", kPiecesFit},
-            [](PassContext& context) {
-const Accelerator accelerator = AcceleratorOf(context.environment());
-              if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16)
-                return;
-              const Ranges& ranges = context.Get<Ranges>();
-              context.ApplyRules({RootOfSquares(accelerator, ranges)});
-              KeepDivisorsAboveZero(accelerator, context);
-            });
+      .Runs(Numerics::kReassociates, {"fixed_sizes", kPiecesFit}, [](PassContext& context) {
+        const Accelerator accelerator = AcceleratorOf(context.environment());
+        if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16) return;
+        const Ranges& ranges = context.Get<Ranges>();
+        context.ApplyRules({RootOfSquares(accelerator, ranges)});
+        KeepDivisorsAboveZero(accelerator, context);
+      });
 }
 
 }  // namespace tenon::legalize

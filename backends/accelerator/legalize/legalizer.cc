@@ -180,7 +180,7 @@ PassDef MakePass(const Legalizer& legalizer) {
   return PassDef(legalizer.name, legalizer.purpose)
       .Example(legalizer.before, legalizer.after)
       .Runs(Numerics::kReassociates, conditions, [&legalizer](PassContext& context) {
-const Accelerator accelerator = AcceleratorOf(context.environment());
+        const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
         Driver(legalizer, accelerator, context).Run();
         if (legalizer.finish) legalizer.finish(context.rewriter(), *accelerator.profile);

@@ -270,7 +270,7 @@ class Splitter {
 };
 
 void Run(PassContext& context) {
-const Accelerator accelerator = AcceleratorOf(context.environment());
+  const Accelerator accelerator = AcceleratorOf(context.environment());
   if (!accelerator.profile || accelerator.profile->float_type != DType::kFloat16) return;
   const Profile& profile = *accelerator.profile;
   Rewriter& rewriter = context.rewriter();
@@ -303,8 +303,7 @@ PassDef MaskLegalizePass() {
                  "float16 cannot hold them. Rows that are all masked keep their result too.")
       .Example("Softmax(s + m * -1e9)",
                "Softmax(Where(-m < top, -32752, Where(top != 0, 0, s))), for top = ReduceMax(-m)")
-      .Runs(Numerics::kReassociates, {"ends_in_softmax", "stays_large", kPiecesFit},
-            Run);
+      .Runs(Numerics::kReassociates, {"ends_in_softmax", "stays_large", kPiecesFit}, Run);
 }
 
 }  // namespace tenon::legalize

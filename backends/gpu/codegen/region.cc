@@ -116,8 +116,7 @@ std::string AttributesText(const Node& node) {
 }  // namespace
 
 void DefineRegion(OpDef& def) {
-  def
-      .Inputs(1, kVariadic)
+  def.Inputs(1, kVariadic)
       .Outputs(1, kVariadic)
       .RequiredAttr("steps", Kind::kStrings)
       .RequiredAttr("results", Kind::kStrings)

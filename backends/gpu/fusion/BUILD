@@ -8,7 +8,7 @@ tenon_library(
     visibility = ["//bazel:above_backends"],
     deps = [
         "//analysis:job",
-"//backends/gpu/codegen",
+        "//backends/gpu/codegen",
         "//backends/gpu/tiled",
         "//pass_manager",
         "//runtime",

@@ -1,8 +1,8 @@
 #include "backends/gpu/fusion/fusion_passes.h"
 
+#include "analysis/registry.h"
 #include "backends/gpu/codegen/region.h"
 #include "backends/gpu/fusion/grouping.h"
-#include "analysis/registry.h"
 
 namespace tenon {
 namespace {
@@ -39,12 +39,12 @@ PassDef Fusing(Core core, PassDef pass) {
 void AddGpuFusion(Registry& registry) {
   gpu::DefineRegion(registry.AddOperator(gpu::kRegion));
   registry.AddPass(Fusing(Core::kRows, PassDef("gpu_row_fuse_pass",
-                                         "Computes the pointwise and moving nodes around a "
-                                         "reduction, softmax or norm in its kernel.")
-                                     .Example("Cast(Softmax(Add(Mul(x, scale), mask)))",
-                                              "Region(x, scale, mask)")));
-  registry.AddPass(Fusing(Core::kTiled,
-                    PassDef("gpu_epilogue_fuse_pass",
+                                               "Computes the pointwise and moving nodes around a "
+                                               "reduction, softmax or norm in its kernel.")
+                                           .Example("Cast(Softmax(Add(Mul(x, scale), mask)))",
+                                                    "Region(x, scale, mask)")));
+  registry.AddPass(Fusing(
+      Core::kTiled, PassDef("gpu_epilogue_fuse_pass",
                             "Computes the pointwise and permuting nodes after a product, "
                             "convolution, pool or attention in its kernel.")
                         .Example("Transpose(Mul(MatMul(x, w), gate))", "Region(x, w, gate)")));

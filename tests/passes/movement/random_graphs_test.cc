@@ -8,8 +8,8 @@
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"
 #include "support/error.h"
-#include "tests/harness/pass_run.h"
 #include "tests/harness/jobs.h"
+#include "tests/harness/pass_run.h"
 
 namespace tenon::testing {
 namespace {

@@ -12,8 +12,8 @@
 #include "pass_manager/pass_manager.h"
 #include "support/errors.h"
 #include "tests/harness/harness.h"
-#include "tests/passes/property/graph_maker.h"
 #include "tests/harness/jobs.h"
+#include "tests/passes/property/graph_maker.h"
 
 namespace tenon::testing {
 namespace {

@@ -71,8 +71,7 @@ std::string LoweringFault(std::string_view text, const Lowering& setup) {
   const std::vector<Datum> inputs = SeededInputs(*model, {}, setup.feeds);
   const std::vector<Datum> expected = Reference()->Run(model->graph(), inputs);
 
-  ManagerFor(setup.target)
-      .Run(JobFor(setup.target).passes, *model);
+  ManagerFor(setup.target).Run(JobFor(setup.target).passes, *model);
   Verify(*model);
   const std::string lowered = Format("\nin {}\nlowered to {}", text, Print(*model));
   if (const std::string refusal = FirstRefusal(*model, *profile); !refusal.empty())
