@@ -1,6 +1,7 @@
+#include "analysis/importers.h"
+
 #include <algorithm>
 
-#include "analysis/importers.h"
 #include "analysis/model_format.h"
 #include "analysis/surgery/surgery.h"
 #include "formats/caffe/import.h"

@@ -119,7 +119,8 @@ def test_a_rule_emits_an_operator_that_the_profile_lists(tenon, chip, plugins):
 def test_a_profiles_list_has_the_fusions_for_its_operators(tenon):
     save(
         tenon.folder / "m.onnx",
-        """g (float[2, 4] x) => (float[2, 3] y) <float zero = {0}, float three = {3}, float six = {6}> {
+        """g (float[2, 4] x) => (float[2, 3] y)
+            <float zero = {0}, float three = {3}, float six = {6}> {
             m = MatMul(x, w)  a = Add(m, b)
             s = Add(a, three)  c = Clip(s, zero, six)  p = Mul(a, c)  y = Div(p, six)
         }""",
