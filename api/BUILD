@@ -64,6 +64,7 @@ tenon_library(
         "//ops/fused",
         "//ops/math",
         "//ops/nn",
+        "//ops/properties",
         "//ops/recurrent",
         "//ops/tensor",
         "//ops/transformer",

@@ -17,6 +17,7 @@
 #include "ops/fused/fused_ops.h"
 #include "ops/math/math_ops.h"
 #include "ops/nn/nn_ops.h"
+#include "ops/properties/properties.h"
 #include "ops/recurrent/decoder_ops.h"
 #include "ops/tensor/tensor_ops.h"
 #include "ops/transformer/transformer_ops.h"
@@ -43,6 +44,12 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
   AddDecoderOps(*ops);
+  properties::AddCosts(*ops);
+  properties::AddElementwiseRanges(*ops);
+  properties::AddFormulas(*ops);
+  properties::AddLayerRanges(*ops);
+  properties::AddMovementRanges(*ops);
+  properties::AddPrecision(*ops);
   return ops;
 }
 

@@ -2,15 +2,9 @@
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
-    name = "interval",
-    srcs = [
-        "interval.cc",
-        "magnitudes.cc",
-    ],
-    hdrs = [
-        "interval.h",
-        "magnitudes.h",
-    ],
+    name = "magnitudes",
+    srcs = ["magnitudes.cc"],
+    hdrs = ["magnitudes.h"],
     flavour = "hot",
     deps = ["//ir"],
 )
@@ -19,21 +13,15 @@ tenon_library(
     name = "facts",
     srcs = glob(
         ["*.cc"],
-        exclude = [
-            "interval.cc",
-            "magnitudes.cc",
-        ],
+        exclude = ["magnitudes.cc"],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = [
-            "interval.h",
-            "magnitudes.h",
-        ],
+        exclude = ["magnitudes.h"],
     ),
     visibility = ["//bazel:above_facts"],
     deps = [
-        ":interval",
+        ":magnitudes",
         "//eval",
         "//ops",
         "//ops/math",

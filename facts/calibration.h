@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "eval/runner.h"
-#include "facts/interval.h"
+#include "ops/interval.h"
 
 namespace tenon {
 

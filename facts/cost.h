@@ -1,16 +1,9 @@
 // What a node costs, as expressions over the model's symbols. Each is unknown where a size is.
 #pragma once
 
-#include <functional>
-
 #include "ir/graph.h"
 
 namespace tenon {
-
-// The interface of an operator that counts its own operations.
-struct CostRule {
-  std::function<Dim(const Node&)> flops;
-};
 
 // A multiply-add is two operations, any other step on one element (exp, max) is one, and moving
 // data is none. An operator with a decomposition costs what that does, so fusing changes no count.

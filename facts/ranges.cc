@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "facts/range_rules.h"
+#include "ops/interfaces.h"
 
 namespace tenon {
 namespace {
@@ -38,6 +38,25 @@ Interval Stored(Interval exact, const Type& type) {
   // Past its type's ends an integer wraps around. A double may have rounded int64's to look equal.
   const bool wraps = !Interval::Of(type.dtype).Contains(exact) || exact.Magnitude() >= 0x1p63;
   return wraps ? OfType(type) : Clamp(exact, OfType(type));
+}
+
+// The values, some of them null, on whose ranges that of a node's result may depend.
+Values RangeSources(const Value& result) {
+  const Node& node = *result.producer();
+  if (node.Is("If")) {
+    return {node.body("then_branch").outputs()[result.index()],
+            node.body("else_branch").outputs()[result.index()]};
+  }
+  return Has(node, Trait::kReshapes) || Def(node).Find<RangeRule>() ? node.inputs() : Values{};
+}
+
+// `range_of` is asked only about constants and the result's RangeSources.
+Interval RangeByRule(const Value& result, const std::function<Interval(const Value&)>& range_of) {
+  const Node& node = *result.producer();
+  if (Has(node, Trait::kOpaque)) return {};
+  if (Has(node, Trait::kReshapes)) return range_of(*node.input(0));
+  const auto* rule = Def(node).Find<RangeRule>();
+  return rule ? rule->range({node, result.index(), range_of}) : Interval{};
 }
 
 // The range of `root`, by the rules, from the nearest values upstream that `given` answers for.

@@ -1,10 +1,9 @@
 #include "facts/sensitivity.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SmallSet.h>
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/ADT/StringMap.h>
 
 #include <algorithm>
 #include <cmath>
@@ -12,61 +11,11 @@
 #include <vector>
 
 #include "ir/walk.h"
-#include "ops/op_def.h"
+#include "ops/interfaces.h"
 #include "support/errors.h"
 
 namespace tenon {
 namespace {
-
-// How an operand is magnified. Each reaches further back than the one before.
-enum class Gain : std::uint8_t {
-  kNone,
-  // At zero, or at the end of a domain. A value that cannot cancel to zero is safe.
-  kPole,
-  // At values that exact arithmetic may hit, and a noisy value only by chance.
-  kThreshold,
-  // In proportion to the value's size. A threshold for the last bits; steps for 16 bits.
-  kCoordinate,
-  // At every whole number, so some element of a large tensor is always near one. Even noisy values
-  // are sensitive, back to the last layer.
-  kSteps,
-};
-
-// What an operator does to the noise in its operands.
-enum class Flow : std::uint8_t {
-  kSelects,   // An element may come from any operand, so the result is noisy if they all are.
-  kMixes,     // One noisy operand makes the result noisy.
-  kLayer,     // The same, and it sums products with what may be learned weights.
-  kFlattens,  // It maps whole ranges to one value, such as 0 or 1, which is exact again.
-};
-
-struct Behaviour {
-  Flow flow = Flow::kSelects;
-  // Of the operands from `first_operand` on.
-  Gain gain = Gain::kNone;
-  size_t first_operand = 0;
-};
-
-constexpr std::pair<Behaviour, const char*> kBehaviours[] = {
-    {{Flow::kLayer},
-     "Conv ConvInteger ConvTranspose DeformConv Einsum GRU Gemm LSTM MatMul MatMulInteger RNN "
-     "tenon.ExpandedDepthwise tenon.FullyConnected tenon.FullyConnectedLayerNorm tenon.FusedConv "
-     "tenon.QuantizedConv tenon.QuantizedMatMul"},
-    {{Flow::kMixes},
-     "Add Attention BatchNormalization GroupNormalization InstanceNormalization LayerNormalization "
-     "Mean Mul PRelu RMSNormalization RotaryEmbedding Sub Sum tenon.MultiHeadAttention "
-     "tenon.Rotary tenon.SkipLayerNorm"},
-    {{Flow::kFlattens}, "Clip Erf HardSigmoid HardSwish Hardmax Max Min Relu Sigmoid Softmax Tanh"},
-    {{Flow::kMixes, Gain::kPole, 1}, "Div"},
-    {{Flow::kMixes, Gain::kPole}, "Acos Acosh Asin Atanh Log Pow Reciprocal Sqrt"},
-    {{Flow::kFlattens, Gain::kThreshold},
-     "BitCast DynamicQuantizeLinear Equal Greater GreaterOrEqual Less LessOrEqual NonZero "
-     "QuantizeLinear Shrink Sign ThresholdedRelu Unique"},
-    {{Flow::kMixes, Gain::kCoordinate}, "Cos Sin Tan"},
-    {{Flow::kSelects, Gain::kCoordinate, 1}, "GridSample MaxRoiPool Resize RoiAlign Upsample"},
-    {{Flow::kFlattens, Gain::kSteps}, "Ceil Floor Mod OneHot Range Round"},
-    {{Flow::kSelects, Gain::kSteps}, "Cast CastLike"},
-};
 
 // Whether it may hold numbers that round.
 bool IsReal(const Value* value) {
@@ -94,20 +43,21 @@ bool GuardsSoftplus(const Node& test) {
 }
 
 // What the operator's gain comes to at this node.
-Gain GainAt(const Node& node, Gain gain) {
-  if (gain == Gain::kPole && node.Is("Pow")) {
+ErrorGain GainAt(const Node& node, ErrorGain gain) {
+  if (gain == ErrorGain::kPole && node.Is("Pow")) {
     const double exponent = ScalarOf(node.input(1));
-    return exponent >= 0 && exponent == std::trunc(exponent) ? Gain::kNone : gain;
+    return exponent >= 0 && exponent == std::trunc(exponent) ? ErrorGain::kNone : gain;
   }
   // No rounding takes a value across a mask's infinity.
-  if (gain == Gain::kThreshold && (std::isinf(ScalarOf(node.input(1))) || GuardsSoftplus(node)))
-    return Gain::kNone;
+  if (gain == ErrorGain::kThreshold &&
+      (std::isinf(ScalarOf(node.input(1))) || GuardsSoftplus(node)))
+    return ErrorGain::kNone;
   // The test that guards a division.
-  if (gain == Gain::kThreshold && node.Is("Equal") && ScalarOf(node.input(1)) == 0)
-    return Gain::kPole;
-  if (gain == Gain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
-    if (node.output()->dtype() == DType::kBool) return Gain::kThreshold;
-    return IsFloat(node.output()->dtype()) ? Gain::kNone : gain;
+  if (gain == ErrorGain::kThreshold && node.Is("Equal") && ScalarOf(node.input(1)) == 0)
+    return ErrorGain::kPole;
+  if (gain == ErrorGain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
+    if (node.output()->dtype() == DType::kBool) return ErrorGain::kThreshold;
+    return IsFloat(node.output()->dtype()) ? ErrorGain::kNone : gain;
   }
   return gain;
 }
@@ -169,30 +119,23 @@ void ForEachSource(const Node& node, Visit visit) {
 
 struct Sensitivity::State {
   struct Reach {
-    Gain gain = Gain::kNone;
+    ErrorGain gain = ErrorGain::kNone;
     const Node* magnifier = nullptr;
   };
 
-  Behaviour BehaviourOf(const Node& node) {
-    static const llvm::StringMap<Behaviour> kByName = [] {
-      llvm::StringMap<Behaviour> by_name;
-      for (const auto& [behaviour, names] : kBehaviours) {
-        for (const llvm::StringRef name : llvm::split(names, ' ')) by_name[name] = behaviour;
-      }
-      return by_name;
-    }();
-    const Operator& op = node.op();
-    const auto [entry, is_new] = behaviours.try_emplace(&op);
-    if (is_new) entry->second = kByName.lookup(op.domain.empty() ? op.name : op.id);
+  RoundingRule RuleOf(const Node& node) {
+    const auto [entry, is_new] = rules.try_emplace(&node.op());
+    const auto* rule = is_new ? FindInAnyOpset<RoundingRule>(node) : nullptr;
+    if (rule) entry->second = *rule;
     return entry->second;
   }
 
   void FindMagnifiers(const Node& node) {
-    const Behaviour behaviour = BehaviourOf(node);
-    Gain gain = GainAt(node, behaviour.gain);
-    if (gain == Gain::kCoordinate) gain = narrows ? Gain::kSteps : Gain::kThreshold;
-    if (gain == Gain::kNone || (gain == Gain::kPole && narrows)) return;
-    for (size_t index = behaviour.first_operand; index < node.inputs().size(); ++index)
+    const RoundingRule rule = RuleOf(node);
+    ErrorGain gain = GainAt(node, rule.gain);
+    if (gain == ErrorGain::kCoordinate) gain = narrows ? ErrorGain::kSteps : ErrorGain::kThreshold;
+    if (gain == ErrorGain::kNone || (gain == ErrorGain::kPole && narrows)) return;
+    for (size_t index = rule.first_operand; index < node.inputs().size(); ++index)
       Reached(node.input(index), {gain, &node});
   }
 
@@ -212,10 +155,10 @@ struct Sensitivity::State {
       trace.noise = std::max(trace.noise, before.noise);
       if (IsReal(source)) least = std::min(least, before.noise);
     });
-    const Flow flow = BehaviourOf(node).flow;
-    if (flow == Flow::kSelects) trace.noise = std::min(trace.noise, least);
-    if (flow == Flow::kFlattens || !IsReal(node.output())) trace.noise = Noise::kNone;
-    if (flow == Flow::kLayer) AddWeights(node, trace);
+    const NoiseFlow flow = RuleOf(node).flow;
+    if (flow == NoiseFlow::kSelects) trace.noise = std::min(trace.noise, least);
+    if (flow == NoiseFlow::kFlattens || !IsReal(node.output())) trace.noise = Noise::kNone;
+    if (flow == NoiseFlow::kLayer) AddWeights(node, trace);
     if (trace.learned) traces[&node] = trace;
   }
 
@@ -234,8 +177,8 @@ struct Sensitivity::State {
     trace.learned |= learned || quantized;
   }
 
-  Noise NoiseThatHides(Gain gain) const {
-    return gain == Gain::kPole || narrows ? Noise::kGeneric : Noise::kNoisy;
+  Noise NoiseThatHides(ErrorGain gain) const {
+    return gain == ErrorGain::kPole || narrows ? Noise::kGeneric : Noise::kNoisy;
   }
 
   void FollowBackwards() {
@@ -243,8 +186,8 @@ struct Sensitivity::State {
       const auto [node, reach] = pending.back();
       pending.pop_back();
       const Trace trace = traces.lookup(node);
-      if (trace.noise >= NoiseThatHides(reach.gain) && reach.gain != Gain::kSteps) continue;
-      if (reach.gain == Gain::kPole && CannotCancel(*node)) continue;
+      if (trace.noise >= NoiseThatHides(reach.gain) && reach.gain != ErrorGain::kSteps) continue;
+      if (reach.gain == ErrorGain::kPole && CannotCancel(*node)) continue;
       // Such a layer is what narrowing is for.
       if (trace.makes_noise && narrows) continue;
       Reach& known = sensitive[node];
@@ -256,7 +199,7 @@ struct Sensitivity::State {
   }
 
   bool narrows = false;
-  llvm::DenseMap<const Operator*, Behaviour> behaviours;
+  llvm::DenseMap<const Operator*, RoundingRule> rules;
   llvm::DenseMap<const Node*, Trace> traces;
   llvm::DenseMap<const Node*, Reach> sensitive;
   std::vector<std::pair<const Node*, Reach>> pending;

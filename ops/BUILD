@@ -3,10 +3,27 @@
 load("//bazel:defs.bzl", "tenon_library")
 
 tenon_library(
+    name = "interval",
+    srcs = ["interval.cc"],
+    hdrs = ["interval.h"],
+    flavour = "hot",
+    deps = ["//ir"],
+)
+
+tenon_library(
     name = "ops",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["interval.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["interval.h"],
+    ),
     implementation_deps = ["//ir:mutation"],
     visibility = ["//bazel:above_ops"],
-    deps = ["//ir"],
+    deps = [
+        ":interval",
+        "//ir",
+    ],
 )

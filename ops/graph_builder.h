@@ -77,7 +77,6 @@ class GraphBuilder {
  protected:
   // New nodes go before `node`, which may be a graph's `returns()`.
   void InsertBefore(Node& node) { insertion_point_ = &node; }
-  Node& insertion_point() const { return *insertion_point_; }
 
   virtual void OnNewNode(Node& /*node*/) {}
   virtual void OnNewConstant(Value& /*value*/) {}

@@ -16,6 +16,12 @@ OpDef& OpRegistry::Add(std::string_view id) {
   return *entry->second;
 }
 
+OpDef& OpRegistry::Edit(std::string_view id) {
+  const auto entry = defs_.find(id);
+  if (entry == defs_.end()) throw NotFound("there is no operator '{}'", id);
+  return *entry->second;
+}
+
 const OpDef* OpRegistry::Find(std::string_view id) const {
   if (const auto entry = defs_.find(id); entry != defs_.end()) return entry->second.get();
   return base_ ? base_->Find(id) : nullptr;

@@ -19,6 +19,8 @@ class OpRegistry {
   // Returns the new definition, to be filled in. It hides one of the same id in the base.
   // Throws AlreadyExists if this registry has one.
   OpDef& Add(std::string_view id);
+  // A definition that was added to this very registry, to be filled in further.
+  OpDef& Edit(std::string_view id);
 
   const OpDef* Find(std::string_view id) const;
   // Throws NotFound, with the nearest id.

@@ -36,6 +36,12 @@ const Type& TypeContext::In(size_t input) const {
   return *operands_[input].type;
 }
 
+std::vector<Operand> TypeContext::FirstOperands(size_t count) const {
+  std::vector<Operand> first(operands_.begin(), operands_.end());
+  first.resize(count);
+  return first;
+}
+
 const Tensor* TypeContext::Constant(size_t input) const {
   return Has(input) ? operands_[input].constant : nullptr;
 }

@@ -33,6 +33,8 @@ class TypeContext {
   bool Has(size_t input) const { return input < operands_.size() && operands_[input].type; }
   // Throws InvalidArgument if the operand is left out.
   const Type& In(size_t input) const;
+  // For a rule that another applies in its own: the first `count`, some perhaps left out.
+  std::vector<Operand> FirstOperands(size_t count) const;
   // These three are empty if the operand is left out, or its contents are not known.
   const Tensor* Constant(size_t input) const;
   std::optional<Ints> Numbers(size_t input) const;

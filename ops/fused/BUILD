@@ -8,6 +8,7 @@ tenon_library(
     visibility = ["//bazel:above_ops"],
     deps = [
         "//ops",
+        "//ops/math",
         "//ops/nn",
     ],
 )

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <limits>
 
-#include "ops/op_registry.h"
+#include "ops/interfaces.h"
+#include "ops/math/math_ops.h"
 #include "ops/type_context.h"
 #include "support/errors.h"
 #include "support/text.h"
@@ -14,8 +15,14 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-bool IsActivationOp(const std::string& op) {
-  return std::find(ActivationOps().begin(), ActivationOps().end(), op) != ActivationOps().end();
+// Rules name their operators before there is a model, and so a registry.
+const OpRegistry& MathOps() {
+  static const OpRegistry kOps = [] {
+    OpRegistry ops;
+    AddMathOps(ops);
+    return ops;
+  }();
+  return kOps;
 }
 
 float FloatOr(const Attribute* attribute, float fallback) {
@@ -31,13 +38,12 @@ std::optional<float> Bound(const Value* operand, double if_absent) {
 
 // The attributes of the plain operator.
 Attributes Parameters(const Activation& activation) {
-  const std::string& op = activation.op;
   Attributes parameters;
-  if (op == "LeakyRelu" || op == "HardSigmoid" || op == "Elu" ||
-      (op == "Swish" && activation.alpha != 1)) {
+  const OpDef* def = FindActivationOp(activation.op);
+  if (!def) return parameters;
+  if (def->defaults.Find("alpha") && (activation.op != "Swish" || activation.alpha != 1))
     parameters.Set("alpha", activation.alpha);
-  }
-  if (op == "HardSigmoid") parameters.Set("beta", activation.beta);
+  if (def->defaults.Find("beta")) parameters.Set("beta", activation.beta);
   if (activation.approximates_with_tanh) parameters.Set("approximate", "tanh");
   return parameters;
 }
@@ -45,14 +51,23 @@ Attributes Parameters(const Activation& activation) {
 }  // namespace
 
 const std::vector<std::string>& ActivationOps() {
-  static const std::vector<std::string> kOps = {"Relu",    "Clip", "LeakyRelu",   "Elu",
-                                                "Sigmoid", "Tanh", "HardSigmoid", "HardSwish",
-                                                "Swish",   "Gelu"};
-  return kOps;
+  static const std::vector<std::string> kIds = [] {
+    std::vector<std::string> ids;
+    for (const OpDef* def : MathOps().All()) {
+      if (def->Find<FusableActivation>()) ids.push_back(def->id);
+    }
+    return ids;
+  }();
+  return kIds;
+}
+
+const OpDef* FindActivationOp(std::string_view id) {
+  const OpDef* def = MathOps().Find(id);
+  return def && def->Find<FusableActivation>() ? def : nullptr;
 }
 
 std::optional<Activation> AsActivation(const Node& node) {
-  if (!IsActivationOp(node.op().id) || !Has(node, Trait::kElementwise)) return std::nullopt;
+  if (!FindActivationOp(node.op().id) || !Has(node, Trait::kElementwise)) return std::nullopt;
   if (node.Is("Clip")) {
     const DType dtype = node.output()->dtype();
     if (!IsFloat(dtype) || !IsComputable(dtype)) return std::nullopt;
@@ -70,7 +85,7 @@ std::optional<Activation> AsActivation(const Node& node) {
 Activation FusedActivation(const Node& node) {
   const std::string& op = node.String("activation");
   if (op.empty()) return {};
-  if (!IsActivationOp(op)) {
+  if (!FindActivationOp(op)) {
     throw InvalidArgument("'activation' cannot be '{}'", op)
         .WithHint(Format("It is one of {}.", Join(ActivationOps())));
   }

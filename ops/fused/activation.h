@@ -24,8 +24,10 @@ struct Activation {
   bool approximates_with_tanh = false;
 };
 
-// The operators that can be one.
+// The operators that can be one: the built-in ones that implement FusableActivation.
 const std::vector<std::string>& ActivationOps();
+// Null unless it is one of them.
+const OpDef* FindActivationOp(std::string_view id);
 
 // What a node computes; empty unless it is one of ActivationOps() with constant parameters.
 std::optional<Activation> AsActivation(const Node& node);

@@ -12,10 +12,7 @@ namespace {
 constexpr size_t kResidual = 3;
 
 void FusedConvRule(TypeContext& context) {
-  std::vector<Operand> operands(kResidual);
-  for (size_t index = 0; index < kResidual; ++index) {
-    if (context.Has(index)) operands[index] = {&context.In(index), context.Constant(index)};
-  }
+  const std::vector<Operand> operands = context.FirstOperands(kResidual);
   TypeContext conv(context.node(), operands);
   ConvRule(conv);
   SetEpilogueType(context, conv.TakeResults()[0], kResidual);

@@ -35,10 +35,7 @@ void QuantizedProductRule(const OpDef::TypeRule& integer_rule, TypeContext& cont
   if (IsConv(node) ? weight_rank < 3 : weight_rank != 2) {
     throw InvalidArgument("the weights cannot be {}", ToString(context.In(1)));
   }
-  std::vector<Operand> operands(kScale);
-  for (size_t index = 0; index < kScale; ++index) {
-    if (context.Has(index)) operands[index] = {&context.In(index), context.Constant(index)};
-  }
+  const std::vector<Operand> operands = context.FirstOperands(kScale);
   TypeContext integers(node, operands);
   integer_rule(integers);
   const Dim channels = context.In(1).dim(IsConv(node) ? 0 : 1);

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "ops/graph_builder.h"
+#include "ops/interfaces.h"
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
 #include "ops/math/symbolic_values.h"
@@ -130,7 +131,7 @@ void AddElementwiseOps(OpRegistry& ops) {
     return commutative(name, 1).Inputs(1, kVariadic).Form(NeedsEveryOperand);
   };
 
-  for (const char* name : {"Ceil", "Exp", "Floor", "Log", "Reciprocal", "Sqrt", "Tanh"}) {
+  for (const char* name : {"Ceil", "Exp", "Floor", "Log", "Reciprocal", "Sqrt"}) {
     add(name, 1, 1).Types(Unary(kFloats));
   }
   for (const char* name : {"Acos", "Asin", "Atan", "Cos", "Sin", "Tan"}) {
@@ -157,7 +158,7 @@ void AddElementwiseOps(OpRegistry& ops) {
   variadic("Min").Types(Arithmetic(kNumbers, Min));
   variadic("Sum").Types(Arithmetic(kFloats));
   variadic("Mean").Types(Arithmetic(kFloats));
-  add("Clip", 1, 1).Inputs(1, 3).Types(ClipTypes);
+  add("Clip", 1, 1).Inputs(1, 3).Types(ClipTypes).Implements(FusableActivation{});
 
   commutative("Equal", 1).Types(Comparison(kAnyDType, IsEqual));
   add("Less", 1, 2).Types(Comparison(kNumbers, IsLess));

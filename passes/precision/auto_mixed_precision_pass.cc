@@ -49,7 +49,7 @@ Names Chosen(const Options& options, const char* option, const char* what, const
 // The node's operator and, for a fused one, the standard operators that it is made of.
 void CollectOperators(const Node& node, Names& ops) {
   ops.insert(node.op().id);
-  if (node.op().domain != "tenon" || RoleOf(node) == Role::kOther) return;
+  if (node.op().domain != "tenon" || RoleOf(node) == PrecisionRole::kOther) return;
   std::vector<Operand> operands;
   for (const Value* x : node.inputs()) operands.push_back({x ? &x->type() : nullptr});
   const std::unique_ptr<Model> pieces = OutlineDecomposition(node, operands);
@@ -59,11 +59,11 @@ void CollectOperators(const Node& node, Names& ops) {
 }
 
 Verdict IsSafeOperator(const Node& node) {
-  const Role role = RoleOf(node);
-  if (role == Role::kGrows || role == Role::kSensitive) {
+  const PrecisionRole role = RoleOf(node);
+  if (role == PrecisionRole::kGrows || role == PrecisionRole::kSensitive) {
     return Verdict::No(Format("this {} needs the range or the digits of float32", node.op().id));
   }
-  if (role == Role::kOther) {
+  if (role == PrecisionRole::kOther) {
     return Verdict::No(Format("{} is not known to be safe in 16 bits", node.op().id));
   }
   for (const Value* x : node.inputs()) {
@@ -197,7 +197,7 @@ void MixPrecision(PassContext& context) {
   NodeSet safe;
   for (const Node* node : nodes) {
     const bool computes_in_float32 =
-        RoleOf(*node) != Role::kAnyType &&
+        RoleOf(*node) != PrecisionRole::kAnyType &&
         (FollowsNode(*node, 0) || FollowsNode(*node, 1) || FollowsNode(*node, 2));
     if (computes_in_float32 && judge.IsSafe(*node, hazards)) safe.insert(node);
   }
@@ -215,7 +215,7 @@ void MixPrecision(PassContext& context) {
     } else if (safe.contains(node)) {
       context.Require(*node, "worth_its_casts",
                       Verdict::No("it is cheap, and would only add Casts"));
-    } else if (RoleOf(*node) == Role::kAnyType) {
+    } else if (RoleOf(*node) == PrecisionRole::kAnyType) {
       narrower.SkipWidening(*node);
     }
   }

@@ -17,7 +17,7 @@ namespace {
 constexpr int64_t kLargeWeights = 1024;
 
 bool Gains(const Node& node) {
-  if (RoleOf(node) == Role::kProduct) return true;
+  if (RoleOf(node) == PrecisionRole::kProduct) return true;
   return llvm::any_of(node.inputs(), [&](const Value* x) {
     return IsFloat32(x) && x->constant() &&
            (x->constant()->size() >= kLargeWeights || node.Is("Gather"));
@@ -92,7 +92,7 @@ class Economy {
     Readers& readers = entry->second;
     if (is_new) {
       for (const Use& use : value->uses()) {
-        if (RoleOf(use.user()) == Role::kAnyType) continue;
+        if (RoleOf(use.user()) == PrecisionRole::kAnyType) continue;
         const bool narrow = narrow_.contains(&use.user()) && FollowsNode(use.user(), use.index());
         ++(narrow ? readers.narrow : readers.wide);
       }

@@ -52,7 +52,7 @@ bool MakesMask(const Node& node) {
 // Whether the result is as far from ordinary sizes as that operand.
 bool KeepsScaleOf(const Node& node, size_t operand) {
   if (IsOneOf(node, {"Mul", "Div"})) return node.input(1 - operand)->constant() != nullptr;
-  return RoleOf(node) == Role::kMoves ||
+  return RoleOf(node) == PrecisionRole::kMoves ||
          IsOneOf(node, {"Abs", "Add", "Cast", "Clip", "Max", "Min", "Neg", "ReduceMax",
                         "ReduceMean", "ReduceSum", "Sqrt", "Sub", "Sum"});
 }
@@ -81,14 +81,15 @@ Hazards::Kind Hazards::KindAt(const Node& node, size_t operand) const {
   const Value* value = node.input(operand);
   const Kind kind = KindOf(value);
   if (!IsFloat32(value) || kind > Kind::kDelicate) return kind;
-  const Role role = RoleOf(node);
+  const PrecisionRole role = RoleOf(node);
   if (!value->constant()) {
     // A product has much to gain, so there a measurement overrules the suspicion.
     const bool is_measured = observations_ && observations_->PeakWithPieces(*value);
-    return role == Role::kProduct && is_measured ? Kind::kNone : kind;
+    return role == PrecisionRole::kProduct && is_measured ? Kind::kNone : kind;
   }
   // A layer does not miss a tiny bias, but one tiny divisor among many is enough.
-  const bool is_bias = operand >= 2 && role != Role::kMoves && role != Role::kArithmetic;
+  const bool is_bias =
+      operand >= 2 && role != PrecisionRole::kMoves && role != PrecisionRole::kArithmetic;
   if (is_bias) return Kind::kNone;
   const bool divides = node.Is("Div") && operand == 1;
   return divides && range_.Underflows(SmallestMagnitudeAbove(*value->constant(), 0))
@@ -101,11 +102,12 @@ Hazards::Kind Hazards::KindPassedOn(const Node& node, size_t operand) const {
   if (kind == Kind::kNone) return kind;
   // Whole numbers are still there after they are moved among other data, or added to it.
   if (kind == Kind::kWhole) {
-    const bool stay = RoleOf(node) == Role::kMoves || IsOneOf(node, {"Add", "Sub", "Sum"});
+    const bool stay = RoleOf(node) == PrecisionRole::kMoves || IsOneOf(node, {"Add", "Sub", "Sum"});
     return stay ? kind : Kind::kNone;
   }
   if (kind == Kind::kDelicate) return KeepsScaleOf(node, operand) ? kind : Kind::kNone;
-  if (RoleOf(node) == Role::kBounds || IsOneOf(node, {"Log", "Sin", "Cos"})) return Kind::kNone;
+  if (RoleOf(node) == PrecisionRole::kBounds || IsOneOf(node, {"Log", "Sin", "Cos"}))
+    return Kind::kNone;
   if (IsAttention(node) && operand >= kFirstMask) return Kind::kNone;
   if (node.Is("tenon.AttentionPool") && operand == 0) return Kind::kNone;
   // A huge bound is no bound, and a huge divisor or variance brings a value down.
@@ -117,7 +119,7 @@ Hazards::Kind Hazards::KindOfResults(const Node& node) const {
   if (const Attribute* fill = node.Is("ConstantOfShape") ? node.FindAttr("value") : nullptr) {
     return KindOfConstant(fill->AsTensor());
   }
-  Kind kind = RoleOf(node) == Role::kGrows ? Kind::kDelicate : Kind::kNone;
+  Kind kind = RoleOf(node) == PrecisionRole::kGrows ? Kind::kDelicate : Kind::kNone;
   if (MakesWholeNumbers(node)) kind = Kind::kWhole;
   bool reads_whole = false, reads_data = false;
   for (size_t operand = 0; operand < node.inputs().size(); ++operand) {
@@ -130,10 +132,10 @@ Hazards::Kind Hazards::KindOfResults(const Node& node) const {
   for (const auto& body : node.bodies()) {
     for (const Value* output : body->outputs()) kind = std::max(kind, KindOf(output));
   }
-  const bool bounded = RoleOf(node) == Role::kBounds || IsOneOf(node, {"Sin", "Cos"});
+  const bool bounded = RoleOf(node) == PrecisionRole::kBounds || IsOneOf(node, {"Sin", "Cos"});
   if (!reads_whole || reads_data || bounded || MakesMask(node)) return kind;
   // A layer's sums are whole no longer, but may be large.
-  return std::max(kind, RoleOf(node) == Role::kProduct ? Kind::kDelicate : Kind::kWhole);
+  return std::max(kind, RoleOf(node) == PrecisionRole::kProduct ? Kind::kDelicate : Kind::kWhole);
 }
 
 void Hazards::NoteSource(const Value* value) {
@@ -169,7 +171,7 @@ bool Hazards::ToleratesSaturation(const Node& node) const {
            std::none_of(node.inputs().begin(), node.inputs().begin() + kFirstMask, is_mask);
   }
   // The sum of two saturated masks could overflow.
-  if (RoleOf(node) != Role::kMoves && !(node.Is("Add") && masks <= 1)) return false;
+  if (RoleOf(node) != PrecisionRole::kMoves && !(node.Is("Add") && masks <= 1)) return false;
   return llvm::all_of(node.outputs(), [&](const Value* y) { return OnlyDecidesSoftmax(*y); });
 }
 

@@ -6,6 +6,7 @@
 #include "eval/indexing.h"
 #include "runtime/layout.h"
 #include "runtime/memory_plan.h"
+#include "support/errors.h"
 
 namespace tenon::cpu {
 
@@ -90,6 +91,7 @@ std::vector<size_t> AlignedOperands(const KernelRequest& request, size_t count) 
 }
 
 PlaneOp ActivationOp(const Activation& activation) {
+  TENON_CHECK(activation.op.empty() || FloatRoutine(activation.op));
   return {FloatRoutine(activation.approximates_with_tanh ? "GeluTanh" : activation.op),
           activation.alpha, activation.beta};
 }

@@ -97,26 +97,14 @@ Kernel MakeClip(const KernelRequest& request) {
 }  // namespace
 
 void AddPointwiseKernels(KernelTable& table) {
-  for (const char* op : {"Abs",         "Add",
-                         "And",         "Ceil",
-                         "Cos",         "Div",
-                         "Elu",         "Equal",
-                         "Erf",         "Exp",
-                         "Floor",       "Gelu",
-                         "Greater",     "GreaterOrEqual",
-                         "HardSigmoid", "HardSwish",
-                         "IsNaN",       "LeakyRelu",
-                         "Less",        "LessOrEqual",
-                         "Log",         "Mod",
-                         "Mul",         "Neg",
-                         "Not",         "Or",
-                         "PRelu",       "Reciprocal",
-                         "Relu",        "Round",
-                         "Sigmoid",     "Sin",
-                         "Softplus",    "Sqrt",
-                         "Sub",         "Swish",
-                         "Tanh",        "Where",
-                         "Xor"}) {
+  std::vector<std::string> ops = {
+      "Abs",   "Add",      "And",         "Ceil",  "Cos",        "Div",
+      "Equal", "Erf",      "Exp",         "Floor", "Greater",    "GreaterOrEqual",
+      "IsNaN", "Less",     "LessOrEqual", "Log",   "Mod",        "Mul",
+      "Neg",   "Not",      "Or",          "PRelu", "Reciprocal", "Round",
+      "Sin",   "Softplus", "Sqrt",        "Sub",   "Where",      "Xor"};
+  ops.insert(ops.end(), ActivationOps().begin(), ActivationOps().end());
+  for (const std::string& op : ops) {
     table[op] = {MakePointwise, SupportsPointwise, FollowsResult};
   }
   for (const char* op : {"Max", "Min", "Sum"}) {

@@ -11,10 +11,10 @@ GeneratorDef GeneratorOf(const Recipe& recipe) {
   const auto generate = [&recipe](const KernelRequest& request, const Epilogue&) {
     return recipe.alone ? recipe.alone(request) : Generate(ChainOf(request, recipe));
   };
-  const auto convention = [&recipe](const Node& node, Layout wish) {
+  const auto convention = [&recipe](const Node& node, Layout hint) {
     const bool keeps =
         recipe.keeps_channels && (!recipe.rows || node.input(0)->rank() == node.output()->rank());
-    Convention result{{}, keeps ? wish : Layout::kPlain, recipe.known_inputs};
+    Convention result{{}, keeps ? hint : Layout::kPlain, recipe.known_inputs};
     for (const Value* input : node.inputs())
       result.input_layouts.push_back(input ? input->layout() : Layout::kPlain);
     return result;

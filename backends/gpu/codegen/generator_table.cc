@@ -21,7 +21,7 @@ Verdict OnDeviceTypes(const Node& node) {
 // A model may give its own meaning to an id that has a generator.
 const GeneratorDef* GeneratorTable::Find(const Node& node) const {
   if (Has(node, Trait::kOpaque) || Has(node, Trait::kLocalFunction)) return nullptr;
-  const auto found = defs_.find(node.op().id);
+  const auto found = defs_.find(RecipeKey(node));
   return found == defs_.end() ? nullptr : &found->second;
 }
 

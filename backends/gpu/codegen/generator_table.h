@@ -32,6 +32,9 @@ struct GeneratorDef {
   bool takes_empty_operands = false;
 };
 
+// The operator's id; or the key that those with a PointwiseFormula share.
+std::string_view RecipeKey(const Node& node);
+
 class GeneratorTable {
  public:
   GeneratorDef& operator[](const std::string& op) { return defs_[op]; }

@@ -4,85 +4,15 @@
 #include <array>
 
 #include "backends/gpu/codegen/recipe.h"
+#include "ops/interfaces.h"
 
 namespace tenon::gpu {
 namespace {
 
-// In the operands {0} and {1}, and the attributes {2} and {3}. Empty for a kind of number that the
-// operator does not take. A third operand is combined with the result of the first two.
-struct Formula {
-  const char* op;
-  std::string_view real;
-  std::string_view integer = {};
-  std::array<const char*, 2> attributes = {};
-};
+constexpr const char* kCheapFormula = "cheap formula";
+constexpr const char* kCostlyFormula = "costly formula";
 
-#define SOFTPLUS "(max_nan({0}, 0.0f) + log1p(exp(-fabs({0}))))"
-
-constexpr Formula kCheap[] = {
-    {"Abs", "fabs({0})", "{0} < 0 ? 0 - (u64){0} : (u64){0}"},
-    {"Add", "{0} + {1}", "(u64){0} + (u64){1}"},
-    {"And", {}, "{0} && {1}"},
-    {"BitwiseAnd", {}, "{0} & {1}"},
-    {"BitwiseNot", {}, "~{0}"},
-    {"BitwiseOr", {}, "{0} | {1}"},
-    {"BitwiseXor", {}, "{0} ^ {1}"},
-    {"Ceil", "ceil({0})"},
-    {"Equal", "{0} == {1}", "{0} == {1}"},
-    {"Floor", "floor({0})"},
-    {"Greater", "{0} > {1}", "{0} > {1}"},
-    {"GreaterOrEqual", "{0} >= {1}", "{0} >= {1}"},
-    {"IsInf",
-     "({0} == -INFINITY && {2} != 0) || ({0} == INFINITY && {3} != 0)",
-     {},
-     {"detect_negative", "detect_positive"}},
-    {"IsNaN", "{0} != {0}"},
-    {"Less", "{0} < {1}", "{0} < {1}"},
-    {"LessOrEqual", "{0} <= {1}", "{0} <= {1}"},
-    {"Max", "max_nan({0}, {1})", "{0} > {1} ? {0} : {1}"},
-    {"Min", "min_nan({0}, {1})", "{0} < {1} ? {0} : {1}"},
-    {"Mul", "mul_rn({0}, {1})", "(u64){0} * (u64){1}"},
-    {"Neg", "-{0}", "0 - (u64){0}"},
-    {"Not", {}, "!{0}"},
-    {"Or", {}, "{0} || {1}"},
-    {"PRelu", "{0} < 0.0f ? {0} * {1} : {0}", "{0} < 0 ? (u64){0} * (u64){1} : (u64){0}"},
-    {"Relu", "{0} < 0.0f ? 0.0f : {0}", "{0} < 0 ? 0 : {0}"},
-    {"Round", "rint({0})"},
-    {"Shrink", "{0} < -{2} ? {0} + {3} : {0} > {2} ? {0} - {3} : 0.0f", {}, {"lambd", "bias"}},
-    {"Sign", "{0} > 0.0f ? 1.0f : {0} < 0.0f ? -1.0f : {0}", "{0} > 0 ? 1 : {0} < 0 ? -1 : 0"},
-    {"Sub", "{0} - {1}", "(u64){0} - (u64){1}"},
-    {"Sum", "{0} + {1}", "(u64){0} + (u64){1}"},
-    {"ThresholdedRelu", "{0} > {2} ? {0} : 0.0f", {}, {"alpha"}},
-    {"Xor", {}, "{0} != {1}"},
-};
-
-constexpr Formula kCostly[] = {
-    {"Acos", "acos({0})"},
-    {"Acosh", "acosh({0})"},
-    {"Asin", "asin({0})"},
-    {"Asinh", "asinh({0})"},
-    {"Atan", "atan({0})"},
-    {"Atanh", "atanh({0})"},
-    {"Celu", "{0} < 0.0f ? {2} * expm1({0} / {2}) : {0}", {}, {"alpha"}},
-    {"Cos", "cos({0})"},
-    {"Cosh", "cosh({0})"},
-    {"Erf", "erf({0})"},
-    {"Exp", "exp({0})"},
-    {"Log", "log({0})"},
-    {"Mish", "{0} * tanh(" SOFTPLUS ")"},
-    {"Reciprocal", "1.0f / {0}"},
-    {"Selu", "{3} * ({0} < 0.0f ? {2} * expm1({0}) : {0})", {}, {"alpha", "gamma"}},
-    {"Sin", "sin({0})"},
-    {"Sinh", "sinh({0})"},
-    {"Softplus", SOFTPLUS},
-    {"Softsign", "{0} / (1.0f + fabs({0}))"},
-    {"Sqrt", "sqrt({0})"},
-    {"Tan", "tan({0})"},
-};
-
-#undef SOFTPLUS
-
-std::string Apply(const Formula& formula, const Site& site, const Indices& at) {
+std::string Apply(const PointwiseFormula& formula, const Site& site, const Indices& at) {
   std::array<std::string, 2> parameters;
   for (size_t index = 0; index < parameters.size() && formula.attributes[index]; ++index) {
     const Attribute& value = site.node().Attr(formula.attributes[index]);
@@ -101,23 +31,27 @@ std::string Apply(const Formula& formula, const Site& site, const Indices& at) {
   return value;
 }
 
-Recipe FromFormula(const Formula& formula, bool costly) {
-  return {.element = OneResult(
-              [&formula](const Site& site, const Indices& at) { return Apply(formula, site, at); }),
-          .costly = costly,
-          .supports = [&formula](const Node& node) {
-            const DType dtype = node.input(0)->dtype();
-            if (!(IsFloat(dtype) ? formula.real : formula.integer).empty()) return Verdict(true);
-            return Verdict::No(Format("its operand is {}", ToString(dtype)));
-          }};
+// An activation of floats alone is written as it is at the end of a fused operator.
+std::optional<Activation> FloatActivation(const Node& node) {
+  return Def(node).Find<PointwiseFormula>()->integer.empty() ? AsActivation(node) : std::nullopt;
 }
 
-std::string ApplyActivation(const Site& site, const Indices& at) {
-  return Activate(site.writer, AsActivation(site.node()).value(), site.read(0, at));
+std::string ApplyOwnFormula(const Site& site, const Indices& at) {
+  if (const std::optional<Activation> activation = FloatActivation(site.node()))
+    return Activate(site.writer, *activation, site.read(0, at));
+  return Apply(*Def(site.node()).Find<PointwiseFormula>(), site, at);
+}
+
+Verdict HasFormula(const Node& node) {
+  if (FloatActivation(node)) return OnFloats(node);
+  const PointwiseFormula& formula = *Def(node).Find<PointwiseFormula>();
+  const DType dtype = node.input(0)->dtype();
+  if (!(IsFloat(dtype) ? formula.real : formula.integer).empty()) return true;
+  return Verdict::No(Format("its operand is {}", ToString(dtype)));
 }
 
 std::string Mean(const Site& site, const Indices& at) {
-  const std::string sum = Apply({"Sum", "{0} + {1}"}, site, at);
+  const std::string sum = Apply({"{0} + {1}"}, site, at);
   return site.Let(Format("{} / {}.0f", sum, site.request.inputs.size()));
 }
 
@@ -127,13 +61,13 @@ std::string Divide(const Site& site, const Indices& at) {
                                        ? "{1} == 0 ? 0 : {1} == -1 ? (i64)(0 - (u64){0}) : {0} / "
                                          "({1} == 0 || {1} == -1 ? 1 : {1})"
                                        : "{1} == 0 ? 0 : {0} / ({1} == 0 ? 1 : {1})";
-  return Apply({"Div", "{0} / {1}", integer}, site, at);
+  return Apply({"{0} / {1}", integer}, site, at);
 }
 
 std::string Modulo(const Site& site, const Indices& at) {
   const bool is_signed = IsSigned(site.out().dtype);
   const std::string rest =
-      Apply({"Mod", "fmod({0}, {1})",
+      Apply({"fmod({0}, {1})",
              is_signed ? "{0} % ({1} == 0 || {1} == -1 ? 1 : {1})" : "{0} % ({1} == 0 ? 1 : {1})"},
             site, at);
   if (site.node().Int("fmod") != 0 || !is_signed) return rest;
@@ -143,9 +77,8 @@ std::string Modulo(const Site& site, const Indices& at) {
 
 std::string Shift(const Site& site, const Indices& at) {
   const bool left = site.node().String("direction") == "LEFT";
-  return Apply(
-      {"BitShift", {}, left ? "{1} < 64 ? (u64){0} << {1} : 0" : "{1} < 64 ? (u64){0} >> {1} : 0"},
-      site, at);
+  return Apply({{}, left ? "{1} < 64 ? (u64){0} << {1} : 0" : "{1} < 64 ? (u64){0} >> {1} : 0"},
+               site, at);
 }
 
 constexpr std::string_view kIntegerPower = R"(FUNCTION u64 integer_power(i64 base, i64 exponent) {
@@ -164,7 +97,7 @@ std::string Power(const Site& site, const Indices& at) {
   const std::string_view real = known == 2   ? "mul_rn({0}, {0})"
                                 : known == 3 ? "mul_rn({0} * {0}, {0})"
                                              : "pow({0}, (float){1})";
-  return Apply({"Pow", real, "integer_power({0}, {1})"}, site, at);
+  return Apply({real, "integer_power({0}, {1})"}, site, at);
 }
 
 Verdict SupportsPower(const Node& node) {
@@ -279,14 +212,17 @@ std::string Dequantize(const Site& site, const Indices& at) {
 
 }  // namespace
 
+std::string_view RecipeKey(const Node& node) {
+  const auto* formula = Def(node).Find<PointwiseFormula>();
+  if (!formula || !Has(node, Trait::kElementwise)) return node.op().id;
+  return formula->costly ? kCostlyFormula : kCheapFormula;
+}
+
 void AddPointwise(Recipes& recipes) {
-  for (const std::string& op : ActivationOps()) {
-    const bool straight = op == "LeakyRelu" || op.starts_with("Hard");
-    recipes[op] = {
-        .element = OneResult(ApplyActivation), .costly = !straight, .supports = OnFloats};
+  for (const char* key : {kCheapFormula, kCostlyFormula}) {
+    recipes[key] = {.element = OneResult(ApplyOwnFormula), .supports = HasFormula};
   }
-  for (const Formula& formula : kCheap) recipes[formula.op] = FromFormula(formula, false);
-  for (const Formula& formula : kCostly) recipes[formula.op] = FromFormula(formula, true);
+  recipes[kCostlyFormula].costly = true;
   recipes["BatchNormalization"] = {.element = OneResult(BatchNorm), .supports = IsInference};
   recipes["BitShift"] = {OneResult(Shift)};
   recipes["Cast"] = recipes["CastLike"] = {OneResult(Cast)};

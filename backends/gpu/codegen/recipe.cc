@@ -61,7 +61,7 @@ const Recipes& AllRecipes() {
 
 const Recipe* FindRecipe(const Node& node) {
   if (Has(node, Trait::kOpaque) || Has(node, Trait::kLocalFunction)) return nullptr;
-  const auto found = AllRecipes().find(node.op().id);
+  const auto found = AllRecipes().find(RecipeKey(node));
   return found == AllRecipes().end() ? nullptr : &found->second;
 }
 

@@ -61,7 +61,7 @@ struct Recipe {
   std::vector<size_t> known_inputs = {};
   // It takes much more than a load does, so it is never computed twice.
   bool costly = false;
-  // Axis 1 of the result is still the channels, so it takes the layout wished for.
+  // Axis 1 of the result is still the channels, so it takes the hinted layout.
   bool keeps_channels = true;
   // Asked of a node that is OnDeviceTypes.
   std::function<Verdict(const Node&)> supports = {};

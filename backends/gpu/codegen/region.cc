@@ -93,10 +93,7 @@ Values EmitSteps(GraphBuilder& builder, const Node& region, const Values& operan
 }
 
 void RegionRule(TypeContext& context) {
-  std::vector<Operand> operands(context.input_count());
-  for (size_t index = 0; index < operands.size(); ++index) {
-    if (context.Has(index)) operands[index] = {&context.In(index), context.Constant(index)};
-  }
+  const std::vector<Operand> operands = context.FirstOperands(context.input_count());
   const RegionBody body = BodyOf(context.node(), operands);
   for (size_t index = 0; index < body.results.size(); ++index)
     context.Set(index, body.results[index]->type());

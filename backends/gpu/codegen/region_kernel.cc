@@ -70,9 +70,9 @@ Convention CoreConvention(const Node& region, const Node& core, const GeneratorT
                              outgoing != Layout::kPlain ? outgoing : region.input(0)->layout());
 }
 
-Convention RegionConvention(const Node& region, Layout wish, const GeneratorTable& cores) {
+Convention RegionConvention(const Node& region, Layout hint, const GeneratorTable& cores) {
   const RegionBody body = BodyOf(region);
-  Convention convention{.output_layout = wish};
+  Convention convention{.output_layout = hint};
   // The core's convention may go by the layouts in which its operands arrive.
   Rewriter rewriter(*body.model);
   rewriter.Rewrite(body.model->graph().returns(), [&] {
@@ -205,7 +205,7 @@ GeneratorDef RegionGenerator(GeneratorTable cores) {
                           const Epilogue&) { return GenerateRegion(request, *table); },
           .supports = [=](const Node& node) { return SupportsRegion(node, *table); },
           .convention = [=](const Node& node,
-                            Layout wish) { return RegionConvention(node, wish, *table); },
+                            Layout hint) { return RegionConvention(node, hint, *table); },
           .takes_empty_operands = true};
 }
 

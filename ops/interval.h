@@ -42,6 +42,8 @@ Interval operator*(const Interval& a, const Interval& b);
 Interval operator/(const Interval& a, const Interval& b);
 Interval Abs(const Interval& a);
 Interval Square(const Interval& a);
+// `f` must not decrease on `domain`, outside which it gives NaN.
+Interval Rising(const Interval& x, double (*f)(double), const Interval& domain = {});
 
 // "[-0.5, inf]".
 std::string ToString(const Interval& interval);

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <vector>
 
-#include "facts/range_rules.h"
+#include "ops/properties/properties.h"
 
-namespace tenon::range_rules {
+namespace tenon::properties {
 namespace {
 
 constexpr Interval kZero = {0, 0};
@@ -126,52 +126,58 @@ Interval Recurrent(const OperandRanges& in) {
 
 }  // namespace
 
-void AddLayerRules(Table& table) {
-  table["MatMul"] = MatMul;
-  table["Gemm"] = Gemm;
-  table["Conv"] = Conv;
-  table["ConvTranspose"] = ConvTranspose;
-  table["GRU"] = table["LSTM"] = table["RNN"] = Recurrent;
+void AddLayerRanges(OpRegistry& ops) {
+  Give(ops, "MatMul", RangeRule{MatMul});
+  Give(ops, "Gemm", RangeRule{Gemm});
+  Give(ops, "Conv", RangeRule{Conv});
+  Give(ops, "ConvTranspose", RangeRule{ConvTranspose});
+  Give(ops, "GRU LSTM RNN", RangeRule{Recurrent});
 
-  table["ReduceMax"] = table["ReduceMin"] = table["ReduceMean"] = OneOf;
-  table["ReduceSum"] = [](const OperandRanges& in) { return in[0] * Reduced(in); };
-  table["ReduceL1"] = [](const OperandRanges& in) { return Abs(in[0]) * Reduced(in); };
-  table["ReduceSumSquare"] = [](const OperandRanges& in) { return Square(in[0]) * Reduced(in); };
-  table["ReduceL2"] = [](const OperandRanges& in) { return Abs(in[0]) * Sqrt(Reduced(in)); };
-  table["ReduceLogSum"] = [](const OperandRanges& in) { return Log(in[0] * Reduced(in)); };
-  table["ReduceLogSumExp"] = [](const OperandRanges& in) { return in[0] + Log(Reduced(in)); };
-  table["CumSum"] = [](const OperandRanges& in) {
-    const Value& x = *in.node.input(0);
-    const Tensor* axis = in.node.input(1)->constant();
-    return in[0] * Hull(kZero, Count(axis ? x.dim(axis->IntAt(0)) : x.type().ElementCount()));
-  };
+  Give(ops, "ReduceMax ReduceMin ReduceMean", RangeRule{OneOf});
+  Give(ops, "ReduceSum", RangeRule{[](const OperandRanges& in) { return in[0] * Reduced(in); }});
+  Give(ops, "ReduceL1",
+       RangeRule{[](const OperandRanges& in) { return Abs(in[0]) * Reduced(in); }});
+  Give(ops, "ReduceSumSquare",
+       RangeRule{[](const OperandRanges& in) { return Square(in[0]) * Reduced(in); }});
+  Give(ops, "ReduceL2",
+       RangeRule{[](const OperandRanges& in) { return Abs(in[0]) * Sqrt(Reduced(in)); }});
+  Give(ops, "ReduceLogSum",
+       RangeRule{[](const OperandRanges& in) { return Log(in[0] * Reduced(in)); }});
+  Give(ops, "ReduceLogSumExp",
+       RangeRule{[](const OperandRanges& in) { return in[0] + Log(Reduced(in)); }});
+  Give(ops, "CumSum", RangeRule{[](const OperandRanges& in) {
+         const Value& x = *in.node.input(0);
+         const Tensor* axis = in.node.input(1)->constant();
+         return in[0] * Hull(kZero, Count(axis ? x.dim(axis->IntAt(0)) : x.type().ElementCount()));
+       }});
 
-  table["GlobalAveragePool"] = OneOf;
-  table["AveragePool"] = [](const OperandRanges& in) { return Hull(in[0], kZero); };
-  table["MaxPool"] = [](const OperandRanges& in) { return in.result == 0 ? in[0] : Interval{}; };
-  table["Resize"] = Resize;
+  Give(ops, "GlobalAveragePool", RangeRule{OneOf});
+  Give(ops, "AveragePool", RangeRule{[](const OperandRanges& in) { return Hull(in[0], kZero); }});
+  Give(ops, "MaxPool",
+       RangeRule{[](const OperandRanges& in) { return in.result == 0 ? in[0] : Interval{}; }});
+  Give(ops, "Resize", RangeRule{Resize});
 
-  table["Softmax"] = table["Hardmax"] = [](const OperandRanges&) { return Interval{0, 1}; };
-  table["LogSoftmax"] = [](const OperandRanges& in) {
-    const Interval count = Count(in.node.input(0)->dim(in.node.Int("axis")));
-    return Interval{std::min(0.0, (in[0] - in[0] - Log(count)).low), 0};
-  };
-  table["LpNormalization"] = [](const OperandRanges& in) {
-    return Interval{in[0].low < 0 ? -1.0 : 0.0, in[0].high > 0 ? 1.0 : 0.0};
-  };
-  table["BatchNormalization"] = BatchNormalization;
-  table["LayerNormalization"] = table["RMSNormalization"] = [](const OperandRanges& in) {
-    return Normalized(in, SizeFrom(*in.node.input(0), in.node.Int("axis")));
-  };
-  table["InstanceNormalization"] = [](const OperandRanges& in) {
-    return Normalized(in, SizeFrom(*in.node.input(0), 2));
-  };
-  table["GroupNormalization"] = [](const OperandRanges& in) {
-    return Normalized(in, FloorDiv(SizeFrom(*in.node.input(0), 1), in.node.Int("num_groups")));
-  };
-  table["MeanVarianceNormalization"] = [](const OperandRanges& in) {
-    return Normalized(in, in.node.input(0)->type().ElementCount());
-  };
+  Give(ops, "Softmax Hardmax", RangeRule{[](const OperandRanges&) { return Interval{0, 1}; }});
+  Give(ops, "LogSoftmax", RangeRule{[](const OperandRanges& in) {
+         const Interval count = Count(in.node.input(0)->dim(in.node.Int("axis")));
+         return Interval{std::min(0.0, (in[0] - in[0] - Log(count)).low), 0};
+       }});
+  Give(ops, "LpNormalization", RangeRule{[](const OperandRanges& in) {
+         return Interval{in[0].low < 0 ? -1.0 : 0.0, in[0].high > 0 ? 1.0 : 0.0};
+       }});
+  Give(ops, "BatchNormalization", RangeRule{BatchNormalization});
+  Give(ops, "LayerNormalization RMSNormalization", RangeRule{[](const OperandRanges& in) {
+         return Normalized(in, SizeFrom(*in.node.input(0), in.node.Int("axis")));
+       }});
+  Give(ops, "InstanceNormalization", RangeRule{[](const OperandRanges& in) {
+         return Normalized(in, SizeFrom(*in.node.input(0), 2));
+       }});
+  Give(ops, "GroupNormalization", RangeRule{[](const OperandRanges& in) {
+         return Normalized(in, FloorDiv(SizeFrom(*in.node.input(0), 1), in.node.Int("num_groups")));
+       }});
+  Give(ops, "MeanVarianceNormalization", RangeRule{[](const OperandRanges& in) {
+         return Normalized(in, in.node.input(0)->type().ElementCount());
+       }});
 }
 
-}  // namespace tenon::range_rules
+}  // namespace tenon::properties

@@ -1,4 +1,4 @@
-#include "facts/interval.h"
+#include "ops/interval.h"
 
 #include <algorithm>
 #include <array>
@@ -88,6 +88,11 @@ Interval operator/(const Interval& a, const Interval& b) {
 Interval Abs(const Interval& a) { return {std::max({0.0, a.low, -a.high}), a.Magnitude()}; }
 
 Interval Square(const Interval& a) { return Abs(a) * Abs(a); }
+
+Interval Rising(const Interval& x, double (*f)(double), const Interval& domain) {
+  const Interval defined = Clamp(x, domain);
+  return {f(defined.low), f(defined.high)};
+}
 
 std::string ToString(const Interval& interval) {
   return Format("[{:.6g}, {:.6g}]", interval.low + 0.0, interval.high + 0.0);
