@@ -1,11 +1,9 @@
 #include "api/manifest.h"
 
 #include <llvm/Support/FileSystem.h>
-#include <llvm/Support/JSON.h>
 
-#include <algorithm>
 #include <cmath>
-#include <limits>
+#include <nlohmann/json.hpp>
 
 #include "support/errors.h"
 #include "support/files.h"
@@ -16,92 +14,47 @@
 namespace tenon {
 namespace {
 
-constexpr double kOpenEnd = std::numeric_limits<double>::infinity();
+using Json = nlohmann::ordered_json;
 
-class ManifestWriter {
- public:
-  explicit ManifestWriter(llvm::raw_ostream& stream) : json_(stream, /*IndentSize=*/2) {}
+std::string Text(const Json& json) {
+  return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
 
-  void Write(const Profile& profile, const Graph& graph, const std::vector<PartInfo>& parts) {
-    json_.object([&] {
-      json_.attribute("version", 1);
-      Text("profile", profile.name);
-      if (IsFloat(profile.float_type))
-        Text("float_type", std::string(ToString(profile.float_type)));
-      List("inputs", graph.input_ports(), [&](const Port& port) { Text(port.name); });
-      List("outputs", graph.output_ports(), [&](const Port& port) { Text(port.name); });
-      List("parts", parts, [&](const PartInfo& part) { json_.object([&] { Members(part); }); });
-    });
-  }
+// An open end is null, and a whole number has no fraction.
+Json Range(double low, double high) {
+  Json ends = Json::array();
+  for (const double end : {low, high})
+    ends.push_back(std::isfinite(end) ? Json::parse(Format("{}", end)) : Json());
+  return ends;
+}
 
-  void Write(const std::vector<AssumedRange>& ranges) {
-    json_.array([&] {
-      for (const AssumedRange& range : ranges) json_.object([&] { Members(range); });
-    });
-  }
-
- private:
-  static std::string Utf8(const std::string& text) {
-    return llvm::json::isUTF8(text) ? text : llvm::json::fixUTF8(text);
-  }
-  void Text(const std::string& text) { json_.value(Utf8(text)); }
-  void Text(const char* key, const std::string& text) { json_.attribute(key, Utf8(text)); }
-
-  // An open end is null.
-  void Range(const char* key, double low, double high) {
-    json_.attributeArray(key, [&] {
-      for (const double end : {low, high})
-        json_.rawValue(std::isfinite(end) ? Format("{}", end) : "null");
-    });
-  }
-
-  template <typename Items, typename WriteItem>
-  void List(const char* key, const Items& items, WriteItem write) {
-    json_.attributeArray(key, [&] { std::ranges::for_each(items, write); });
-  }
-
-  void Members(const AssumedRange& range) {
-    Text("tensor", range.tensor);
-    Text("node", range.node);
-    Text("op", range.op);
-    Range("range", range.min, range.max);
+Json Entries(const std::vector<AssumedRange>& ranges) {
+  Json entries = Json::array();
+  for (const AssumedRange& range : ranges) {
+    Json entry = {{"tensor", range.tensor}, {"node", range.node}, {"op", range.op}};
+    entry["range"] = Range(range.min, range.max);
     if (!range.where.empty()) {
-      json_.attributeObject("where", [&] {
-        Text("tensor", range.where);
-        Range("magnitude", range.where_min, range.where_below);
-      });
+      entry["where"] = {{"tensor", range.where},
+                        {"magnitude", Range(range.where_min, range.where_below)}};
     }
-    if (range.is_observed) {
-      Range("observed", range.observed_min, range.observed_max);
-    } else {
-      Range("observed", -kOpenEnd, kOpenEnd);
-    }
-    if (!range.reason.empty()) Text("reason", range.reason);
+    entry["observed"] = range.is_observed ? Range(range.observed_min, range.observed_max)
+                                          : Json::array({nullptr, nullptr});
+    if (!range.reason.empty()) entry["reason"] = range.reason;
+    entries.push_back(entry);
   }
+  return entries;
+}
 
-  void Members(const PartInfo& part) {
-    const auto name = [&](const std::string& text) { Text(text); };
-    Text("file", part.file);
-    Text("device", part.device);
-    json_.attribute("nodes", part.nodes);
-    List("inputs", part.inputs, name);
-    if (!part.optional_inputs.empty()) List("optional_inputs", part.optional_inputs, name);
-    List("outputs", part.outputs, name);
-    json_.attributeBegin("assumes");
-    Write(part.assumes);
-    json_.attributeEnd();
-    if (part.why.empty()) return;
-    List("why", part.why, [&](const PartInfo::HostNode& node) {
-      json_.object([&] {
-        Text("node", node.name);
-        Text("op", node.op);
-        Text("reason", node.reason);
-      });
-    });
-  }
-
-  llvm::json::OStream json_;
-};
+Json Entry(const PartInfo& part) {
+  Json entry = {{"file", part.file}, {"device", part.device}, {"nodes", part.nodes}};
+  entry["inputs"] = part.inputs;
+  if (!part.optional_inputs.empty()) entry["optional_inputs"] = part.optional_inputs;
+  entry["outputs"] = part.outputs;
+  entry["assumes"] = Entries(part.assumes);
+  for (const PartInfo::HostNode& node : part.why)
+    entry["why"].push_back({{"node", node.name}, {"op", node.op}, {"reason", node.reason}});
+  return entry;
+}
 
 }  // namespace
 
@@ -111,17 +64,17 @@ std::string PartFileName(size_t index, const std::string& device) {
 
 std::string ManifestText(const Profile& profile, const Graph& graph,
                          const std::vector<PartInfo>& parts) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  ManifestWriter(stream).Write(profile, graph, parts);
-  return text + "\n";
+  Json json = {{"version", 1}, {"profile", profile.name}};
+  if (IsFloat(profile.float_type)) json["float_type"] = std::string(ToString(profile.float_type));
+  for (const char* list : {"inputs", "outputs", "parts"}) json[list] = Json::array();
+  for (const Port& port : graph.input_ports()) json["inputs"].push_back(port.name);
+  for (const Port& port : graph.output_ports()) json["outputs"].push_back(port.name);
+  for (const PartInfo& part : parts) json["parts"].push_back(Entry(part));
+  return Text(json) + "\n";
 }
 
 std::string AssumptionsJson(const std::vector<AssumedRange>& ranges) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  ManifestWriter(stream).Write(ranges);
-  return text;
+  return Text(Entries(ranges));
 }
 
 std::set<std::string> FilesOfEarlierRun(const std::string& folder) {

@@ -1,6 +1,5 @@
 #include "ir/graph.h"
 
-#include <array>
 #include <utility>
 
 #include "ir/mutation.h"
@@ -23,9 +22,7 @@ void ForgetReads(const Graph& graph) {
 }  // namespace
 
 std::string_view ToString(Layout layout) {
-  static constexpr std::array<std::string_view, 4> kNames = {"plain", "channels_last", "blocked8",
-                                                             "blocked16"};
-  return kNames.at(static_cast<size_t>(layout));
+  return layout == Layout::kPlain ? "plain" : "channels_last";
 }
 
 size_t Use::index() const { return this - user_->uses_.data(); }

@@ -42,8 +42,6 @@ struct Operator {
 enum class Layout : std::uint8_t {
   kPlain,         // Row-major.
   kChannelsLast,  // Axis 1 varies fastest.
-  kBlocked8,      // Axis 1 is cut into zero-padded blocks, and the place in a block varies fastest.
-  kBlocked16,
 };
 
 std::string_view ToString(Layout layout);

@@ -71,12 +71,6 @@ Condition HasRank(Var var, int64_t rank) {
   });
 }
 
-Condition HasKnownRank(std::vector<Var> vars) {
-  return ForEachBound(std::move(vars), [](const Match& m, Var var, const Value& value) {
-    return value.type().HasRank() ? Verdict(true) : WrongType(m, var);
-  });
-}
-
 Condition HasFloatType(Var var) {
   return ForEachBound({var}, [](const Match& m, Var bound, const Value& value) {
     return IsFloat(value.dtype()) ? Verdict(true) : WrongType(m, bound);
@@ -128,6 +122,11 @@ std::optional<double> SplatValue(const Value* value) {
 
 std::optional<Dims> KnownElements(const Value* value) {
   return value ? value->type().elements : std::nullopt;
+}
+
+bool AllAre(const Node& node, const char* attribute, int64_t number) {
+  const Ints values = node.IntsOr(attribute, {});
+  return values == Ints(values.size(), number);
 }
 
 bool BroadcastsInto(const Type& operand, const Type& x) {

@@ -19,7 +19,6 @@ Condition IsSplatOf(Var var, double number, double tolerance = 0);
 Condition AttrIs(Var node, std::string attribute, Attribute expected);
 
 Condition HasRank(Var var, int64_t rank);
-Condition HasKnownRank(std::vector<Var> vars);
 Condition HasFloatType(Var var);
 Condition HasSameShape(Var a, Var b);
 
@@ -36,6 +35,9 @@ std::optional<double> SplatValue(const Value* value);
 
 // An integer or boolean value's contents, as far as they are tracked.
 std::optional<Dims> KnownElements(const Value* value);
+
+// Whether a list attribute is unset, or holds nothing but `number`.
+bool AllAre(const Node& node, const char* attribute, int64_t number);
 
 // Whether broadcasting `operand` against `x` surely leaves x's shape as it is.
 bool BroadcastsInto(const Type& operand, const Type& x);

@@ -127,9 +127,9 @@ class Backend {
   // Whether a node that is refused for its 16-bit floats is worth offering again in float32.
   virtual bool ComputesInFloat32(const Node& /*node*/) const { return false; }
 
-  // For a supported node. `wish` is the layout that its results are annotated with, which the
+  // For a supported node. `hint` is the layout that its results are annotated with, which the
   // backend is free to ignore.
-  virtual Convention ConventionFor(const Node& /*node*/, Layout /*wish*/) const { return {}; }
+  virtual Convention ConventionFor(const Node& /*node*/, Layout /*hint*/) const { return {}; }
 
   // Called once for each node that it will run, as the program is made. It may replace the node by
   // one whose weights are in the form that its kernel reads, which frees the originals.

@@ -16,7 +16,7 @@ bool MovesChannels(Layout layout, int64_t rank) {
 
 bool CanHold(Layout layout, const Type& type) {
   if (layout == Layout::kPlain) return true;
-  return layout == Layout::kChannelsLast && type.IsTensor() && IsComputable(type.dtype) &&
+  return type.IsTensor() && IsComputable(type.dtype) &&
          (!type.HasRank() || MovesChannels(layout, type.rank()));
 }
 

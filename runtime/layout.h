@@ -1,4 +1,4 @@
-// Where each element of a tensor lies, in the layouts that the runtime can hold.
+// Where each element of a tensor lies.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 
 namespace tenon {
 
-// Whether a value of this type may be annotated with `layout`. None may with a blocked one.
+// Whether a value of this type may be annotated with `layout`.
 bool CanHold(Layout layout, const Type& type);
 
 // The shape of the row-major array that the bytes form, such as [N, H, W, C].

@@ -50,11 +50,11 @@ class Planner {
     AddExports(end);
     ShareOverwrittenOperands();
     for (Export& value : plan_.exports) {
-      Storage& storage = plan_.storages[value.place.storage];
-      value.shared = storage.spec.dtype == value.spec.dtype &&
-                     storage.spec.byte_size() == value.spec.byte_size();
-      if (value.shared && storage.kind == Storage::Kind::kArena && !storage.on_device) {
-        storage.kind = Storage::Kind::kOutgoing;
+      PlanBuffer& buffer = plan_.buffers[value.place.buffer];
+      value.shared = buffer.spec.dtype == value.spec.dtype &&
+                     buffer.spec.byte_size() == value.spec.byte_size();
+      if (value.shared && buffer.kind == PlanBuffer::Kind::kArena && !buffer.on_device) {
+        buffer.kind = PlanBuffer::Kind::kOutgoing;
       }
     }
     plan_.arena_bytes = LayOutArena(/*on_device=*/false, kArenaAlignment);
@@ -71,12 +71,12 @@ class Planner {
     size_t guard = kNoGuard;
   };
 
-  Place AddStorage(Storage storage) {
+  Place AddBuffer(PlanBuffer buffer) {
     const size_t step = plan_.steps.size();
-    const size_t first = storage.kind == Storage::Kind::kStaged ? 0 : step;
-    lifetimes_.push_back({storage.spec.byte_size(), first, step});
-    plan_.storages.push_back(std::move(storage));
-    return {plan_.storages.size() - 1};
+    const size_t first = buffer.kind == PlanBuffer::Kind::kStaged ? 0 : step;
+    lifetimes_.push_back({buffer.spec.byte_size(), first, step});
+    plan_.buffers.push_back(std::move(buffer));
+    return {plan_.buffers.size() - 1};
   }
 
   const Known& Read(Slot slot) {
@@ -89,8 +89,8 @@ class Planner {
     if (known.spec.present()) {
       known.spec.layout = value.layout();
       if (slots_[slot].known) known.spec.contents = slots_[slot].host.tensor();
-      const auto kind = slots_[slot].known ? Storage::Kind::kKnown : Storage::Kind::kIncoming;
-      known.place = AddStorage({.kind = kind, .spec = known.spec, .slot = slot, .value = &value});
+      const auto kind = slots_[slot].known ? PlanBuffer::Kind::kKnown : PlanBuffer::Kind::kIncoming;
+      known.place = AddBuffer({.kind = kind, .spec = known.spec, .slot = slot, .value = &value});
     }
     if (!value.constant()) {
       known.guard = plan_.guards.size();
@@ -133,37 +133,37 @@ class Planner {
 
   // Keeps the bytes there until the step that is added next.
   void Use(const Place& place) {
-    if (place.storage == kNoStorage) return;
-    lifetimes_[place.storage].last = plan_.steps.size();
-    plan_.storages[place.storage].used = true;
+    if (place.buffer == kNoBuffer) return;
+    lifetimes_[place.buffer].last = plan_.steps.size();
+    plan_.buffers[place.buffer].used = true;
   }
 
   Place AddTransfer(const Instruction& reader, Transfer transfer, const Place& from,
                     const TensorSpec& spec) {
     Use(from);
-    const Place to = AddStorage({.spec = spec,
-                                 .on_device = transfer != Transfer::kDownload,
-                                 .value = plan_.storages[from.storage].value});
+    const Place to = AddBuffer({.spec = spec,
+                                .on_device = transfer != Transfer::kDownload,
+                                .value = plan_.buffers[from.buffer].value});
     plan_.steps.push_back({&reader, nullptr, {from}, {to}, {}, transfer});
     return to;
   }
 
-  // The same bytes on that side. A storage is copied whole and once, so its views share the copy.
+  // The same bytes on that side. A buffer is copied whole and once, so its views share the copy.
   Place OnSide(bool on_device, const Place& place, const Instruction& reader) {
-    if (plan_.storages[place.storage].on_device == on_device) return place;
-    Storage copy = plan_.storages[place.storage];
-    if (copy.twin != kNoStorage) return {copy.twin, place.offset};
+    if (plan_.buffers[place.buffer].on_device == on_device) return place;
+    PlanBuffer copy = plan_.buffers[place.buffer];
+    if (copy.twin != kNoBuffer) return {copy.twin, place.offset};
     Place twin;
-    if (copy.kind == Storage::Kind::kArena) {
+    if (copy.kind == PlanBuffer::Kind::kArena) {
       twin = AddTransfer(reader, on_device ? Transfer::kUpload : Transfer::kDownload,
-                         {place.storage}, copy.spec);
+                         {place.buffer}, copy.spec);
     } else {
-      if (copy.kind == Storage::Kind::kIncoming) copy.kind = Storage::Kind::kStaged;
+      if (copy.kind == PlanBuffer::Kind::kIncoming) copy.kind = PlanBuffer::Kind::kStaged;
       copy.on_device = true;
-      twin = AddStorage(std::move(copy));
+      twin = AddBuffer(std::move(copy));
     }
-    plan_.storages[place.storage].twin = twin.storage;
-    return {twin.storage, place.offset};
+    plan_.buffers[place.buffer].twin = twin.buffer;
+    return {twin.buffer, place.offset};
   }
 
   // Where the kernel of `step` finds that operand.
@@ -188,29 +188,29 @@ class Planner {
     }
     for (const Place& place : step.inputs) {
       if (kernel.bind) Use(place);
-      if (place.storage != kNoStorage) lifetimes_[place.storage].last = plan_.steps.size();
+      if (place.buffer != kNoBuffer) lifetimes_[place.buffer].last = plan_.steps.size();
     }
     for (size_t index = 0; index < instruction.outputs.size(); ++index) {
       const TensorSpec& spec = step.binding->outputs[index];
-      Storage storage{
+      PlanBuffer buffer{
           .spec = spec, .on_device = on_device, .value = instruction.node->output(index)};
       if (spec.contents.defined()) {
-        storage.kind = Storage::Kind::kKnown;
+        buffer.kind = PlanBuffer::Kind::kKnown;
         // A weight under another shape is still uploaded only once.
         if (Has(*instruction.node, Trait::kReshapes) && index == 0) {
-          storage.value = plan_.storages[step.inputs[0].storage].value;
+          buffer.value = plan_.buffers[step.inputs[0].buffer].value;
         }
       }
       const Place place =
           kernel.view_offsets.empty()
-              ? AddStorage(std::move(storage))
-              : Place{step.inputs[0].storage, step.inputs[0].offset + kernel.view_offsets[index]};
+              ? AddBuffer(std::move(buffer))
+              : Place{step.inputs[0].buffer, step.inputs[0].offset + kernel.view_offsets[index]};
       step.outputs.push_back(place);
       values_[instruction.outputs[index]] = {spec, place};
     }
     if (kernel.scratch_bytes > 0) {
       const TensorSpec scratch{DType::kUInt8, {static_cast<int64_t>(kernel.scratch_bytes)}};
-      step.scratch = AddStorage({.spec = scratch, .on_device = on_device});
+      step.scratch = AddBuffer({.spec = scratch, .on_device = on_device});
     }
     plan_.steps.push_back(std::move(step));
   }
@@ -221,34 +221,34 @@ class Planner {
         const Slot slot = step.instruction->outputs[index];
         if (program_.schedule.slots()[slot].last_read < end) continue;
         Place place = step.outputs[index];
-        const Storage& storage = plan_.storages[place.storage];
+        const PlanBuffer& buffer = plan_.buffers[place.buffer];
         // What the host has been sent need not be sent again.
-        if (storage.on_device && storage.twin != kNoStorage) place.storage = storage.twin;
+        if (buffer.on_device && buffer.twin != kNoBuffer) place.buffer = buffer.twin;
         plan_.exports.push_back({slot, step.binding->outputs[index], place});
         Use(place);
       }
     }
   }
 
-  // Whether the first result of step `position` can take the storage of that operand.
+  // Whether the first result of step `position` can take the buffer of that operand.
   bool CanOverwrite(size_t position, size_t operand) const {
     const Step& step = plan_.steps[position];
-    const size_t index = step.inputs[operand].storage;
-    if (index == kNoStorage || lifetimes_[index].last != position) return false;
-    const Storage& storage = plan_.storages[index];
+    const size_t index = step.inputs[operand].buffer;
+    if (index == kNoBuffer || lifetimes_[index].last != position) return false;
+    const PlanBuffer& buffer = plan_.buffers[index];
     const TensorSpec& result = step.binding->outputs[0];
-    const auto lies_there = [&](const Place& place) { return place.storage == index; };
-    return storage.InArena() && storage.spec.dtype == result.dtype &&
-           storage.spec.byte_size() == result.byte_size() &&
+    const auto lies_there = [&](const Place& place) { return place.buffer == index; };
+    return buffer.InArena() && buffer.spec.dtype == result.dtype &&
+           buffer.spec.byte_size() == result.byte_size() &&
            step.binding->inputs[operand].byte_size() == result.byte_size() &&
            std::count_if(step.inputs.begin(), step.inputs.end(), lies_there) == 1;
   }
 
   void ShareOverwrittenOperands() {
-    std::vector<size_t> merged_into(plan_.storages.size());
+    std::vector<size_t> merged_into(plan_.buffers.size());
     std::iota(merged_into.begin(), merged_into.end(), 0);
     const auto redirect = [&](Place& place) {
-      if (place.storage != kNoStorage) place.storage = merged_into[place.storage];
+      if (place.buffer != kNoBuffer) place.buffer = merged_into[place.buffer];
     };
     for (size_t position = 0; position < plan_.steps.size(); ++position) {
       Step& step = plan_.steps[position];
@@ -256,7 +256,7 @@ class Planner {
       if (!step.binding) continue;
       for (const size_t operand : step.binding->kernel.may_overwrite) {
         if (!CanOverwrite(position, operand)) continue;
-        const size_t kept = step.inputs[operand].storage, dropped = step.outputs[0].storage;
+        const size_t kept = step.inputs[operand].buffer, dropped = step.outputs[0].buffer;
         merged_into[dropped] = kept;
         lifetimes_[kept].last = lifetimes_[dropped].last;
         lifetimes_[dropped].bytes = 0;
@@ -269,18 +269,18 @@ class Planner {
 
   // Returns its size.
   size_t LayOutArena(bool on_device, size_t alignment) {
-    const auto lies_there = [&](const Storage& storage) {
-      return storage.InArena() && storage.on_device == on_device;
+    const auto lies_there = [&](const PlanBuffer& buffer) {
+      return buffer.InArena() && buffer.on_device == on_device;
     };
-    if (std::none_of(plan_.storages.begin(), plan_.storages.end(), lies_there)) return 0;
+    if (std::none_of(plan_.buffers.begin(), plan_.buffers.end(), lies_there)) return 0;
     std::vector<Lifetime> lifetimes = lifetimes_;
     for (size_t index = 0; index < lifetimes.size(); ++index) {
       size_t& bytes = lifetimes[index].bytes;
-      bytes = lies_there(plan_.storages[index]) ? llvm::alignTo(bytes, alignment) : 0;
+      bytes = lies_there(plan_.buffers[index]) ? llvm::alignTo(bytes, alignment) : 0;
     }
     const MemoryPlan memory = PlanMemory(lifetimes);
     for (size_t index = 0; index < lifetimes.size(); ++index) {
-      if (lies_there(plan_.storages[index])) plan_.storages[index].offset = memory.offsets[index];
+      if (lies_there(plan_.buffers[index])) plan_.buffers[index].offset = memory.offsets[index];
     }
     return memory.bytes;
   }
@@ -289,7 +289,7 @@ class Planner {
   const std::vector<SlotValue>& slots_;
   LatestBindings& latest_;
   Plan plan_;
-  // By storage.
+  // By buffer.
   std::vector<Lifetime> lifetimes_;
   llvm::DenseMap<Slot, Known> values_;
 };

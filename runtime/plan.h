@@ -26,10 +26,10 @@ struct SlotValue : Located {
 // plans, such a one is always on the host.
 bool IsShortList(const Ints& shape);
 
-inline constexpr size_t kNoStorage = SIZE_MAX;
+inline constexpr size_t kNoBuffer = SIZE_MAX;
 
 // A block of memory that a plan uses.
-struct Storage {
+struct PlanBuffer {
   enum class Kind : std::uint8_t {
     kArena,     // At `offset`.
     kKnown,     // `spec.contents`.
@@ -47,7 +47,7 @@ struct Storage {
   // The value that it was made for.
   const Value* value = nullptr;
   // Its copy on the other side, once a step needs that.
-  size_t twin = kNoStorage;
+  size_t twin = kNoBuffer;
   // Some step or export needs these very bytes.
   bool used = false;
 
@@ -57,7 +57,7 @@ struct Storage {
 };
 
 struct Place {
-  size_t storage = kNoStorage;
+  size_t buffer = kNoBuffer;
   size_t offset = 0;
 };
 
@@ -94,7 +94,7 @@ struct Plan {
   size_t instruction_count = 0;
   std::vector<Step> steps;
   std::vector<Guard> guards;
-  std::vector<Storage> storages;
+  std::vector<PlanBuffer> buffers;
   std::vector<Export> exports;
   size_t arena_bytes = 0;
   size_t device_arena_bytes = 0;

@@ -36,18 +36,18 @@ PlanRunner::PlanRunner(Plan plan, const ProgramState& program, DeviceSession* se
     : plan_(std::move(plan)),
       program_(program),
       session_(session),
-      addresses_(plan_.storages.size()),
-      tensors_(plan_.storages.size()) {
+      addresses_(plan_.buffers.size()),
+      tensors_(plan_.buffers.size()) {
   const auto moves = [&](const Place& place) {
-    return place.storage != kNoStorage && plan_.storages[place.storage].moves();
+    return place.buffer != kNoBuffer && plan_.buffers[place.buffer].moves();
   };
   for (const Step& step : plan_.steps) {
     if (!Runs(step)) continue;
     calls_.push_back({&step, std::any_of(step.inputs.begin(), step.inputs.end(), moves) ||
                                  std::any_of(step.outputs.begin(), step.outputs.end(), moves)});
   }
-  for (size_t index = 0; index < plan_.storages.size(); ++index) {
-    if (plan_.storages[index].moves()) moving_storages_.push_back(index);
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    if (plan_.buffers[index].moves()) moving_buffers_.push_back(index);
   }
   std::vector<Slot> guarded;
   for (const Guard& guard : plan_.guards) guarded.push_back(guard.slot);
@@ -61,17 +61,17 @@ PlanRunner::PlanRunner(Plan plan, const ProgramState& program, DeviceSession* se
 }
 
 void PlanRunner::PrepareDevice() {
-  for (size_t index = 0; index < plan_.storages.size(); ++index) {
-    const Storage& storage = plan_.storages[index];
-    if (storage.kind == Storage::Kind::kStaged) staged_storages_.push_back(index);
-    if (storage.kind != Storage::Kind::kKnown || !storage.on_device) continue;
-    const Tensor& contents = storage.spec.contents;
-    if (storage.value->constant()) {
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.kind == PlanBuffer::Kind::kStaged) staged_buffers_.push_back(index);
+    if (buffer.kind != PlanBuffer::Kind::kKnown || !buffer.on_device) continue;
+    const Tensor& contents = buffer.spec.contents;
+    if (buffer.value->constant()) {
       uploaded_.push_back(
-          program_.weights().GetUploaded(*storage.value->constant(), "", [&] { return contents; }));
+          program_.weights().GetUploaded(*buffer.value->constant(), "", [&] { return contents; }));
     } else {
       Located known{contents};
-      session_->ToDevice(known, storage.value->name());
+      session_->ToDevice(known, buffer.value->name());
       uploaded_.push_back(known.device.data);
     }
     addresses_[index] = uploaded_.back().get();
@@ -102,7 +102,7 @@ void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const Valu
                      const RunContext& context) {
   std::byte* const device_arena =
       session_ ? session_->ReserveArena(plan_.device_arena_bytes) : nullptr;
-  if (arena != arena_ || device_arena != device_arena_) LocateFixedStorages(arena, device_arena);
+  if (arena != arena_ || device_arena != device_arena_) LocateFixedBuffers(arena, device_arena);
   Receive(slots, observer != nullptr, *context.pool);
   if (!fallible_.empty() && !std::exchange(fault_flags_are_clear_, false)) {
     const std::vector<std::byte> zeros(fallible_.size() * kDeviceOperandAlignment);
@@ -130,19 +130,19 @@ void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const Valu
   RaiseFaults();
 
   for (const Export& value : plan_.exports) slots[value.slot] = Exported(value, context);
-  for (const size_t index : moving_storages_) tensors_[index] = {};
+  for (const size_t index : moving_buffers_) tensors_[index] = {};
   for (const Slot slot : releases_) slots[slot] = {};
 }
 
-void PlanRunner::LocateFixedStorages(std::byte* arena, std::byte* device_arena) {
+void PlanRunner::LocateFixedBuffers(std::byte* arena, std::byte* device_arena) {
   arena_ = arena;
   device_arena_ = device_arena;
   for (size_t index = 0; index < addresses_.size(); ++index) {
-    Storage& storage = plan_.storages[index];
-    if (storage.InArena()) {
-      addresses_[index] = (storage.on_device ? device_arena : arena) + storage.offset;
-    } else if (!storage.on_device) {
-      addresses_[index] = storage.spec.contents.mutable_bytes();
+    PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.InArena()) {
+      addresses_[index] = (buffer.on_device ? device_arena : arena) + buffer.offset;
+    } else if (!buffer.on_device) {
+      addresses_[index] = buffer.spec.contents.mutable_bytes();
     }
   }
   for (Call& call : calls_) call.replay = call.launch = {};
@@ -150,36 +150,36 @@ void PlanRunner::LocateFixedStorages(std::byte* arena, std::byte* device_arena) 
 }
 
 void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool) {
-  for (const size_t index : moving_storages_) {
-    const Storage& storage = plan_.storages[index];
-    if (storage.kind == Storage::Kind::kOutgoing) {
-      tensors_[index] = pool.Take(storage.spec);
-    } else if (storage.used || observed) {
-      if (session_) session_->ToHost(slots[storage.slot], storage.value->name());
-      tensors_[index] = slots[storage.slot].host.tensor();
+  for (const size_t index : moving_buffers_) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.kind == PlanBuffer::Kind::kOutgoing) {
+      tensors_[index] = pool.Take(buffer.spec);
+    } else if (buffer.used || observed) {
+      if (session_) session_->ToHost(slots[buffer.slot], buffer.value->name());
+      tensors_[index] = slots[buffer.slot].host.tensor();
     }
     addresses_[index] = tensors_[index].mutable_bytes();
   }
-  for (const size_t index : staged_storages_) {
-    const Storage& storage = plan_.storages[index];
-    SlotValue& value = slots[storage.slot];
-    const std::string& name = storage.value->name();
+  for (const size_t index : staged_buffers_) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    SlotValue& value = slots[buffer.slot];
+    const std::string& name = buffer.value->name();
     // What a body captures is uploaded once, and not on every iteration.
-    if (storage.value->graph() != &plan_.steps[0].instruction->node->graph()) {
+    if (buffer.value->graph() != &plan_.steps[0].instruction->node->graph()) {
       session_->ToDevice(value, name);
     }
     const bool there = value.device.defined();
     session_->Move(there ? Transfer::kWithinDevice : Transfer::kUpload, addresses_[index],
                    there ? value.device.data.get() : value.host.tensor().bytes(),
-                   storage.spec.byte_size(), name);
+                   buffer.spec.byte_size(), name);
   }
 }
 
 std::byte* PlanRunner::AddressOf(const Place& place) const {
-  return place.storage == kNoStorage ? nullptr : addresses_[place.storage] + place.offset;
+  return place.buffer == kNoBuffer ? nullptr : addresses_[place.buffer] + place.offset;
 }
 
-bool PlanRunner::LocateBuffers(Call& call) const {
+bool PlanRunner::LocateOperands(Call& call) const {
   bool changed = false;
   const auto locate = [&](auto& addresses, const std::vector<Place>& places) {
     addresses.resize(places.size());
@@ -197,13 +197,13 @@ bool PlanRunner::LocateBuffers(Call& call) const {
 void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
   const Step& step = *call.step;
   if (!step.binding) {
-    const Storage& to = plan_.storages[step.outputs[0].storage];
+    const PlanBuffer& to = plan_.buffers[step.outputs[0].buffer];
     return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
                           to.spec.byte_size(), to.value->name());
   }
   try {
     const bool reusable = program_.caches_launches && call.launch;
-    const bool moved = (!reusable || call.moves) && LocateBuffers(call);
+    const bool moved = (!reusable || call.moves) && LocateOperands(call);
     if (!reusable || moved) {
       call.launch = {};
       call.launch = step.binding->kernel.bind(call.buffers);
@@ -256,7 +256,7 @@ void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const 
     const Value& value = *step.instruction->node->output(index);
     const TensorSpec& spec = step.binding->outputs[index];
     const std::byte* const address = AddressOf(step.outputs[index]);
-    const Tensor tensor = plan_.storages[step.outputs[index].storage].on_device
+    const Tensor tensor = plan_.buffers[step.outputs[index].buffer].on_device
                               ? session_->Download(spec.dtype, spec.shape, address, value.name())
                               : spec.Over(address);
     observer(value, Reordered(tensor, spec.layout, Layout::kPlain));
@@ -267,8 +267,8 @@ SlotValue PlanRunner::Exported(const Export& value, const RunContext& context) c
   const TensorSpec& spec = value.spec;
   if (spec.contents.defined()) return {{spec.contents}, true};
   const std::byte* const address = AddressOf(value.place);
-  if (!plan_.storages[value.place.storage].on_device) {
-    const Tensor& whole = tensors_[value.place.storage];
+  if (!plan_.buffers[value.place.buffer].on_device) {
+    const Tensor& whole = tensors_[value.place.buffer];
     if (value.shared && whole.defined()) return {{whole.Reshaped(spec.shape)}};
     Tensor copy = context.pool->Take(spec);
     std::copy_n(address, copy.byte_size(), copy.mutable_bytes());

@@ -39,7 +39,7 @@ class PlanRunner {
  private:
   struct Call {
     const Step* step = nullptr;
-    // Some of its buffers may be elsewhere on each run.
+    // Some of its operands may be elsewhere on each run.
     bool moves = false;
     Buffers buffers = {};
     Launch launch = {};
@@ -49,11 +49,11 @@ class PlanRunner {
   };
 
   void PrepareDevice();
-  void LocateFixedStorages(std::byte* arena, std::byte* device_arena);
+  void LocateFixedBuffers(std::byte* arena, std::byte* device_arena);
   void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
   std::byte* AddressOf(const Place& place) const;
   // Returns whether any address changed.
-  bool LocateBuffers(Call& call) const;
+  bool LocateOperands(Call& call) const;
   void Execute(Call& call, std::vector<KernelTime>* profile) const;
   void Replay();
   void RaiseFaults();
@@ -65,15 +65,15 @@ class PlanRunner {
   DeviceSession* session_;
   // The steps that have something to run.
   std::vector<Call> calls_;
-  std::vector<size_t> moving_storages_;
-  std::vector<size_t> staged_storages_;
+  std::vector<size_t> moving_buffers_;
+  std::vector<size_t> staged_buffers_;
   // Slots from before the plan that nothing after it reads.
   std::vector<Slot> releases_;
   std::byte* arena_ = nullptr;
   std::byte* device_arena_ = nullptr;
   // Every call has been made at the present addresses.
   bool warm_ = false;
-  // By storage. Only those that move have a tensor, and only during a run.
+  // By buffer. Only those that move have a tensor, and only during a run.
   std::vector<std::byte*> addresses_;
   std::vector<Tensor> tensors_;
   // The known tensors that lie on the device.

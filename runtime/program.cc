@@ -77,12 +77,13 @@ Program::Program(std::unique_ptr<Model> model, std::vector<std::shared_ptr<const
   Device* const device = backends.empty() ? nullptr : backends.front()->device();
   Lower(*model, backends, *evaluator);
   ExpectRunnable(*model, backends, *evaluator);
-  PackWeights(*model, backends, ThreadCount(options.threads));
+  ProgramOptions resolved = Resolve(options, device);
+  PackWeights(*model, backends, resolved.threads);
   Schedule schedule(model->graph(), backends);
   std::vector<Fallback> fallbacks = ListFallbacks(*model, backends);
   const Attribute* hint = model->hints().Find(kCacheRuntimeContextHint);
   state_.reset(new ProgramState{std::move(model), std::move(backends), std::move(evaluator),
-                                Resolve(options, device), std::move(schedule), std::move(fallbacks),
+                                std::move(resolved), std::move(schedule), std::move(fallbacks),
                                 hint && hint->AsInt() != 0, device});
 }
 

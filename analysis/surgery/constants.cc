@@ -50,21 +50,25 @@ Tensor Shaped(const Tensor& values, const Type& type) {
   return values;
 }
 
+void ReplaceInput(Rewriter& rewriter, Value& input, const Tensor& value, const std::string& name) {
+  Graph& graph = rewriter.graph();
+  rewriter.Rewrite(graph.returns(), [&] {
+    rewriter.ReplaceAllUses(input, *rewriter.Constant(value, name));
+    rewriter.RemoveInput(graph, input.index());
+  });
+}
+
 }  // namespace
 
 void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string& text) {
-  Graph& graph = rewriter.graph();
-  Value& input = FindInput(graph, name);
+  Value& input = FindInput(rewriter.graph(), name);
   try {
     const Tensor value = text.ends_with(".npy")
                              ? ReadNpy(text)
                              : Shaped(ParseValues(text, input.dtype()), input.type());
     if (!Compatible(input.type(), Type::Of(value)))
       throw InvalidArgument("'{}' holds {}", text, ToString(value, 0));
-    rewriter.Rewrite(graph.returns(), [&] {
-      rewriter.ReplaceAllUses(input, *rewriter.Constant(value));
-      rewriter.RemoveInput(graph, input.index());
-    });
+    ReplaceInput(rewriter, input, value, "const");
   } catch (const Error& error) {
     throw error.At(Format("cannot make a constant of input '{}'", name));
   }
@@ -75,12 +79,8 @@ void MakeDefaultsConstant(Rewriter& rewriter) {
   // From the end, since removing an input moves those after it.
   for (size_t index = graph.inputs().size(); index-- > 0;) {
     const Port port = graph.input_ports()[index];
-    if (!port.default_value.defined()) continue;
-    rewriter.Rewrite(graph.returns(), [&] {
-      rewriter.ReplaceAllUses(*graph.inputs()[index],
-                              *rewriter.Constant(port.default_value, port.name));
-      rewriter.RemoveInput(graph, index);
-    });
+    if (port.default_value.defined())
+      ReplaceInput(rewriter, *graph.inputs()[index], port.default_value, port.name);
   }
 }
 

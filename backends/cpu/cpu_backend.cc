@@ -35,9 +35,9 @@ class CpuBackend : public Backend {
            !Has(node, Trait::kQuantization);
   }
 
-  Convention ConventionFor(const Node& node, Layout wish) const override {
+  Convention ConventionFor(const Node& node, Layout hint) const override {
     const cpu::KernelDef* kernel = KernelFor(node);
-    return kernel->convention ? kernel->convention(node, wish) : Convention{};
+    return kernel->convention ? kernel->convention(node, hint) : Convention{};
   }
 
   void PackWeights(Node& node, Rewriter& rewriter, int threads) const override {

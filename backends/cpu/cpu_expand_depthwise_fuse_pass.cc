@@ -1,8 +1,6 @@
 // An inverted residual block widens its image several times over, only for a depthwise convolution
 // to read each element a few times. Made a row at a time, the wide image never leaves the cache.
 
-#include <algorithm>
-
 #include "backends/cpu/cpu_passes.h"
 #include "ops/fused/activation.h"
 #include "rewrite/conditions.h"
@@ -10,11 +8,6 @@
 
 namespace tenon {
 namespace {
-
-bool AllAre(const Node& node, const char* attribute, int64_t number) {
-  return std::ranges::all_of(node.IntsOr(attribute, {}),
-                             [=](int64_t each) { return each == number; });
-}
 
 bool IsPointwise(const Node& conv) {
   const Value& w = *conv.input(1);

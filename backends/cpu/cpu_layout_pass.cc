@@ -47,12 +47,12 @@ void ChooseLayouts(PassContext& context) {
   context.rewriter().ForEachNode([&](Node& node) {
     if (!node.output() || node.Is("tenon.Reorder") || node.Is("Shape") || node.Is("Size")) return;
     const bool arrives = ArrivesChannelsLast(node);
-    const Layout wish =
+    const Layout hint =
         arrives || TurnsImageForKernel(*backend, node) ? Layout::kChannelsLast : Layout::kPlain;
     const Convention convention =
-        HasKernel(*backend, node) ? backend->ConventionFor(node, wish) : Convention{};
+        HasKernel(*backend, node) ? backend->ConventionFor(node, hint) : Convention{};
     const std::vector<Layout>& read = convention.input_layouts;
-    if (arrives && std::find(read.begin(), read.end(), wish) == read.end()) {
+    if (arrives && std::find(read.begin(), read.end(), hint) == read.end()) {
       context.Require(node, "kernel_takes_layout",
                       Verdict::No(Format("{} needs plain operands", node.op().id)));
     }

@@ -9,10 +9,6 @@
 namespace tenon {
 namespace {
 
-bool AllOnes(const Node& node, const char* attribute) {
-  return node.IntsOr(attribute, {1, 1}) == Ints{1, 1};
-}
-
 Rule AllowWinograd() {
   Rule rule("allow_winograd", Numerics::kReassociates);
   const Var x = rule.Value("x"), w = rule.Value("w");
@@ -22,7 +18,7 @@ Rule AllowWinograd() {
     const Node& node = m.root();
     return m.target().runs && node.IntOr("winograd", 0) == 0 && m[w]->rank() == 4 &&
            m[w]->dim(2) == 3 && m[w]->dim(3) == 3 && node.Int("group") == 1 &&
-           AllOnes(node, "strides") && AllOnes(node, "dilations");
+           AllAre(node, "strides", 1) && AllAre(node, "dilations", 1);
   });
   rule.Require("constant_weights", IsConstant({w}));
   // Below this the transforms cost more than the products that they save.

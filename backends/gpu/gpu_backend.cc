@@ -49,8 +49,8 @@ class GpuBackend : public Backend {
 
   Verdict Supports(const Node& node) const override { return table_.Supports(node); }
 
-  Convention ConventionFor(const Node& node, Layout wish) const override {
-    return table_.ConventionFor(node, wish);
+  Convention ConventionFor(const Node& node, Layout hint) const override {
+    return table_.ConventionFor(node, hint);
   }
 
   Kernel MakeKernel(const KernelRequest& request) const override {

@@ -11,11 +11,9 @@
 namespace tenon::onnx_format {
 namespace {
 
-// The fields of TypeProto, and of the messages inside it.
-enum : std::uint8_t { kTensorType = 1, kSequenceType = 4, kOptionalType = 9 };
-enum : std::uint8_t { kElementType = 1, kShape = 2 };
-enum : std::uint8_t { kDim = 1 };
-enum : std::uint8_t { kDimValue = 1, kDimParam = 2 };
+// The field of a sequence or optional type that holds its element's.
+constexpr int kWrapped = onnx::TypeProto::Sequence::kElemTypeFieldNumber;
+static_assert(kWrapped == onnx::TypeProto::Optional::kElemTypeFieldNumber);
 
 // Exporters spell "any size" in many ways, and two such sizes need not be equal.
 bool IsName(llvm::StringRef text) {
@@ -29,8 +27,10 @@ bool IsName(llvm::StringRef text) {
 Dim DecodeDim(std::string_view bytes) {
   Dim dim;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == kDimValue && field.Int() >= 0) dim = field.Int();
-    if (field.number == kDimParam && IsName(field.Bytes())) {
+    if (field.number == onnx::TensorShapeProto::Dimension::kDimValueFieldNumber && field.Int() >= 0)
+      dim = field.Int();
+    if (field.number == onnx::TensorShapeProto::Dimension::kDimParamFieldNumber &&
+        IsName(field.Bytes())) {
       dim = Dim::Symbol(std::string(field.Bytes()));
     }
   }
@@ -40,11 +40,13 @@ Dim DecodeDim(std::string_view bytes) {
 Type DecodeTensorType(std::string_view bytes) {
   Type type = Type::OfTensor(DType::kUnknown, std::nullopt);
   for (const Field& field : Fields(bytes)) {
-    if (field.number == kElementType && field.Int() != 0) type.dtype = DTypeFromNumber(field.Int());
-    if (field.number != kShape) continue;
+    if (field.number == onnx::TypeProto::Tensor::kElemTypeFieldNumber && field.Int() != 0)
+      type.dtype = DTypeFromNumber(field.Int());
+    if (field.number != onnx::TypeProto::Tensor::kShapeFieldNumber) continue;
     type.shape.emplace();
     for (const Field& dim : Fields(field.Bytes())) {
-      if (dim.number == kDim) type.shape->push_back(DecodeDim(dim.Bytes()));
+      if (dim.number == onnx::TensorShapeProto::kDimFieldNumber)
+        type.shape->push_back(DecodeDim(dim.Bytes()));
     }
     CheckRankLimit(type.shape->size());
   }
@@ -61,18 +63,18 @@ std::optional<std::string_view> Find(std::string_view message, uint64_t number) 
 // Steps from a sequence or optional type to its element's, if `type` is of that kind.
 bool Unwrap(std::string_view& type, uint64_t kind) {
   const std::optional<std::string_view> wrapper = Find(type, kind);
-  if (wrapper) type = Find(*wrapper, kElementType).value_or("");
+  if (wrapper) type = Find(*wrapper, kWrapped).value_or("");
   return wrapper.has_value();
 }
 
 Message Wrap(const Message& type, int kind) {
-  return Message().Nested(kind, Message().Nested(kElementType, type));
+  return Message().Nested(kind, Message().Nested(kWrapped, type));
 }
 
 OpaqueAttribute WithoutName(std::string_view encoded) {
   OpaqueAttribute opaque;
   for (const Field& field : Fields(encoded)) {
-    if (field.number != AttributeProto::kName) opaque.bytes += field.encoded;
+    if (field.number != onnx::AttributeProto::kNameFieldNumber) opaque.bytes += field.encoded;
   }
   return opaque;
 }
@@ -80,9 +82,10 @@ OpaqueAttribute WithoutName(std::string_view encoded) {
 }  // namespace
 
 Type DecodeType(std::string_view type_proto) {
-  const bool optional = Unwrap(type_proto, kOptionalType);
-  const bool sequence = Unwrap(type_proto, kSequenceType);
-  const std::optional<std::string_view> tensor = Find(type_proto, kTensorType);
+  const bool optional = Unwrap(type_proto, onnx::TypeProto::kOptionalTypeFieldNumber);
+  const bool sequence = Unwrap(type_proto, onnx::TypeProto::kSequenceTypeFieldNumber);
+  const std::optional<std::string_view> tensor =
+      Find(type_proto, onnx::TypeProto::kTensorTypeFieldNumber);
   if (!tensor) return {};
   Type type = DecodeTensorType(*tensor);
   if (sequence) type.kind = Type::Kind::kSequence;
@@ -93,21 +96,24 @@ Type DecodeType(std::string_view type_proto) {
 std::string EncodeType(const Type& type) {
   if (type.kind == Type::Kind::kUnknown || type.dtype == DType::kUnknown) return {};
   Message tensor;
-  tensor.Int(kElementType, static_cast<int64_t>(type.dtype));
+  tensor.Int(onnx::TypeProto::Tensor::kElemTypeFieldNumber, static_cast<int64_t>(type.dtype));
   if (type.shape) {
     Message shape;
     for (const Dim& dim : *type.shape) {
       Message size;
-      if (dim.IsNumber()) size.Int(kDimValue, dim.number());
-      if (dim.symbol()) size.Bytes(kDimParam, *dim.symbol());
-      shape.Nested(kDim, size);
+      if (dim.IsNumber())
+        size.Int(onnx::TensorShapeProto::Dimension::kDimValueFieldNumber, dim.number());
+      if (dim.symbol())
+        size.Bytes(onnx::TensorShapeProto::Dimension::kDimParamFieldNumber, *dim.symbol());
+      shape.Nested(onnx::TensorShapeProto::kDimFieldNumber, size);
     }
-    tensor.Nested(kShape, shape);
+    tensor.Nested(onnx::TypeProto::Tensor::kShapeFieldNumber, shape);
   }
   Message encoded;
-  encoded.Nested(kTensorType, tensor);
-  if (type.kind == Type::Kind::kSequence) encoded = Wrap(encoded, kSequenceType);
-  if (type.optional) encoded = Wrap(encoded, kOptionalType);
+  encoded.Nested(onnx::TypeProto::kTensorTypeFieldNumber, tensor);
+  if (type.kind == Type::Kind::kSequence)
+    encoded = Wrap(encoded, onnx::TypeProto::kSequenceTypeFieldNumber);
+  if (type.optional) encoded = Wrap(encoded, onnx::TypeProto::kOptionalTypeFieldNumber);
   return encoded.ToString();
 }
 
@@ -130,13 +136,15 @@ Attribute DecodeAttribute(const AttributeProto& proto, const TensorReader& tenso
   Ints integers;
   std::vector<std::string> strings;
   for (const Field& field : Fields(proto.encoded)) {
-    if (field.number == AttributeProto::kFloat) number = field.Float();
-    if (field.number == AttributeProto::kInt) integer = field.Int();
-    if (field.number == AttributeProto::kString) text = field.Bytes();
-    if (field.number == AttributeProto::kTensor) tensor = field.Bytes();
-    if (field.number == AttributeProto::kFloats) floats += field.FixedWidth(sizeof(float));
-    if (field.number == AttributeProto::kInts) field.AppendInts(integers);
-    if (field.number == AttributeProto::kStrings) strings.emplace_back(field.Bytes());
+    if (field.number == onnx::AttributeProto::kFFieldNumber) number = field.Float();
+    if (field.number == onnx::AttributeProto::kIFieldNumber) integer = field.Int();
+    if (field.number == onnx::AttributeProto::kSFieldNumber) text = field.Bytes();
+    if (field.number == onnx::AttributeProto::kTFieldNumber) tensor = field.Bytes();
+    if (field.number == onnx::AttributeProto::kFloatsFieldNumber)
+      floats += field.FixedWidth(sizeof(float));
+    if (field.number == onnx::AttributeProto::kIntsFieldNumber) field.AppendInts(integers);
+    if (field.number == onnx::AttributeProto::kStringsFieldNumber)
+      strings.emplace_back(field.Bytes());
   }
   switch (proto.kind) {
     case Kind::kFloat:
@@ -164,62 +172,64 @@ Attribute DecodeAttribute(const AttributeProto& proto, const TensorReader& tenso
 Message EncodeAttribute(std::string_view name, const Attribute& attribute) {
   using Kind = AttributeProto::Kind;
   Message message;
-  message.Bytes(AttributeProto::kName, name);
+  message.Bytes(onnx::AttributeProto::kNameFieldNumber, name);
   Kind kind = Kind::kUndefined;
   switch (attribute.kind()) {
     case Attribute::Kind::kInt:
       kind = Kind::kInt;
-      message.Int(AttributeProto::kInt, attribute.AsInt());
+      message.Int(onnx::AttributeProto::kIFieldNumber, attribute.AsInt());
       break;
     case Attribute::Kind::kFloat:
       kind = Kind::kFloat;
-      message.Float(AttributeProto::kFloat, attribute.AsFloat());
+      message.Float(onnx::AttributeProto::kFFieldNumber, attribute.AsFloat());
       break;
     case Attribute::Kind::kString:
       kind = Kind::kString;
-      message.Bytes(AttributeProto::kString, attribute.AsString());
+      message.Bytes(onnx::AttributeProto::kSFieldNumber, attribute.AsString());
       break;
     case Attribute::Kind::kInts:
       kind = Kind::kInts;
-      for (const int64_t value : attribute.AsInts()) message.Int(AttributeProto::kInts, value);
+      for (const int64_t value : attribute.AsInts())
+        message.Int(onnx::AttributeProto::kIntsFieldNumber, value);
       break;
     case Attribute::Kind::kFloats:
       kind = Kind::kFloats;
-      for (const float value : attribute.AsFloats()) message.Float(AttributeProto::kFloats, value);
+      for (const float value : attribute.AsFloats())
+        message.Float(onnx::AttributeProto::kFloatsFieldNumber, value);
       break;
     case Attribute::Kind::kStrings:
       kind = Kind::kStrings;
       for (const std::string& value : attribute.AsStrings()) {
-        message.Bytes(AttributeProto::kStrings, value);
+        message.Bytes(onnx::AttributeProto::kStringsFieldNumber, value);
       }
       break;
     case Attribute::Kind::kTensor:
       kind = Kind::kTensor;
-      message.Nested(AttributeProto::kTensor, EncodeTensor("", attribute.AsTensor()));
+      message.Nested(onnx::AttributeProto::kTFieldNumber, EncodeTensor("", attribute.AsTensor()));
       break;
     case Attribute::Kind::kOpaque:
       message.Append(attribute.AsOpaque().bytes);
       return message;
   }
-  message.Int(AttributeProto::kType, static_cast<int64_t>(kind));
+  message.Int(onnx::AttributeProto::kTypeFieldNumber, static_cast<int64_t>(kind));
   return message;
 }
 
 Message EncodeTensorHeader(std::string_view name, const Tensor& tensor) {
   Message message;
-  for (const int64_t size : tensor.shape()) message.Int(TensorProto::kDims, size);
-  message.Int(TensorProto::kDataType, static_cast<int64_t>(tensor.dtype()));
-  if (!name.empty()) message.Bytes(TensorProto::kName, name);
+  for (const int64_t size : tensor.shape()) message.Int(onnx::TensorProto::kDimsFieldNumber, size);
+  message.Int(onnx::TensorProto::kDataTypeFieldNumber, static_cast<int64_t>(tensor.dtype()));
+  if (!name.empty()) message.Bytes(onnx::TensorProto::kNameFieldNumber, name);
   return message;
 }
 
 Message EncodeTensor(std::string_view name, const Tensor& tensor) {
   Message message = EncodeTensorHeader(name, tensor);
   if (tensor.dtype() != DType::kString) {
-    message.TensorBytes(TensorProto::kRawData, tensor);
+    message.TensorBytes(onnx::TensorProto::kRawDataFieldNumber, tensor);
   } else {
     for (const std::string_view text : StringsOf(tensor)) {
-      message.Bytes(TensorProto::kStringData, text);
+      message.Bytes(onnx::TensorProto::kStringDataFieldNumber, text);
     }
   }
   return message;

@@ -34,7 +34,7 @@ Tensor ConstantValue(const Attributes& attributes, const TensorReader& tensors) 
       break;
   }
   for (const Field& field : Fields(value.AsOpaque().bytes)) {
-    if (field.number == AttributeProto::kSparseTensor) {
+    if (field.number == onnx::AttributeProto::kSparseTensorFieldNumber) {
       return tensors.Read(ParseSparseTensor(field.Bytes()));
     }
   }

@@ -80,8 +80,9 @@ void CountOperators(const PlannedGraph& graph, std::map<std::string, size_t>& co
 
 void AppendOpsets(const Opsets& opsets, int field, Message& message) {
   for (const auto& [domain, version] : opsets) {
-    message.Nested(field,
-                   Message().Bytes(EntryProto::kKey, domain).Int(EntryProto::kValue, version));
+    message.Nested(field, Message()
+                              .Bytes(onnx::OperatorSetIdProto::kDomainFieldNumber, domain)
+                              .Int(onnx::OperatorSetIdProto::kVersionFieldNumber, version));
   }
 }
 
@@ -89,14 +90,14 @@ Message EncodeKeptFunction(const Function& function, int64_t opset) {
   Message message;
   Opsets opsets;
   for (const Field& field : Fields(function.encoded)) {
-    if (field.number != FunctionProto::kOpset) message.Append(field.encoded);
+    if (field.number != onnx::FunctionProto::kOpsetImportFieldNumber) message.Append(field.encoded);
   }
   for (const NodeProto* node : AllNodes(function.proto.body)) {
     const std::string domain(node->domain);
     opsets[domain] = domain.empty() ? opset : function.proto.opsets.at(domain);
   }
   if (opsets.empty()) opsets[""] = opset;
-  AppendOpsets(opsets, FunctionProto::kOpset, message);
+  AppendOpsets(opsets, onnx::FunctionProto::kOpsetImportFieldNumber, message);
   return message;
 }
 
@@ -111,22 +112,24 @@ Message EncodeModel(const Model& model, const Plan& plan, DataFile* data) {
     opsets.emplace(function.domain, 1);
 
   Message message;
-  message.Int(ModelProto::kIrVersion, IrVersion(model, plan));
+  message.Int(onnx::ModelProto::kIrVersionFieldNumber, IrVersion(model, plan));
   if (const Carried& carried = model.info().carried) {
     message.Append(*carried);
   } else {
-    message.Bytes(ModelProto::kProducerName, "tenon");
+    message.Bytes(onnx::ModelProto::kProducerNameFieldNumber, "tenon");
   }
-  message.Nested(ModelProto::kGraph, EncodeMainGraph(plan, data));
-  AppendOpsets(opsets, ModelProto::kOpset, message);
+  message.Nested(onnx::ModelProto::kGraphFieldNumber, EncodeMainGraph(plan, data));
+  AppendOpsets(opsets, onnx::ModelProto::kOpsetImportFieldNumber, message);
   for (const Function* function : plan.functions) {
-    message.Nested(ModelProto::kFunction, EncodeKeptFunction(*function, plan.opset));
+    message.Nested(onnx::ModelProto::kFunctionsFieldNumber,
+                   EncodeKeptFunction(*function, plan.opset));
   }
   for (const Plan::Specialisation& function : plan.specialisations) {
     Message encoded;
-    encoded.Bytes(FunctionProto::kName, function.name).Append(function.body);
-    AppendOpsets(opsets, FunctionProto::kOpset, encoded);
-    message.Nested(ModelProto::kFunction, encoded.Bytes(FunctionProto::kDomain, function.domain));
+    encoded.Bytes(onnx::FunctionProto::kNameFieldNumber, function.name).Append(function.body);
+    AppendOpsets(opsets, onnx::FunctionProto::kOpsetImportFieldNumber, encoded);
+    message.Nested(onnx::ModelProto::kFunctionsFieldNumber,
+                   encoded.Bytes(onnx::FunctionProto::kDomainFieldNumber, function.domain));
   }
   return message;
 }

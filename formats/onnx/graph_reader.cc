@@ -29,7 +29,10 @@ Carried Carry(std::string fields) {
 // With the type as it was spelt, which says more than a Type can.
 Carried CarryWithType(const ValueInfoProto& info) {
   if (info.type.empty()) return Carry(info.rest);
-  return Carry(Message().Bytes(ValueInfoProto::kType, info.type).Append(info.rest).ToString());
+  return Carry(Message()
+                   .Bytes(onnx::ValueInfoProto::kTypeFieldNumber, info.type)
+                   .Append(info.rest)
+                   .ToString());
 }
 
 Port ToPort(const ValueInfoProto& info) {
@@ -134,7 +137,8 @@ class GraphReader {
     for (const TensorProto& initializer : proto_.initializers) {
       const Value& value = *values_[initializer.name];
       if (!value.constant() || value.use_count() > 0) continue;
-      rest.Nested(GraphProto::kInitializer, EncodeTensor(initializer.name, *value.constant()));
+      rest.Nested(onnx::GraphProto::kInitializerFieldNumber,
+                  EncodeTensor(initializer.name, *value.constant()));
     }
     builder_.NameGraph(std::string(proto_.name), Carry(rest.ToString()));
   }

@@ -24,8 +24,9 @@ void ParseOpset(std::string_view bytes, Opsets& opsets) {
   std::string_view domain;
   int64_t version = 0;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == EntryProto::kKey) domain = Domain(field.Bytes());
-    if (field.number == EntryProto::kValue) version = field.Int();
+    if (field.number == onnx::OperatorSetIdProto::kDomainFieldNumber)
+      domain = Domain(field.Bytes());
+    if (field.number == onnx::OperatorSetIdProto::kVersionFieldNumber) version = field.Int();
   }
   // Of several imports of one domain, ONNX Runtime and the checker take the last.
   opsets[std::string(domain)] = version;
@@ -38,22 +39,23 @@ AttributeProto ParseAttribute(std::string_view bytes, int depth) {
   // IR version 1 has no kinds; each is one less than the number of the field that holds it.
   Kind implied = Kind::kOther;
   for (const Field& field : Fields(bytes)) {
-    if (field.number >= AttributeProto::kFloat && field.number <= AttributeProto::kGraphs) {
+    if (field.number >= onnx::AttributeProto::kFFieldNumber &&
+        field.number <= onnx::AttributeProto::kGraphsFieldNumber) {
       implied = static_cast<Kind>(field.number - 1);
     }
     switch (field.number) {
-      case AttributeProto::kName:
+      case onnx::AttributeProto::kNameFieldNumber:
         attribute.name = field.Bytes();
         break;
-      case AttributeProto::kReference:
+      case onnx::AttributeProto::kRefAttrNameFieldNumber:
         attribute.reference = field.Bytes();
         break;
-      case AttributeProto::kType:
+      case onnx::AttributeProto::kTypeFieldNumber:
         attribute.kind = static_cast<Kind>(
             std::clamp<int64_t>(field.Int(), 0, static_cast<int64_t>(Kind::kOther)));
         break;
-      case AttributeProto::kGraph:
-      case AttributeProto::kGraphs:
+      case onnx::AttributeProto::kGFieldNumber:
+      case onnx::AttributeProto::kGraphsFieldNumber:
         ParseGraph(field.Bytes(), depth + 1, attribute.graphs.emplace_back());
         break;
       default:
@@ -69,25 +71,25 @@ NodeProto ParseNode(std::string_view bytes, int depth) {
   NodeProto node;
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
-      case NodeProto::kInput:
+      case onnx::NodeProto::kInputFieldNumber:
         node.inputs.push_back(field.Bytes());
         break;
-      case NodeProto::kOutput:
+      case onnx::NodeProto::kOutputFieldNumber:
         node.outputs.push_back(field.Bytes());
         break;
-      case NodeProto::kName:
+      case onnx::NodeProto::kNameFieldNumber:
         node.name = field.Bytes();
         break;
-      case NodeProto::kOpType:
+      case onnx::NodeProto::kOpTypeFieldNumber:
         node.op_type = field.Bytes();
         break;
-      case NodeProto::kDomain:
+      case onnx::NodeProto::kDomainFieldNumber:
         node.domain = Domain(field.Bytes());
         break;
-      case NodeProto::kOverload:
+      case onnx::NodeProto::kOverloadFieldNumber:
         node.overload = field.Bytes();
         break;
-      case NodeProto::kAttribute:
+      case onnx::NodeProto::kAttributeFieldNumber:
         node.attributes.push_back(ParseAttribute(field.Bytes(), depth));
         break;
       default:
@@ -241,25 +243,25 @@ void ParseGraph(std::string_view bytes, int depth, GraphProto& graph) {
   if (depth > kMaxNesting) throw ResourceExhausted("graphs nest more than {} deep", kMaxNesting);
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
-      case GraphProto::kNode:
+      case onnx::GraphProto::kNodeFieldNumber:
         graph.nodes.push_back(ParseNode(field.Bytes(), depth));
         break;
-      case GraphProto::kName:
+      case onnx::GraphProto::kNameFieldNumber:
         graph.name = field.Bytes();
         break;
-      case GraphProto::kInitializer:
+      case onnx::GraphProto::kInitializerFieldNumber:
         graph.initializers.push_back(ParseTensor(field.Bytes()));
         break;
-      case GraphProto::kSparseInitializer:
+      case onnx::GraphProto::kSparseInitializerFieldNumber:
         graph.initializers.push_back(ParseSparseTensor(field.Bytes()));
         break;
-      case GraphProto::kInput:
+      case onnx::GraphProto::kInputFieldNumber:
         graph.inputs.push_back(ParseValueInfo(field.Bytes()));
         break;
-      case GraphProto::kOutput:
+      case onnx::GraphProto::kOutputFieldNumber:
         graph.outputs.push_back(ParseValueInfo(field.Bytes()));
         break;
-      case GraphProto::kValueInfo:
+      case onnx::GraphProto::kValueInfoFieldNumber:
         graph.value_infos.push_back(ParseValueInfo(field.Bytes()));
         break;
       default:
@@ -286,17 +288,17 @@ ModelProto ParseModel(std::string_view bytes) {
   bool has_graph = false;
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
-      case ModelProto::kIrVersion:
+      case onnx::ModelProto::kIrVersionFieldNumber:
         model.ir_version = std::max<int64_t>(field.Int(), 1);
         break;
-      case ModelProto::kOpset:
+      case onnx::ModelProto::kOpsetImportFieldNumber:
         ParseOpset(field.Bytes(), model.opsets);
         break;
-      case ModelProto::kGraph:
+      case onnx::ModelProto::kGraphFieldNumber:
         ParseGraph(field.Bytes(), 0, model.graph);
         has_graph = true;
         break;
-      case ModelProto::kFunction:
+      case onnx::ModelProto::kFunctionsFieldNumber:
         model.functions.push_back(field.Bytes());
         break;
       default:
@@ -312,31 +314,31 @@ FunctionProto ParseFunction(std::string_view bytes) {
   FunctionProto function;
   for (const Field& field : Fields(bytes)) {
     switch (field.number) {
-      case FunctionProto::kName:
+      case onnx::FunctionProto::kNameFieldNumber:
         function.name = field.Bytes();
         break;
-      case FunctionProto::kDomain:
+      case onnx::FunctionProto::kDomainFieldNumber:
         function.domain = Domain(field.Bytes());
         break;
-      case FunctionProto::kOverload:
+      case onnx::FunctionProto::kOverloadFieldNumber:
         function.overload = field.Bytes();
         break;
-      case FunctionProto::kOpset:
+      case onnx::FunctionProto::kOpsetImportFieldNumber:
         ParseOpset(field.Bytes(), function.opsets);
         break;
-      case FunctionProto::kDefault:
+      case onnx::FunctionProto::kAttributeProtoFieldNumber:
         function.defaults.push_back(ParseAttribute(field.Bytes()));
         break;
-      case FunctionProto::kInput:
+      case onnx::FunctionProto::kInputFieldNumber:
         function.body.inputs.emplace_back().name = field.Bytes();
         break;
-      case FunctionProto::kOutput:
+      case onnx::FunctionProto::kOutputFieldNumber:
         function.body.outputs.emplace_back().name = field.Bytes();
         break;
-      case FunctionProto::kNode:
+      case onnx::FunctionProto::kNodeFieldNumber:
         function.body.nodes.push_back(ParseNode(field.Bytes(), 0));
         break;
-      case FunctionProto::kValueInfo:
+      case onnx::FunctionProto::kValueInfoFieldNumber:
         function.body.value_infos.push_back(ParseValueInfo(field.Bytes()));
         break;
       default:
@@ -353,9 +355,9 @@ AttributeProto ParseAttribute(std::string_view bytes) { return ParseAttribute(by
 ValueInfoProto ParseValueInfo(std::string_view bytes) {
   ValueInfoProto info;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == ValueInfoProto::kName) {
+    if (field.number == onnx::ValueInfoProto::kNameFieldNumber) {
       info.name = field.Bytes();
-    } else if (field.number == ValueInfoProto::kType) {
+    } else if (field.number == onnx::ValueInfoProto::kTypeFieldNumber) {
       info.type = field.Bytes();
     } else {
       info.rest += field.encoded;
@@ -369,13 +371,14 @@ TensorProto ParseTensor(std::string_view bytes) {
   tensor.encoded = bytes;
   Message rest;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == TensorProto::kName) tensor.name = field.Bytes();
-    if (field.number == TensorProto::kDataLocation) tensor.external = field.Int() != 0;
-    if (field.number == TensorProto::kDocString) {
-      rest.Bytes(ValueInfoProto::kDocString, field.Bytes());
+    if (field.number == onnx::TensorProto::kNameFieldNumber) tensor.name = field.Bytes();
+    if (field.number == onnx::TensorProto::kDataLocationFieldNumber)
+      tensor.external = field.Int() != 0;
+    if (field.number == onnx::TensorProto::kDocStringFieldNumber) {
+      rest.Bytes(onnx::ValueInfoProto::kDocStringFieldNumber, field.Bytes());
     }
-    if (field.number == TensorProto::kMetadata)
-      rest.Bytes(ValueInfoProto::kMetadata, field.Bytes());
+    if (field.number == onnx::TensorProto::kMetadataPropsFieldNumber)
+      rest.Bytes(onnx::ValueInfoProto::kMetadataPropsFieldNumber, field.Bytes());
   }
   if (rest.size() > 0) tensor.rest = rest.ToString();
   return tensor;
@@ -384,7 +387,8 @@ TensorProto ParseTensor(std::string_view bytes) {
 TensorProto ParseSparseTensor(std::string_view bytes) {
   TensorProto tensor;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == SparseTensorProto::kValues) tensor = ParseTensor(field.Bytes());
+    if (field.number == onnx::SparseTensorProto::kValuesFieldNumber)
+      tensor = ParseTensor(field.Bytes());
   }
   tensor.encoded = bytes;
   tensor.sparse = true;
@@ -397,7 +401,7 @@ bool IsConstant(const NodeProto& node) {
 
 bool HasTrainingInfo(std::string_view rest) {
   for (const Field& field : Fields(rest)) {
-    if (field.number == ModelProto::kTrainingInfo) return true;
+    if (field.number == onnx::ModelProto::kTrainingInfoFieldNumber) return true;
   }
   return false;
 }
@@ -405,7 +409,8 @@ bool HasTrainingInfo(std::string_view rest) {
 bool HasExternalData(const NodeProto& node) {
   for (const AttributeProto& attribute : node.attributes) {
     for (const Field& field : Fields(attribute.encoded)) {
-      if (field.number == AttributeProto::kTensor && ParseTensor(field.Bytes()).external)
+      if (field.number == onnx::AttributeProto::kTFieldNumber &&
+          ParseTensor(field.Bytes()).external)
         return true;
     }
     for (const GraphProto& graph : attribute.graphs) {

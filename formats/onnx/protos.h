@@ -1,6 +1,9 @@
 // The messages of onnx.proto, as views of their encoding. `rest` holds the fields that tenon does
 // not interpret, those of future versions among them, to be written back as they are.
+// The generated classes give only the fields' numbers.
 #pragma once
+
+#include <onnx/onnx_pb.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -17,30 +20,7 @@ using Opsets = std::map<std::string, int64_t>;
 
 struct GraphProto;
 
-// Also OperatorSetIdProto, whose value is a number.
-struct EntryProto {
-  enum : std::uint8_t { kKey = 1, kValue = 2 };
-};
-
 struct TensorProto {
-  enum : std::uint8_t {
-    kDims = 1,
-    kDataType = 2,
-    kSegment = 3,
-    kFloatData = 4,
-    kInt32Data = 5,
-    kStringData = 6,
-    kInt64Data = 7,
-    kName = 8,
-    kRawData = 9,
-    kDoubleData = 10,
-    kUInt64Data = 11,
-    kDocString = 12,
-    kExternalData = 13,
-    kDataLocation = 14,
-    kMetadata = 16,
-  };
-
   std::string_view name;
   std::string_view encoded;
   bool sparse = false;
@@ -51,26 +31,7 @@ struct TensorProto {
   std::string rest;
 };
 
-struct SparseTensorProto {
-  enum : std::uint8_t { kValues = 1, kIndices = 2, kDims = 3 };
-};
-
 struct AttributeProto {
-  enum : std::uint8_t {
-    kName = 1,
-    kFloat = 2,
-    kInt = 3,
-    kString = 4,
-    kTensor = 5,
-    kGraph = 6,
-    kFloats = 7,
-    kInts = 8,
-    kStrings = 9,
-    kGraphs = 11,
-    kType = 20,
-    kReference = 21,
-    kSparseTensor = 22,
-  };
   enum class Kind : std::uint8_t {
     kUndefined,
     kFloat,
@@ -96,24 +57,12 @@ struct AttributeProto {
 };
 
 struct ValueInfoProto {
-  enum : std::uint8_t { kName = 1, kType = 2, kDocString = 3, kMetadata = 4 };
-
   std::string_view name;
   std::string_view type;
   std::string rest;
 };
 
 struct NodeProto {
-  enum : std::uint8_t {
-    kInput = 1,
-    kOutput = 2,
-    kName = 3,
-    kOpType = 4,
-    kAttribute = 5,
-    kDomain = 7,
-    kOverload = 8,
-  };
-
   Names inputs;
   Names outputs;
   std::string_view name;
@@ -127,16 +76,6 @@ struct NodeProto {
 };
 
 struct GraphProto {
-  enum : std::uint8_t {
-    kNode = 1,
-    kName = 2,
-    kInitializer = 5,
-    kInput = 11,
-    kOutput = 12,
-    kValueInfo = 13,
-    kSparseInitializer = 15,
-  };
-
   std::string_view name;
   // In topological order, which is the file's wherever that will do.
   std::vector<NodeProto> nodes;
@@ -150,19 +89,6 @@ struct GraphProto {
 };
 
 struct FunctionProto {
-  enum : std::uint8_t {
-    kName = 1,
-    kInput = 4,
-    kOutput = 5,
-    kAttribute = 6,
-    kNode = 7,
-    kOpset = 9,
-    kDomain = 10,
-    kDefault = 11,
-    kValueInfo = 12,
-    kOverload = 13,
-  };
-
   std::string_view name;
   std::string_view domain;
   std::string_view overload;
@@ -172,15 +98,6 @@ struct FunctionProto {
 };
 
 struct ModelProto {
-  enum : std::uint8_t {
-    kIrVersion = 1,
-    kProducerName = 2,
-    kGraph = 7,
-    kOpset = 8,
-    kTrainingInfo = 20,
-    kFunction = 25,
-  };
-
   int64_t ir_version = 0;
   Opsets opsets;
   GraphProto graph;

@@ -44,35 +44,37 @@ DenseFields Split(std::string_view encoded) {
   DenseFields parts;
   for (const Field& field : Fields(encoded)) {
     switch (field.number) {
-      case TensorProto::kDims:
+      case onnx::TensorProto::kDimsFieldNumber:
         field.AppendInts(parts.shape);
         break;
-      case TensorProto::kDataType:
+      case onnx::TensorProto::kDataTypeFieldNumber:
         parts.dtype = DTypeFromNumber(field.Int());
         break;
-      case TensorProto::kRawData:
+      case onnx::TensorProto::kRawDataFieldNumber:
         parts.raw = field.Bytes();
         break;
-      case TensorProto::kFloatData:
-      case TensorProto::kDoubleData:
-        parts.floats.push_back(field.FixedWidth(field.number == TensorProto::kFloatData ? 4 : 8));
+      case onnx::TensorProto::kFloatDataFieldNumber:
+      case onnx::TensorProto::kDoubleDataFieldNumber:
+        parts.floats.push_back(
+            field.FixedWidth(field.number == onnx::TensorProto::kFloatDataFieldNumber ? 4 : 8));
         break;
-      case TensorProto::kInt32Data:
-      case TensorProto::kInt64Data:
-      case TensorProto::kUInt64Data:
+      case onnx::TensorProto::kInt32DataFieldNumber:
+      case onnx::TensorProto::kInt64DataFieldNumber:
+      case onnx::TensorProto::kUint64DataFieldNumber:
         field.AppendInts(parts.integers);
         break;
-      case TensorProto::kStringData:
+      case onnx::TensorProto::kStringDataFieldNumber:
         parts.strings.push_back(field.Bytes());
         break;
-      case TensorProto::kDataLocation:
+      case onnx::TensorProto::kDataLocationFieldNumber:
         parts.external = field.Int() != 0;
         break;
-      case TensorProto::kExternalData: {
+      case onnx::TensorProto::kExternalDataFieldNumber: {
         std::string_view key;
         std::string_view value;
         for (const Field& part : Fields(field.Bytes())) {
-          (part.number == EntryProto::kKey ? key : value) = part.Bytes();
+          (part.number == onnx::StringStringEntryProto::kKeyFieldNumber ? key : value) =
+              part.Bytes();
         }
         parts.external_data[key] = value;
         break;
@@ -254,9 +256,11 @@ Tensor TensorReader::ReadSparse(std::string_view encoded) const {
   Tensor indices = Tensor::OfInts({});
   Ints shape;
   for (const Field& field : Fields(encoded)) {
-    if (field.number == SparseTensorProto::kValues) values = ReadDense(field.Bytes());
-    if (field.number == SparseTensorProto::kIndices) indices = ReadDense(field.Bytes());
-    if (field.number == SparseTensorProto::kDims) field.AppendInts(shape);
+    if (field.number == onnx::SparseTensorProto::kValuesFieldNumber)
+      values = ReadDense(field.Bytes());
+    if (field.number == onnx::SparseTensorProto::kIndicesFieldNumber)
+      indices = ReadDense(field.Bytes());
+    if (field.number == onnx::SparseTensorProto::kDimsFieldNumber) field.AppendInts(shape);
   }
   if (!values.defined()) throw InvalidArgument("it has no values");
   CheckRankLimit(shape.size());

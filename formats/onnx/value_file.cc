@@ -1,5 +1,7 @@
 #include "formats/onnx/value_file.h"
 
+#include <onnx/onnx-data.pb.h>
+
 #include <utility>
 #include <vector>
 
@@ -14,24 +16,25 @@ namespace {
 using onnx_format::Field;
 using onnx_format::Fields;
 
-// The fields that SequenceProto and OptionalProto share.
-enum : std::uint8_t { kTensors = 3, kSparseTensors = 4, kSequences = 5, kOptionals = 7 };
+using Optional = onnx::OptionalProto;
+using Sequence = onnx::SequenceProto;
 
 Datum Decode(std::string_view bytes, Type type, const onnx_format::TensorReader& reader) {
   if (std::exchange(type.optional, false)) {
+    const uint64_t held =
+        type.IsTensor() ? Optional::kTensorValueFieldNumber : Optional::kSequenceValueFieldNumber;
     for (const Field& field : Fields(bytes)) {
-      if (field.number == (type.IsTensor() ? kTensors : kSequences)) {
-        return Decode(field.Bytes(), type, reader);
-      }
+      if (field.number == held) return Decode(field.Bytes(), type, reader);
     }
     return {};
   }
   if (type.IsTensor()) return reader.Read(onnx_format::ParseTensor(bytes));
   std::vector<Tensor> tensors;
   for (const Field& field : Fields(bytes)) {
-    if (field.number == kTensors) {
+    if (field.number == Sequence::kTensorValuesFieldNumber) {
       tensors.push_back(reader.Read(onnx_format::ParseTensor(field.Bytes())));
-    } else if (field.number >= kSparseTensors && field.number <= kOptionals) {
+    } else if (field.number >= Sequence::kSparseTensorValuesFieldNumber &&
+               field.number <= Sequence::kOptionalValuesFieldNumber) {
       throw Unimplemented("it is a sequence of something other than tensors");
     }
   }

@@ -60,11 +60,11 @@ std::string_view Text(const Carried& carried) { return carried ? *carried : std:
 // A ValueInfoProto. The source's own spelling of the type is used for as long as it says the same.
 Message EncodeValueInfo(std::string_view name, const Type& type, const ValueInfoProto& carried) {
   Message message;
-  message.Bytes(ValueInfoProto::kName, name);
+  message.Bytes(onnx::ValueInfoProto::kNameFieldNumber, name);
   if (!carried.type.empty() && Identical(DecodeType(carried.type), type)) {
-    message.Bytes(ValueInfoProto::kType, carried.type);
+    message.Bytes(onnx::ValueInfoProto::kTypeFieldNumber, carried.type);
   } else if (const std::string encoded = EncodeType(type); !encoded.empty()) {
-    message.Bytes(ValueInfoProto::kType, encoded);
+    message.Bytes(onnx::ValueInfoProto::kTypeFieldNumber, encoded);
   }
   message.Append(carried.rest);
   return message;
@@ -85,23 +85,26 @@ class GraphWriter {
   Message EncodeGraph(const PlannedGraph& graph) {
     const Graph& source = *graph.source;
     Message message;
-    for (const PlannedNode& node : graph.nodes) message.Nested(GraphProto::kNode, EncodeNode(node));
+    for (const PlannedNode& node : graph.nodes)
+      message.Nested(onnx::GraphProto::kNodeFieldNumber, EncodeNode(node));
     const std::string& role = source.role().empty() ? "main" : source.role();
-    message.Bytes(GraphProto::kName, source.name().empty() ? role : source.name());
+    message.Bytes(onnx::GraphProto::kNameFieldNumber, source.name().empty() ? role : source.name());
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
       const Tensor& fallback = source.input_ports()[i].default_value;
       if (!fallback.defined()) continue;
-      message.Nested(GraphProto::kInitializer, EncodeInitializer(graph.inputs[i]->name, fallback));
+      message.Nested(onnx::GraphProto::kInitializerFieldNumber,
+                     EncodeInitializer(graph.inputs[i]->name, fallback));
     }
     for (const PlannedValue* value : graph.constants) {
-      message.Nested(GraphProto::kInitializer, EncodeConstant(*value));
+      message.Nested(onnx::GraphProto::kInitializerFieldNumber, EncodeConstant(*value));
     }
     for (size_t i = 0; i < graph.inputs.size(); ++i) {
-      message.Nested(GraphProto::kInput, EncodePort(graph.inputs[i]->name, source.input_ports()[i],
-                                                    *source.inputs()[i], source));
+      message.Nested(
+          onnx::GraphProto::kInputFieldNumber,
+          EncodePort(graph.inputs[i]->name, source.input_ports()[i], *source.inputs()[i], source));
     }
     for (size_t i = 0; i < graph.outputs.size(); ++i) {
-      message.Nested(GraphProto::kOutput,
+      message.Nested(onnx::GraphProto::kOutputFieldNumber,
                      EncodePort(graph.outputs[i]->name, source.output_ports()[i],
                                 *source.outputs()[i], source));
     }
@@ -112,19 +115,20 @@ class GraphWriter {
 
   Message EncodeNode(const PlannedNode& node) {
     Message message;
-    for (const PlannedValue* input : node.inputs) message.Bytes(NodeProto::kInput, NameOf(input));
+    for (const PlannedValue* input : node.inputs)
+      message.Bytes(onnx::NodeProto::kInputFieldNumber, NameOf(input));
     for (const PlannedValue* output : node.outputs)
-      message.Bytes(NodeProto::kOutput, NameOf(output));
+      message.Bytes(onnx::NodeProto::kOutputFieldNumber, NameOf(output));
     if (node.source && !node.source->name().empty()) {
-      message.Bytes(NodeProto::kName, node_names_.Make(node.source->name()));
+      message.Bytes(onnx::NodeProto::kNameFieldNumber, node_names_.Make(node.source->name()));
     }
-    message.Bytes(NodeProto::kOpType, node.op);
+    message.Bytes(onnx::NodeProto::kOpTypeFieldNumber, node.op);
     for (const auto& [name, value] : node.attributes) {
-      message.Nested(NodeProto::kAttribute, EncodeAttribute(name, value));
+      message.Nested(onnx::NodeProto::kAttributeFieldNumber, EncodeAttribute(name, value));
     }
     AppendBodies(node, message);
-    if (!node.domain.empty()) message.Bytes(NodeProto::kDomain, node.domain);
-    if (!node.overload.empty()) message.Bytes(NodeProto::kOverload, node.overload);
+    if (!node.domain.empty()) message.Bytes(onnx::NodeProto::kDomainFieldNumber, node.domain);
+    if (!node.overload.empty()) message.Bytes(onnx::NodeProto::kOverloadFieldNumber, node.overload);
     if (node.source) message.Append(Text(node.source->carried()));
     return message;
   }
@@ -144,14 +148,15 @@ class GraphWriter {
       const std::string_view name = attribute_of(i);
       const bool listed = name != node.bodies[i]->source->role();
       Message attribute;
-      attribute.Bytes(AttributeProto::kName, name);
+      attribute.Bytes(onnx::AttributeProto::kNameFieldNumber, name);
       for (; i < node.bodies.size() && attribute_of(i) == name; ++i) {
-        attribute.Nested(listed ? AttributeProto::kGraphs : AttributeProto::kGraph,
-                         EncodeGraph(*node.bodies[i]));
+        attribute.Nested(
+            listed ? onnx::AttributeProto::kGraphsFieldNumber : onnx::AttributeProto::kGFieldNumber,
+            EncodeGraph(*node.bodies[i]));
       }
-      attribute.Int(AttributeProto::kType,
+      attribute.Int(onnx::AttributeProto::kTypeFieldNumber,
                     static_cast<int64_t>(listed ? Kind::kGraphs : Kind::kGraph));
-      message.Nested(NodeProto::kAttribute, attribute);
+      message.Nested(onnx::NodeProto::kAttributeFieldNumber, attribute);
     }
   }
 
@@ -211,7 +216,8 @@ class GraphWriter {
           carried.type = {};
         }
         if (type.dtype == DType::kUnknown && carried.type.empty() && carried.rest.empty()) continue;
-        message.Nested(GraphProto::kValueInfo, EncodeValueInfo(value->name, type, carried));
+        message.Nested(onnx::GraphProto::kValueInfoFieldNumber,
+                       EncodeValueInfo(value->name, type, carried));
       }
     }
   }
@@ -219,10 +225,10 @@ class GraphWriter {
   Message EncodeConstant(const PlannedValue& value) {
     Message message = EncodeInitializer(value.name, *value.constant);
     for (const Field& field : Fields(value.source ? Text(value.source->carried()) : "")) {
-      if (field.number == ValueInfoProto::kDocString) {
-        message.Bytes(TensorProto::kDocString, field.Bytes());
-      } else if (field.number == ValueInfoProto::kMetadata) {
-        message.Bytes(TensorProto::kMetadata, field.Bytes());
+      if (field.number == onnx::ValueInfoProto::kDocStringFieldNumber) {
+        message.Bytes(onnx::TensorProto::kDocStringFieldNumber, field.Bytes());
+      } else if (field.number == onnx::ValueInfoProto::kMetadataPropsFieldNumber) {
+        message.Bytes(onnx::TensorProto::kMetadataPropsFieldNumber, field.Bytes());
       }
     }
     return message;
@@ -239,13 +245,15 @@ class GraphWriter {
     data_size_ = offset + size;
     Message message = EncodeTensorHeader(name, tensor);
     const auto add = [&](std::string_view key, const std::string& value) {
-      message.Nested(TensorProto::kExternalData,
-                     Message().Bytes(EntryProto::kKey, key).Bytes(EntryProto::kValue, value));
+      message.Nested(onnx::TensorProto::kExternalDataFieldNumber,
+                     Message()
+                         .Bytes(onnx::StringStringEntryProto::kKeyFieldNumber, key)
+                         .Bytes(onnx::StringStringEntryProto::kValueFieldNumber, value));
     };
     add("location", data_->name);
     add("offset", std::to_string(offset));
     add("length", std::to_string(size));
-    message.Int(TensorProto::kDataLocation, 1);
+    message.Int(onnx::TensorProto::kDataLocationFieldNumber, 1);
     return message;
   }
 
@@ -286,17 +294,18 @@ std::string EncodeFunctionBody(PlannedGraph& body) {
   NameValues(body);
   GraphWriter writer(nullptr, nullptr);
   Message message;
-  for (const PlannedValue* input : body.inputs) message.Bytes(FunctionProto::kInput, input->name);
+  for (const PlannedValue* input : body.inputs)
+    message.Bytes(onnx::FunctionProto::kInputFieldNumber, input->name);
   for (const PlannedValue* output : body.outputs)
-    message.Bytes(FunctionProto::kOutput, output->name);
+    message.Bytes(onnx::FunctionProto::kOutputFieldNumber, output->name);
   for (PlannedValue* value : body.constants) {
     message.Nested(
-        FunctionProto::kNode,
+        onnx::FunctionProto::kNodeFieldNumber,
         writer.EncodeNode(
             {.op = "Constant", .outputs = {value}, .attributes = {{"value", *value->constant}}}));
   }
   for (const PlannedNode& node : body.nodes) {
-    message.Nested(FunctionProto::kNode, writer.EncodeNode(node));
+    message.Nested(onnx::FunctionProto::kNodeFieldNumber, writer.EncodeNode(node));
   }
   return message.ToString();
 }

@@ -14,10 +14,6 @@
 namespace tenon::cleanup {
 namespace {
 
-bool AllAre(const Ints& values, int64_t expected) {
-  return values == Ints(values.size(), expected);
-}
-
 bool HasOneOperand(const Node& node) { return node.inputs().size() == 1; }
 
 bool HasOneResult(const Node& node) { return node.outputs().size() == 1; }
@@ -67,8 +63,8 @@ bool ResizesByOne(const Node& node) {
 }
 
 bool PoolsOnePixel(const Node& node) {
-  return AllAre(node.IntsOr("kernel_shape", {}), 1) && AllAre(node.IntsOr("strides", {}), 1) &&
-         AllAre(node.IntsOr("pads", {}), 0) && (!node.output(1) || !node.output(1)->use_count());
+  return AllAre(node, "kernel_shape", 1) && AllAre(node, "strides", 1) && AllAre(node, "pads", 0) &&
+         (!node.output(1) || !node.output(1)->use_count());
 }
 
 bool ClipsNothing(const Node& node) {

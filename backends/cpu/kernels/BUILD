@@ -7,6 +7,7 @@ _HOT = [
     "image_norms.cc",
     "indexing.cc",
     "integer_layer.cc",
+    "local_response_norm.cc",
     "loop_nest.cc",
     "paired_products.cc",
     "quantize.cc",

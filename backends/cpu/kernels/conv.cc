@@ -18,7 +18,7 @@ Verdict SupportsConv(const Node& node) {
   return is_wide && TakesBFloat16Pairs(node) ? Verdict(true) : OnFloat32(node);
 }
 
-Convention ConvConvention(const Node& /*node*/, Layout /*wish*/) {
+Convention ConvConvention(const Node& /*node*/, Layout /*hint*/) {
   using enum Layout;
   return {{kChannelsLast, kPlain, kPlain, kChannelsLast}, kChannelsLast};
 }

@@ -14,13 +14,8 @@ namespace {
 // [channels, taps] becomes [taps, channels].
 PackedOperand PackedTaps(const KernelRequest& request, size_t input, ScratchPlan& scratch) {
   const TensorSpec& w = request.inputs[input];
-  const LoopNest by_tap = Transposition({w.shape[0], w.size() / w.shape[0]}, {1, 0}, w.dtype);
-  return {request,
-          input,
-          "depthwise",
-          w.size(),
-          [by_tap](const std::byte* from, float* to) { by_tap.Run(1, to, {from}); },
-          scratch};
+  return PackedTransposed(request, input, "depthwise", {w.shape[0], w.size() / w.shape[0]}, {1, 0},
+                          scratch);
 }
 
 // The expanded image never exists. Each thread keeps only the rows of it that its window covers, in

@@ -18,14 +18,8 @@ Ints ImageOf(const Convolution& conv, int64_t elements) {
 
 // With one output to a group, [inputs, taps] becomes a contiguous column of [taps * inputs].
 PackedOperand PackedColumns(const Convolution& conv, ScratchPlan& scratch) {
-  const LoopNest by_tap =
-      Transposition({conv.groups, conv.inputs, conv.taps}, {0, 2, 1}, DType::kFloat32);
-  return {conv.request,
-          Convolution::kWeights,
-          "columns",
-          conv.groups * conv.inputs * conv.taps,
-          [by_tap](const std::byte* from, float* to) { by_tap.Run(1, to, {from}); },
-          scratch};
+  return PackedTransposed(conv.request, Convolution::kWeights, "columns",
+                          {conv.groups, conv.inputs, conv.taps}, {0, 2, 1}, scratch);
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ Kernel CopyOrView(const KernelRequest& request, const Ints& shape, const Ints& s
   return CopyOrView(request, shape, DenseView(shape, dtype), {strides, ByteWidth(dtype)});
 }
 
-Convention ReorderConvention(const Node& node, Layout wish) {
-  return {{node.input(0)->layout()}, CanHold(wish, node.output()->type()) ? wish : Layout::kPlain};
+Convention ReorderConvention(const Node& node, Layout hint) {
+  return {{node.input(0)->layout()}, CanHold(hint, node.output()->type()) ? hint : Layout::kPlain};
 }
 
 Kernel MakeReorder(const KernelRequest& request) {
@@ -50,10 +50,10 @@ Kernel MakeReorder(const KernelRequest& request) {
 }
 
 // A Transpose reads any layout, and so often moves nothing.
-Convention TransposeConvention(const Node& node, Layout wish) {
+Convention TransposeConvention(const Node& node, Layout hint) {
   const Layout from = node.input(0)->layout();
-  const bool follows = from == Layout::kPlain && CanHold(wish, node.output()->type());
-  return {{from}, follows ? wish : Layout::kPlain};
+  const bool follows = from == Layout::kPlain && CanHold(hint, node.output()->type());
+  return {{from}, follows ? hint : Layout::kPlain};
 }
 
 Kernel MakeTranspose(const KernelRequest& request) {
@@ -117,10 +117,14 @@ struct Box {
   View in_whole;
 };
 
+// Where the node's axis is in the physical shape of `whole`.
+int64_t AxisIn(const Node& node, const TensorSpec& whole) {
+  return PhysicalAxis(NormalizeAxis(node.Int("axis"), whole.rank()), whole.rank(), whole.layout);
+}
+
 std::vector<Box> Boxes(const Node& node, const TensorSpec& whole,
                        std::span<const TensorSpec> parts) {
-  const int64_t axis =
-      PhysicalAxis(NormalizeAxis(node.Int("axis"), whole.rank()), whole.rank(), whole.layout);
+  const int64_t axis = AxisIn(node, whole);
   View in_whole = DenseView(PhysicalShape(whole.shape, whole.layout), whole.dtype);
   std::vector<Box> boxes;
   for (const TensorSpec& part : parts) {
@@ -131,11 +135,11 @@ std::vector<Box> Boxes(const Node& node, const TensorSpec& whole,
   return boxes;
 }
 
-Convention ConcatConvention(const Node& node, Layout wish) {
-  const auto holds = [&](const Value* value) { return value && CanHold(wish, value->type()); };
+Convention ConcatConvention(const Node& node, Layout hint) {
+  const auto holds = [&](const Value* value) { return value && CanHold(hint, value->type()); };
   if (!holds(node.output()) || !std::all_of(node.inputs().begin(), node.inputs().end(), holds))
     return {};
-  return {std::vector<Layout>(node.inputs().size(), wish), wish};
+  return {std::vector<Layout>(node.inputs().size(), hint), hint};
 }
 
 // The result is written from end to end, a row of each part in turn.
@@ -156,9 +160,7 @@ Kernel ConcatByRows(const KernelRequest& request, int64_t rows) {
 
 Kernel MakeConcat(const KernelRequest& request) {
   const TensorSpec& y = request.outputs[0];
-  const int64_t axis =
-      PhysicalAxis(NormalizeAxis(request.node.Int("axis"), y.rank()), y.rank(), y.layout);
-  const int64_t rows = SizeBetween(PhysicalShape(y.shape, y.layout), 0, axis);
+  const int64_t rows = SizeBetween(PhysicalShape(y.shape, y.layout), 0, AxisIn(request.node, y));
   constexpr int64_t kLeastRowBytes = 64;
   if (rows >= int64_t{4} * request.threads &&
       static_cast<int64_t>(y.byte_size()) / rows >= kLeastRowBytes * std::ssize(request.inputs)) {

@@ -24,33 +24,33 @@ Verdict OnAnyType(const Node& node) {
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
 }
 
-Convention KeepsLayout(const Node& node, Layout wish) {
-  const bool holds = CanHold(wish, node.input(0)->type()) && CanHold(wish, node.output()->type());
-  return holds ? Convention{{wish}, wish} : Convention{};
+Convention KeepsLayout(const Node& node, Layout hint) {
+  const bool holds = CanHold(hint, node.input(0)->type()) && CanHold(hint, node.output()->type());
+  return holds ? Convention{{hint}, hint} : Convention{};
 }
 
 std::function<Convention(const Node&, Layout)> KeepsLayoutGiven(std::vector<size_t> known_inputs) {
-  return [known_inputs = std::move(known_inputs)](const Node& node, Layout wish) {
-    Convention convention = KeepsLayout(node, wish);
+  return [known_inputs = std::move(known_inputs)](const Node& node, Layout hint) {
+    Convention convention = KeepsLayout(node, hint);
     convention.known_inputs = known_inputs;
     return convention;
   };
 }
 
-Convention NeedsChannelsLast(const Node& /*node*/, Layout /*wish*/) {
+Convention NeedsChannelsLast(const Node& /*node*/, Layout /*hint*/) {
   return {{Layout::kChannelsLast}, Layout::kChannelsLast};
 }
 
-Convention FollowsResult(const Node& node, Layout wish) {
+Convention FollowsResult(const Node& node, Layout hint) {
   const Value& result = *node.output();
-  if (wish == Layout::kPlain || !CanHold(wish, result.type())) return {};
-  Convention convention = {.output_layout = wish};
+  if (hint == Layout::kPlain || !CanHold(hint, result.type())) return {};
+  Convention convention = {.output_layout = hint};
   for (const Value* input : node.inputs()) {
-    const bool can_follow = input && input->rank() == result.rank() && CanHold(wish, input->type());
+    const bool can_follow = input && input->rank() == result.rank() && CanHold(hint, input->type());
     const bool is_image = can_follow && !input->constant() && input->dim(1) != 1 &&
                           input->type().ElementCount() != input->dim(0) * input->dim(1);
-    const bool follows = is_image || (can_follow && input->layout() == wish);
-    convention.input_layouts.push_back(follows ? wish : Layout::kPlain);
+    const bool follows = is_image || (can_follow && input->layout() == hint);
+    convention.input_layouts.push_back(follows ? hint : Layout::kPlain);
   }
   return convention;
 }

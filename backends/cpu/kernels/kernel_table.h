@@ -19,22 +19,22 @@ Verdict OnFloat32(const Node& node);
 // The first operand is a tensor of numbers or booleans.
 Verdict OnAnyType(const Node& node);
 
-// The first operand and the results are in the layout wished for, if they can be.
-Convention KeepsLayout(const Node& node, Layout wish);
+// The first operand and the results are in the hinted layout, if they can be.
+Convention KeepsLayout(const Node& node, Layout hint);
 
 // The same, for a kernel that needs the contents of some operands.
 std::function<Convention(const Node&, Layout)> KeepsLayoutGiven(std::vector<size_t> known_inputs);
-// The first operand and the result have their channels last, whatever is wished for.
-Convention NeedsChannelsLast(const Node& node, Layout wish);
-// For an operator that broadcasts: the result is in the layout wished for, as are the operands that
+// The first operand and the result have their channels last, whatever the hint.
+Convention NeedsChannelsLast(const Node& node, Layout hint);
+// For an operator that broadcasts: the result is in the hinted layout, as are the operands that
 // are whole images. One that is broadcast across pixels or channels is read where it lies.
-Convention FollowsResult(const Node& node, Layout wish);
+Convention FollowsResult(const Node& node, Layout hint);
 
 struct KernelDef {
   std::function<Kernel(const KernelRequest&)> make;
   std::function<Verdict(const Node&)> supports = OnFloat32;
   // If empty, everything is plain.
-  std::function<Convention(const Node&, Layout wish)> convention = {};
+  std::function<Convention(const Node&, Layout hint)> convention = {};
   // If not, a node with an operand of no elements goes to the evaluator.
   bool takes_empty_operands = false;
   // See Backend::PackWeights.

@@ -67,6 +67,14 @@ LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype) 
   return LoopNest::Copy(result, DenseView(result, dtype), {strides, ByteWidth(dtype)});
 }
 
+PackedOperand PackedTransposed(const KernelRequest& request, size_t input,
+                               const std::string& format, const Ints& shape,
+                               const Ints& permutation, ScratchPlan& scratch) {
+  const LoopNest copy = Transposition(shape, permutation, DType::kFloat32);
+  const auto pack = [copy](const std::byte* from, float* to) { copy.Run(1, to, {from}); };
+  return {request, input, format, request.inputs[input].size(), pack, scratch};
+}
+
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op) {
   const auto view = [&](const TensorSpec& spec) -> View {

@@ -77,6 +77,11 @@ View DenseView(const Ints& shape, DType dtype);
 // The copy that puts the axes of a row-major tensor in the order `permutation`.
 LoopNest Transposition(const Ints& shape, const Ints& permutation, DType dtype);
 
+// A float32 operand, seen as of `shape`, with its axes in the order `permutation`.
+PackedOperand PackedTransposed(const KernelRequest& request, size_t input,
+                               const std::string& format, const Ints& shape,
+                               const Ints& permutation, ScratchPlan& scratch);
+
 // Applies `op` to each element of the result and the broadcast `operands`, in any layouts.
 LoopNest Broadcasting(const TensorSpec& result, const std::vector<TensorSpec>& operands,
                       PlaneOp op);

@@ -70,8 +70,8 @@ Kernel MakeVariadic(const KernelRequest& request) {
   return kernel;
 }
 
-Convention VariadicConvention(const Node& node, Layout wish) {
-  return node.inputs().size() == 1 ? KeepsLayout(node, wish) : FollowsResult(node, wish);
+Convention VariadicConvention(const Node& node, Layout hint) {
+  return node.inputs().size() == 1 ? KeepsLayout(node, hint) : FollowsResult(node, hint);
 }
 
 Kernel MakePow(const KernelRequest& request) {

@@ -95,8 +95,8 @@ Verdict ReducesFloat32(const Node& node) {
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
 }
 
-Convention ReduceConvention(const Node& node, Layout wish) {
-  return KeepsLayoutGiven({1})(node, node.Int("keepdims") != 0 ? wish : Layout::kPlain);
+Convention ReduceConvention(const Node& node, Layout hint) {
+  return KeepsLayoutGiven({1})(node, node.Int("keepdims") != 0 ? hint : Layout::kPlain);
 }
 
 Kernel MakeReduce(const KernelRequest& request) {

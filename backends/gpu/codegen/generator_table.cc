@@ -36,9 +36,9 @@ Verdict GeneratorTable::Supports(const Node& node) const {
   }
 }
 
-Convention GeneratorTable::ConventionFor(const Node& node, Layout wish) const {
+Convention GeneratorTable::ConventionFor(const Node& node, Layout hint) const {
   const GeneratorDef* def = Find(node);
-  return def && def->convention ? def->convention(node, wish) : Convention{};
+  return def && def->convention ? def->convention(node, hint) : Convention{};
 }
 
 GeneratedKernel GeneratorTable::Generate(const KernelRequest& request,

@@ -24,7 +24,7 @@ struct GeneratorDef {
   std::function<GeneratedKernel(const KernelRequest&, const Epilogue&)> generate;
   std::function<Verdict(const Node&)> supports = OnDeviceTypes;
   // If empty, everything is plain.
-  std::function<Convention(const Node&, Layout wish)> convention = {};
+  std::function<Convention(const Node&, Layout hint)> convention = {};
   // The first result leaves only through the epilogue, each element once, so nodes can be fused
   // after this one. The generator must then never touch `Output(0)`.
   bool takes_epilogue = false;
@@ -43,7 +43,7 @@ class GeneratorTable {
 
   // As a Backend's.
   Verdict Supports(const Node& node) const;
-  Convention ConventionFor(const Node& node, Layout wish) const;
+  Convention ConventionFor(const Node& node, Layout hint) const;
   GeneratedKernel Generate(const KernelRequest& request) const;
   GeneratedKernel Generate(const KernelRequest& request, const Epilogue& epilogue) const;
 

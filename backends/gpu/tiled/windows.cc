@@ -2,8 +2,8 @@
 
 namespace tenon::gpu {
 
-Convention InAnyLayout(const Node& node, Layout wish) {
-  Convention convention = {.output_layout = wish};
+Convention InAnyLayout(const Node& node, Layout hint) {
+  Convention convention = {.output_layout = hint};
   for (const Value* input : node.inputs()) {
     convention.input_layouts.push_back(input ? input->layout() : Layout::kPlain);
   }

@@ -9,8 +9,8 @@
 
 namespace tenon::gpu {
 
-// Each operand is read in the layout that it has, and the result is written in the one wished for.
-Convention InAnyLayout(const Node& node, Layout wish);
+// Each operand is read in the layout that it has, and the result is written in the hinted one.
+Convention InAnyLayout(const Node& node, Layout hint);
 
 // Whether the channels of one pixel lie side by side.
 bool HasAdjacentChannels(const TensorSpec& image);
