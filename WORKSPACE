@@ -1,18 +1,18 @@
 workspace(name = "tenon")
 
-load("//bazel:device_headers.bzl", "device_headers")
-load("//bazel:nanobind.bzl", "nanobind")
+load("//tools/bazel:device_headers.bzl", "device_headers")
+load("//tools/bazel:nanobind.bzl", "nanobind")
 
 nanobind(name = "nanobind")
 
 device_headers(name = "device_headers")
 
 # Bazel would download these three. tenon needs only the native rules, so a stub stands for them
-# and the build needs no network. The libraries come from env/libs.yml, through the compiler.
+# and the build needs no network. The libraries come from tools/env/libs.yml, through the compiler.
 [
     local_repository(
         name = name,
-        path = "bazel/rules_stub",
+        path = "tools/bazel/rules_stub",
     )
     for name in [
         "bazel_skylib",

@@ -1,7 +1,7 @@
 # The stages of a job, and the reports that users append to them.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
-package(default_visibility = ["//bazel:above_analysis"])
+package(default_visibility = ["//tools/bazel:above_analysis"])
 
 tenon_library(
     name = "job",
@@ -35,11 +35,11 @@ tenon_library(
     ],
     implementation_deps = [
         ":table",
-        "//analysis/surgery",
         "//facts",
         "//formats/caffe",
         "//formats/onnx",
         "//formats/paddle",
+        "//passes/surgery",
         "//runtime",
     ],
     deps = [":job"],

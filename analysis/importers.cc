@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "analysis/model_format.h"
-#include "analysis/surgery/surgery.h"
 #include "formats/caffe/import.h"
 #include "formats/onnx/import.h"
 #include "formats/paddle/import.h"
 #include "ir/walk.h"
 #include "ops/named_sizes.h"
-#include "support/errors.h"
+#include "passes/surgery/surgery.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

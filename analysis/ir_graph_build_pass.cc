@@ -4,7 +4,7 @@
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "ops/rejection.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,9 +1,9 @@
 #include "analysis/analysis_passes.h"
-#include "analysis/surgery/surgery.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "ops/named_sizes.h"
 #include "ops/verifier.h"
+#include "passes/surgery/surgery.h"
 
 namespace tenon {
 namespace {

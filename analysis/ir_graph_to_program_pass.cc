@@ -4,7 +4,7 @@
 #include "analysis/analysis_passes.h"
 #include "ops/verifier.h"
 #include "runtime/program.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

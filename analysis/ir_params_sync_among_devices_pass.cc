@@ -1,6 +1,6 @@
 #include "analysis/analysis_passes.h"
-#include "runtime/weight_upload.h"
-#include "support/errors.h"
+#include "runtime/device/weight_upload.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

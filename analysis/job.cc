@@ -1,7 +1,7 @@
 #include "analysis/job.h"
 
-#include "support/errors.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

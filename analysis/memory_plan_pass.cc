@@ -9,8 +9,8 @@
 #include "analysis/table.h"
 #include "facts/cost.h"
 #include "ir/walk.h"
-#include "runtime/memory_plan.h"
-#include "support/errors.h"
+#include "runtime/plan/memory_plan.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

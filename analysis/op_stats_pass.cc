@@ -4,7 +4,7 @@
 #include "analysis/table.h"
 #include "facts/cost.h"
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -1,7 +1,7 @@
 # Fills the registries, and links everything into libtenon.so.
-load("//bazel:defs.bzl", "headers_of", "tenon_library")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_library")
 
-package(default_visibility = ["//bazel:above_api"])
+package(default_visibility = ["//tools/bazel:above_api"])
 
 tenon_library(
     name = "feeds",
@@ -48,7 +48,6 @@ tenon_library(
     implementation_deps = [
         "//analysis",
         "//analysis:table",
-        "//analysis/checks",
         "//backends/accelerator",
         "//backends/accelerator:target",
         "//backends/cpu",
@@ -77,6 +76,7 @@ tenon_library(
         "//passes/recurrent",
         "//passes/transformer",
         "//passes/weights",
+        "//verify",
     ],
     includes = ["include"],
     deps = [
@@ -84,33 +84,6 @@ tenon_library(
         "//analysis:job",
         "//backends/accelerator:assumed_range",
         "//runtime",
-    ],
-)
-
-# Verifying, bisecting and testing whole jobs.
-tenon_library(
-    name = "checks",
-    srcs = [
-        "bisect.cc",
-        "golden_tests.cc",
-        "verification.cc",
-    ],
-    hdrs = [
-        "bisect.h",
-        "golden_tests.h",
-        "verification.h",
-    ],
-    implementation_deps = [
-        "//backends/accelerator",
-        "//backends/cpu",
-        "//formats/npz",
-        "//formats/onnx",
-        "//formats/paddle",
-        "//runtime",
-    ],
-    deps = [
-        ":api",
-        "//analysis/checks",
     ],
 )
 
@@ -127,10 +100,10 @@ cc_binary(
     linkshared = True,
     deps = [
         ":api",
-        ":checks",
         "//api/apollo",
         "//api/paddle",
         "//formats/npz",
+        "//verify/jobs",
     ],
 )
 

@@ -13,8 +13,8 @@
 #include "formats/onnx/opsets.h"
 #include "ir/walk.h"
 #include "ops/node_copier.h"
-#include "runtime/lowering.h"
-#include "support/errors.h"
+#include "runtime/lowering/lowering.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

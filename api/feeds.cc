@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringMap.h>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -4,7 +4,7 @@
 #include "api/make_job.h"
 #include "api/partition.h"
 #include "backends/accelerator/parts.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <exception>
 
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "tenon/plugin.h"
 
 namespace tenon {

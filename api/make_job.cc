@@ -13,11 +13,11 @@
 #include "eval/evaluator.h"
 #include "facts/calibration.h"
 #include "formats/npz/npz.h"
-#include "formats/profile/profiles.h"
+#include "formats/profile/load_profile.h"
 #include "pass_builder/compile_rules.h"
 #include "pass_builder/paddle_names.h"
-#include "support/errors.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 
 namespace tenon {

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/job_files.h"
 #include "support/json_reader.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -8,8 +8,8 @@
 #include "backends/accelerator/parts.h"
 #include "formats/onnx/export.h"
 #include "formats/onnx/opsets.h"
-#include "support/errors.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

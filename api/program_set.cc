@@ -7,7 +7,7 @@
 
 #include "analysis/model_format.h"
 #include "runtime/program.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

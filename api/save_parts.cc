@@ -6,12 +6,12 @@
 #include <list>
 #include <set>
 
-#include "analysis/checks/scratch_folder.h"
 #include "api/manifest.h"
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
+#include "verify/scratch_folder.h"
 
 namespace tenon {
 

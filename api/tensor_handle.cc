@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "api/tensor_slot.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

@@ -1,17 +1,17 @@
 # The `tenon` command: one file per subcommand.
-load("//bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
+load("//tools/bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
 
 headers_of(
     name = "library_headers",
     deps = [
         "//analysis:table",
         "//api",
-        "//api:checks",
         "//backends/accelerator",
         "//backends/cpu",
         "//facts",
         "//formats/npz",
         "//runtime",
+        "//verify/jobs",
         "//viz",
     ],
 )

@@ -6,7 +6,7 @@
 #include "api/builtins.h"
 #include "api/version.h"
 #include "pass_builder/settings.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cli {

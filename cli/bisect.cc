@@ -1,9 +1,9 @@
-#include "api/bisect.h"
+#include "verify/jobs/bisect.h"
 
-#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
-#include "support/errors.h"
+#include "cli/verifier.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 namespace {

@@ -1,11 +1,11 @@
-#include "analysis/checks/value_comparison.h"
 #include "api/feeds.h"
-#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/listing.h"
-#include "support/errors.h"
+#include "cli/verifier.h"
+#include "support/make_error.h"
 #include "support/text.h"
+#include "verify/value_comparison.h"
 
 namespace tenon::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "pass_builder/settings.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 namespace {

@@ -1,9 +1,9 @@
-#include "analysis/checks/model_diff.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/listing.h"
 #include "cli/output.h"
-#include "support/errors.h"
+#include "support/make_error.h"
+#include "verify/model_diff.h"
 
 namespace tenon::cli {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/output.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 namespace {

@@ -8,9 +8,9 @@
 #include <tuple>
 
 #include "cli/commands.h"
-#include "support/errors.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 namespace {

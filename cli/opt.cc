@@ -4,13 +4,13 @@
 
 #include "api/optimize.h"
 #include "cli/accelerators.h"
-#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
 #include "cli/report_writer.h"
+#include "cli/verifier.h"
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cli {

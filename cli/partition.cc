@@ -3,11 +3,11 @@
 #include <map>
 
 #include "cli/accelerators.h"
-#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/report_writer.h"
-#include "support/errors.h"
+#include "cli/verifier.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 namespace {

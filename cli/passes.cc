@@ -2,7 +2,7 @@
 #include "cli/configure.h"
 #include "cli/output.h"
 #include "pass_builder/settings.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cli {

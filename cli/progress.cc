@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 #include "support/stopwatch.h"
 

@@ -6,8 +6,8 @@
 
 #include "api/remarks.h"
 #include "cli/output.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "viz/changes.h"
 #include "viz/dot.h"
 #include "viz/page.h"

@@ -1,14 +1,14 @@
 #include "api/feeds.h"
 #include "api/predictor.h"
 #include "backends/accelerator/accelerator.h"
-#include "cli/checks.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
 #include "cli/report_writer.h"
+#include "cli/verifier.h"
 #include "formats/npz/npz.h"
 #include "runtime/program.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cli {
 

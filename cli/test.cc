@@ -1,8 +1,8 @@
-#include "api/golden_tests.h"
 #include "cli/commands.h"
 #include "cli/listing.h"
 #include "cli/output.h"
-#include "support/errors.h"
+#include "support/make_error.h"
+#include "verify/jobs/golden_tests.h"
 
 namespace tenon::cli {
 

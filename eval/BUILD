@@ -1,5 +1,5 @@
 # The reference evaluator. Its kernels are in the packages below, by family.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _HOT = ["indexing.cc"]
 
@@ -21,7 +21,7 @@ tenon_library(
         ["*.h"],
         exclude = ["indexing.h"],
     ),
-    visibility = ["//bazel:above_eval"],
+    visibility = ["//tools/bazel:above_eval"],
     deps = [
         ":indexing",
         "//ops",

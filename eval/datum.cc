@@ -1,7 +1,7 @@
 #include "eval/datum.h"
 
 #include "ir/type.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

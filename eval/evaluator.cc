@@ -10,7 +10,7 @@
 #include "ops/op_def.h"
 #include "ops/outline.h"
 #include "ops/rejection.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,5 +1,5 @@
 # Each is built and run by tests/python/test_examples.py.
-load("//bazel:defs.bzl", "headers_of", "tenon_binary")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_binary")
 
 # <tenon/tenon.h> needs only C++17, and these keep that true.
 [

@@ -1,5 +1,5 @@
 # Read-only queries of a graph.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "magnitudes",
@@ -19,7 +19,7 @@ tenon_library(
         ["*.h"],
         exclude = ["magnitudes.h"],
     ),
-    visibility = ["//bazel:above_facts"],
+    visibility = ["//tools/bazel:above_facts"],
     deps = [
         ":magnitudes",
         "//eval",

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "facts/magnitudes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,8 +1,8 @@
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "import_options",
     hdrs = ["import_options.h"],
-    visibility = ["//bazel:above_formats"],
+    visibility = ["//tools/bazel:above_formats"],
     deps = ["//ir"],
 )

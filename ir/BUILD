@@ -1,5 +1,5 @@
 # Graph, node, value, type, symbolic size and tensor; the text printer.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _HOT = ["tensor_convert.cc"]
 
@@ -38,7 +38,7 @@ tenon_library(
         exclude = _HOT,
     ),
     implementation_deps = [":mutation"],
-    visibility = ["//bazel:above_ir"],
+    visibility = ["//tools/bazel:above_ir"],
     deps = [
         ":headers",
         ":tensor_convert",

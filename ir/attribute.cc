@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

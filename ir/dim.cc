@@ -9,7 +9,7 @@
 #include <numeric>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "ir/mutation.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 #include "support/text.h"
 

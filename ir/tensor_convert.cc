@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "ir/tensor.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

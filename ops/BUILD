@@ -1,6 +1,6 @@
 # What an operator is, type inference, the verifier and the GraphBuilder. The definitions
 # themselves are in the packages below, by family.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "interval",
@@ -21,7 +21,7 @@ tenon_library(
         exclude = ["interval.h"],
     ),
     implementation_deps = ["//ir:mutation"],
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = [
         ":interval",
         "//ir",

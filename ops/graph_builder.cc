@@ -6,7 +6,7 @@
 #include "ir/mutation.h"
 #include "ops/infer.h"
 #include "ops/op_registry.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,6 +1,6 @@
 #include "ops/index_table.h"
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

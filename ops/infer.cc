@@ -5,7 +5,7 @@
 
 #include "ir/mutation.h"
 #include "ops/op_def.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

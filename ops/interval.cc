@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "ir/mutation.h"
 #include "ops/infer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

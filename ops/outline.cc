@@ -2,7 +2,7 @@
 
 #include "ir/mutation.h"
 #include "ops/graph_builder.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

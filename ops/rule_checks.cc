@@ -1,6 +1,6 @@
 #include "ops/rule_checks.h"
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

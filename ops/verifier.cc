@@ -5,7 +5,7 @@
 #include "ir/walk.h"
 #include "ops/infer.h"
 #include "ops/op_def.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,5 +1,5 @@
 # The two lists, the stretches that targets share, and pipeline files with their rules.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _PRIVATE = ["setting_kinds.h"] + glob(["rules/*.h"])
 
@@ -13,6 +13,6 @@ tenon_library(
     implementation_deps = [
         "//formats/onnx",
     ],
-    visibility = ["//bazel:above_pass_builder"],
+    visibility = ["//tools/bazel:above_pass_builder"],
     deps = ["//pass_manager"],
 )

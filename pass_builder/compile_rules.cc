@@ -9,7 +9,7 @@
 #include "pass_builder/rules/replacement.h"
 #include "pass_builder/rules/where.h"
 #include "pass_manager/pass_registry.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "pass_builder/paddle_names.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

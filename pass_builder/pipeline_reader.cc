@@ -7,8 +7,8 @@
 
 #include "pass_builder/pipeline.h"
 #include "pass_builder/settings.h"
-#include "support/errors.h"
 #include "support/json_reader.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

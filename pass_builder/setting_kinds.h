@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "pass_builder/settings.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::setting_kinds {

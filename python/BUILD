@@ -1,5 +1,5 @@
 # The Python module. site/ is a folder to put on Python's path.
-load("//bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
+load("//tools/bazel:defs.bzl", "FMT", "headers_of", "tenon_binary")
 
 _PYTHON = glob([
     "tenon/*.py",
@@ -10,8 +10,8 @@ headers_of(
     name = "library_headers",
     deps = [
         "//api",
-        "//api:checks",
         "//runtime",
+        "//verify/jobs",
         "//viz",
     ],
 )

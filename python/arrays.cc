@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::python {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "python/arrays.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::python {
 

@@ -1,5 +1,5 @@
 # The one way to edit a graph, the rule language and its driver.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _PRIVATE = [
     "matcher.h",
@@ -14,7 +14,7 @@ tenon_library(
         exclude = _PRIVATE,
     ),
     implementation_deps = ["//ir:mutation"],
-    visibility = ["//bazel:above_rewrite"],
+    visibility = ["//tools/bazel:above_rewrite"],
     deps = [
         "//eval",
         "//facts",

@@ -10,7 +10,7 @@
 #include "facts/sensitivity.h"
 #include "ir/walk.h"
 #include "rewrite/matcher.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

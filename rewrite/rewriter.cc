@@ -8,7 +8,7 @@
 #include "ir/mutation.h"
 #include "ir/walk.h"
 #include "ops/infer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "rewrite/rule_definition.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

@@ -1,32 +1,32 @@
 # The backend interface, size binding, the memory plan and the executor.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _PUBLIC = [
     "backend.h",
-    "device.h",
+    "device/device.h",
     "executor.h",
-    "layout.h",
-    "lowering.h",
-    "memory_plan.h",
-    "partition.h",
+    "lowering/layout.h",
+    "lowering/lowering.h",
+    "plan/memory_plan.h",
+    "partition/partition.h",
     "program.h",
-    "reorders.h",
+    "lowering/reorders.h",
     "threads.h",
     "weight_cache.h",
-    "weight_upload.h",
+    "device/weight_upload.h",
 ]
 
 tenon_library(
     name = "runtime",
     srcs = glob(
         [
-            "*.cc",
-            "*.h",
+            "**/*.cc",
+            "**/*.h",
         ],
         exclude = _PUBLIC,
     ),
     hdrs = _PUBLIC,
     implementation_deps = ["//ops/control"],
-    visibility = ["//bazel:above_runtime"],
+    visibility = ["//tools/bazel:above_runtime"],
     deps = ["//rewrite"],
 )

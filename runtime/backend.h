@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "ir/graph.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "runtime/weight_cache.h"
 #include "support/error.h"
 #include "support/verdict.h"

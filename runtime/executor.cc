@@ -8,11 +8,11 @@
 
 #include "ops/control/loop_form.h"
 #include "ops/op_def.h"
-#include "runtime/arena.h"
 #include "runtime/inputs.h"
-#include "runtime/layout.h"
-#include "runtime/plan_runner.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "runtime/plan/arena.h"
+#include "runtime/plan/plan_runner.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

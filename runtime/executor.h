@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eval/runner.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 #include "runtime/program.h"
 
 namespace tenon {

@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

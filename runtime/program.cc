@@ -8,10 +8,10 @@
 #include "ops/op_def.h"
 #include "ops/rejection.h"
 #include "rewrite/rewriter.h"
-#include "runtime/partition.h"
+#include "runtime/partition/partition.h"
 #include "runtime/program_state.h"
 #include "runtime/threads.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/plan/schedule.h"
 #include "runtime/program.h"
-#include "runtime/schedule.h"
 #include "runtime/weight_cache.h"
 
 namespace tenon {

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

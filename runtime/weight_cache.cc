@@ -6,8 +6,8 @@
 #include <tuple>
 #include <utility>
 
-#include "support/errors.h"
 #include "support/fork.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

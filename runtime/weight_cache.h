@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ir/graph.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace tenon {
 

@@ -1,10 +1,10 @@
 # The error type, logging, files.
-load("//bazel:defs.bzl", "FMT", "LLVM", "tenon_library")
+load("//tools/bazel:defs.bzl", "FMT", "LLVM", "tenon_library")
 
 tenon_library(
     name = "support",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     linkopts = FMT + LLVM,
-    visibility = ["//bazel:above_support"],
+    visibility = ["//tools/bazel:above_support"],
 )

@@ -5,7 +5,7 @@
 #include <array>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 
 namespace tenon {

@@ -16,9 +16,9 @@
 #include <tuple>
 #include <utility>
 
-#include "support/errors.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

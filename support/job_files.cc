@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <llvm/Support/ConvertUTF.h>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

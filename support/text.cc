@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 
 namespace tenon {

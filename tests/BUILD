@@ -1,5 +1,5 @@
 # The layers that everything stands on share one program. The other folders have their own.
-load("//bazel:defs.bzl", "tenon_test")
+load("//tools/bazel:defs.bzl", "tenon_test")
 
 tenon_test(
     name = "core_test",

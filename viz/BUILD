@@ -1,5 +1,5 @@
 # Pictures of graphs.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "viz",
@@ -9,6 +9,6 @@ tenon_library(
         "-lgvc",
         "-lcgraph",
     ],
-    visibility = ["//bazel:above_viz"],
+    visibility = ["//tools/bazel:above_viz"],
     deps = ["//ir"],
 )

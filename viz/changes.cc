@@ -8,7 +8,7 @@
 #include <map>
 
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "viz/dot.h"
 #include "viz/render.h"
 

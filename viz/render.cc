@@ -6,8 +6,8 @@
 #include <memory>
 #include <mutex>
 
-#include "support/errors.h"
 #include "support/fork.h"
+#include "support/make_error.h"
 #include "viz/sections.h"
 
 namespace tenon {

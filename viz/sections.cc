@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

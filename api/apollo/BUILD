@@ -1,7 +1,7 @@
 # Apollo's MINet and Blob over the API, with their headers at Apollo's paths.
-load("//bazel:defs.bzl", "headers_of", "tenon_library")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_library")
 
-package(default_visibility = ["//bazel:above_api"])
+package(default_visibility = ["//tools/bazel:above_api"])
 
 tenon_library(
     name = "apollo",

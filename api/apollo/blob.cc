@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "ir/tensor.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace apollo::perception::base {
 inline namespace on_tenon {

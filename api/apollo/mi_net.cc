@@ -10,7 +10,7 @@
 #include "api/predictor.h"
 #include "formats/caffe/import.h"
 #include "runtime/executor.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace apollo::perception::inference {

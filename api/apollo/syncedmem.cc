@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "api/apollo/device_link.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace apollo::perception::base {
 namespace {

@@ -1,7 +1,7 @@
 # Paddle Inference's C++ API, as a thin layer over tenon's.
-load("//bazel:defs.bzl", "headers_of", "tenon_library")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_library")
 
-package(default_visibility = ["//bazel:above_api"])
+package(default_visibility = ["//tools/bazel:above_api"])
 
 tenon_library(
     name = "paddle",

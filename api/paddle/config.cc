@@ -4,7 +4,7 @@
 
 #include "analysis/table.h"
 #include "paddle_inference_api.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace paddle_infer {
 

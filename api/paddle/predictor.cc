@@ -8,8 +8,8 @@
 #include "api/paddle/data_types.h"
 #include "api/version.h"
 #include "runtime/executor.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 
 namespace paddle_infer {
 namespace {

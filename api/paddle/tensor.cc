@@ -2,7 +2,7 @@
 #include <array>
 
 #include "api/paddle/data_types.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace paddle_infer {
 namespace {

@@ -1,5 +1,5 @@
 # One backend for every profile: judging, partitioning and the simulated device.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "rounding",
@@ -13,7 +13,7 @@ tenon_library(
 tenon_library(
     name = "assumed_range",
     hdrs = ["assumed_range.h"],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
 )
 
 tenon_library(
@@ -33,7 +33,7 @@ tenon_library(
             "rounding.h",
         ],
     ),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         ":assumed_range",
         ":rounding",
@@ -57,5 +57,5 @@ tenon_library(
         "//backends/accelerator/legalize",
         "//backends/cpu",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
 )

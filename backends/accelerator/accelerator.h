@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/profile/profiles.h"
+#include "formats/profile/load_profile.h"
 #include "pass_manager/pass.h"
 #include "runtime/backend.h"
 

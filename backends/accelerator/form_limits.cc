@@ -7,7 +7,7 @@
 #include "backends/accelerator/measures.h"
 #include "ops/math/einsum_equation.h"
 #include "ops/nn/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::accelerator {

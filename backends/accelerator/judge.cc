@@ -12,7 +12,7 @@
 #include "backends/accelerator/stated.h"
 #include "formats/onnx/opsets.h"
 #include "ops/op_def.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

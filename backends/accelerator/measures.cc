@@ -5,7 +5,7 @@
 
 #include "ops/math/reduce_ops.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::accelerator {
 namespace {

@@ -6,8 +6,8 @@
 #include "backends/accelerator/rounding.h"
 #include "backends/accelerator/stated.h"
 #include "ops/op_def.h"
-#include "runtime/partition.h"
-#include "support/errors.h"
+#include "runtime/partition/partition.h"
+#include "support/make_error.h"
 
 namespace tenon::accelerator {
 namespace {

@@ -12,7 +12,7 @@
 #include "ir/walk.h"
 #include "ops/graph_builder.h"
 #include "ops/node_copier.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

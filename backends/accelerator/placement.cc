@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "backends/accelerator/narrowing.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -5,7 +5,7 @@
 
 #include "backends/accelerator/accelerator.h"
 #include "backends/accelerator/judge.h"
-#include "runtime/partition.h"
+#include "runtime/partition/partition.h"
 
 namespace tenon {
 

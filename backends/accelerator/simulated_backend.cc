@@ -18,7 +18,7 @@
 #include "backends/accelerator/stated.h"
 #include "ops/graph_builder.h"
 #include "runtime/executor.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace accelerator {

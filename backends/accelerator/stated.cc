@@ -5,7 +5,7 @@
 #include "eval/indexing.h"
 #include "ops/type_context.h"
 #include "rewrite/rewriter.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::accelerator {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backends/accelerator/limits.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::accelerator {

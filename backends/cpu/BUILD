@@ -1,5 +1,5 @@
 # The target "cpu": its backend, its passes and its list.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cpu",
@@ -19,5 +19,5 @@ tenon_library(
         "//pass_manager",
         "//runtime",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
 )

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/kernels/kernel_table.h"
 #include "ops/op_def.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -11,7 +11,7 @@
 #include "backends/cpu/cpu_passes.h"
 #include "rewrite/conditions.h"
 #include "runtime/backend.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

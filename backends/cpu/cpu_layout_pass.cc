@@ -6,8 +6,8 @@
 
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_passes.h"
-#include "runtime/reorders.h"
-#include "support/errors.h"
+#include "runtime/lowering/reorders.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

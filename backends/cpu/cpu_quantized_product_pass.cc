@@ -12,7 +12,7 @@
 #include "ops/fused/activation.h"
 #include "ops/fused/quantized_product.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

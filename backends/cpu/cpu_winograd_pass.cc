@@ -4,7 +4,7 @@
 
 #include "backends/cpu/cpu_passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,5 +1,5 @@
 # The targets "cuda" and "opencl": one backend for any device, with its passes and its list.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "gpu",
@@ -13,7 +13,7 @@ tenon_library(
         "//backends/gpu/opencl",
         "//backends/gpu/tiled",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "//pass_manager",

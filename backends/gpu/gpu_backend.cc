@@ -10,9 +10,9 @@
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/device/symbol.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/fork.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

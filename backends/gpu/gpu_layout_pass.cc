@@ -6,10 +6,10 @@
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/gpu_passes.h"
 #include "ops/op_def.h"
-#include "runtime/layout.h"
-#include "runtime/lowering.h"
-#include "runtime/partition.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "runtime/lowering/lowering.h"
+#include "runtime/partition/partition.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/gpu_passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,9 +5,9 @@
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/gpu_passes.h"
 #include "ir/walk.h"
-#include "runtime/lowering.h"
-#include "runtime/partition.h"
-#include "support/errors.h"
+#include "runtime/lowering/lowering.h"
+#include "runtime/partition/partition.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

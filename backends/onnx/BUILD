@@ -1,10 +1,10 @@
 # The target that writes a smaller standard model.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "onnx",
     srcs = ["onnx_target.cc"],
     hdrs = ["onnx_target.h"],
     implementation_deps = ["//analysis:job"],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
 )

@@ -11,7 +11,7 @@
 #include "eval/control/sequence_kernels.h"
 #include "eval/tensor/moves.h"
 #include "ops/control/loop_form.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "eval/tensor/moves.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

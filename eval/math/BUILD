@@ -1,5 +1,5 @@
 # Reference kernels of the math operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _HOT_SRCS = [
     "matrix_product.cc",
@@ -34,7 +34,7 @@ tenon_library(
         exclude = _HOT_SRCS + _HOT_HDRS + _PUBLIC,
     ),
     hdrs = _PUBLIC,
-    visibility = ["//bazel:above_eval"],
+    visibility = ["//tools/bazel:above_eval"],
     deps = [
         ":numbers",
         "//eval",

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "eval/math/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "eval/math/families.h"
 #include "eval/math/lines.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::math {
 namespace {

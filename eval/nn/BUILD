@@ -1,5 +1,5 @@
 # Reference kernels of the operators in //ops/nn.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _HOT = ["sweep.cc"]
 
@@ -24,7 +24,7 @@ tenon_library(
         ],
     ),
     hdrs = ["nn_kernels.h"],
-    visibility = ["//bazel:above_eval"],
+    visibility = ["//tools/bazel:above_eval"],
     deps = [
         ":sweep",
         "//eval",

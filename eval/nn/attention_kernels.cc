@@ -8,7 +8,7 @@
 
 #include "eval/indexing.h"
 #include "eval/nn/kernels.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "eval/nn/kernels.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

@@ -9,7 +9,7 @@
 #include "eval/nn/kernels.h"
 #include "eval/nn/sweep.h"
 #include "ops/nn/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

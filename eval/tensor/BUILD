@@ -1,11 +1,11 @@
 # Reference kernels of the tensor operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "tensor",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_eval"],
+    visibility = ["//tools/bazel:above_eval"],
     deps = [
         "//eval",
         "//ops/tensor",

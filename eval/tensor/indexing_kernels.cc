@@ -7,7 +7,7 @@
 #include "eval/indexing.h"
 #include "eval/tensor/families.h"
 #include "eval/tensor/moves.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eval/indexing.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,7 +1,7 @@
 #include "eval/tensor/families.h"
 #include "eval/tensor/moves.h"
 #include "ops/tensor/reshaping.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

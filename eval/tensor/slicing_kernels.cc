@@ -6,7 +6,7 @@
 #include "eval/tensor/families.h"
 #include "eval/tensor/moves.h"
 #include "ops/tensor/slicing.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

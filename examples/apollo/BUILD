@@ -1,5 +1,5 @@
 # Built and run by tests/python/test_caffe_import.py.
-load("//bazel:defs.bzl", "tenon_binary")
+load("//tools/bazel:defs.bzl", "tenon_binary")
 
 tenon_binary(
     name = "traffic_light",

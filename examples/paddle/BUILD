@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "tenon_binary")
+load("//tools/bazel:defs.bzl", "tenon_binary")
 
 tenon_binary(
     name = "paddle_program",

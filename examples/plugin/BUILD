@@ -1,5 +1,5 @@
 # tests/python/test_plugins.py loads it, and also builds it with a plain compiler command.
-load("//bazel:defs.bzl", "tenon_binary")
+load("//tools/bazel:defs.bzl", "tenon_binary")
 
 tenon_binary(
     name = "libmy_passes.so",

@@ -1,5 +1,5 @@
 # tests/python/test_targets.py loads it, and tests/python/test_packages.py builds it with CMake.
-load("//bazel:defs.bzl", "tenon_binary")
+load("//tools/bazel:defs.bzl", "tenon_binary")
 
 tenon_binary(
     name = "libnpu.so",

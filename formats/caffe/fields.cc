@@ -5,7 +5,7 @@
 
 #include <limits>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

@@ -11,8 +11,8 @@
 #include <limits>
 #include <set>
 
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "formats/caffe/layer.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

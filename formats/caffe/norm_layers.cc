@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "formats/caffe/layer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

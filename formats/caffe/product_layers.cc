@@ -1,7 +1,7 @@
 // Convolutions, and the other layers with a matrix of weights and a bias.
 #include "formats/caffe/layer.h"
 #include "formats/caffe/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

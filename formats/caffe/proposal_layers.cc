@@ -3,7 +3,7 @@
 
 #include "formats/caffe/boxes.h"
 #include "formats/caffe/layer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

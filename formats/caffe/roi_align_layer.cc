@@ -7,7 +7,7 @@
 #include <array>
 
 #include "formats/caffe/layer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

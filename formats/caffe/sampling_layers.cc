@@ -5,7 +5,7 @@
 
 #include "formats/caffe/layer.h"
 #include "formats/caffe/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "formats/caffe/layer.h"
 #include "formats/caffe/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::caffe {

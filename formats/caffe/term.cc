@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "ops/op_registry.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 

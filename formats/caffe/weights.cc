@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::caffe {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::caffe {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "eval/indexing.h"
 #include "ir/type.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -7,8 +7,8 @@
 #include <memory>
 
 #include "formats/npz/npy.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -1,5 +1,5 @@
 # ONNX in and out. libonnx and protobuf are seen in this package alone.
-load("//bazel:defs.bzl", "LLVM", "tenon_library")
+load("//tools/bazel:defs.bzl", "LLVM", "tenon_library")
 
 _PUBLIC = [
     "export.h",
@@ -29,7 +29,7 @@ tenon_library(
         "-labsl_log_internal_message",
         "-labsl_log_internal_nullguard",
     ],
-    visibility = ["//bazel:above_formats"],
+    visibility = ["//tools/bazel:above_formats"],
     deps = [
         "//eval",
         "//ir",

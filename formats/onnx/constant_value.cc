@@ -3,7 +3,7 @@
 #include <iterator>
 
 #include "formats/onnx/wire.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 

@@ -8,7 +8,7 @@
 
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -16,8 +16,8 @@
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
 #include "formats/onnx/writer.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

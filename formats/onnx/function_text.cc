@@ -11,7 +11,7 @@
 #include "formats/onnx/operators.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

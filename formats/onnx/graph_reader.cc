@@ -14,7 +14,7 @@
 #include "formats/onnx/rejected_nodes.h"
 #include "formats/onnx/upgrade.h"
 #include "ops/named_sizes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

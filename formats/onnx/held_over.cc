@@ -12,7 +12,7 @@
 #include "ops/index_table.h"
 #include "ops/tensor/operand_view.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -10,9 +10,9 @@
 #include "formats/onnx/operators.h"
 #include "formats/onnx/protos.h"
 #include "formats/onnx/standard.h"
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

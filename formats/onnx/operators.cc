@@ -11,7 +11,7 @@
 #include "formats/onnx/same_padding.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -14,7 +14,7 @@
 #include "formats/onnx/writer.h"
 #include "ir/walk.h"
 #include "ops/rejection.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

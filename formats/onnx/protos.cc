@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "formats/onnx/wire.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

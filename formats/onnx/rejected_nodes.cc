@@ -5,7 +5,7 @@
 #include "formats/onnx/held_over.h"
 #include "formats/onnx/standard.h"
 #include "ops/rejection.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 

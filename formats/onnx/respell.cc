@@ -14,7 +14,7 @@
 #include "ops/tensor/operand_view.h"
 #include "ops/tensor/slicing.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -6,7 +6,7 @@
 #include "formats/onnx/held_over.h"
 #include "ops/graph_builder.h"
 #include "ops/tensor/operand_view.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "formats/onnx/held_over.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -14,8 +14,8 @@
 #include "ir/model.h"
 #include "ops/op_def.h"
 #include "ops/op_registry.h"
-#include "support/errors.h"
 #include "support/fork.h"
+#include "support/make_error.h"
 
 // libonnx defines GetOpSchema<Name_Onnx_verN>() for each version of each operator.
 #define TENON_EACH(f, name, version, ...) \

@@ -14,8 +14,8 @@
 #include "formats/onnx/mapped_pages.h"
 #include "formats/onnx/wire.h"
 #include "ir/type.h"
-#include "support/errors.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::onnx_format {

@@ -7,8 +7,8 @@
 
 #include "formats/onnx/tensor_reader.h"
 #include "formats/onnx/wire.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

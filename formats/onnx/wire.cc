@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "formats/onnx/codec.h"
 #include "formats/onnx/graph_reader.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::onnx_format {
 namespace {

@@ -1,6 +1,6 @@
 # Paddle's models, translated into the IR.
-load("//bazel:defs.bzl", "LLVM", "tenon_library")
-load("//bazel:proto.bzl", "tenon_proto_library")
+load("//tools/bazel:defs.bzl", "LLVM", "tenon_library")
+load("//tools/bazel:proto.bzl", "tenon_proto_library")
 
 tenon_proto_library(
     name = "program_desc",
@@ -19,7 +19,7 @@ tenon_library(
     hdrs = ["import.h"],
     implementation_deps = [":program_desc"],
     linkopts = LLVM,
-    visibility = ["//bazel:above_formats"],
+    visibility = ["//tools/bazel:above_formats"],
     deps = [
         "//formats:import_options",
         "//ops",

@@ -4,7 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "formats/paddle/translator.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::paddle {

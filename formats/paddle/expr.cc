@@ -8,7 +8,7 @@
 
 #include "ops/op_registry.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -9,8 +9,8 @@
 
 #include "formats/paddle/translator.h"
 #include "formats/paddle/weights.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

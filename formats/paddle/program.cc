@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

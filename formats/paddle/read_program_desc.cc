@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "formats/paddle/program.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "formats/paddle/operators/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::paddle {

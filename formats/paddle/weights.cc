@@ -7,8 +7,8 @@
 
 #include <algorithm>
 
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

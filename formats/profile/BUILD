@@ -1,5 +1,5 @@
 # Accelerators' profiles: the format, and those that come with tenon.
-load("//bazel:defs.bzl", "LLVM", "tenon_library")
+load("//tools/bazel:defs.bzl", "LLVM", "tenon_library")
 
 # Each file as `{"name", R"json(...)json"},`.
 genrule(
@@ -20,6 +20,6 @@ tenon_library(
         "//ops/math",
     ],
     linkopts = LLVM,
-    visibility = ["//bazel:above_formats"],
+    visibility = ["//tools/bazel:above_formats"],
     deps = ["//ops"],
 )

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

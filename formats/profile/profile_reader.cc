@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "formats/onnx/opsets.h"
-#include "formats/profile/profiles.h"
+#include "formats/profile/load_profile.h"
 #include "ops/math/einsum_equation.h"
-#include "support/errors.h"
 #include "support/json_reader.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -9,7 +9,7 @@
 #include "ops/control/loop_form.h"
 #include "ops/control/sequence_ops.h"
 #include "ops/tensor/rule_parts.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,11 +1,11 @@
 # Definitions of the fused operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "fused",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = [
         "//ops",
         "//ops/math",

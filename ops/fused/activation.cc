@@ -7,7 +7,7 @@
 #include "ops/interfaces.h"
 #include "ops/math/math_ops.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -2,7 +2,7 @@
 #include "ops/graph_builder.h"
 #include "ops/index_table.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

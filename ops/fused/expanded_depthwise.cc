@@ -6,7 +6,7 @@
 #include "ops/fused/fused_ops.h"
 #include "ops/nn/window.h"
 #include "ops/rule_checks.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

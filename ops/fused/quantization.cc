@@ -1,7 +1,7 @@
 #include "ops/fused/quantization.h"
 
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

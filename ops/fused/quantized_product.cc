@@ -12,7 +12,7 @@
 #include "ops/graph_builder.h"
 #include "ops/nn/window.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,5 +1,5 @@
 # Definitions of the math operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 # What kernels and backends need to read a node as its type rule does.
 _PUBLIC = [
@@ -18,6 +18,6 @@ tenon_library(
         exclude = _PUBLIC,
     ),
     hdrs = _PUBLIC,
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = ["//ops"],
 )

@@ -8,7 +8,7 @@
 #include "ops/interfaces.h"
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::math {
 namespace {

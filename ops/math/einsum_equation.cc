@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::math {
 namespace {

@@ -1,7 +1,7 @@
 // Scores have shape [batch, classes, ...], and labels the same without the classes.
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::math {
 namespace {

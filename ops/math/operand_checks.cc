@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::math {

@@ -3,7 +3,7 @@
 
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::math {
 namespace {

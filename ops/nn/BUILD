@@ -1,6 +1,6 @@
 # Definitions of the operators of network layers: convolution, pooling, normalisation, recurrence,
 # resampling and attention.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _PRIVATE = ["definitions.h"]
 
@@ -11,6 +11,6 @@ tenon_library(
         ["*.h"],
         exclude = _PRIVATE,
     ),
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = ["//ops"],
 )

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "ops/nn/definitions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "ops/graph_builder.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::nn {

@@ -9,7 +9,7 @@
 #include "ops/graph_builder.h"
 #include "ops/index_table.h"
 #include "ops/nn/definitions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "ops/nn/definitions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "ops/nn/definitions.h"
 #include "ops/nn/recurrent.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::nn {
 namespace {

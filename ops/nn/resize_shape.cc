@@ -8,7 +8,7 @@
 
 #include "ops/nn/definitions.h"
 #include "ops/nn/resize.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

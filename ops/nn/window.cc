@@ -7,7 +7,7 @@
 
 #include "ir/model.h"
 #include "ops/nn/definitions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

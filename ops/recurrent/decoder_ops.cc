@@ -8,7 +8,7 @@
 #include "ops/graph_builder.h"
 #include "ops/rule_checks.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,10 +1,10 @@
 # Definitions of the tensor operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "tensor",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = ["//ops"],
 )

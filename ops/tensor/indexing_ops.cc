@@ -5,7 +5,7 @@
 
 #include "ops/tensor/families.h"
 #include "ops/tensor/rule_parts.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 

@@ -1,10 +1,10 @@
 # Definitions of the fused operators of transformers.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "transformer",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_ops"],
+    visibility = ["//tools/bazel:above_ops"],
     deps = ["//ops"],
 )

@@ -9,7 +9,7 @@
 #include "ops/transformer/attention.h"
 #include "ops/transformer/transformer_ops.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

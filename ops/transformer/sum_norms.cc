@@ -5,7 +5,7 @@
 #include "ops/graph_builder.h"
 #include "ops/transformer/transformer_ops.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

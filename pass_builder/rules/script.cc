@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -1,5 +1,5 @@
 # Passes that fold constants and remove what does nothing.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cleanup",
@@ -15,6 +15,6 @@ tenon_library(
         "//facts",
         "//ops/tensor",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

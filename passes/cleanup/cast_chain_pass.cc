@@ -1,6 +1,6 @@
 // Cast(Cast(x, middle), to) = Cast(x, to), if the middle type holds every value that x can have.
 #include "passes/cleanup/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

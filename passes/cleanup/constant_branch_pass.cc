@@ -4,7 +4,7 @@
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
 #include "passes/cleanup/rebuild_if.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace cleanup {

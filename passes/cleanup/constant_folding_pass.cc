@@ -11,7 +11,7 @@
 #include "passes/cleanup/fold_budget.h"
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -5,7 +5,7 @@
 #include "passes/cleanup/no_ops.h"
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace cleanup {

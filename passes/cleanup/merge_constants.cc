@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cleanup {
 namespace {

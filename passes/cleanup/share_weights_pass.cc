@@ -7,7 +7,7 @@
 
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace cleanup {

@@ -1,11 +1,11 @@
 # Passes that show the graph and leave it as it is.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "debug",
     srcs = ["graph_viz_pass.cc"],
     hdrs = ["graph_viz_pass.h"],
     implementation_deps = ["//viz"],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

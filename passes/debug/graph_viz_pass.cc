@@ -1,7 +1,7 @@
 #include "passes/debug/graph_viz_pass.h"
 
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "viz/dot.h"
 #include "viz/render.h"

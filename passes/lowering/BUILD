@@ -1,5 +1,5 @@
 # Passes that prepare a graph for any of tenon's own backends.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "lowering",
@@ -9,6 +9,6 @@ tenon_library(
         "//ops/fused",
         "//runtime",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

@@ -5,7 +5,7 @@
 
 #include "ops/fused/activation.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

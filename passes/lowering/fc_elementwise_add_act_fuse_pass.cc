@@ -9,7 +9,7 @@
 #include "passes/lowering/epilogue_rules.h"
 #include "passes/lowering/lowering_passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "ops/infer.h"
 #include "passes/movement/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

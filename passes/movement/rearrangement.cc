@@ -6,7 +6,7 @@
 #include "eval/evaluator.h"
 #include "ops/infer.h"
 #include "ops/tensor/reshaping.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

@@ -7,7 +7,7 @@
 #include "passes/movement/chains.h"
 #include "passes/movement/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

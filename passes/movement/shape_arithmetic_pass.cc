@@ -16,7 +16,7 @@
 #include "passes/movement/size_facts.h"
 #include "passes/movement/size_table.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

@@ -6,7 +6,7 @@
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/passes.h"
 #include "passes/movement/rearrangement.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

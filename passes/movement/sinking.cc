@@ -8,7 +8,7 @@
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/chains.h"
 #include "passes/movement/region.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

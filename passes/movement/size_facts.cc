@@ -18,7 +18,7 @@
 #include "ops/named_sizes.h"
 #include "ops/type_context.h"
 #include "passes/movement/rearrangement.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

@@ -6,7 +6,7 @@
 #include "passes/movement/passes.h"
 #include "passes/movement/rearrangement.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::movement {
 namespace {

@@ -1,5 +1,5 @@
 # Passes that change element types.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "magnitudes",
@@ -27,6 +27,6 @@ tenon_library(
         "//facts",
         "//formats/npz",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

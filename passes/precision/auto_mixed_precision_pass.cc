@@ -14,7 +14,7 @@
 #include "passes/precision/narrower.h"
 #include "passes/precision/precision_passes.h"
 #include "passes/precision/roles.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

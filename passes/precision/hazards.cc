@@ -9,7 +9,7 @@
 
 #include "ops/op_def.h"
 #include "passes/precision/roles.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::precision {
 namespace {

@@ -1,5 +1,5 @@
 # Passes that find one operator where an exporter spelt it out.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "recognition",
@@ -15,6 +15,6 @@ tenon_library(
         "//ops/math",
         "//ops/tensor",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

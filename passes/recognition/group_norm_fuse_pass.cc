@@ -5,7 +5,7 @@
 #include "passes/recognition/formula.h"
 #include "passes/recognition/norm_parameters.h"
 #include "passes/recognition/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "passes/recognition/formula.h"
 #include "passes/recognition/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

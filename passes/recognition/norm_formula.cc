@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "ops/math/reduce_ops.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "passes/recognition/formula.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

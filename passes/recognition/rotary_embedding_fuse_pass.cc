@@ -10,7 +10,7 @@
 #include "passes/recognition/formula.h"
 #include "passes/recognition/passes.h"
 #include "passes/recognition/rotary_tables.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

@@ -5,7 +5,7 @@
 #include "ops/tensor/slicing.h"
 #include "ops/type_context.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recognition {
 namespace {

@@ -1,5 +1,5 @@
 # Fusions of recurrent layers.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "recurrent",
@@ -15,6 +15,6 @@ tenon_library(
         "//ops/control",
         "//ops/tensor",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

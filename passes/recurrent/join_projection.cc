@@ -13,7 +13,7 @@
 #include "passes/recurrent/linear.h"
 #include "passes/recurrent/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recurrent {
 namespace {

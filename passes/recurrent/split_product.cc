@@ -12,7 +12,7 @@
 #include "ops/type_context.h"
 #include "passes/recurrent/linear.h"
 #include "passes/recurrent/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recurrent {
 namespace {

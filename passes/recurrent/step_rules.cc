@@ -11,7 +11,7 @@
 #include "ops/type_context.h"
 #include "passes/recurrent/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::recurrent {
 namespace {

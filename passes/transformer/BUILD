@@ -1,5 +1,5 @@
 # Fusions of transformer layers.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "transformer",
@@ -15,6 +15,6 @@ tenon_library(
         "//ops/tensor",
         "//ops/transformer",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

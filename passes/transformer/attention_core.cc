@@ -12,7 +12,7 @@
 #include "passes/transformer/head_view.h"
 #include "passes/transformer/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::transformer {
 namespace {

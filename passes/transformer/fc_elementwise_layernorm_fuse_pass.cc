@@ -5,7 +5,7 @@
 #include "passes/transformer/norm_of_sum.h"
 #include "passes/transformer/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::transformer {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "passes/transformer/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::transformer {
 

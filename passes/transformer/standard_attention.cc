@@ -9,7 +9,7 @@
 #include "ops/transformer/attention.h"
 #include "passes/transformer/attention_rules.h"
 #include "passes/transformer/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::transformer {
 namespace {

@@ -1,5 +1,5 @@
 # Passes that move arithmetic into weights.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "scaling",
@@ -27,6 +27,6 @@ tenon_library(
         "//ops/nn",
         "//ops/tensor",
     ],
-    visibility = ["//bazel:above_passes"],
+    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

@@ -7,7 +7,7 @@
 
 #include "passes/weights/layer.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::weights {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::weights {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "passes/weights/absorb.h"
 #include "passes/weights/passes.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace weights {

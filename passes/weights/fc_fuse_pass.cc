@@ -3,7 +3,7 @@
 //   MatMul(a, b) + c = Gemm(a, b, c)       MatMul(Transpose(a), b) = Gemm<transA = 1>(a, b)
 #include "passes/weights/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

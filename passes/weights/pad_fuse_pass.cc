@@ -9,7 +9,7 @@
 #include "ops/tensor/slicing.h"
 #include "passes/weights/passes.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "headers_of", "tenon_test", "tenon_test_library")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_test", "tenon_test_library")
 
 headers_of(
     name = "runtime_headers",

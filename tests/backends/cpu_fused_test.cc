@@ -1,6 +1,6 @@
 // The kernels of operators that only passes make, at sizes that leave every tile and vector ragged.
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/backends/cpu_run.h"
 
 namespace tenon::testing {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/backends/cpu_run.h"
 

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/backends/cpu_run.h"
 
 namespace tenon::testing {

@@ -12,8 +12,8 @@
 #include "ir/walk.h"
 #include "pass_manager/pass_manager.h"
 #include "runtime/executor.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 #include "tests/harness/jobs.h"
 

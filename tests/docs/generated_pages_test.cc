@@ -2,7 +2,7 @@
 // `./dev test --update-goldens` rewrites them.
 #include <algorithm>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/jobs.h"
 #include "tests/harness/pass_run.h"

@@ -8,7 +8,7 @@
 #include "api/builtins.h"
 #include "ops/graph_builder.h"
 #include "rewrite/rewriter.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace {

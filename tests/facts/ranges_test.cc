@@ -5,7 +5,7 @@
 #include <random>
 
 #include "api/builtins.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace tenon::testing {

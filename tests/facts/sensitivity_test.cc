@@ -1,7 +1,7 @@
 #include "facts/sensitivity.h"
 
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/pass_run.h"
 

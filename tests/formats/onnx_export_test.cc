@@ -6,8 +6,8 @@
 #include "ir/walk.h"
 #include "ops/graph_builder.h"
 #include "ops/verifier.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/harness.h"
 

@@ -6,8 +6,8 @@
 #include "formats/onnx/value_file.h"
 #include "ops/graph_builder.h"
 #include "ops/verifier.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

@@ -1,5 +1,5 @@
 # What the tests share.
-load("//bazel:defs.bzl", "headers_of", "tenon_test_library")
+load("//tools/bazel:defs.bzl", "headers_of", "tenon_test_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 

@@ -1,8 +1,8 @@
 #include <cstdlib>
 
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/line_diff.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace tenon::testing {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "api/builtins.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::testing {
 

@@ -3,7 +3,7 @@
 #include "ops/named_sizes.h"
 #include "ops/rejection.h"
 #include "ops/verifier.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

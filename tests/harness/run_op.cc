@@ -3,7 +3,7 @@
 #include <cctype>
 
 #include "ops/graph_builder.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/harness.h"
 

@@ -1,6 +1,6 @@
 #include "pass_manager/pass_manager.h"
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

@@ -98,8 +98,8 @@ def exported():
     def get(make, *arguments):
         files = [Path(inspect.getsourcefile(make)), *getattr(make, "helpers", [])]
         source = b"".join(file.read_bytes() for file in files)
-        versions = (ROOT / "env/python.yml").read_bytes() + (
-            ROOT / "env/requirements.txt"
+        versions = (ROOT / "tools/env/python.yml").read_bytes() + (
+            ROOT / "tools/env/requirements.txt"
         ).read_bytes()
         key = hashlib.sha256(source + versions + repr((make.__name__, arguments)).encode())
         folder = CACHE / "exported" / key.hexdigest()[:16]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.python import caffe_files, paddle_files
-from tests.python.text_models import normal, save, save_rule
+from tests.python.small_models import normal, save, save_rule
 
 IMAGE = normal(1, 3, 224, 224)
 CLASSIFIER = """g (float[1,3,224,224] image) => (float[1,2] scores) {

@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.accelerator_error import shape_flags
 from benchmarks.zoo import zoo_model
+from tests.python.small_models import normal, save
 from tests.python.test_models import TOLERANCES, ZOO, assert_close, files
-from tests.python.text_models import normal, save
 
 ROOT = Path(__file__).resolve().parents[2]
 TURBO = ("--target", "tensorturbo")

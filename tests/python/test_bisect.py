@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.python.text_models import normal, parse, save, save_rule
+from tests.python.small_models import normal, parse, save, save_rule
 
 NAME = '../"层\\ 7'
 WRONG = ("--pipeline", "wrong.json")

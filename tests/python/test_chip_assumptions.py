@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
+from tests.python.small_models import normal, save
 from tests.python.test_accelerators import TURBO, classifier, partition, write_profile
-from tests.python.text_models import normal, save
 
 NUMBERS = {"tiny": 1e-10, "small": 1e-5, "large": 3e4, "zero": 0, "half": 0.5, "billion": -1e9}
 NUMBERS |= {"lowest": np.finfo(np.float32).min, "inf": -np.inf, "offset": 3000}

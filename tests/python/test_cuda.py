@@ -250,7 +250,7 @@ def test_the_real_cudnn_has_engines_for_an_h100(cuda, case, precision):
 
 
 def assert_no_spills(cuda, model, architecture, precision):
-    """The driver is CUDA 13's, so the compiler is the real NVRTC of env/devices.yml."""
+    """The driver is CUDA 13's, so the compiler is the real NVRTC of tools/env/devices.yml."""
     cuda.libraries["libcublasLt.so.13"] = CUBLAS
     flags = ("--precision", precision, "--debug", "debug")
     cuda(model, *flags, version=13000, arch=architecture, dry=1)

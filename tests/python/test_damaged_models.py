@@ -13,7 +13,7 @@ import pytest
 
 from tests.python.caffe_files import layer, write_net
 from tests.python.paddle_files import operator, program, record, variable
-from tests.python.text_models import normal
+from tests.python.small_models import normal
 
 ROOT = Path(__file__).resolve().parents[2]
 CPU_SECONDS = 10

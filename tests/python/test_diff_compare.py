@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.python.text_models import normal, parse, save
+from tests.python.small_models import normal, parse, save
 
 HEAD = "g (float[N,4] x) => (float[N,4] y)"
 BODY = "m = MatMul(x, w) a = LeakyRelu<alpha=0.5>(m) b = Tanh(x) y = Sub(a, b)"

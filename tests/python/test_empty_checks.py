@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.python.text_models import normal, save
+from tests.python.small_models import normal, save
 
 NOTHING = {
     "random": "y = RandomUniformLike(x)",

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tenon
 
-from tests.python.text_models import normal, parse
+from tests.python.small_models import normal, parse
 
 KERNEL, WEIGHT = normal(8, 4, 1, 3), normal(8, 8, seed=1)
 GRAPH = """g (float[batch,4,1,width] x) => (y) {

@@ -8,7 +8,7 @@ import pytest
 
 from tests.python.caffe_files import layer, write_net
 from tests.python.paddle_files import operator, program, record, variable
-from tests.python.text_models import normal, save
+from tests.python.small_models import normal, save
 
 LAYER = "g (float[2,4] x) => (float[2,4] y) { i = Identity(x) y = MatMul(i, w) }"
 

@@ -4,8 +4,8 @@ import resource
 import subprocess
 import sys
 
+from tests.python.small_models import save
 from tests.python.test_limits import limited
-from tests.python.text_models import save
 
 
 def test_a_wide_split_is_lowered_for_a_gpu(tenon):

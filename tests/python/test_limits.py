@@ -15,7 +15,7 @@ import pytest
 
 from tests.python import paddle_files
 from tests.python.caffe_files import layer
-from tests.python.text_models import normal, parse, save
+from tests.python.small_models import normal, parse, save
 
 HEAD = '<ir_version: 10, opset_import: ["": 21, "local": 1]>\n'
 NEGATE = "g (float[2] x) => (float[2] y) { y = Neg(x) }"

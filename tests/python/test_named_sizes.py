@@ -10,7 +10,7 @@ import pytest
 import tenon as library
 
 from tests.python import paddle_files
-from tests.python.text_models import normal, parse, save, save_rule
+from tests.python.small_models import normal, parse, save, save_rule
 
 # The width of `z`, beside an `x` that declares the same name.
 WIDTH = """g (float[b,n] x, float[b,n] z) => (float[b,1] y, int64[2] shape) <int64[1] one = {1}> {

@@ -16,7 +16,7 @@ import tenon as module
 from tests.python.caffe_files import layer, write_net
 from tests.python.conftest import BINARY, ENVIRONMENT
 from tests.python.paddle_files import operator, program, record, variable
-from tests.python.text_models import normal, parse, save, save_rule
+from tests.python.small_models import normal, parse, save, save_rule
 
 LAYER = "g (float[1,128] x) => (float[1,128] y) { i = Identity(x) m = MatMul(i, w) y = Relu(m) }"
 X, W = normal(1, 128), normal(128, 128, seed=1)

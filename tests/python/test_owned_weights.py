@@ -9,7 +9,7 @@ import pytest
 
 from tests.python.caffe_files import layer, write_net
 from tests.python.paddle_files import operator, program, record, variable
-from tests.python.text_models import normal, parse
+from tests.python.small_models import normal, parse
 
 W = normal(2, 8192)
 # In a process of its own, since the fault that it looks for kills the process.

@@ -63,7 +63,9 @@ def copy_of_checkout(folder):
 
 def prefix(name):
     """One of the folders that ./dev installs."""
-    return Path(follow(f'root=.; source env/setup.sh; echo "${name}"', ROOT, **developer()).strip())
+    return Path(
+        follow(f'root=.; source tools/env/setup.sh; echo "${name}"', ROOT, **developer()).strip()
+    )
 
 
 def need(*names):

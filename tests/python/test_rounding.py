@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.python.text_models import normal, save
+from tests.python.small_models import normal, save
 
 F = np.float32
 WHOLE = np.arange(1, 201, dtype=F)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.python.caffe_files import layer, write_net
 from tests.python.paddle_files import operator, program, record, variable
-from tests.python.text_models import normal, parse, save
+from tests.python.small_models import normal, parse, save
 
 ROOT = Path(__file__).resolve().parents[2]
 MODEL = ROOT / "examples/model.onnxtxt"

@@ -10,7 +10,9 @@ ROOT = Path(__file__).resolve().parents[2]
 INCLUDE = re.compile(r'^#include ["<]([^">]+)[">]', re.MULTILINE)
 
 # The one list of layers is the one that sets Bazel's visibility.
-(_LIST,) = (s for s in ast.parse((ROOT / "bazel/BUILD").read_text()).body if type(s) is ast.Assign)
+(_LIST,) = (
+    s for s in ast.parse((ROOT / "tools/bazel/BUILD").read_text()).body if type(s) is ast.Assign
+)
 LAYERS = ast.literal_eval(_LIST.value)
 LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 
@@ -21,11 +23,14 @@ def sources(folder):
 
 @pytest.mark.parametrize("folder", [folder for folder in LEVEL if (ROOT / folder).is_dir()])
 def test_a_folder_includes_only_from_lower_layers(folder):
+    def layer_of(path):
+        return max((name for name in LEVEL if path.startswith(name + "/")), default=None)
+
     for path in sources(folder):
+        own = layer_of(str(path.relative_to(ROOT)))
         for included in INCLUDE.findall(path.read_text()):
-            other = included.split("/")[0]
-            if other in LEVEL and other != folder:
-                assert LEVEL[other] < LEVEL[folder], f"{path} includes {included}"
+            if (other := layer_of(included)) not in (None, own):
+                assert LEVEL[other] < LEVEL[own], f"{path} includes {included}"
 
 
 def test_every_folder_of_code_has_a_layer():

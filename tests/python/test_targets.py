@@ -8,8 +8,8 @@ import numpy as np
 import onnx
 import pytest
 
+from tests.python.small_models import normal, save
 from tests.python.test_plugins import BUILT, ROOT
-from tests.python.text_models import normal, save
 
 FLAGS = ("--pipeline", "pipeline.json")
 X = {"x": normal(2, 4, 9, 7)}

@@ -9,7 +9,7 @@ import onnx
 import pytest
 
 from tests.python.conftest import BINARY
-from tests.python.text_models import normal, save, save_rule
+from tests.python.small_models import normal, save, save_rule
 
 LAYER = "g (float[N,32] x) => (float[N,32] y) { i = Identity(x) m = MatMul(i, w) y = Relu(m) }"
 WRONG = ("--pipeline", "wrong.json")

@@ -3,7 +3,7 @@
 #include "ir/walk.h"
 #include "ops/verifier.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

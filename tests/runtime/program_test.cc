@@ -5,7 +5,7 @@
 
 #include "rewrite/rewriter.h"
 #include "runtime/backend.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/backends/cpu_run.h"
 #include "tests/harness/jobs.h"
 

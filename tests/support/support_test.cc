@@ -4,12 +4,12 @@
 #include <csignal>
 #include <vector>
 
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"
 #include "support/line_diff.h"
 #include "support/logger.h"
+#include "support/make_error.h"
 #include "support/printable.h"
 #include "support/text.h"
 #include "tests/harness/harness.h"

@@ -1,5 +1,5 @@
 # The passes that make a model fit a profile.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "legalize",
@@ -17,6 +17,6 @@ tenon_library(
         "//ops/nn",
         "//ops/tensor",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = ["//backends/accelerator"],
 )

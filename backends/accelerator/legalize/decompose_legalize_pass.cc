@@ -1,7 +1,7 @@
 // An operator that no other pass knows may say itself how it is made of plainer ones. Its pieces
 // are then judged and mended like any other node.
 #include "backends/accelerator/legalize/legalizer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "backends/accelerator/legalize/legalizer.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

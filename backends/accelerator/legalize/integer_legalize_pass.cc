@@ -8,7 +8,7 @@
 
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/stated.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

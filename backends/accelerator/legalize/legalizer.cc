@@ -9,7 +9,7 @@
 #include "backends/accelerator/judge.h"
 #include "backends/accelerator/mends.h"
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

@@ -15,7 +15,7 @@
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/legalize/mask_regions.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "ir/walk.h"
 #include "rewrite/conditions.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

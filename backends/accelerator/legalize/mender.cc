@@ -8,7 +8,7 @@
 #include "eval/indexing.h"
 #include "ops/math/reduce_ops.h"
 #include "ops/tensor/slicing.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {

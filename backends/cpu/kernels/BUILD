@@ -1,5 +1,5 @@
 # The CPU's kernels, a file per family of operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 # Only these have loops over elements.
 _HOT = [

@@ -5,7 +5,7 @@
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/paired_products.h"
 #include "backends/cpu/kernels/sliding_window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

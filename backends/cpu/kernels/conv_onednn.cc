@@ -12,7 +12,7 @@
 #include "backends/cpu/kernels/conv.h"
 #include "backends/cpu/simd/pointwise.h"
 #include "eval/indexing.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

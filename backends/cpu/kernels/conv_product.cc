@@ -4,8 +4,8 @@
 
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -9,8 +9,8 @@
 #include "backends/cpu/simd/pointwise.h"
 #include "eval/indexing.h"
 #include "ops/nn/window.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -10,8 +10,8 @@
 #include "eval/indexing.h"
 #include "ops/tensor/reshaping.h"
 #include "ops/tensor/slicing.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -8,7 +8,7 @@
 #include "backends/cpu/simd/gemm.h"
 #include "ops/fused/quantization.h"
 #include "ops/fused/quantized_product.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -12,8 +12,8 @@
 #include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/sliding_window.h"
 #include "ops/fused/quantized_product.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/simd/pointwise.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -11,7 +11,7 @@
 #include "backends/cpu/simd/pointwise.h"
 #include "eval/indexing.h"
 #include "rewrite/rewriter.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

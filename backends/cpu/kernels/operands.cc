@@ -4,9 +4,9 @@
 
 #include "backends/cpu/simd/pointwise.h"
 #include "eval/indexing.h"
-#include "runtime/layout.h"
-#include "runtime/memory_plan.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "runtime/plan/memory_plan.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 

@@ -8,7 +8,7 @@
 #include "backends/cpu/kernels/conv_product.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

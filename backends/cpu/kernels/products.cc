@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/kernels/parallel.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -12,7 +12,7 @@
 #include "backends/cpu/simd/levels.h"
 #include "backends/cpu/simd/rows.h"
 #include "ops/fused/quantization.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -10,7 +10,7 @@
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
 #include "backends/cpu/simd/rows.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -10,8 +10,8 @@
 #include "backends/cpu/simd/rows.h"
 #include "eval/indexing.h"
 #include "ops/math/reduce_ops.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

@@ -10,7 +10,7 @@
 #include "backends/cpu/simd/rows.h"
 #include "eval/indexing.h"
 #include "ops/transformer/sum_norms.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

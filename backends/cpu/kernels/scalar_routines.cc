@@ -5,7 +5,7 @@
 #include <functional>
 #include <type_traits>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {

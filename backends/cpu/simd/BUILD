@@ -1,6 +1,6 @@
 # Vector routines, compiled for three instruction sets and chosen at run time. They know nothing of
 # graphs or threads.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
 

@@ -1,11 +1,11 @@
 # Writes kernels: the writer, and the generator for all but the tiled operators.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "codegen",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "//ops/fused",

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "backends/gpu/codegen/sweep.h"
-#include "runtime/device.h"
-#include "runtime/layout.h"
+#include "runtime/device/device.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon::gpu {
 namespace {

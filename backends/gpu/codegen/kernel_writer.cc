@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "runtime/layout.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon::gpu {
 namespace {

@@ -12,7 +12,7 @@
 #include "backends/gpu/codegen/index.h"
 #include "backends/gpu/device/kernel_source.h"
 #include "runtime/backend.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::gpu {
 

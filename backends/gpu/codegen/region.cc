@@ -8,7 +8,7 @@
 #include <charconv>
 #include <map>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::gpu {

@@ -9,7 +9,7 @@
 #include "backends/gpu/codegen/region.h"
 #include "backends/gpu/codegen/sweep.h"
 #include "rewrite/rewriter.h"
-#include "runtime/layout.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon::gpu {
 namespace {

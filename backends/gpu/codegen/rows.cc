@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "runtime/layout.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon::gpu {
 namespace {

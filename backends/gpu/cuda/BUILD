@@ -1,5 +1,5 @@
 # NVIDIA's GPUs, through libraries that are loaded at run time.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "cuda",
@@ -20,13 +20,13 @@ tenon_library(
         "//backends/gpu/problems",
         "//backends/gpu/tiled",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = ["//backends/gpu/device"],
 )
 
 cc_library(
     name = "vendor_headers",
     hdrs = ["cublas_header.h"],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = ["@device_headers"],
 )

@@ -7,7 +7,7 @@
 
 #include "backends/gpu/cuda/trial.h"
 #include "backends/gpu/device/library_use.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cuda {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cuda {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon::cuda {

@@ -10,7 +10,7 @@
 
 #include "backends/gpu/cuda/cublas_header.h"
 #include "backends/gpu/cuda/stream.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

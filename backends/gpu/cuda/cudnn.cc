@@ -7,8 +7,8 @@
 #include "backends/gpu/cuda/cudnn_patterns.h"
 #include "backends/gpu/cuda/drop_idle.h"
 #include "backends/gpu/cuda/stream.h"
-#include "runtime/layout.h"
-#include "support/errors.h"
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

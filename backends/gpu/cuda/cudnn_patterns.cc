@@ -7,7 +7,7 @@
 
 #include "backends/gpu/cuda/cudnn.h"
 #include "eval/indexing.h"
-#include "runtime/layout.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon::cuda {
 namespace {

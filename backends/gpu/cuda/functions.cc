@@ -11,8 +11,8 @@
 #include "backends/gpu/cuda/drop_idle.h"
 #include "backends/gpu/cuda/stream.h"
 #include "backends/gpu/device/symbol.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

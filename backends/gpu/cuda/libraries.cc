@@ -6,7 +6,7 @@
 
 #include "backends/gpu/cuda/epilogues.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

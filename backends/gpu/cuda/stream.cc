@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

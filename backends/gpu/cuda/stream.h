@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "backends/gpu/cuda/context.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace tenon::cuda {
 

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "ops/transformer/attention.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::cuda {
 namespace {

@@ -1,10 +1,10 @@
 # What a GPU must offer, and what the generator hands it.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "device",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = ["//runtime"],
 )

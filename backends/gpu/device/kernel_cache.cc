@@ -12,9 +12,9 @@
 #include <cstdlib>
 #include <utility>
 
-#include "support/errors.h"
 #include "support/files.h"
 #include "support/job_files.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

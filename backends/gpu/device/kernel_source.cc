@@ -1,6 +1,6 @@
 #include "backends/gpu/device/kernel_source.h"
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

@@ -24,7 +24,7 @@
 
 #include <string_view>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {

@@ -1,11 +1,11 @@
 # The passes that gather nodes into one kernel.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "fusion",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//analysis:job",
         "//backends/gpu/codegen",

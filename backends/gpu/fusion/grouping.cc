@@ -10,7 +10,7 @@
 #include "backends/gpu/fusion/survey.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
 #include "ir/walk.h"
-#include "runtime/partition.h"
+#include "runtime/partition/partition.h"
 
 namespace tenon::gpu {
 namespace {

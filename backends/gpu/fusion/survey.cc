@@ -4,7 +4,7 @@
 
 #include "ir/walk.h"
 #include "ops/op_def.h"
-#include "runtime/partition.h"
+#include "runtime/partition/partition.h"
 #include "runtime/program.h"
 
 namespace tenon::gpu {

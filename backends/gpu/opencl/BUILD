@@ -1,5 +1,5 @@
 # OpenCL devices, through libraries that are loaded at run time.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "opencl",
@@ -9,7 +9,7 @@ tenon_library(
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
     ],
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "@device_headers",

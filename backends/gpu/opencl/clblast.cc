@@ -13,7 +13,7 @@
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/device/shared_library.h"
 #include "backends/gpu/problems/product.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::opencl {
 namespace {

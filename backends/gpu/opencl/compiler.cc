@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/gpu/device/symbol.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/stopwatch.h"
 
 namespace tenon::opencl {

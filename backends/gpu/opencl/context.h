@@ -7,7 +7,7 @@
 #include <shared_mutex>
 
 #include "backends/gpu/opencl/opencl_api.h"
-#include "runtime/device.h"
+#include "runtime/device/device.h"
 
 namespace tenon::opencl {
 

@@ -9,7 +9,7 @@
 #include <tuple>
 
 #include "backends/gpu/device/shared_library.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::opencl {
 namespace {

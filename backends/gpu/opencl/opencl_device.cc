@@ -7,7 +7,7 @@
 #include "backends/gpu/opencl/clblast.h"
 #include "backends/gpu/opencl/compiler.h"
 #include "backends/gpu/opencl/context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {

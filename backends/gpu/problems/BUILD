@@ -1,11 +1,11 @@
 # Products, convolutions and attention at known sizes, for generated kernels and vendor libraries.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "problems",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//eval",
         "//ops/fused",

@@ -1,6 +1,6 @@
 #include "backends/gpu/problems/convolution.h"
 
-#include "runtime/layout.h"
+#include "runtime/lowering/layout.h"
 
 namespace tenon {
 

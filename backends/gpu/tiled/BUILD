@@ -1,11 +1,11 @@
 # Generators for products, convolutions, attention, pools and recurrent layers.
-load("//bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_library")
 
 tenon_library(
     name = "tiled",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//bazel:above_backends"],
+    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/codegen",
         "//backends/gpu/problems",

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "formats/paddle/operators/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -1,6 +1,6 @@
 #include "formats/paddle/operators/boxes.h"
 
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 

@@ -2,7 +2,7 @@
 #include "formats/paddle/operators/families.h"
 #include "formats/paddle/operators/window.h"
 #include "formats/paddle/translator.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -2,7 +2,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "formats/paddle/operators/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

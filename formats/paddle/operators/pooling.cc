@@ -3,7 +3,7 @@
 
 #include "formats/paddle/operators/families.h"
 #include "formats/paddle/operators/window.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

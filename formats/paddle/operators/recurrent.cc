@@ -1,7 +1,7 @@
 // Recurrent layers. Their weights are rearranged by nodes, which folding turns into constants.
 #include "formats/paddle/operators/families.h"
 #include "formats/paddle/translator.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

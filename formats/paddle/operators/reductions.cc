@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "formats/paddle/operators/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

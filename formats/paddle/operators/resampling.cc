@@ -5,7 +5,7 @@
 
 #include "formats/paddle/operators/boxes.h"
 #include "formats/paddle/operators/families.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -6,7 +6,7 @@
 #include "formats/paddle/operators/families.h"
 #include "formats/paddle/translator.h"
 #include "ops/type_context.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 
 namespace tenon::paddle {
 namespace {

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "tenon_test")
+load("//tools/bazel:defs.bzl", "tenon_test")
 
 tenon_test(
     name = "accelerator_test",

@@ -4,8 +4,8 @@
 #include "api/partition.h"
 #include "backends/accelerator/placement.h"
 #include "pass_manager/pass_manager.h"
-#include "support/errors.h"
 #include "support/files.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 #include "tests/harness/jobs.h"
 

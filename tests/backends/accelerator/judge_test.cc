@@ -4,8 +4,8 @@
 
 #include "api/builtins.h"
 #include "backends/accelerator/rounding.h"
-#include "formats/profile/profiles.h"
-#include "support/errors.h"
+#include "formats/profile/load_profile.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

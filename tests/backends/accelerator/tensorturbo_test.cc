@@ -6,8 +6,8 @@
 #include <set>
 
 #include "backends/accelerator/judge.h"
-#include "formats/profile/profiles.h"
-#include "support/errors.h"
+#include "formats/profile/load_profile.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/harness.h"
 

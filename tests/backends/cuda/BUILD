@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "tenon_test")
+load("//tools/bazel:defs.bzl", "tenon_test")
 
 # The mocks are linked in, so loading them by name finds these.
 tenon_test(

@@ -1,4 +1,4 @@
-load("//bazel:defs.bzl", "tenon_test", "tenon_test_library")
+load("//tools/bazel:defs.bzl", "tenon_test", "tenon_test_library")
 
 tenon_test_library(
     name = "gpu_run",

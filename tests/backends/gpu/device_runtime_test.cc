@@ -3,7 +3,7 @@
 
 #include "backends/gpu/gpu_backend.h"
 #include "backends/gpu/opencl/opencl_device.h"
-#include "runtime/weight_upload.h"
+#include "runtime/device/weight_upload.h"
 #include "tests/backends/gpu/gpu_run.h"
 #include "tests/harness/jobs.h"
 

@@ -5,7 +5,7 @@
 
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/jobs.h"
 

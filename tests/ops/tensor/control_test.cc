@@ -1,5 +1,5 @@
 // If, Loop, Scan and sequences.
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 #include "tests/harness/run_op.h"
 

@@ -1,4 +1,4 @@
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace tenon::testing {

@@ -1,6 +1,6 @@
 #include "formats/npz/npz.h"
 #include "ir/walk.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/pass_run.h"
 

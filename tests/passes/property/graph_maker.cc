@@ -6,7 +6,7 @@
 
 #include "ops/op_registry.h"
 #include "ops/tensor/operand_view.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 #include "tests/harness/run_op.h"
 

@@ -2,7 +2,7 @@
 #include <limits>
 #include <utility>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/passes/property/graph_maker.h"
 
 namespace tenon::testing {

@@ -10,7 +10,7 @@
 #include "ir/printer.h"
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 #include "tests/harness/jobs.h"
 #include "tests/passes/property/graph_maker.h"

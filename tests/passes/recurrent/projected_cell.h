@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace tenon::testing {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/backends/cpu_run.h"
 
 namespace tenon::testing {

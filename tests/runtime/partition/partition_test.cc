@@ -1,10 +1,10 @@
-#include "runtime/partition.h"
+#include "runtime/partition/partition.h"
 
 #include <algorithm>
 #include <random>
 
 #include "ops/verifier.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "backends/accelerator/judge.h"
-#include "formats/profile/profiles.h"
+#include "formats/profile/load_profile.h"
 #include "ir/printer.h"
 #include "ops/verifier.h"
 #include "pass_manager/pass_manager.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/harness/pass_run.h"
 
 namespace tenon::testing {

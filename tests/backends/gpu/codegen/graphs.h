@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/backends/gpu/gpu_run.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "rewrite/rewriter.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/backends/gpu/gpu_run.h"
 

@@ -1,7 +1,7 @@
 // Sizes leave ragged ends in vectors, steps and tiles.
 
 #include "backends/gpu/tiled/tile_shape.h"
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "tests/backends/gpu/tiled/layers.h"
 
 namespace tenon::testing {

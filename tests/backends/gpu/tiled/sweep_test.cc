@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "support/errors.h"
+#include "support/make_error.h"
 #include "support/text.h"
 #include "tests/backends/gpu/tiled/layers.h"
 

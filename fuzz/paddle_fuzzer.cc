@@ -1,9 +1,0 @@
-// A Paddle program of either form, and perhaps its combined parameters.
-#include "formats/paddle/import.h"
-#include "fuzz/harness.h"
-
-void tenon::fuzz::Consume(std::string_view input) {
-  const auto [program, weights] = SplitWeights(input);
-  Exercise(
-      *ImportPaddleBytes(program, weights, {.needs_weights = false, .logger = Silent()}, Ops()));
-}

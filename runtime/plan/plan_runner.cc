@@ -1,0 +1,286 @@
+#include "runtime/plan/plan_runner.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "runtime/lowering/layout.h"
+#include "support/make_error.h"
+#include "support/stopwatch.h"
+
+namespace tenon {
+namespace {
+
+// Each flag is as aligned as any other operand.
+constexpr size_t kFlagStride = kDeviceOperandAlignment / sizeof(int32_t);
+
+bool Runs(const Step& step) { return !step.binding || step.binding->kernel.bind; }
+
+bool StaysOnDevice(const Step& step) {
+  return step.binding ? step.binding->on_device : step.transfer == Transfer::kWithinDevice;
+}
+
+}  // namespace
+
+void Timed(const Launch& launch, const Node& node, std::string_view backend,
+           std::vector<KernelTime>* profile) {
+  if (!profile) return launch();
+  const Stopwatch since;
+  launch();
+  const double ms = since.ms();
+  profile->push_back({node.source_name(), node.op().id, std::string(backend), ms});
+}
+
+PlanRunner::PlanRunner(Plan plan, const ProgramState& program, DeviceSession* session)
+    : plan_(std::move(plan)),
+      program_(program),
+      session_(session),
+      addresses_(plan_.buffers.size()),
+      tensors_(plan_.buffers.size()) {
+  const auto moves = [&](const Place& place) {
+    return place.buffer != kNoBuffer && plan_.buffers[place.buffer].moves();
+  };
+  for (const Step& step : plan_.steps) {
+    if (!Runs(step)) continue;
+    calls_.push_back({&step, std::any_of(step.inputs.begin(), step.inputs.end(), moves) ||
+                                 std::any_of(step.outputs.begin(), step.outputs.end(), moves)});
+  }
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    if (plan_.buffers[index].moves()) moving_buffers_.push_back(index);
+  }
+  std::vector<Slot> guarded;
+  for (const Guard& guard : plan_.guards) guarded.push_back(guard.slot);
+  std::sort(guarded.begin(), guarded.end());
+  for (const Step& step : plan_.steps) {
+    for (const Slot slot : step.instruction->releases) {
+      if (std::binary_search(guarded.begin(), guarded.end(), slot)) releases_.push_back(slot);
+    }
+  }
+  if (session_) PrepareDevice();
+}
+
+void PlanRunner::PrepareDevice() {
+  for (size_t index = 0; index < plan_.buffers.size(); ++index) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.kind == PlanBuffer::Kind::kStaged) staged_buffers_.push_back(index);
+    if (buffer.kind != PlanBuffer::Kind::kKnown || !buffer.on_device) continue;
+    const Tensor& contents = buffer.spec.contents;
+    if (buffer.value->constant()) {
+      uploaded_.push_back(
+          program_.weights().GetUploaded(*buffer.value->constant(), "", [&] { return contents; }));
+    } else {
+      Located known{contents};
+      session_->ToDevice(known, buffer.value->name());
+      uploaded_.push_back(known.device.data);
+    }
+    addresses_[index] = uploaded_.back().get();
+  }
+
+  size_t stretch = 0;
+  for (Call& call : llvm::reverse(calls_)) {
+    call.stretch = stretch = StaysOnDevice(*call.step) ? stretch + 1 : 0;
+  }
+  for (Call& call : calls_) {
+    if (!call.step->binding || !call.step->binding->on_device) continue;
+    call.buffers.stream = &session_->stream();
+    if (!call.step->binding->kernel.faults.empty()) fallible_.push_back(&call);
+  }
+  if (fallible_.empty()) return;
+  fault_flags_ = session_->Allocate(fallible_.size() * kDeviceOperandAlignment);
+  for (size_t index = 0; index < fallible_.size(); ++index) {
+    fallible_[index]->buffers.fault = fault_flags_.get() + index * kDeviceOperandAlignment;
+  }
+}
+
+bool PlanRunner::Admits(const std::vector<SlotValue>& slots) const {
+  return std::all_of(plan_.guards.begin(), plan_.guards.end(),
+                     [&](const Guard& guard) { return guard.Admits(slots[guard.slot]); });
+}
+
+void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const ValueObserver* observer,
+                     const RunContext& context) {
+  std::byte* const device_arena =
+      session_ ? session_->ReserveArena(plan_.device_arena_bytes) : nullptr;
+  if (arena != arena_ || device_arena != device_arena_) LocateFixedBuffers(arena, device_arena);
+  Receive(slots, observer != nullptr, *context.pool);
+  if (!fallible_.empty() && !std::exchange(fault_flags_are_clear_, false)) {
+    const std::vector<std::byte> zeros(fallible_.size() * kDeviceOperandAlignment);
+    session_->stream().Upload(fault_flags_.get(), zeros.data(), zeros.size());
+  }
+
+  try {
+    if (observer) {
+      auto call = calls_.begin();
+      for (const Step& step : plan_.steps) {
+        if (Runs(step)) Execute(*call++, context.profile);
+        if (step.binding) Observe(step, *observer);
+      }
+    } else if (session_ && warm_ && program_.caches_launches && !context.profile) {
+      Replay();
+    } else {
+      for (Call& call : calls_) Execute(call, context.profile);
+    }
+  } catch (const Error&) {
+    // The host may have tripped over what a faulty kernel left.
+    RaiseFaults();
+    throw;
+  }
+  warm_ = true;
+  RaiseFaults();
+
+  for (const Export& value : plan_.exports) slots[value.slot] = Exported(value, context);
+  for (const size_t index : moving_buffers_) tensors_[index] = {};
+  for (const Slot slot : releases_) slots[slot] = {};
+}
+
+void PlanRunner::LocateFixedBuffers(std::byte* arena, std::byte* device_arena) {
+  arena_ = arena;
+  device_arena_ = device_arena;
+  for (size_t index = 0; index < addresses_.size(); ++index) {
+    PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.InArena()) {
+      addresses_[index] = (buffer.on_device ? device_arena : arena) + buffer.offset;
+    } else if (!buffer.on_device) {
+      addresses_[index] = buffer.spec.contents.mutable_bytes();
+    }
+  }
+  for (Call& call : calls_) call.replay = call.launch = {};
+  warm_ = false;
+}
+
+void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool) {
+  for (const size_t index : moving_buffers_) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.kind == PlanBuffer::Kind::kOutgoing) {
+      tensors_[index] = pool.Take(buffer.spec);
+    } else if (buffer.used || observed) {
+      if (session_) session_->ToHost(slots[buffer.slot], buffer.value->name());
+      tensors_[index] = slots[buffer.slot].host.tensor();
+    }
+    addresses_[index] = tensors_[index].mutable_bytes();
+  }
+  for (const size_t index : staged_buffers_) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    SlotValue& value = slots[buffer.slot];
+    const std::string& name = buffer.value->name();
+    // What a body captures is uploaded once, and not on every iteration.
+    if (buffer.value->graph() != &plan_.steps[0].instruction->node->graph()) {
+      session_->ToDevice(value, name);
+    }
+    const bool there = value.device.defined();
+    session_->Move(there ? Transfer::kWithinDevice : Transfer::kUpload, addresses_[index],
+                   there ? value.device.data.get() : value.host.tensor().bytes(),
+                   buffer.spec.byte_size(), name);
+  }
+}
+
+std::byte* PlanRunner::AddressOf(const Place& place) const {
+  return place.buffer == kNoBuffer ? nullptr : addresses_[place.buffer] + place.offset;
+}
+
+bool PlanRunner::LocateOperands(Call& call) const {
+  bool changed = false;
+  const auto locate = [&](auto& addresses, const std::vector<Place>& places) {
+    addresses.resize(places.size());
+    for (size_t index = 0; index < places.size(); ++index) {
+      std::byte* const address = AddressOf(places[index]);
+      changed |= std::exchange(addresses[index], address) != address;
+    }
+  };
+  locate(call.buffers.inputs, call.step->inputs);
+  locate(call.buffers.outputs, call.step->outputs);
+  call.buffers.scratch = AddressOf(call.step->scratch);
+  return changed;
+}
+
+void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
+  const Step& step = *call.step;
+  if (!step.binding) {
+    const PlanBuffer& to = plan_.buffers[step.outputs[0].buffer];
+    return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
+                          to.spec.byte_size(), to.value->name());
+  }
+  try {
+    const bool reusable = program_.caches_launches && call.launch;
+    const bool moved = (!reusable || call.moves) && LocateOperands(call);
+    if (!reusable || moved) {
+      call.launch = {};
+      call.launch = step.binding->kernel.bind(call.buffers);
+    }
+    if (!profile) return call.launch();
+    if (step.binding->on_device) return session_->Profile(call.launch, *step.instruction->node);
+    Timed(call.launch, *step.instruction->node, step.binding->backend, profile);
+  } catch (const Error& error) {
+    // The evaluator names the node itself.
+    if (step.binding->backend == kReferenceBackend) throw;
+    throw error.At(Describe(*step.instruction->node));
+  }
+}
+
+void PlanRunner::Replay() {
+  for (size_t position = 0; position < calls_.size();) {
+    Call& call = calls_[position];
+    if (call.stretch == 0) {
+      Execute(call, nullptr);
+      ++position;
+      continue;
+    }
+    if (!call.replay) {
+      call.replay = session_->stream().Record([this, calls = std::span(&call, call.stretch)] {
+        for (Call& member : calls) Execute(member, nullptr);
+      });
+    }
+    call.replay();
+    position += call.stretch;
+  }
+}
+
+void PlanRunner::RaiseFaults() {
+  if (fallible_.empty()) return;
+  std::vector<int32_t> flags(fallible_.size() * kFlagStride);
+  session_->stream().Download(reinterpret_cast<std::byte*>(flags.data()), fault_flags_.get(),
+                              flags.size() * sizeof(int32_t));
+  for (size_t index = 0; index < fallible_.size(); ++index) {
+    const size_t raised = flags[index * kFlagStride];
+    if (raised == 0) continue;
+    const Step& step = *fallible_[index]->step;
+    TENON_CHECK(raised <= step.binding->kernel.faults.size());
+    throw step.binding->kernel.faults[raised - 1].At(Describe(*step.instruction->node));
+  }
+  fault_flags_are_clear_ = true;
+}
+
+void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const {
+  for (size_t index = 0; index < step.outputs.size(); ++index) {
+    const Value& value = *step.instruction->node->output(index);
+    const TensorSpec& spec = step.binding->outputs[index];
+    const std::byte* const address = AddressOf(step.outputs[index]);
+    const Tensor tensor = plan_.buffers[step.outputs[index].buffer].on_device
+                              ? session_->Download(spec.dtype, spec.shape, address, value.name())
+                              : spec.Over(address);
+    observer(value, Reordered(tensor, spec.layout, Layout::kPlain));
+  }
+}
+
+SlotValue PlanRunner::Exported(const Export& value, const RunContext& context) const {
+  const TensorSpec& spec = value.spec;
+  if (spec.contents.defined()) return {{spec.contents}, true};
+  const std::byte* const address = AddressOf(value.place);
+  if (!plan_.buffers[value.place.buffer].on_device) {
+    const Tensor& whole = tensors_[value.place.buffer];
+    if (value.shared && whole.defined()) return {{whole.Reshaped(spec.shape)}};
+    Tensor copy = context.pool->Take(spec);
+    std::copy_n(address, copy.byte_size(), copy.mutable_bytes());
+    return {{std::move(copy)}};
+  }
+  const SlotInfo& slot = program_.schedule.slots()[value.slot];
+  const bool is_result = slot.last_read == SIZE_MAX && !slot.value->graph()->parent();
+  const std::string& name = slot.value->name();
+  if (IsShortList(spec.shape) || (is_result && context.results_to_host)) {
+    return {{session_->Download(spec.dtype, spec.shape, address, name)}};
+  }
+  return {{.device = session_->Copy(spec.dtype, spec.shape, address, name)}};
+}
+
+}  // namespace tenon

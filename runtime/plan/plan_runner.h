@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "runtime/executor.h"
+#include "runtime/plan/plan.h"
+#include "runtime/tensor_pool.h"
+
+namespace tenon {
+
+// Calls `launch`, and adds its time to `profile` unless that is null.
+void Timed(const Launch& launch, const Node& node, std::string_view backend,
+           std::vector<KernelTime>* profile);
+
+// What all the plans of one run share.
+struct RunContext {
+  std::vector<KernelTime>* profile = nullptr;
+  // Whether the model's outputs are wanted on the host.
+  bool results_to_host = true;
+  TensorPool* pool = nullptr;
+};
+
+// A plan, with the addresses and the launches of its last run.
+class PlanRunner {
+ public:
+  // `session` is null without a device.
+  PlanRunner(Plan plan, const ProgramState& program, DeviceSession* session);
+  PlanRunner(const PlanRunner&) = delete;
+  PlanRunner& operator=(const PlanRunner&) = delete;
+
+  const Plan& plan() const { return plan_; }
+  bool Admits(const std::vector<SlotValue>& slots) const;
+
+  // Reads its operands from `slots`, and leaves there what is read after it.
+  void Run(std::vector<SlotValue>& slots, std::byte* arena, const ValueObserver* observer,
+           const RunContext& context);
+
+ private:
+  struct Call {
+    const Step* step = nullptr;
+    // Some of its operands may be elsewhere on each run.
+    bool moves = false;
+    Buffers buffers = {};
+    Launch launch = {};
+    // On the first of a run of calls within the device: how many they are, and their recording.
+    size_t stretch = 0;
+    Launch replay = {};
+  };
+
+  void PrepareDevice();
+  void LocateFixedBuffers(std::byte* arena, std::byte* device_arena);
+  void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
+  std::byte* AddressOf(const Place& place) const;
+  // Returns whether any address changed.
+  bool LocateOperands(Call& call) const;
+  void Execute(Call& call, std::vector<KernelTime>* profile) const;
+  void Replay();
+  void RaiseFaults();
+  void Observe(const Step& step, const ValueObserver& observer) const;
+  SlotValue Exported(const Export& value, const RunContext& context) const;
+
+  Plan plan_;
+  const ProgramState& program_;
+  DeviceSession* session_;
+  // The steps that have something to run.
+  std::vector<Call> calls_;
+  std::vector<size_t> moving_buffers_;
+  std::vector<size_t> staged_buffers_;
+  // Slots from before the plan that nothing after it reads.
+  std::vector<Slot> releases_;
+  std::byte* arena_ = nullptr;
+  std::byte* device_arena_ = nullptr;
+  // Every call has been made at the present addresses.
+  bool warm_ = false;
+  // By buffer. Only those that move have a tensor, and only during a run.
+  std::vector<std::byte*> addresses_;
+  std::vector<Tensor> tensors_;
+  // The known tensors that lie on the device.
+  std::vector<std::shared_ptr<std::byte>> uploaded_;
+  // The calls that can raise a fault, and an int32 for each on the device.
+  std::vector<Call*> fallible_;
+  std::shared_ptr<std::byte> fault_flags_;
+  bool fault_flags_are_clear_ = false;
+};
+
+}  // namespace tenon

@@ -1,0 +1,60 @@
+# Installs the toolchain on first use. Sourced by ./dev, with $root set to the checkout.
+#
+# Each prefix lives in the user's cache folder under a hash of the files that describe it, so a
+# fresh clone reuses it, and with it Bazel's disk cache.
+
+cache=${TENON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon}
+
+say() { echo "dev: $*" >&2; }
+
+# prefix_for NAME FILE...
+prefix_for() { echo "$cache/$1-$(cat "${@:2}" | sha256sum | cut -c1-12)"; }
+
+tools=$(prefix_for tools "$root/tools/env/tools.yml")
+libs=$(prefix_for libs "$root/tools/env/libs.yml")
+headers=$(prefix_for headers "$root/tools/env/device_headers.txt")
+devices=$(prefix_for devices "$root/tools/env/devices.yml")
+packing=$(prefix_for packing "$root/tools/env/packing.yml")
+python=$(prefix_for python "$root/tools/env/python.yml" "$root/tools/env/requirements.txt")
+
+# install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
+# their dependencies. An interrupted install is started afresh.
+install() {
+  [[ -e $1/.installed ]] && return
+  mkdir -p "$cache"
+  (
+    flock 9
+    [[ -e $1/.installed ]] && exit
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+      say "micromamba, mamba or conda is needed to install the toolchain."
+      say "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+      exit 1
+    }
+    say "installing ${2#"$root"/} into $1"
+    rm -rf "$1"
+    local create=(env create)
+    [[ $2 == *.txt ]] && create=(create --no-deps --override-channels --channel conda-forge)
+    "$conda" "${create[@]}" --yes --quiet --prefix "$1" --file "$2" >&2
+    if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3" >&2; fi
+    touch "$1/.installed"
+  ) 9>"$1.lock"
+}
+
+need_compiler() {
+  install "$tools" "$root/tools/env/tools.yml"
+  install "$libs" "$root/tools/env/libs.yml"
+  install "$headers" "$root/tools/env/device_headers.txt"
+  install "$devices" "$root/tools/env/devices.yml"
+}
+
+need_python() { install "$python" "$root/tools/env/python.yml" "$root/tools/env/requirements.txt"; }
+
+# need_binding VERSION: sets $binding to a prefix with that Python's headers and nanobind. The
+# user's own Python may have no headers, or ones that only the system's compiler can read.
+need_binding() {
+  local nanobind
+  nanobind=$(grep '^nanobind==' "$root/tools/env/requirements.txt")
+  binding=$cache/binding-$1-${nanobind#*==}
+  echo "{channels: [conda-forge, nodefaults], dependencies: [python=$1, pip]}" >"$binding.yml"
+  install "$binding" "$binding.yml" <(echo "$nanobind")
+}

@@ -1,0 +1,62 @@
+// Two models' values, tensor by tensor.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "verify/oracle.h"
+
+namespace tenon {
+
+// One model's side of a tensor.
+struct TensorSummary {
+  std::string name;
+  // The source's name for the node that makes it, and its operator.
+  std::string node;
+  std::string op;
+  DType dtype = DType::kUnknown;
+  Ints shape;
+  ValueRange range;
+  // It has a NaN, or an infinity that no constant or input put there on purpose, as a mask does.
+  bool overflows = false;
+};
+
+// A tensor of B.
+struct TensorComparison {
+  TensorSummary b;
+  // Empty if A has no tensor of that name.
+  std::optional<TensorSummary> a;
+  // Empty too if the tensor is random.
+  std::optional<Difference> difference;
+};
+
+struct ValueComparison {
+  struct Overflow {
+    // 'A' or 'B'.
+    char model;
+    TensorSummary tensor;
+  };
+
+  Tolerance tolerance;
+  // How many tensors both models have.
+  size_t compared = 0;
+  std::optional<TensorComparison> first_difference;
+  // B's first, or else A's.
+  std::optional<Overflow> first_overflow;
+  // Over the outputs of A, which B must have too.
+  Difference outputs;
+  std::vector<std::string> random_outputs;
+  // Whether any output that was compared has values.
+  bool outputs_have_values = false;
+};
+
+// Runs A, then B, and reports each named tensor of B's main graph as it is made. A's tensors wait
+// in a temporary file, so memory holds only what a run does. The inputs are converted to each
+// model's own float or integer types.
+ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensors& inputs,
+                               const ModelRunner& runner, const ToleranceRequest& tolerance,
+                               const std::function<void(const TensorComparison&)>& on_tensor);
+
+}  // namespace tenon
