@@ -79,9 +79,21 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
     for (const auto& [name, axis] : batch.axes) shapes[name][axis] = size;
     return shapes;
   };
-  const std::unique_ptr<Model> source = read(with_batch(batch.size));
+  // The other sizes that are freed are checked as declared, which the model is known to run at.
+  const auto read_at = [&](int64_t size) {
+    std::map<std::string, Dims> shapes = with_batch(size);
+    for (const Value* input : declared->graph().inputs()) {
+      const auto given = shapes.find(input->name());
+      if (given == shapes.end() || std::ssize(given->second) != input->rank()) continue;
+      for (int64_t axis = 0; axis < input->rank(); ++axis) {
+        if (!given->second[axis].IsNumber()) given->second[axis] = input->dim(axis);
+      }
+    }
+    return read(std::move(shapes));
+  };
+  const std::unique_ptr<Model> source = read_at(batch.size);
   if (!source) return;
-  const std::unique_ptr<Model> model = read(with_batch(batch.CheckedSize()));
+  const std::unique_ptr<Model> model = read_at(batch.CheckedSize());
   if (!model ||
       !KeepsSamplesApart(*source, *model, batch, job.settings.surgery, job.environment.runner)) {
     options.shapes = with_batch(batch.size);

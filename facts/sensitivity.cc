@@ -62,16 +62,25 @@ ErrorGain GainAt(const Node& node, ErrorGain gain) {
   return gain;
 }
 
-// An exponential, or a sum of terms that are never negative.
+bool IsNeverNegative(const Value& value) {
+  const Node* maker = value.producer();
+  return maker && (maker->Is("Abs") || (maker->Is("Mul") && maker->input(0) == maker->input(1)) ||
+                   (maker->Is("Pow") && ScalarOf(maker->input(1)) == 2));
+}
+
+// An exponential, a sum of terms that are never negative, or such a term that a constant keeps well
+// away from zero, as in |x| + 1.
 bool CannotCancel(const Node& node) {
+  constexpr double kFarFromZero = 0.1;
   if (IsOneOf(node, {"Exp", "ReduceL1", "ReduceL2", "ReduceSumSquare", "Sigmoid", "Softmax",
                      "Softplus"})) {
     return true;
   }
-  const Node* terms =
-      IsOneOf(node, {"ReduceMean", "ReduceSum"}) ? node.input(0)->producer() : nullptr;
-  return terms && (terms->Is("Abs") || (terms->Is("Mul") && terms->input(0) == terms->input(1)) ||
-                   (terms->Is("Pow") && ScalarOf(terms->input(1)) == 2));
+  if (IsOneOf(node, {"ReduceMean", "ReduceSum"})) return IsNeverNegative(*node.input(0));
+  const auto is_lifted = [&](size_t term) {
+    return IsNeverNegative(*node.input(term)) && ScalarOf(node.input(1 - term)) >= kFarFromZero;
+  };
+  return node.Is("Add") && (is_lifted(0) || is_lifted(1));
 }
 
 // A filter that was written by hand has whole numbers, or few different ones.

@@ -164,6 +164,13 @@ Term Emitter::SymbolicSize(const Dim& size) {
       return Op("Shape", {Term(*this, value)}, {{"start", axis}, {"end", axis + 1}});
     }
   }
+  // A product of such sizes.
+  for (Value* value : met_) {
+    for (const Dim& factor : value->type().shape.value_or(Dims())) {
+      if (factor.symbol() && FloorDiv(size, factor) * factor == size)
+        return Op("Mul", {Size(factor), Size(FloorDiv(size, factor))});
+    }
+  }
   throw Unimplemented("it needs a fixed size where it has {}", ToString(size))
       .WithHint("Give the inputs' sizes as numbers, with --shape.");
 }

@@ -87,7 +87,7 @@ def assert_same(got, expected, tolerance=1e-4):
         np.testing.assert_allclose(got[name], value, tolerance, tolerance, err_msg=name)
 
 
-def check_net(tenon, ort, inputs, layers, expected, weights=None, free=()):
+def check_net(tenon, ort, inputs, layers, expected, weights=None, free=(), flags=()):
     """The net gives `expected` here and as ONNX, and again with the axes `free` left symbolic."""
     inputs = {name: np.asarray(value, np.float32) for name, value in inputs.items()}
     net = write_net(tenon.folder, inputs, layers, weights)
@@ -99,4 +99,4 @@ def check_net(tenon, ort, inputs, layers, expected, weights=None, free=()):
             name: [f"n{size}_{axis}" if axis in free else size for axis, size in enumerate(x.shape)]
             for name, x in inputs.items()
         }
-        assert_same(tenon.run(net, inputs, "--threads=1", *shape_flags(shapes)), expected)
+        assert_same(tenon.run(net, inputs, "--threads=1", *flags, *shape_flags(shapes)), expected)

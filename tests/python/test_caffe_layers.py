@@ -13,6 +13,7 @@ from tests.python.caffe_files import check_net, layer
 
 RNG = np.random.default_rng(0)
 IMAGE = (0, 2, 3)
+BATCH_STATISTICS = "batch_norm_param { use_global_stats: false }"
 
 
 def normal(*shape):
@@ -107,7 +108,7 @@ ONE_BOTTOM = [
     ("Bias", "bias_param { axis: -2 num_axes: -1 }", X + Z[0, 0], [Z[0, 0]], (0,)),
     ("BatchNorm", "batch_norm_param { eps: 0.1 }", (X - PC / 4) / np.sqrt(abs(PD) / 4 + 0.1), [C, abs(D), [4]]),
     ("BatchNorm", "batch_norm_param { eps: 0.25 }", X * 2, [C, abs(D), [0]]),
-    ("BatchNorm", "batch_norm_param { use_global_stats: false }", centred(X, IMAGE) / X.std(IMAGE, keepdims=True), [C, D, [1]]),
+    ("BatchNorm", BATCH_STATISTICS, centred(X, IMAGE) / X.std(IMAGE, keepdims=True), [C, D, [1]]),
     ("LRN", "lrn_param { local_size: 3 alpha: 0.6 k: 2 }", X * (2 + 0.2 * window_sums(X * X, (0, 1, 0, 0))) ** -0.75),
     ("LRN", "lrn_param { local_size: 3 alpha: 0.9 k: 2 norm_region: WITHIN_CHANNEL }", X * (1 + 0.1 * window_sums(X * X, (0, 0, 1, 1))) ** -0.75),
     ("MVN", "mvn_param { eps: 0.5 }", centred(X, (2, 3)) / (X.std((2, 3), keepdims=True) + 0.5)),
@@ -148,7 +149,10 @@ ONE_BOTTOM = [
 def test_a_layer_of_one_bottom(tenon, ort, case):
     kind, params, expected, weights, free = case + (None, IMAGE)[len(case) - 3 :]
     weights = weights and {"it": weights}
-    check_net(tenon, ort, {"x": X}, layer(kind, params), {"y": expected}, weights, free)
+    # These mix their samples, so the first axis can be freed only if it is no batch.
+    mixes = (kind, params) in [("Reduction", ""), ("BatchNorm", BATCH_STATISTICS)]
+    flags = ["--batch-axis=x=none"] if mixes else []
+    check_net(tenon, ort, {"x": X}, layer(kind, params), {"y": expected}, weights, free, flags)
 
 
 GATE, SMALL = Z[:, :, :1, :1], Z[:, :, :3, :4]

@@ -64,7 +64,9 @@ def test_case(case, command, tenon, ort):
     assert done.returncode == 0, done.stderr
 
     if command == "opt":
-        assert is_valid(out) or (model.suffix == ".onnx" and not is_valid(model))
+        # Without that operator's rule, the rank of the new output is not known.
+        lacks_rank = case == "cut-after-contrib-op"
+        assert is_valid(out) or lacks_rank or (model.suffix == ".onnx" and not is_valid(model))
         inputs = np.load(folder / "inputs.npz")
         kept = {value.name for value in onnx.load(out).graph.input}
         results = ort(out, {name: inputs[name] for name in inputs if name in kept})
