@@ -173,7 +173,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
 
 void PreviewProgram(Job& job) {
   const Target& target = job.environment.target;
-  job.previews_program = target.runs && !NamesProfile(target.name);
+  job.previews_program = target.keeps_fusions;
 }
 
 std::unique_ptr<Model> ReadModel(const Config& config) {

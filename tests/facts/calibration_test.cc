@@ -34,7 +34,7 @@ namespace tenon::testing {
 namespace {
 
 size_t AllocationsToCalibrate(int inputs, int samples) {
-  Model model(BuiltinOps());
+  Model model(Builtins()->ops());
   GraphBuilder builder(model.graph());
   NamedTensors data;
   Values terms;
