@@ -19,6 +19,8 @@ PassList CpuList() {
              "skip_layernorm_fuse_pass",
              "cpu_quantized_product_pass",
              "cpu_quantized_activation_pass",
+             // A quantised shuffle has only now lost the roundings between its steps.
+             "shuffle_channel_detect_pass",
              "cpu_integer_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",

@@ -8,6 +8,7 @@ void AddFusedOps(OpRegistry& ops) {
   AddExpandedDepthwise(ops);
   AddFusedConv(ops);
   AddFullyConnected(ops);
+  AddQuantizedActivations(ops);
   AddQuantizedProducts(ops);
   AddReorder(ops);
 }

@@ -13,6 +13,7 @@ void AddChannelShuffle(OpRegistry& ops);
 void AddExpandedDepthwise(OpRegistry& ops);
 void AddFusedConv(OpRegistry& ops);
 void AddFullyConnected(OpRegistry& ops);
+void AddQuantizedActivations(OpRegistry& ops);
 void AddQuantizedProducts(OpRegistry& ops);
 void AddReorder(OpRegistry& ops);
 

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "ops/graph_builder.h"
-#include "ops/op_registry.h"
 
 namespace tenon {
 
@@ -31,8 +30,6 @@ std::optional<Quantization> FusedQuantization(const Node& node, const std::strin
 
 Attributes QuantizationAttributes(const std::string& tensor, const Quantization& quantization);
 void AddQuantizationAttributes(OpDef& def, const std::string& tensor, bool required);
-
-void AddQuantizedActivations(OpRegistry& ops);
 
 // For type rules. Each throws InvalidArgument if the operand is provably something else.
 void ExpectLevels(const TypeContext& context, size_t input);

@@ -119,7 +119,6 @@ void AddQuantizedProducts(OpRegistry& ops) {
       AddQuantizationAttributes(def, tensor, /*required=*/false);
     return def;
   };
-  AddQuantizedActivations(ops);
   AddConvAttributes(add(quantized_product::kConv, "ConvInteger"));
   add(quantized_product::kMatMul, "MatMulInteger");
 }

@@ -84,13 +84,13 @@ Weight AnyLevels(const char* name, std::string_view type) {
 
 TEST_CASE("integer convolutions of any geometry, types and zero points") {
   Dice dice;
-  for (int round = 0; round < 90; ++round) {
+  for (int round = 0; round < 120; ++round) {
     const bool depthwise = round % 2 == 0;
     const int64_t groups =
-        depthwise ? dice.OneOf({2, 7, 16, 24, 33, 67}) : dice.OneOf({1, 1, 1, 3});
+        depthwise ? dice.OneOf({2, 7, 16, 24, 33, 67}) : dice.OneOf({1, 1, 3, 8});
     const int64_t inputs = depthwise ? 1 : dice.Between(1, 6);
     const int64_t outputs =
-        groups * (depthwise ? 1 : dice.OneOf({1, 2, 9, 17, 40 / static_cast<int>(groups)}));
+        groups * (depthwise ? 1 : dice.OneOf({1, 2, 4, 17, 40 / static_cast<int>(groups)}));
     const AnyWindow window(dice, groups * inputs, false);
     Ints filters = window.kernel;
     filters.insert(filters.begin(), {outputs, inputs});

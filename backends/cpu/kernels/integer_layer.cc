@@ -28,6 +28,20 @@ Ints WeightZeroPoints(const KernelRequest& request) {
   return zeros;
 }
 
+// Filters of [inputs, taps] become [merged * inputs, taps]. Each run of `outputs` filters keeps its
+// weights in the next of those blocks, and has its zero points in the others.
+Tensor BlockDiagonal(const Tensor& w, const Ints& zeros, int64_t outputs, int64_t merged) {
+  const int64_t size = w.size() / w.dim(0), offset = w.dtype() == DType::kUInt8 ? kSignBit : 0;
+  Tensor wide = Tensor::Allocate(w.dtype(), {w.dim(0), merged * size});
+  for (int64_t filter = 0; filter < w.dim(0); ++filter) {
+    std::byte* to = wide.mutable_bytes() + filter * merged * size;
+    std::fill_n(to, merged * size,
+                static_cast<std::byte>(zeros[zeros.size() == 1 ? 0 : filter] + offset));
+    std::copy_n(w.bytes() + filter * size, size, to + filter / outputs % merged * size);
+  }
+  return wide;
+}
+
 // Some columns of the weights. A byte is an int8 once it is flipped.
 struct Columns {
   const uint8_t* weights;
@@ -85,8 +99,9 @@ IntegerWeights::IntegerWeights(const KernelRequest& request, const Shape& shape)
 }
 
 Tensor IntegerWeights::Pack(const KernelRequest& request, const Shape& shape) const {
-  const Tensor& w = request.inputs[kWeights].contents;
   const Ints zeros = WeightZeroPoints(request);
+  Tensor w = request.inputs[kWeights].contents;
+  if (shape.merged > 1) w = BlockDiagonal(w, zeros, columns_ / shape.merged, shape.merged);
   const auto pack = format_ == WordFormat::kQuads ? PackStrip<int8_t> : PackStrip<int16_t>;
   Tensor packed = Tensor::Zeros(
       DType::kInt32, {groups_ * group_size_ + (has_zero_points_ ? rows_ * PanelWidth() : 0)});

@@ -28,6 +28,9 @@ class IntegerWeights {
     // are counted across the groups, and the terms are a whole number of words.
     int64_t column_step;
     Ints terms;
+    // Each group stands for so many of a convolution's. Its filters then have the inputs of them
+    // all, and those of other groups count for nothing.
+    int64_t merged = 1;
   };
 
   IntegerWeights(const KernelRequest& request, const Shape& shape);

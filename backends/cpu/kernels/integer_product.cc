@@ -33,6 +33,8 @@ struct Layer {
   // Within the weights. Taps are neighbours.
   int64_t input_step = 0;
   int64_t output_step = 0;
+  // See IntegerWeights::Shape.
+  int64_t merged = 1;
 };
 
 class IntegerProductKernel {
@@ -50,7 +52,8 @@ class IntegerProductKernel {
         // some after its end, which only scratch space is sure to have.
         input_(request, level_bytes_ == 2, run_bytes_ % kWordBytes != 0 && !patches_.pads(),
                scratch_),
-        weights_(request, {format, groups_, outputs_, layer.output_step, Terms(layer)}),
+        weights_(request,
+                 {format, groups_, outputs_, layer.output_step, Terms(layer), layer.merged}),
         output_(request, groups_ * outputs_) {
     scratch_.Bytes(kWordBytes);
     for (const int64_t run : patches_.run_offsets()) {
@@ -71,7 +74,8 @@ class IntegerProductKernel {
     // Of 16 sums, in elements touched.
     const int64_t cost = std::ssize(word_offsets_) / 2 + 4;
     // A thread reads the whole of one factor, which had better be the smaller.
-    if (rows > outputs_ || (groups_ * strips < 4 * threads_ && rows >= kRowUnit * threads_)) {
+    const bool strips_divide = groups_ * strips % threads_ == 0 || groups_ * strips > 4 * threads_;
+    if (rows > outputs_ || (!strips_divide && rows >= kRowUnit * threads_)) {
       return ParallelInPieces(threads_, rows, groups_ * (outputs_ / 16 + 1) * cost, 2 * kRowUnit,
                               [&](int64_t first, int64_t end) {
                                 Run(whole, epilogue, {first, end}, {0, groups_ * strips});
@@ -172,8 +176,17 @@ Kernel ChooseKernel(const KernelRequest& request) {
   }
   const Convolution conv = ConvolutionOf(request);
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return IntegerDepthwiseConv(conv);
-  return product({PhysicalShape(conv.x.shape, Layout::kChannelsLast), conv.window, conv.groups,
-                  conv.inputs, conv.outputs, conv.taps, conv.inputs * conv.taps});
+  // Narrow groups share a vector. That takes no more products than leaving its lanes idle.
+  int64_t merged = std::max<int64_t>(PanelWidth() / conv.outputs, 1);
+  while (conv.groups % merged != 0) --merged;
+  return product({.image = PhysicalShape(conv.x.shape, Layout::kChannelsLast),
+                  .window = conv.window,
+                  .groups = conv.groups / merged,
+                  .inputs = conv.inputs * merged,
+                  .outputs = conv.outputs * merged,
+                  .input_step = conv.taps,
+                  .output_step = conv.inputs * merged * conv.taps,
+                  .merged = merged});
 }
 
 Kernel MakeIntegerProduct(const KernelRequest& request) {

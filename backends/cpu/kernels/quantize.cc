@@ -10,7 +10,6 @@
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/simd/levels.h"
-#include "backends/cpu/simd/rows.h"
 #include "ops/fused/quantization.h"
 #include "support/make_error.h"
 
@@ -115,7 +114,7 @@ Kernel MakeDynamic(const KernelRequest& request) {
     const std::span by_thread(buffers.Scratch<Range>(), threads);
     std::ranges::fill(by_thread, Range());
     ParallelFor(threads, size, 1, [&](int64_t first, int64_t end) {
-      by_thread[PartNumber()] = Rows().range_around_zero(buffers.In(0) + first, end - first);
+      by_thread[PartNumber()] = Levels().range_around_zero(buffers.In(0) + first, end - first);
     });
     const float low = std::ranges::min(by_thread, {}, &Range::first).first;
     const float high = std::ranges::max(by_thread, {}, &Range::second).second;

@@ -52,6 +52,13 @@ HWY_INLINE Words AddProducts(Words a, Words b, Words sum) {
   return sum;
 }
 
+// Runs of bytes, one for each row.
+struct RowBytes {
+  const char* first = nullptr;
+  int64_t step = 0;
+  int64_t size = 0;
+};
+
 struct Strip {
   const uint8_t* a;
   std::span<const int64_t> word_offsets;
@@ -61,7 +68,18 @@ struct Strip {
   // Each step of the depth brings the line here into cache, and moves on by `fetch_step` bytes.
   const char* fetch;
   int64_t fetch_step;
+  // Each tile does the same for its rows of these, for which the epilogue would otherwise wait.
+  RowBytes wanted;
 };
+
+template <int kRows>
+HWY_INLINE void FetchRows(RowBytes& rows) {
+  for (int64_t at = 0; at < rows.size; at += kLineBytes) {
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) __builtin_prefetch(rows.first + r * rows.step + at);
+  }
+  rows.first += kRows * rows.step;
+}
 
 // `tiles` tiles, one below the other.
 template <WordFormat kFormat, bool kDepthwise, int kRows, int kVectors>
@@ -69,6 +87,7 @@ HWY_FLATTEN void SumTiles(Strip& strip, const int64_t* row_offsets, int64_t tile
   const char* fetch = strip.fetch;
   const int64_t fetch_step = strip.fetch_step;
   for (; tiles > 0; --tiles, row_offsets += kRows) {
+    if constexpr (!kDepthwise) FetchRows<kRows>(strip.wanted);
     Words sums[kRows][kVectors];
     const uint8_t* a[kRows];
 #pragma GCC unroll 8
@@ -285,7 +304,8 @@ class Finisher {
 
 // Calls `take(sums, first row, rows)` for each chunk of the strip `b`.
 template <int kVectors>
-HWY_INLINE void SumStrip(const IntegerProduct& p, const uint8_t* a, const int32_t* b, auto take) {
+HWY_INLINE void SumStrip(const IntegerProduct& p, const uint8_t* a, const int32_t* b,
+                         RowBytes wanted, auto take) {
   using enum WordFormat;
   constexpr int64_t kWidth = kVectors * kLanes;
   const auto sum_rows = p.format == kQuads ? p.is_depthwise ? SumRows<kQuads, true, kVectors>
@@ -305,13 +325,21 @@ HWY_INLINE void SumStrip(const IntegerProduct& p, const uint8_t* a, const int32_
                  weights,
                  start,
                  reinterpret_cast<const char*>(weights + p.word_offsets.size() * kWidth),
-                 std::min<int64_t>(hwy::DivCeil(uint32_t{4 * kWidth}, tiles), kLineBytes)};
+                 std::min<int64_t>(hwy::DivCeil(uint32_t{4 * kWidth}, tiles), kLineBytes),
+                 wanted};
   for (int64_t first = 0, count = 0; first < rows; first += count) {
     const int64_t left = rows - first;
     count = left <= kChunkRows ? left : left < kChunkRows * 3 / 2 ? kChunkRows / 2 : kChunkRows;
     sum_rows(strip, p.row_offsets.data() + first, count, sums);
     take(sums, first, count);
   }
+}
+
+// Some columns of the residual, or else of the result, from element `corner` on.
+RowBytes FirstTouched(const IntegerEpilogue& e, int64_t corner, int64_t columns) {
+  const int64_t width = (e.residual ? e.residual_map : e.result_map) ? 1 : sizeof(float);
+  return {static_cast<const char*>(e.residual ? e.residual : e.result) + corner * width,
+          e.result_step * width, columns * width};
 }
 
 // `row_sums` is null if the weights need no zero points.
@@ -323,19 +351,20 @@ void MultiplyStrip(const IntegerProduct& p, const IntegerEpilogue& epilogue, int
   const int64_t columns = std::min(kWidth, p.columns - column);
   const Finisher<kVectors> finish(epilogue, p.first_column + column, columns);
   const uint8_t* a = p.a + (p.is_depthwise ? column * sizeof(int32_t) : 0);
-  SumStrip<kVectors>(p, a, b, [&](int32_t* sums, int64_t first, int64_t rows) HWY_ATTR {
-    for (int64_t row = 0; row_sums && row < rows; ++row) {
-      const Words row_sum = hn::Set(kWordTag, row_sums[first + row]);
-      for (int64_t at = 0; at < kWidth; at += kLanes) {
-        int32_t* sum = sums + row * kWidth + at;
-        hn::Store(
-            hn::NegMulAdd(row_sum, hn::Load(kWordTag, b + kWidth + at), hn::Load(kWordTag, sum)),
-            kWordTag, sum);
-      }
-    }
-    finish({sums, rows, columns,
-            (p.first_row + first) * epilogue.result_step + p.first_column + column});
-  });
+  const int64_t corner = p.first_row * epilogue.result_step + p.first_column + column;
+  SumStrip<kVectors>(p, a, b, FirstTouched(epilogue, corner, columns),
+                     [&](int32_t* sums, int64_t first, int64_t rows) HWY_ATTR {
+                       for (int64_t row = 0; row_sums && row < rows; ++row) {
+                         const Words row_sum = hn::Set(kWordTag, row_sums[first + row]);
+                         for (int64_t at = 0; at < kWidth; at += kLanes) {
+                           int32_t* sum = sums + row * kWidth + at;
+                           hn::Store(hn::NegMulAdd(row_sum, hn::Load(kWordTag, b + kWidth + at),
+                                                   hn::Load(kWordTag, sum)),
+                                     kWordTag, sum);
+                         }
+                       }
+                       finish({sums, rows, columns, corner + first * epilogue.result_step});
+                     });
 }
 
 }  // namespace
@@ -346,7 +375,7 @@ void MultiplyIntegers(const IntegerProduct& p, const IntegerEpilogue& epilogue) 
   }(std::make_integer_sequence<int, kMostVectors>());
   int32_t row_sums[kMostIntegerRows];
   if (p.ones) {
-    SumStrip<1>(p, p.a, p.ones, [&](const int32_t* sums, int64_t first, int64_t rows) HWY_ATTR {
+    SumStrip<1>(p, p.a, p.ones, {}, [&](const int32_t* sums, int64_t first, int64_t rows) HWY_ATTR {
       for (int64_t row = 0; row < rows; ++row) row_sums[first + row] = sums[row * kLanes];
     });
   }

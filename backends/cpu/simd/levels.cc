@@ -43,6 +43,29 @@ void Dequantize(const uint8_t* x, int64_t size, LevelMap map, uint8_t flip, floa
   }
 }
 
+std::pair<float, float> RangeAroundZero(const float* x, int64_t size) {
+  Vec low = Splat(0), high = low;
+  int64_t j = 0;
+  // Four vectors have a range of their own, so that they do not wait for those before.
+  for (; j + 4 * kLanes <= size; j += 4 * kLanes) {
+    Vec least = Splat(0), greatest = least;
+#pragma GCC unroll 4
+    for (int v = 0; v < 4; ++v) {
+      const Vec values = hn::LoadU(kTag, x + j + v * kLanes);
+      least = AtMost(least, values);
+      greatest = AtLeast(greatest, values);
+    }
+    low = hn::Min(low, least);
+    high = hn::Max(high, greatest);
+  }
+  for (; j < size; j += kLanes) {
+    const Vec values = LoadUpTo(x + j, size - j);
+    low = AtMost(low, values);
+    high = AtLeast(high, values);
+  }
+  return {hn::ReduceMin(kTag, low), hn::ReduceMax(kTag, high)};
+}
+
 HWY_INLINE Words ReadLevels(const uint8_t* row, int64_t step, int64_t column, int64_t count) {
   if (step == 1) return LoadLevels(row + column, count);
   if (step == 0) return hn::Set(kWordTag, *row);
@@ -115,7 +138,7 @@ void ColumnMeans(const uint8_t* x, int64_t rows, int64_t step, int64_t columns, 
 }  // namespace
 
 LevelRoutines GetLevelRoutines() {
-  return {Quantize,         Dequantize, Combine<Sum>, Combine<Difference>,
+  return {Quantize,         Dequantize, RangeAroundZero, Combine<Sum>, Combine<Difference>,
           Combine<Product>, Greatest,   ColumnMeans};
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "backends/cpu/simd/plane.h"
 
@@ -32,6 +33,8 @@ struct LevelArithmetic {
 struct LevelRoutines {
   void (*quantize)(const float* x, int64_t size, LevelMap map, uint8_t flip, uint8_t* y);
   void (*dequantize)(const uint8_t* x, int64_t size, LevelMap map, uint8_t flip, float* y);
+  // The least and the greatest of the floats and 0. NaN is passed over.
+  std::pair<float, float> (*range_around_zero)(const float* x, int64_t size);
   // The operands are y, a, b and a LevelArithmetic.
   PlaneRoutine add;
   PlaneRoutine subtract;

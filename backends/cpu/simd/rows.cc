@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "backends/cpu/simd/isa.h"
 
@@ -64,16 +65,6 @@ float Reduce(Reduction reduction, const float* x, int64_t size) {
   if (reduction == Reduction::kSum) return ReduceRow<Reduction::kSum>(x, size);
   return reduction == Reduction::kMax ? ReduceRow<Reduction::kMax>(x, size)
                                       : ReduceRow<Reduction::kMin>(x, size);
-}
-
-std::pair<float, float> RangeAroundZero(const float* x, int64_t size) {
-  Vec low = Splat(0), high = low;
-  for (int64_t i = 0; i < size; i += kLanes) {
-    const Vec values = LoadUpTo(x + i, size - i);
-    low = AtMost(low, values);
-    high = AtLeast(high, values);
-  }
-  return {hn::ReduceMin(kTag, low), hn::ReduceMax(kTag, high)};
 }
 
 template <Reduction kReduction>
@@ -279,9 +270,9 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 }  // namespace
 
 void GetRowRoutines(RowRoutines& routines) {
-  routines = {Softmax,          LogSoftmax, Normalize,       Rotate,        Mask,
-              InterleaveHalves, Reduce,     RangeAroundZero, ReduceColumns, ColumnMoments,
-              NormalizeColumns, LstmCell,   GruCell,         GruReset};
+  routines = {Softmax,          LogSoftmax, Normalize,     Rotate,        Mask,
+              InterleaveHalves, Reduce,     ReduceColumns, ColumnMoments, NormalizeColumns,
+              LstmCell,         GruCell,    GruReset};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

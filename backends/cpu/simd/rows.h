@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
 
 namespace tenon::cpu {
 
@@ -43,8 +42,6 @@ struct RowRoutines {
 
   // Of `size` contiguous floats.
   float (*reduce)(Reduction reduction, const float* x, int64_t size);
-  // The least and the greatest of them and 0. NaN is passed over.
-  std::pair<float, float> (*range_around_zero)(const float* x, int64_t size);
   // y[j] = the reduction over i of x[i * step + j], divided by `divisor`.
   void (*reduce_columns)(Reduction reduction, const float* x, int64_t rows, int64_t step,
                          int64_t columns, float divisor, float* y);
