@@ -178,7 +178,7 @@ TEST_CASE("every epilogue of an integer product") {
 TEST_CASE("sums beyond int32 once scaled take the end levels, and a residual may be x itself") {
   CHECK(
       Inexactness(
-          R"(g (uint8[9,20] x, int8[20,20] w, uint8[256] t) => (y, z) <uint8 xz = {128}, float[1] huge = {1e12}, float[1] s = {0.0078125}> {
+          R"(g (uint8[9,70] x, int8[70,70] w, uint8[256] t) => (y, z) <uint8 xz = {128}, float[1] huge = {1e12}, float[1] s = {0.0078125}> {
     y = tenon.QuantizedMatMul<y_scale=1.0, y_zero_point=9>(x, w, xz, , huge)
     l = tenon.Lookup(x, t)
     z = tenon.QuantizedMatMul<y_scale=4.0, y_zero_point=99, residual_scale=1.0>(l, w, xz, , s, , l) })",
@@ -210,6 +210,12 @@ TEST_CASE("tables, means and arithmetic of levels") {
                 shape, op)) == "");
     }
   }
+}
+
+TEST_CASE("a few planes of bytes are interleaved") {
+  for (const char* shape : {"[2,2,5]", "[2,2,37]", "[1,3,16]", "[2,3,30001]", "[2,4,19]"})
+    CHECK(Inexactness(Format("g (uint8{} x) => (y) {{ y = Transpose<perm=[0,2,1]>(x) }}", shape)) ==
+          "");
 }
 
 TEST_CASE("quantising rounds as a division does, beside every tie") {

@@ -23,7 +23,7 @@ TEST_CASE("a product of any few rows and columns, packed or in place") {
 
 TEST_CASE("a long product is shared in pieces, by rows or by columns") {
   for (const char* operands :
-       {"float[410,50] x, float[50,70] w", "float[9,400] x, float[400,620] w"}) {
+       {"float[410,50] x, float[50,70] w", "float[9,800] x, float[800,420] w"}) {
     CHECK(CpuMismatch(Format("g ({}) => (y) {{ y = MatMul(x, w) }}", operands),
                       {.weights = {"w"}, .threads = 2}) == "");
   }

@@ -191,7 +191,11 @@ Kernel ChooseKernel(const KernelRequest& request) {
 
 Kernel MakeIntegerProduct(const KernelRequest& request) {
   Kernel kernel = ChooseKernel(request);
-  if (request.Has(kResidual) && request.inputs[kResidual].dtype == request.outputs[0].dtype)
+  // A row shorter than a vector is stored under a mask, which a load of the next would wait for.
+  const TensorSpec& y = request.outputs[0];
+  const int64_t channels = IsConv(request.node) ? y.shape[1] : y.shape.back();
+  if (request.Has(kResidual) && request.inputs[kResidual].dtype == y.dtype &&
+      channels >= 4 * PanelWidth())
     kernel.may_overwrite = {kResidual};
   return kernel;
 }

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "backends/cpu/kernels/parallel.h"
+#include "backends/cpu/simd/levels.h"
 #include "backends/cpu/simd/pointwise.h"
 #include "support/make_error.h"
 
@@ -85,6 +86,9 @@ LoopNest LoopNest::Copy(const Ints& shape, const View& to, const View& from) {
   nest.rows_ = transposes ? nest.TakeAxis(along - nest.outer_.begin()) : nest.TakeInnermost();
   if (transposes && to.width == 4 && std::min(nest.rows_.size, nest.columns_.size) >= 4) {
     nest.op_ = {TransposeRoutine()};
+  } else if (transposes && to.width == 1 && nest.columns_.size < 4 &&
+             nest.rows_.steps[0] == nest.columns_.size) {
+    nest.op_ = {Levels().interleave};
   } else if (nest.columns_.size < 4 && nest.rows_.size > nest.columns_.size) {
     std::swap(nest.rows_, nest.columns_);
   }

@@ -20,7 +20,8 @@ namespace tenon::cpu::HWY_NAMESPACE {
 
 // A block of `a` stays in the second-level cache while every panel of `b` goes by.
 inline constexpr int64_t kBlockRows = 144;
-inline constexpr int64_t kBlockDepth = 384;
+// Processors with the widest vectors have at least a megabyte of it.
+inline constexpr int64_t kBlockDepth = kLanes == 16 ? 768 : 384;
 // A core that shares its decoder with another thread is short of instructions, not of multipliers.
 inline constexpr int kUnroll = 4;
 inline constexpr int64_t kLineFloats = 16;

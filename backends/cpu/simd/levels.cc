@@ -98,6 +98,30 @@ HWY_FLATTEN void Combine(const Plane& plane) {
   each_row(a.column_step, b.column_step);
 }
 
+void Interleave(const Plane& plane) {
+  constexpr int64_t kRows = 16;
+  const hn::Full128<uint8_t> tag;
+  uint8_t* to = plane.operands[0].Row<uint8_t>(0);
+  const uint8_t* from = plane.operands[1].Row<uint8_t>(0);
+  const int64_t rows = plane.rows, columns = plane.columns, step = plane.operands[1].column_step;
+  if (rows < kRows) {
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t j = 0; j < columns; ++j) *to++ = from[row + j * step];
+    }
+    return;
+  }
+  for (int64_t next = 0; next < rows; next += kRows) {
+    // A last, ragged vector overlaps the one before.
+    const int64_t row = std::min(next, rows - kRows);
+    const auto column = [&](int64_t j) HWY_ATTR { return hn::LoadU(tag, from + row + j * step); };
+    if (columns == 2) {
+      hn::StoreInterleaved2(column(0), column(1), tag, to + 2 * row);
+    } else {
+      hn::StoreInterleaved3(column(0), column(1), column(2), tag, to + 3 * row);
+    }
+  }
+}
+
 void Greatest(const uint8_t* x, std::span<const int64_t> offsets, int64_t rows, int64_t step,
               int64_t size, uint8_t* y) {
   for (; rows > 0; --rows, x += step, y += size) {
@@ -139,7 +163,7 @@ void ColumnMeans(const uint8_t* x, int64_t rows, int64_t step, int64_t columns, 
 
 LevelRoutines GetLevelRoutines() {
   return {Quantize,         Dequantize, RangeAroundZero, Combine<Sum>, Combine<Difference>,
-          Combine<Product>, Greatest,   ColumnMeans};
+          Combine<Product>, Interleave, Greatest,        ColumnMeans};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

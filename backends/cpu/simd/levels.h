@@ -39,6 +39,9 @@ struct LevelRoutines {
   PlaneRoutine add;
   PlaneRoutine subtract;
   PlaneRoutine multiply;
+  // Copies bytes in two or three columns. The result is contiguous, as is each column of the
+  // operand.
+  PlaneRoutine interleave;
   // y[i * size + j] is the greatest of x[i * step + offset + j] over the offsets, or 0.
   void (*greatest)(const uint8_t* x, std::span<const int64_t> offsets, int64_t rows, int64_t step,
                    int64_t size, uint8_t* y);
