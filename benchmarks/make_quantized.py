@@ -14,8 +14,6 @@ import numpy as np
 import onnxruntime
 from onnxruntime import quantization
 
-Levels = onnxruntime.GraphOptimizationLevel
-
 
 class OneSample(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, inputs: dict[str, np.ndarray]) -> None:
@@ -26,7 +24,7 @@ class OneSample(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 
 def open_session(
-    model: Path, level: Levels, save_as: Path | None = None
+    model: Path, level: onnxruntime.GraphOptimizationLevel, save_as: Path | None = None
 ) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = level
@@ -40,7 +38,8 @@ def main(source: Path, folder: Path, scheme: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     model, inputs = folder / "model.onnx", dict(np.load(source / "inputs.npz"))
     # Only weights that are constants are quantised, so they are folded first.
-    open_session(source / "model.onnx", Levels.ORT_ENABLE_BASIC, save_as=model)
+    levels = onnxruntime.GraphOptimizationLevel
+    open_session(source / "model.onnx", levels.ORT_ENABLE_BASIC, save_as=model)
     if scheme == "qdq":
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
@@ -49,7 +48,7 @@ def main(source: Path, folder: Path, scheme: str) -> None:
     else:
         quantization.quantize_dynamic(model, model, op_types_to_quantize=["MatMul"])
     shutil.copy(source / "inputs.npz", folder)
-    session = open_session(model, Levels.ORT_DISABLE_ALL)
+    session = open_session(model, levels.ORT_DISABLE_ALL)
     names = [output.name for output in session.get_outputs()]
     np.savez(folder / "expected.npz", **dict(zip(names, session.run(names, inputs), strict=True)))
 
