@@ -96,10 +96,11 @@ class IntegerDepthwise {
         band_size_(lines_.Span(segment_) * lines_.channels),
         input_(conv.request, /*widened=*/false, /*copied=*/false, scratch_),
         weights_(conv.request, {format, 1, lines_.channels, conv.taps, Terms()}),
-        output_(conv.request, lines_.channels),
-        padding_(scratch_.Bytes(band_size_)) {
-    for (int part = 0; part < threads_; ++part)
+        output_(conv.request, lines_.channels) {
+    for (int part = 0; part < threads_; ++part) {
       words_.push_back(scratch_.Bytes((bands_ * band_size_ + PanelWidth()) * kWordBytes));
+      padding_.push_back(scratch_.Bytes(band_size_));
+    }
     for (int64_t i = 0; i < segment_; ++i)
       row_offsets_.push_back(i * lines_.stride * lines_.channels * kWordBytes);
     for (int64_t band = 0; band < bands_; ++band) {
@@ -114,12 +115,12 @@ class IntegerDepthwise {
   void operator()(const Buffers& buffers) const {
     const IntegerInput::Bound x = input_.Get(buffers);
     const IntegerEpilogue epilogue = output_.Get(buffers);
-    auto* padding = padding_.In<uint8_t>(buffers);
-    std::memset(padding, x.zero_point, band_size_);
     const int64_t cost =
         lines_.results * lines_.channels * (std::ssize(word_offsets_) + 8) / 16 + 1;
     ParallelInPieces(threads_, lines_.rows, cost, /*unit=*/2, [&](int64_t first, int64_t end) {
       auto* words = words_[PartNumber()].In<int32_t>(buffers);
+      auto* padding = padding_[PartNumber()].In<uint8_t>(buffers);
+      std::memset(padding, x.zero_point, band_size_);
       IntegerProduct product = {.a = reinterpret_cast<const uint8_t*>(words),
                                 .word_offsets = word_offsets_,
                                 .is_depthwise = true,
@@ -198,10 +199,9 @@ class IntegerDepthwise {
   IntegerInput input_;
   IntegerWeights weights_;
   IntegerOutput output_;
-  // A line of zero points.
-  ScratchPlan::Part padding_;
-  // By thread.
+  // For each thread: its bands, and a line of zero points.
   std::vector<ScratchPlan::Part> words_;
+  std::vector<ScratchPlan::Part> padding_;
   Ints row_offsets_;
   Ints word_offsets_;
 };
