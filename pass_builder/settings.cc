@@ -8,11 +8,12 @@
 #include "pass_builder/setting_kinds.h"
 
 namespace tenon {
+namespace setting_kinds {
+namespace {
 
-const std::vector<Setting>& AllSettings() {
-  using namespace setting_kinds;
+std::vector<Setting> Table() {
   using enum SettingGroup;
-  static const std::vector<Setting> kSettings = {
+  return {
       Row("inputs", kSurgery, &Surgery::inputs, Names(), "A,B",
           "Cut the graph: these tensors become its inputs"),
       Row("outputs", kSurgery, &Surgery::outputs, Names(), "A,B",
@@ -50,6 +51,13 @@ const std::vector<Setting>& AllSettings() {
       Row("debug", kPipeline, &JobSettings::debug_dir, Path(), "FOLDER",
           "Draw the graph after each pass, into this folder"),
   };
+}
+
+}  // namespace
+}  // namespace setting_kinds
+
+const std::vector<Setting>& AllSettings() {
+  static const std::vector<Setting> kSettings = setting_kinds::Table();
   return kSettings;
 }
 

@@ -14,7 +14,7 @@
 namespace tenon {
 namespace {
 
-using namespace lists;
+using lists::Chains, lists::Cleanup, lists::Opening, lists::Passes, lists::WeightFolding;
 
 struct Fusion {
   const char* op;

@@ -9,7 +9,7 @@ namespace tenon {
 namespace {
 
 PassList CpuList() {
-  using namespace lists;
+  using lists::Cleanup, lists::Passes, lists::Recognition, lists::Recurrent, lists::Simplification;
   return Passes({"simplify_with_basic_ops_pass", "attention_lstm_fuse_pass",
                  "inline_functions_pass"}) +
          Cleanup() + Recognition() +

@@ -12,7 +12,7 @@ namespace tenon {
 namespace {
 
 PassList GpuList() {
-  using namespace lists;
+  using lists::Cleanup, lists::Opening, lists::Passes, lists::Recognition, lists::Simplification;
   return Opening() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
          Simplification() + Passes({"fc_gru_fuse_pass", "fc_lstm_fuse_pass"}) + Cleanup() +

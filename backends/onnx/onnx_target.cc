@@ -6,7 +6,8 @@
 namespace tenon {
 
 void AddOnnxTargets(Registry& registry) {
-  using namespace lists;
+  using lists::Cleanup, lists::Opening, lists::Passes, lists::Recognition, lists::Recurrent,
+      lists::Simplification;
   registry.AddTarget(TargetDef("onnx").Passes(Opening() + Recognition() +
                                               Passes({"sibling_slices_pass", "matmul_scale_pass"}) +
                                               Simplification() + Recurrent() + Cleanup()));

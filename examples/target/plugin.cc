@@ -22,7 +22,7 @@ class Tally : public tenon::PassObserver {
 }  // namespace
 
 TENON_PLUGIN(registry) {
-  using namespace tenon::lists;
+  using tenon::lists::Opening, tenon::lists::Passes, tenon::lists::Simplification;
   npu::DefineConvAct(registry.AddOperator(npu::kConvAct));
   registry.AddPass(npu::ConvReluPass());
   registry.AddPass(npu::ConvPass());

@@ -198,7 +198,7 @@ def test_a_chips_plugin_builds_and_runs_elsewhere(elsewhere):
         r"```sh\n(.*?)```", (ROOT / "docs/write-a-target.md").read_text(), re.S
     )
     printed = follow(commands, elsewhere)
-    assert re.search(r"npu\.ConvAct +npu ", printed)
+    assert re.search(r" npu +npu\.ConvAct ", printed)
     assert "Verified 1 output" in printed
 
 

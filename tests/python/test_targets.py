@@ -48,7 +48,8 @@ def test_its_convolutions_run_on_its_backend(tenon, ort, chip):
     expected = ort(chip, X)["y"]
     np.testing.assert_allclose(tenon.run("m.onnx", X, *FLAGS)["y"], expected, 1e-4, 1e-4)
     result = tenon.json("bench", "m.onnx", "--data", "run_inputs.npz", "--runs", 1, *FLAGS)
-    assert Counter(kernel["backend"] for kernel in result["kernels"]) == {"npu": 2, "cpu": 1}
+    convolutions = [kernel["backend"] for kernel in result["kernels"] if "Conv" in kernel["op"]]
+    assert Counter(convolutions) == {"npu": 2, "cpu": 1}
 
 
 def test_it_runs_a_real_model(tenon, shared, chip):

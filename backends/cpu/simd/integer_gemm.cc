@@ -215,8 +215,7 @@ class Finisher {
       return Splat(std::clamp(bound / map.scale, -256.f, 256.f));
     };
     const Vec high = in_steps(e_.activation.high);
-    const Bytes lowest =
-        packer.Pack<1>({hn::NearestIntInRange(kWordTag, in_steps(e_.activation.low))});
+    const Bytes lowest = packer.Pack<1>({NearestWords(in_steps(e_.activation.low))});
     uint8_t* to = LevelsOf(chunk);
     for (const int64_t step = e_.result_step; chunk.rows > 0; --chunk.rows, to += step) {
       Words steps[kVectors];
@@ -224,8 +223,7 @@ class Finisher {
       for (int v = 0; v < kVectors; ++v, chunk.sums += kLanes) {
         const Vec sum = hn::ConvertTo(kTag, hn::Load(kWordTag, chunk.sums));
         // What is too low for int32, and NaN, become its least value.
-        steps[v] = hn::NearestIntInRange(
-            kWordTag, AtMost(hn::MulAdd(sum, own.scales_[v], own.bias_[v]), high));
+        steps[v] = NearestWords(AtMost(hn::MulAdd(sum, own.scales_[v], own.bias_[v]), high));
       }
       StoreLevels<kVectors>(hn::Max(packer.Pack(steps), lowest), to, chunk.columns);
     }

@@ -41,6 +41,15 @@ HWY_INLINE Words LoadLevels(const uint8_t* from, int64_t count) {
   return hn::PromoteTo(kWordTag, LoadBytes(hn::Rebind<uint8_t, Tag>(), from, count));
 }
 
+// `x` must lie within int32. Only x86's targets have the form that relies on that.
+HWY_INLINE Words NearestWords(Vec x) {
+#if HWY_TARGET <= HWY_SSE2
+  return hn::NearestIntInRange(kWordTag, x);
+#else
+  return hn::NearestInt(x);
+#endif
+}
+
 // Keeps the compiler from fusing a product with the sum that it goes into.
 HWY_INLINE Vec Rounded(Vec product) {
   asm("" : "+v"(product.raw));
@@ -105,7 +114,7 @@ class Quantizer {
     Words steps[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v)
-      steps[v] = hn::NearestIntInRange(kWordTag, Divided(hn::Min(hn::Max(reals[v], low_), high_)));
+      steps[v] = NearestWords(Divided(hn::Min(hn::Max(reals[v], low_), high_)));
     return packer_.Pack(steps);
   }
 
