@@ -10,6 +10,7 @@
 #include "facts/ranges.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
+#include "ops/expr.h"
 #include "ops/interfaces.h"
 #include "ops/type_context.h"
 #include "pass_manager/pass.h"
