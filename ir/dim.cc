@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "support/make_error.h"
+#include "support/printable.h"
 #include "support/text.h"
 
 namespace tenon {
@@ -292,7 +293,7 @@ std::string AtomText(const Atom& atom) {
   };
   switch (atom.kind) {
     case Atom::Kind::kSymbol:
-      return atom.name;
+      return Printable(atom.name);
     case Atom::Kind::kFloorDiv:
       return Format("floor({}/{})", operand(atom.a), operand(atom.b));
     case Atom::Kind::kMin:

@@ -83,6 +83,7 @@ Dims ToDims(const std::vector<int64_t>& numbers);
 // Empty unless every one is a number.
 std::optional<std::vector<int64_t>> ToNumbers(const Dims& dims);
 
+// For people to read: control characters in names are spelt out.
 std::string ToString(const Dim& dim);
 // "[batch, 3, 2*width]".
 std::string ToString(const Dims& dims);

@@ -59,6 +59,7 @@ std::optional<std::vector<Size>> ShapeOf(const ValueHandle& value) {
   std::vector<Size> shape;
   for (const Dim& size : *value->type().shape) {
     shape.push_back(size.IsNumber()  ? Size(size.number())
+                    : size.symbol()  ? Size(*size.symbol())
                     : size.IsKnown() ? Size(ToString(size))
                                      : Size());
   }

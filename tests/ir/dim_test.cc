@@ -35,6 +35,7 @@ TEST_CASE("bounds settle minima and broadcasts") {
   CHECK(Min(kA, kA + kB) == kA);
   CHECK(Broadcast(Min(kA, 512), kA) == kA);
   CHECK(ToString(Broadcast(kA, kB)) == "broadcast(a, b)");
+  CHECK(ToString(Broadcast(kA, Dim::Symbol("b\nz"))) == "broadcast(a, b\\x0Az)");
 }
 
 TEST_CASE("a broadcast is the same in any order and grouping") {
