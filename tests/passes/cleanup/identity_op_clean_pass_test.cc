@@ -76,6 +76,14 @@ TEST_CASE("nodes that only look like no-ops stay") {
   }
 }
 
+TEST_CASE("a sum of one term stays before a divisor, since it may turn -0 into 0") {
+  for (const char* sum :
+       {"ReduceSum(x, two)", "ReduceMean(x, two)", "AveragePool<kernel_shape = [1, 1]>(x)"}) {
+    CAPTURE(std::string(sum));
+    CHECK(Clean(Format("s = {} r = Reciprocal(s)", sum)).MissedAt("s") == "not_magnified");
+  }
+}
+
 TEST_CASE("logic, repeated operators and CastLike are simplified") {
   const PassRun run = RunPass(kPass, R"(
     g (float[N] x, bool[N] b, uint8[N] u) => (float[N] y, float[N] z)
