@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "formats/caffe/term.h"
+#include "formats/caffe/layer.h"
 
 namespace tenon::caffe {
 
@@ -12,23 +12,23 @@ namespace tenon::caffe {
 inline constexpr double kRejected = -std::numeric_limits<double>::infinity();
 
 // (x1, y1) and (x2, y2).
-inline Term Low(const Term& boxes) { return boxes.Slice(-1, 0, 2); }
-inline Term High(const Term& boxes) { return boxes.Slice(-1, 2, 4); }
+inline Expr Low(const Expr& boxes) { return boxes.Slice(-1, 0, 2); }
+inline Expr High(const Expr& boxes) { return boxes.Slice(-1, 2, 4); }
 
 // [H, W, 1, 4]: the box (x, y, x, y) at each cell of a feature map.
-Term CellGrid(const Term& map);
+Expr CellGrid(Layer& layer, const Expr& map);
 
 // Lists of scored rows, each of which starts with a box.
 struct Candidates {
-  Term scores;  // [lists, count].
-  Term rows;    // [lists, count, 4 or more].
+  Expr scores;  // [lists, count].
+  Expr rows;    // [lists, count, 4 or more].
 };
 
 // The best `limit` of each list, or all if that is negative, by falling score. Ties keep their
 // order.
 Candidates Best(const Candidates& all, int64_t limit);
 // Their scores and their places.
-Terms BestScores(const Term& scores, int64_t limit);
+Exprs BestScores(const Expr& scores, int64_t limit);
 
 struct Suppression {
   double max_overlap;
@@ -42,6 +42,6 @@ struct Suppression {
 
 // [survivors, 2]: the list and place of each box that overlaps no better survivor of its list. They
 // are ordered by list, then by falling score.
-Term Survivors(const Candidates& candidates, const Suppression& rule);
+Expr Survivors(const Candidates& candidates, const Suppression& rule);
 
 }  // namespace tenon::caffe

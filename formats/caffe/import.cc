@@ -85,7 +85,7 @@ class NetTranslator {
     Values bottoms;
     for (const std::string& name : spec.bottoms) bottoms.push_back(Read(name));
     Layer layer(builder_, spec, bottoms, weights_, regions_);
-    const Terms tops = type.translate(layer);
+    const Exprs tops = type.translate(layer);
     CheckArity(spec.tops.size(), {tops.size()}, "tops");
     weights_.CheckAllTaken(spec, layer.weights_taken());
     for (size_t i = 0; i < tops.size(); ++i) Write(spec, i, tops[i]);
@@ -115,7 +115,7 @@ class NetTranslator {
   }
 
   // A blob's name goes to its last version, or else to the input; others are "<blob>@<layer>".
-  void Write(const LayerSpec& spec, size_t index, const Term& top) {
+  void Write(const LayerSpec& spec, size_t index, const Expr& top) {
     CheckSizes(top.dims());
     std::string name = spec.tops[index];
     if (name.empty()) throw InvalidArgument("a top has no name");
@@ -128,7 +128,7 @@ class NetTranslator {
       while (!blobs_.try_emplace(name).second) name = Format("{}#{}", stem, ++renamed_);
     }
     const bool is_fresh = top.value()->producer() && !top.value()->has_source_name();
-    blob.value = (is_fresh ? top : Op("Identity", {top})).value();
+    blob.value = (is_fresh ? top : Apply("Identity", {top})).value();
     GraphBuilder::NameValue(*blob.value, name);
     written_.push_back(blob.value);
   }

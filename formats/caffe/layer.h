@@ -7,10 +7,11 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "formats/caffe/files.h"
-#include "formats/caffe/term.h"
 #include "formats/caffe/weights.h"
+#include "ops/expr.h"
 
 namespace tenon::caffe {
 
@@ -24,6 +25,7 @@ struct RegionState {
   bool aligned = false;
 };
 
+// Emits the nodes of one layer, which all bear its name. Every result has a known rank.
 class Layer : public Emitter {
  public:
   Layer(GraphBuilder& builder, const LayerSpec& spec, const Values& bottoms, Weights& weights,
@@ -33,27 +35,44 @@ class Layer : public Emitter {
   Fields Param(std::string_view name) const { return spec_.fields.Message(name); }
   RegionState& regions() const { return regions_; }
 
-  const Terms& bottoms() const { return bottoms_; }
-  const Term& Bottom(size_t index = 0) const { return bottoms_[index]; }
+  const Exprs& bottoms() const { return bottoms_; }
+  const Expr& Bottom(size_t index = 0) const { return bottoms_[index]; }
   // These throw InvalidArgument unless the bottom has four axes, or at least `rank`.
-  const Term& Image(size_t index = 0) const;
-  const Term& BottomOfRank(int64_t rank, size_t index = 0) const;
+  const Expr& Image(size_t index = 0) const;
+  const Expr& BottomOfRank(int64_t rank, size_t index = 0) const;
   size_t top_count() const { return spec_.tops.size(); }
 
-  Term Weight(const WeightRequest& request);
+  Expr Weight(const WeightRequest& request);
   bool WeightsAreInputs() const { return weights_.AreInputs(spec_); }
   size_t weights_taken() const { return weights_taken_; }
 
+  Expr Floats(const std::vector<double>& values) { return RealList(DType::kFloat32, values); }
+  Expr Floats(const std::vector<double>& values, Ints shape);
+  Expr Filled(const Dims& shape, double value);
+  // 0, 1, ... as `count` floats.
+  Expr Positions(const Dim& count);
+  Expr Size(const Dim& size) { return Sizes({size}); }
+  Expr FloatSize(const Dim& size);
+
+ protected:
+  // It is read off a value that the layer has met.
+  Expr SymbolicSize(const Dim& size) override;
+  Value* OnResult(Value* result) override;
+
  private:
+  Values met_;
   const LayerSpec& spec_;
-  Terms bottoms_;
+  Exprs bottoms_;
   Weights& weights_;
   RegionState& regions_;
   size_t weights_taken_ = 0;
 };
 
+// [first, last).
+Ints AxisRange(int64_t first, int64_t last);
+Dims Joined(Dims front, const Dims& back);
 // `axis` of `x` counted from the front. Throws InvalidArgument if there is no such axis.
-int64_t AxisOf(const Term& x, int64_t axis);
+int64_t AxisOf(const Expr& x, int64_t axis);
 // Throws InvalidArgument, saying that `what` cannot be symbolic.
 int64_t Fixed(const Dim& size, std::string_view what);
 // Throws InvalidArgument if the two cannot be equal.
@@ -68,8 +87,8 @@ struct Arity {
 };
 
 struct LayerType {
-  // Returns one term per top.
-  Terms (*translate)(Layer&);
+  // Returns one value per top.
+  Exprs (*translate)(Layer&);
   Arity bottoms = {};
   Arity tops = {};
 };

@@ -7,11 +7,16 @@
 namespace tenon::caffe {
 namespace {
 
-Term Centred(const Term& x, const Ints& axes) { return x - x.Reduce("ReduceMean", axes); }
-Term MeanSquare(const Term& x, const Ints& axes) { return (x * x).Reduce("ReduceMean", axes); }
+// With no axes, nothing is reduced.
+Expr Reduced(std::string_view op, const Expr& x, const Ints& axes, bool keep = true) {
+  return axes.empty() ? x : x.Reduce(op, axes, keep);
+}
+
+Expr Centred(const Expr& x, const Ints& axes) { return x - Reduced("ReduceMean", x, axes); }
+Expr MeanSquare(const Expr& x, const Ints& axes) { return Reduced("ReduceMean", x * x, axes); }
 
 // The file holds running sums, and in a third blob the weight by which to divide them.
-Term Averaged(Layer& layer, const Term& sum) {
+Expr Averaged(Layer& layer, const Expr& sum) {
   if (layer.WeightsAreInputs()) return sum;
   const double total = layer.Weight({2, "factor", {1}}).value()->constant()->DoubleAt(0);
   std::vector<double> values = sum.value()->constant()->ToDoubles();
@@ -20,108 +25,109 @@ Term Averaged(Layer& layer, const Term& sum) {
   return layer.Use(layer.builder().Constant(average, sum.value()->name()));
 }
 
-Terms BatchNorm(Layer& layer) {
+Exprs BatchNorm(Layer& layer) {
   const Fields p = layer.Param("batch_norm_param");
-  const Term& x = layer.BottomOfRank(2);
+  const Expr& x = layer.BottomOfRank(2);
   const bool stored = p.Has("use_global_stats") ? p.Bool("use_global_stats")
                                                 : layer.spec().fields.Text("phase") == "TEST";
   if (!stored) {
     Ints axes = AxisRange(1, x.rank());
     axes.front() = 0;
-    const Term centred = Centred(x, axes);
-    return {centred / Op("Sqrt", {MeanSquare(centred, axes) + p.Float("eps")})};
+    const Expr centred = Centred(x, axes);
+    return {centred / Apply("Sqrt", {MeanSquare(centred, axes) + p.Float("eps")})};
   }
   const int64_t channels = Fixed(x.dim(1), "the channel count");
   if (layer.WeightsAreInputs() && channels > kMaxTable) {
     throw ResourceExhausted("without weights, it has at most {} channels", kMaxTable);
   }
-  const Term mean = layer.Weight({0, "mean", {channels}});
-  const Term variance = layer.Weight({1, "variance", {channels}});
-  return {Op("BatchNormalization",
-             {x, layer.Floats(std::vector<double>(channels, 1)),
-              layer.Floats(std::vector<double>(channels, 0)), Averaged(layer, mean),
-              Averaged(layer, variance)},
-             {{"epsilon", p.Float("eps")}})};
+  const Expr mean = layer.Weight({0, "mean", {channels}});
+  const Expr variance = layer.Weight({1, "variance", {channels}});
+  return {Apply("BatchNormalization",
+                {x, layer.Floats(std::vector<double>(channels, 1)),
+                 layer.Floats(std::vector<double>(channels, 0)), Averaged(layer, mean),
+                 Averaged(layer, variance)},
+                {{"epsilon", p.Float("eps")}})};
 }
 
-Terms Lrn(Layer& layer) {
+Exprs Lrn(Layer& layer) {
   const Fields p = layer.Param("lrn_param");
-  const Term& x = layer.Image();
+  const Expr& x = layer.Image();
   const int64_t size = p.Count("local_size");
   if (size % 2 == 0) throw InvalidArgument("'local_size' must be odd, not {}", size);
   const float alpha = p.Float("alpha");
   const float beta = p.Float("beta");
   if (p.Text("norm_region") == "ACROSS_CHANNELS") {
-    return {
-        Op("LRN", {x}, {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", p.Float("k")}})};
+    return {Apply("LRN", {x},
+                  {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", p.Float("k")}})};
   }
   // Within a channel, Caffe adds 1 whatever `k` is.
-  const Term energy =
-      Op("AveragePool", {x * x},
-         {{"kernel_shape", Ints(2, size)}, {"pads", Ints(4, size / 2)}, {"count_include_pad", 1}});
-  return {x * Op("Pow", {energy * alpha + 1, -beta})};
+  const Expr energy = Apply(
+      "AveragePool", {x * x},
+      {{"kernel_shape", Ints(2, size)}, {"pads", Ints(4, size / 2)}, {"count_include_pad", 1}});
+  return {x * Apply("Pow", {energy * alpha + 1, -beta})};
 }
 
-Terms Mvn(Layer& layer) {
+Exprs Mvn(Layer& layer) {
   const Fields p = layer.Param("mvn_param");
   const Ints axes = AxisRange(p.Bool("across_channels") ? 1 : 2, layer.Bottom().rank());
-  const Term centred = Centred(layer.Bottom(), axes);
+  const Expr centred = Centred(layer.Bottom(), axes);
   if (!p.Bool("normalize_variance")) return {centred};
-  return {centred / (Op("Sqrt", {MeanSquare(centred, axes)}) + p.Float("eps"))};
+  return {centred / (Apply("Sqrt", {MeanSquare(centred, axes)}) + p.Float("eps"))};
 }
 
-Terms Normalize(Layer& layer) {
+Exprs Normalize(Layer& layer) {
   const Fields p = layer.Param("norm_param");
-  const Term& x = layer.BottomOfRank(2);
+  const Expr& x = layer.BottomOfRank(2);
   const Ints axes = AxisRange(1, p.Bool("across_spatial") ? x.rank() : 2);
   const int64_t count = p.Bool("channel_shared") ? 1 : Fixed(x.dim(1), "the channel count");
-  const Term unit = x / Op("Sqrt", {(x * x).Reduce("ReduceSum", axes) + p.Float("eps")});
+  const Expr unit = x / Apply("Sqrt", {Reduced("ReduceSum", x * x, axes) + p.Float("eps")});
   return {unit * layer.Weight({0, "scale", {count}, p.Message("scale_filler"), x.rank() - 2})};
 }
 
-Terms Softmax(Layer& layer) {
-  const Term& x = layer.Bottom();
+Exprs Softmax(Layer& layer) {
+  const Expr& x = layer.Bottom();
   int64_t axis = layer.Param("softmax_param").Int("axis");
   // Apollo counts a hidden batch axis before the regions. Its count is taken where Caffe's would
   // name no axis, or one with nothing to compare.
   if (layer.regions().aligned && axis >= 2 && (axis == x.rank() || x.dim(axis) == 1)) --axis;
-  return {Op("Softmax", {x}, {{"axis", AxisOf(x, axis)}})};
+  return {Apply("Softmax", {x}, {{"axis", AxisOf(x, axis)}})};
 }
 
-Terms Reduction(Layer& layer) {
+Exprs Reduction(Layer& layer) {
   const Fields p = layer.Param("reduction_param");
   const std::string operation = p.Text("operation");
-  Term x = layer.Bottom();
-  if (operation == "ASUM") x = Op("Abs", {x});
+  Expr x = layer.Bottom();
+  if (operation == "ASUM") x = Apply("Abs", {x});
   if (operation == "SUMSQ") x = x * x;
   const Ints axes = AxisRange(AxisOf(x, p.Int("axis")), x.rank());
-  return {x.Reduce(operation == "MEAN" ? "ReduceMean" : "ReduceSum", axes, /*keep_axes=*/false) *
+  return {Reduced(operation == "MEAN" ? "ReduceMean" : "ReduceSum", x, axes, /*keep=*/false) *
           p.Float("coeff")};
 }
 
 // Of equal values Caffe takes the last, and TopK the first.
-Term PlacesOfLargest(Layer& layer, const Term& x, int64_t axis, int64_t count) {
-  if (count == 1) return Op("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}});
-  const Term back = layer.Integers({-1});
-  const Term past_the_front = layer.Integers({-std::numeric_limits<int64_t>::max()});
-  const Term reversed = Op("Slice", {x, back, past_the_front, layer.Integers({axis}), back});
-  const Terms best = layer.Emit("TopK", {reversed, layer.Integers({count})}, {{"axis", axis}}, 2);
+Expr PlacesOfLargest(Layer& layer, const Expr& x, int64_t axis, int64_t count) {
+  if (count == 1) return Apply("ArgMax", {x}, {{"axis", axis}, {"select_last_index", 1}});
+  const Expr back = layer.IntList({-1});
+  const Expr past_the_front = layer.IntList({-std::numeric_limits<int64_t>::max()});
+  const Expr reversed = Apply("Slice", {x, back, past_the_front, layer.IntList({axis}), back});
+  const Exprs best = layer.Emit("TopK", {reversed, layer.IntList({count})}, {{"axis", axis}}, 2);
   return layer.Size(x.dim(axis)) - 1 - best[1];
 }
 
-Terms ArgMax(Layer& layer) {
+Exprs ArgMax(Layer& layer) {
   const Fields p = layer.Param("argmax_param");
-  const Term& bottom = layer.BottomOfRank(1);
+  const Expr& bottom = layer.BottomOfRank(1);
   const bool flat = !p.Has("axis");
-  const Term x = flat ? bottom.Reshape({bottom.dim(0), 1, -1}) : bottom;
+  const Expr x = flat ? bottom.ReshapeTo({bottom.dim(0), 1, -1}) : bottom;
   const int64_t axis = flat ? 2 : AxisOf(x, p.Int("axis"));
-  const Term places = PlacesOfLargest(layer, x, axis, p.Count("top_k"));
-  Terms parts;
+  const Expr places = PlacesOfLargest(layer, x, axis, p.Count("top_k"));
+  Exprs parts;
   if (flat || !p.Bool("out_max_val")) parts.push_back(places.Cast(DType::kFloat32));
-  if (p.Bool("out_max_val")) parts.push_back(Op("GatherElements", {x, places}, {{"axis", axis}}));
-  const Term y = Concat(parts, 1);
+  if (p.Bool("out_max_val"))
+    parts.push_back(Apply("GatherElements", {x, places}, {{"axis", axis}}));
+  const Expr y = Concat(parts, 1);
   if (y.rank() >= bottom.rank()) return {y};
-  return {y.Reshape(Joined(y.dims(), Dims(bottom.rank() - y.rank(), 1)))};
+  return {y.ReshapeTo(Joined(y.dims(), Dims(bottom.rank() - y.rank(), 1)))};
 }
 
 }  // namespace

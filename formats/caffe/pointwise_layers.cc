@@ -7,54 +7,56 @@
 namespace tenon::caffe {
 namespace {
 
-Term LeakyRelu(const Term& x, const Fields& p) {
+Expr LeakyRelu(const Expr& x, const Fields& p) {
   const float slope = p.Float("negative_slope");
-  return slope == 0 ? Op("Relu", {x}) : Op("LeakyRelu", {x}, {{"alpha", slope}});
+  return slope == 0 ? Apply("Relu", {x}) : Apply("LeakyRelu", {x}, {{"alpha", slope}});
 }
 
-Terms Relu(Layer& layer) { return {LeakyRelu(layer.Bottom(), layer.Param("relu_param"))}; }
+Exprs Relu(Layer& layer) { return {LeakyRelu(layer.Bottom(), layer.Param("relu_param"))}; }
 
-Terms Relu6(Layer& layer) {
+Exprs Relu6(Layer& layer) {
   const Fields p =
       layer.Param(layer.spec().fields.Has("relu_param") ? "relu_param" : "relu6_param");
-  if (p.Float("negative_slope") == 0) return {Op("Clip", {layer.Bottom(), 0, 6})};
-  return {Op("Min", {LeakyRelu(layer.Bottom(), p), 6})};
+  if (p.Float("negative_slope") == 0) return {Apply("Clip", {layer.Bottom(), 0, 6})};
+  return {Apply("Min", {LeakyRelu(layer.Bottom(), p), 6})};
 }
 
-Terms PRelu(Layer& layer) {
+Exprs PRelu(Layer& layer) {
   const Fields p = layer.Param("prelu_param");
-  const Term& x = layer.BottomOfRank(2);
+  const Expr& x = layer.BottomOfRank(2);
   const int64_t count = p.Bool("channel_shared") ? 1 : Fixed(x.dim(1), "the channel count");
-  return {Op("PRelu", {x, layer.Weight({0, "slope", {count}, p.Message("filler"), x.rank() - 2})})};
+  return {
+      Apply("PRelu", {x, layer.Weight({0, "slope", {count}, p.Message("filler"), x.rank() - 2})})};
 }
 
-Terms Elu(Layer& layer) {
-  return {Op("Elu", {layer.Bottom()}, {{"alpha", layer.Param("elu_param").Float("alpha")}})};
+Exprs Elu(Layer& layer) {
+  return {Apply("Elu", {layer.Bottom()}, {{"alpha", layer.Param("elu_param").Float("alpha")}})};
 }
 
-Terms Clip(Layer& layer) {
+Exprs Clip(Layer& layer) {
   const Fields p = layer.Param("clip_param");
   if (!p.Has("min") || !p.Has("max")) throw InvalidArgument("it needs both 'min' and 'max'");
   // Caffe takes the lower bound last, so that one wins if they cross.
-  return {Op("Clip", {layer.Bottom(), p.Float("min"), std::fmax(p.Float("min"), p.Float("max"))})};
+  return {
+      Apply("Clip", {layer.Bottom(), p.Float("min"), std::fmax(p.Float("min"), p.Float("max"))})};
 }
 
-Terms Threshold(Layer& layer) {
+Exprs Threshold(Layer& layer) {
   const float threshold = layer.Param("threshold_param").Float("threshold");
   return {(layer.Bottom() > threshold).Cast(DType::kFloat32)};
 }
 
-Terms Swish(Layer& layer) {
-  const Term& x = layer.Bottom();
-  return {x * Op("Sigmoid", {x * layer.Param("swish_param").Float("beta")})};
+Exprs Swish(Layer& layer) {
+  const Expr& x = layer.Bottom();
+  return {x * Apply("Sigmoid", {x * layer.Param("swish_param").Float("beta")})};
 }
 
-Term Affine(const Term& x, const Fields& p) { return x * p.Float("scale") + p.Float("shift"); }
+Expr Affine(const Expr& x, const Fields& p) { return x * p.Float("scale") + p.Float("shift"); }
 
-Terms Power(Layer& layer) {
+Exprs Power(Layer& layer) {
   const Fields p = layer.Param("power_param");
-  const Term base = Affine(layer.Bottom(), p);
-  return {p.Float("power") == 1 ? base : Op("Pow", {base, p.Float("power")})};
+  const Expr base = Affine(layer.Bottom(), p);
+  return {p.Float("power") == 1 ? base : Apply("Pow", {base, p.Float("power")})};
 }
 
 double LogOfBase(const Fields& p) {
@@ -64,17 +66,17 @@ double LogOfBase(const Fields& p) {
   return std::log(base);
 }
 
-Terms Exp(Layer& layer) {
+Exprs Exp(Layer& layer) {
   const Fields p = layer.Param("exp_param");
-  return {Op("Exp", {Affine(layer.Bottom(), p) * LogOfBase(p)})};
+  return {Apply("Exp", {Affine(layer.Bottom(), p) * LogOfBase(p)})};
 }
 
-Terms Log(Layer& layer) {
+Exprs Log(Layer& layer) {
   const Fields p = layer.Param("log_param");
-  return {Op("Log", {Affine(layer.Bottom(), p)}) / LogOfBase(p)};
+  return {Apply("Log", {Affine(layer.Bottom(), p)}) / LogOfBase(p)};
 }
 
-Terms Dropout(Layer& layer) {
+Exprs Dropout(Layer& layer) {
   if (layer.spec().fields.Has("phase") && layer.spec().fields.Text("phase") == "TRAIN") {
     throw Unimplemented("'phase: TRAIN' asks for random dropout at inference");
   }
@@ -82,22 +84,22 @@ Terms Dropout(Layer& layer) {
   return {layer.Bottom() * (p.Bool("scale_train") ? 1 : 1 - p.Float("dropout_ratio"))};
 }
 
-Terms Eltwise(Layer& layer) {
+Exprs Eltwise(Layer& layer) {
   const Fields p = layer.Param("eltwise_param");
   const std::string operation = p.Text("operation");
-  const Terms& xs = layer.bottoms();
+  const Exprs& xs = layer.bottoms();
   std::vector<double> factors = p.FloatList("coeff");
   if (!factors.empty() && (factors.size() != xs.size() || operation == "PROD")) {
     throw InvalidArgument("'coeff' is for sums, and takes one value per bottom");
   }
   factors.resize(xs.size(), 1);
-  Term y = operation == "SUM" ? xs[0] * factors[0] : xs[0];
+  Expr y = operation == "SUM" ? xs[0] * factors[0] : xs[0];
   for (size_t i = 1; i < xs.size(); ++i) {
     ExpectShape(xs[i].dims(), xs[0].dims(), Format("bottom '{}'", layer.spec().bottoms[i]));
     if (operation == "SUM") {
       y = factors[i] == -1 ? y - xs[i] : y + xs[i] * factors[i];
     } else {
-      y = Op(operation == "MAX" ? "Max" : "Mul", {y, xs[i]});
+      y = Apply(operation == "MAX" ? "Max" : "Mul", {y, xs[i]});
     }
   }
   return {y};
@@ -107,7 +109,7 @@ Terms Eltwise(Layer& layer) {
 class Span {
  public:
   Span(Layer& layer, const Fields& p) : layer_(layer) {
-    const Term& x = layer.Bottom();
+    const Expr& x = layer.Bottom();
     const bool given = layer.bottoms().size() > 1;
     int64_t count = given ? layer.Bottom(1).rank() : p.Int("num_axes");
     const int64_t first = count == 0 ? x.rank() : AxisOf(x, p.Int("axis"));
@@ -120,14 +122,14 @@ class Span {
   }
 
   // The second bottom, or else the first weight.
-  Term Operand(const char* role, const Fields& filler) const {
+  Expr Operand(const char* role, const Fields& filler) const {
     if (layer_.bottoms().size() == 1) return Weight(role, filler);
-    const Term& operand = layer_.Bottom(1);
+    const Expr& operand = layer_.Bottom(1);
     ExpectShape(operand.dims(), sizes_, "the second bottom");
-    return operand.Reshape(Joined(operand.dims(), Dims(trailing_, 1)));
+    return operand.ReshapeTo(Joined(operand.dims(), Dims(trailing_, 1)));
   }
 
-  Term Weight(const char* role, const Fields& filler) const {
+  Expr Weight(const char* role, const Fields& filler) const {
     Ints shape;
     for (const Dim& size : sizes_) shape.push_back(Fixed(size, "the size of a weight"));
     return layer_.Weight({layer_.weights_taken(), role, shape, filler, trailing_});
@@ -139,34 +141,34 @@ class Span {
   int64_t trailing_;
 };
 
-Terms Scale(Layer& layer) {
+Exprs Scale(Layer& layer) {
   const Fields p = layer.Param("scale_param");
   const Span span(layer, p);
-  const Term y = layer.Bottom() * span.Operand("scale", p.Message("filler"));
+  const Expr y = layer.Bottom() * span.Operand("scale", p.Message("filler"));
   return {p.Bool("bias_term") ? y + span.Weight("bias", p.Message("bias_filler")) : y};
 }
 
-Terms Bias(Layer& layer) {
+Exprs Bias(Layer& layer) {
   const Fields p = layer.Param("bias_param");
   return {layer.Bottom() + Span(layer, p).Operand("bias", p.Message("filler"))};
 }
 
 // SENet's a x + y, with one `a` per image and channel.
-Terms Axpy(Layer& layer) {
-  const Term& a = layer.BottomOfRank(2, 0);
-  const Term& x = layer.BottomOfRank(2, 1);
+Exprs Axpy(Layer& layer) {
+  const Expr& a = layer.BottomOfRank(2, 0);
+  const Expr& x = layer.BottomOfRank(2, 1);
   ExpectShape(a.dims(), Joined(x.dims(0, 2), Dims(a.rank() - 2, 1)), "the first bottom");
   ExpectShape(layer.Bottom(2).dims(), x.dims(), "the third bottom");
-  return {x * a.Reshape(Joined(a.dims(0, 2), Dims(x.rank() - 2, 1))) + layer.Bottom(2)};
+  return {x * a.ReshapeTo(Joined(a.dims(0, 2), Dims(x.rank() - 2, 1))) + layer.Bottom(2)};
 }
 
 }  // namespace
 
 LayerTypes PointwiseLayers() {
   return {
-      {"AbsVal", {[](Layer& layer) { return Terms{Op("Abs", layer.bottoms())}; }}},
+      {"AbsVal", {[](Layer& layer) { return Exprs{Apply("Abs", layer.bottoms())}; }}},
       {"Axpy", {Axpy, {3}}},
-      {"BNLL", {[](Layer& layer) { return Terms{Op("Softplus", layer.bottoms())}; }}},
+      {"BNLL", {[](Layer& layer) { return Exprs{Apply("Softplus", layer.bottoms())}; }}},
       {"Bias", {Bias, {1, 2}}},
       {"Clip", {Clip}},
       {"Dropout", {Dropout}},
@@ -174,15 +176,15 @@ LayerTypes PointwiseLayers() {
       {"Eltwise", {Eltwise, {2, Arity::kAny}}},
       {"Exp", {Exp}},
       {"Log", {Log}},
-      {"Mish", {[](Layer& layer) { return Terms{Op("Mish", layer.bottoms())}; }}},
+      {"Mish", {[](Layer& layer) { return Exprs{Apply("Mish", layer.bottoms())}; }}},
       {"PReLU", {PRelu}},
       {"Power", {Power}},
       {"ReLU", {Relu}},
       {"ReLU6", {Relu6}},
       {"Scale", {Scale, {1, 2}}},
-      {"Sigmoid", {[](Layer& layer) { return Terms{Op("Sigmoid", layer.bottoms())}; }}},
+      {"Sigmoid", {[](Layer& layer) { return Exprs{Apply("Sigmoid", layer.bottoms())}; }}},
       {"Swish", {Swish}},
-      {"TanH", {[](Layer& layer) { return Terms{Op("Tanh", layer.bottoms())}; }}},
+      {"TanH", {[](Layer& layer) { return Exprs{Apply("Tanh", layer.bottoms())}; }}},
       {"Threshold", {Threshold}},
   };
 }

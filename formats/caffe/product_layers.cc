@@ -6,22 +6,22 @@
 namespace tenon::caffe {
 namespace {
 
-Term WeightOf(Layer& layer, const Fields& p, const Ints& shape) {
+Expr WeightOf(Layer& layer, const Fields& p, const Ints& shape) {
   return layer.Weight({0, "weight", shape, p.Message("weight_filler")});
 }
 
 // Left out if the layer has none.
-Term BiasOf(Layer& layer, const Fields& p) {
+Expr BiasOf(Layer& layer, const Fields& p) {
   if (!p.Bool("bias_term")) return {};
   return layer.Weight({1, "bias", {p.Count("num_output")}, p.Message("bias_filler")});
 }
 
-Term Biased(const Term& y, const Term& bias) { return bias.value() ? y + bias : y; }
+Expr Biased(const Expr& y, const Expr& bias) { return bias.value() ? y + bias : y; }
 
 // Each bottom gives a top, by the same weights.
-Terms Convolve(Layer& layer, bool transposed, bool depthwise) {
+Exprs Convolve(Layer& layer, bool transposed, bool depthwise) {
   const Fields p = layer.Param("convolution_param");
-  const Term& first = layer.BottomOfRank(3);
+  const Expr& first = layer.BottomOfRank(3);
   if (AxisOf(first, p.Int("axis")) != 1) throw Unimplemented("the channels must be on axis 1");
   const int64_t channels = Fixed(first.dim(1), "the channel count");
   const int64_t outputs = p.Count("num_output");
@@ -38,37 +38,37 @@ Terms Convolve(Layer& layer, bool transposed, bool depthwise) {
                                  {"group", group}};
   Ints shape = transposed ? Ints{channels, outputs / group} : Ints{outputs, channels / group};
   shape.insert(shape.end(), window.kernel.begin(), window.kernel.end());
-  const Term weight = WeightOf(layer, p, shape);
-  const Term bias = BiasOf(layer, p);
-  Terms tops;
-  for (const Term& x : layer.bottoms()) {
-    tops.push_back(Op(transposed ? "ConvTranspose" : "Conv", {x, weight, bias}, attributes));
+  const Expr weight = WeightOf(layer, p, shape);
+  const Expr bias = BiasOf(layer, p);
+  Exprs tops;
+  for (const Expr& x : layer.bottoms()) {
+    tops.push_back(Apply(transposed ? "ConvTranspose" : "Conv", {x, weight, bias}, attributes));
   }
   return tops;
 }
 
-Terms Convolution(Layer& layer) { return Convolve(layer, /*transposed=*/false, false); }
-Terms Deconvolution(Layer& layer) { return Convolve(layer, /*transposed=*/true, false); }
-Terms ConvolutionDepthwise(Layer& layer) { return Convolve(layer, false, /*depthwise=*/true); }
+Exprs Convolution(Layer& layer) { return Convolve(layer, /*transposed=*/false, false); }
+Exprs Deconvolution(Layer& layer) { return Convolve(layer, /*transposed=*/true, false); }
+Exprs ConvolutionDepthwise(Layer& layer) { return Convolve(layer, false, /*depthwise=*/true); }
 
-Terms InnerProduct(Layer& layer) {
+Exprs InnerProduct(Layer& layer) {
   const Fields p = layer.Param("inner_product_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   const int64_t axis = AxisOf(x, p.Int("axis"));
   const int64_t depth = Fixed(Product(x.dims(axis, x.rank())), "the size of a flattened sample");
   const int64_t outputs = p.Count("num_output");
   const bool by_column = p.Bool("transpose");
-  const Term weight = WeightOf(layer, p, by_column ? Ints{depth, outputs} : Ints{outputs, depth});
-  const Term bias = BiasOf(layer, p);
-  const Term rows = x.Reshape(Joined(x.dims(0, axis), {depth}));
-  if (axis == 1) return {Op("Gemm", {rows, weight, bias}, {{"transB", !by_column}})};
-  return {Biased(Op("MatMul", {rows, by_column ? weight : weight.Transpose({1, 0})}), bias)};
+  const Expr weight = WeightOf(layer, p, by_column ? Ints{depth, outputs} : Ints{outputs, depth});
+  const Expr bias = BiasOf(layer, p);
+  const Expr rows = x.ReshapeTo(Joined(x.dims(0, axis), {depth}));
+  if (axis == 1) return {Apply("Gemm", {rows, weight, bias}, {{"transB", !by_column}})};
+  return {Biased(Apply("MatMul", {rows, by_column ? weight : weight.Transpose({1, 0})}), bias)};
 }
 
-Terms Embed(Layer& layer) {
+Exprs Embed(Layer& layer) {
   const Fields p = layer.Param("embed_param");
-  const Term table = WeightOf(layer, p, {p.Count("input_dim"), p.Count("num_output")});
-  const Term rows = Op("Gather", {table, layer.Bottom().Cast(DType::kInt64)});
+  const Expr table = WeightOf(layer, p, {p.Count("input_dim"), p.Count("num_output")});
+  const Expr rows = Apply("Gather", {table, layer.Bottom().Cast(DType::kInt64)});
   return {Biased(rows, BiasOf(layer, p))};
 }
 

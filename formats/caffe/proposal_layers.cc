@@ -11,13 +11,13 @@ namespace {
 Fields ProposalParam(const Layer& layer) { return layer.Param("detection_output_ssd_param"); }
 
 // (width, height) of the first image, from the last bottom.
-Term ImageSize(Layer& layer) {
-  const Term info = layer.bottoms().back().Reshape({-1});
+Expr ImageSize(Layer& layer) {
+  const Expr info = layer.bottoms().back().ReshapeTo({-1});
   if (ProvablyLess(info.dim(0), 2)) throw InvalidArgument("its last bottom must hold two sizes");
-  return Op("Gather", {info, layer.Integers({1, 0})});
+  return Apply("Gather", {info, layer.IntList({1, 0})});
 }
 
-Term Decode(Layer& layer, const Term& boxes, const Term& raw, const Term& image_size) {
+Expr Decode(Layer& layer, const Expr& boxes, const Expr& raw, const Expr& image_size) {
   const Fields p = layer.Param("bbox_reg_param");
   const auto four = [&](const char* name) {
     std::vector<double> values = p.FloatList(name);
@@ -25,30 +25,30 @@ Term Decode(Layer& layer, const Term& boxes, const Term& raw, const Term& image_
     values.resize(4);
     return layer.Floats(values);
   };
-  const Term scaled = raw * four("bbox_std");
-  const Term t = scaled + four("bbox_mean");
-  const Term low = Low(boxes);
-  const Term size = High(boxes) - low + 1;
-  const Term middle = low + (size - 1) * 0.5;
-  const Term centre = Low(t) * size + middle;
-  const Term reach = (Op("Exp", {High(t)}) * size - 1) * 0.5;
-  const Term decoded = Concat({centre - reach, centre + reach}, -1);
+  const Expr scaled = raw * four("bbox_std");
+  const Expr t = scaled + four("bbox_mean");
+  const Expr low = Low(boxes);
+  const Expr size = High(boxes) - low + 1;
+  const Expr middle = low + (size - 1) * 0.5;
+  const Expr centre = Low(t) * size + middle;
+  const Expr reach = (Apply("Exp", {High(t)}) * size - 1) * 0.5;
+  const Expr decoded = Concat({centre - reach, centre + reach}, -1);
   if (!ProposalParam(layer).Bool("refine_out_of_map_bbox")) return decoded;
-  const Term last = Concat({image_size, image_size}, 0) - 1;
-  return Op("Max", {Op("Min", {decoded, last}), 0});
+  const Expr last = Concat({image_size, image_size}, 0) - 1;
+  return Apply("Max", {Apply("Min", {decoded, last}), 0});
 }
 
 // Has a last axis of size 1.
-Term IsLargeEnough(const Term& boxes, const Fields& p) {
-  const Term low = Low(boxes);
-  const Term size = High(boxes) - low + 1;
-  const Term wide = size.Slice(-1, 0, 1) >= p.Float("min_size_w");
-  const Term tall = size.Slice(-1, 1, 2) >= p.Float("min_size_h");
+Expr IsLargeEnough(const Expr& boxes, const Fields& p) {
+  const Expr low = Low(boxes);
+  const Expr size = High(boxes) - low + 1;
+  const Expr wide = size.Slice(-1, 0, 1) >= p.Float("min_size_w");
+  const Expr tall = size.Slice(-1, 1, 2) >= p.Float("min_size_h");
   return p.Text("min_size_mode") == "HEIGHT_AND_WIDTH" ? wide & tall : wide | tall;
 }
 
 // From one list per image, [N top_n, 1 + columns, 1, 1]: each survivor's image and row, then -1s.
-Term Select(Layer& layer, const Candidates& all) {
+Expr Select(Layer& layer, const Candidates& all) {
   const Fields p = ProposalParam(layer).Message("nms_param");
   for (const char* name : {"overlap_ratio", "top_n", "max_candidate_n"}) {
     if (!p.Has(name)) throw InvalidArgument("'{}' is missing", name);
@@ -56,19 +56,21 @@ Term Select(Layer& layer, const Candidates& all) {
   const int64_t limit = p.IntList("top_n").front();
   if (limit == 0) throw InvalidArgument("'top_n' cannot be 0");
   const Candidates best = Best(all, p.IntList("max_candidate_n").front());
-  const Term survivors = Survivors(
+  const Expr survivors = Survivors(
       best, {.max_overlap = p.FloatList("overlap_ratio").front(), .limit = limit, .extent = 1});
-  const Term rows = Concat(
-      {survivors.Slice(1, 0, 1).Cast(DType::kFloat32), Op("GatherND", {best.rows, survivors})}, 1);
+  const Expr rows = Concat(
+      {survivors.Slice(1, 0, 1).Cast(DType::kFloat32), Apply("GatherND", {best.rows, survivors})},
+      1);
   const Dim columns = rows.dim(1);
-  const Term blanks = layer.Filled({all.scores.dim(0), limit, columns}, -1).Reshape({-1, columns});
-  const Term padded =
-      Op("Slice", {Concat({rows, blanks}, 0), layer.Integers({0}), layer.Size(blanks.dim(0))});
-  return padded.Reshape({blanks.dim(0), columns, 1, 1});
+  const Expr blanks =
+      layer.Filled({all.scores.dim(0), limit, columns}, -1).ReshapeTo({-1, columns});
+  const Expr padded =
+      Apply("Slice", {Concat({rows, blanks}, 0), layer.IntList({0}), layer.Size(blanks.dim(0))});
+  return padded.ReshapeTo({blanks.dim(0), columns, 1, 1});
 }
 
 // [anchors per cell, 4]: their corners, in pixels from the cell.
-Term AnchorCorners(Layer& layer, const Fields& p) {
+Expr AnchorCorners(Layer& layer, const Fields& p) {
   const std::vector<double> widths = p.FloatList("anchor_width");
   const std::vector<double> heights = p.FloatList("anchor_height");
   std::vector<double> corners;
@@ -80,10 +82,10 @@ Term AnchorCorners(Layer& layer, const Fields& p) {
   return layer.Floats(corners, {std::ssize(corners) / 4, 4});
 }
 
-Terms RpnProposal(Layer& layer) {
+Exprs RpnProposal(Layer& layer) {
   const Fields p = ProposalParam(layer);
-  const Term& probabilities = layer.Image(0);
-  const Term corners = AnchorCorners(layer, p.Message("gen_anchor_param"));
+  const Expr& probabilities = layer.Image(0);
+  const Expr corners = AnchorCorners(layer, p.Message("gen_anchor_param"));
   const int64_t count = corners.dim(0).number();
   const Dim images = probabilities.dim(0), height = probabilities.dim(2);
   const Dim width = probabilities.dim(3);
@@ -91,19 +93,20 @@ Terms RpnProposal(Layer& layer) {
   ExpectShape(layer.Bottom(1).dims(), {images, 4 * count, height, width}, "the deltas");
   layer.regions().images = probabilities.value();
 
-  const Term anchors = (CellGrid(probabilities) * p.Float("heat_map_a") + corners).Reshape({-1, 4});
-  const auto by_anchor = [&](const Term& map, int64_t values) {
-    return map.Transpose({0, 2, 3, 1}).Reshape({images, -1, values});
+  const Expr anchors =
+      (CellGrid(layer, probabilities) * p.Float("heat_map_a") + corners).ReshapeTo({-1, 4});
+  const auto by_anchor = [&](const Expr& map, int64_t values) {
+    return map.Transpose({0, 2, 3, 1}).ReshapeTo({images, -1, values});
   };
-  const Term raw = by_anchor(layer.Bottom(1), 4);
-  const Term boxes = Decode(layer, anchors, raw, Op("Floor", {ImageSize(layer)}));
-  const Term scores = by_anchor(probabilities.Slice(1, count, 2 * count), 1);
-  const Term likely = scores > p.Float("threshold_objectness");
-  const Term valid = likely & IsLargeEnough(boxes, p);
-  return {Select(layer, {Where(valid, scores, kRejected).Reshape({images, -1}), boxes})};
+  const Expr raw = by_anchor(layer.Bottom(1), 4);
+  const Expr boxes = Decode(layer, anchors, raw, Apply("Floor", {ImageSize(layer)}));
+  const Expr scores = by_anchor(probabilities.Slice(1, count, 2 * count), 1);
+  const Expr likely = scores > p.Float("threshold_objectness");
+  const Expr valid = likely & IsLargeEnough(boxes, p);
+  return {Select(layer, {Where(valid, scores, kRejected).ReshapeTo({images, -1}), boxes})};
 }
 
-Terms RcnnProposal(Layer& layer) {
+Exprs RcnnProposal(Layer& layer) {
   const Fields p = ProposalParam(layer);
   const int64_t classes = p.Count("num_class");
   const std::vector<double> thresholds = p.FloatList("threshold");
@@ -111,29 +114,29 @@ Terms RcnnProposal(Layer& layer) {
     throw InvalidArgument("it has {} thresholds for {} classes", thresholds.size(), classes);
   }
   const Dim count = layer.BottomOfRank(2, 2).dim(0);
-  const Term rois = layer.Bottom(2).Reshape({count, 5});
-  const Term probabilities = layer.Bottom(0).Reshape({count, classes + 1});
-  const Term deltas = layer.Bottom(1).Reshape({count, classes + 1, 4});
+  const Expr rois = layer.Bottom(2).ReshapeTo({count, 5});
+  const Expr probabilities = layer.Bottom(0).ReshapeTo({count, classes + 1});
+  const Expr deltas = layer.Bottom(1).ReshapeTo({count, classes + 1, 4});
 
   // The class that is furthest above its threshold.
-  const Term margins = probabilities.Slice(1, 1, classes + 1) - layer.Floats(thresholds);
-  const Term label = Op("ArgMax", {margins}, {{"axis", 1}}) + 1;
-  const Term score = Op("GatherElements", {probabilities, label}, {{"axis", 1}});
-  const Term raw = Op("GatherND", {deltas, label}, {{"batch_dims", 1}});
-  const Term region = rois.Slice(1, 1, 5);
-  const Term boxes = Decode(layer, region, raw, ImageSize(layer));
-  Term valid = 1 - probabilities.Slice(1, 0, 1) >= p.Float("threshold_objectness");
-  valid = valid & (margins.Reduce("ReduceMax", {1}) >= 0);
+  const Expr margins = probabilities.Slice(1, 1, classes + 1) - layer.Floats(thresholds);
+  const Expr label = Apply("ArgMax", {margins}, {{"axis", 1}}) + 1;
+  const Expr score = Apply("GatherElements", {probabilities, label}, {{"axis", 1}});
+  const Expr raw = Apply("GatherND", {deltas, label}, {{"batch_dims", 1}});
+  const Expr region = rois.Slice(1, 1, 5);
+  const Expr boxes = Decode(layer, region, raw, ImageSize(layer));
+  Expr valid = 1 - probabilities.Slice(1, 0, 1) >= p.Float("threshold_objectness");
+  valid = valid & (margins.Reduce("ReduceMax", {1}, /*keep=*/true) >= 0);
   valid = valid & (score > 0);
   valid = valid & IsLargeEnough(boxes, p);
 
   Value* proposed = layer.regions().images;
   const Dim images = (proposed ? layer.Use(proposed) : layer.BottomOfRank(1, 3)).dim(0);
-  const Term image = Op("Floor", {rois.Slice(1, 0, 1)});
-  const Term in_image = Op("Equal", {image, layer.Positions(images)});
-  const Term rows = p.Bool("rpn_proposal_output_score") ? Concat({boxes, probabilities}, 1) : boxes;
+  const Expr image = Apply("Floor", {rois.Slice(1, 0, 1)});
+  const Expr in_image = Apply("Equal", {image, layer.Positions(images)});
+  const Expr rows = p.Bool("rpn_proposal_output_score") ? Concat({boxes, probabilities}, 1) : boxes;
   return {Select(layer, {Where(valid & in_image, score, kRejected).Transpose({1, 0}),
-                         rows.Expand({images, count, rows.dim(1)})})};
+                         rows.ExpandTo({images, count, rows.dim(1)})})};
 }
 
 }  // namespace

@@ -46,47 +46,48 @@ struct Bins {
 
 // Each is [regions, bins, 2S].
 struct Taps {
-  Term cells;
-  Term weights;
+  Expr cells;
+  Expr weights;
 };
 
 // Along x (axis 0) or y (axis 1).
-Taps TapsOf(Layer& layer, const Fields& p, const Term& rois, const Bins& bins, int axis) {
-  const Term from = rois.Slice(1, 1 + axis, 2 + axis), to = rois.Slice(1, 3 + axis, 4 + axis);
+Taps TapsOf(Layer& layer, const Fields& p, const Expr& rois, const Bins& bins, int axis) {
+  const Expr from = rois.Slice(1, 1 + axis, 2 + axis), to = rois.Slice(1, 3 + axis, 4 + axis);
   const float stride = p.Float("heat_map_a"), origin = p.Float("heat_map_b");
-  const Term margin = p.Float("pad_ratio") == 0 ? Term(0) : (to - from + 1) * p.Float("pad_ratio");
-  const Term begin = (from - margin - origin) / stride;
-  const Term span = Op("Max", {(to + margin - origin) / stride - begin, 0.1});
-  const Term bin = span / p.Count(axis == 0 ? "pooled_width" : "pooled_height");
-  Term start = bin * layer.Floats(bins.position[axis]) + begin;
+  const Expr margin = p.Float("pad_ratio") == 0 ? Expr(0) : (to - from + 1) * p.Float("pad_ratio");
+  const Expr begin = (from - margin - origin) / stride;
+  const Expr span = Apply("Max", {(to + margin - origin) / stride - begin, 0.1});
+  const Expr bin = span / p.Count(axis == 0 ? "pooled_width" : "pooled_height");
+  Expr start = bin * layer.Floats(bins.position[axis]) + begin;
   if (layer.bottoms().size() == 3) {
-    const Term offsets = layer.Bottom(2).Reshape({rois.dim(0), -1});
-    const Term shift = Op("Gather", {offsets, layer.Integers(bins.offset[axis])}, {{"axis", 1}});
+    const Expr offsets = layer.Bottom(2).ReshapeTo({rois.dim(0), -1});
+    const Expr shift = Apply("Gather", {offsets, layer.IntList(bins.offset[axis])}, {{"axis", 1}});
     start = start + shift * p.Float("trans_std") * span;
   }
   // Apollo keeps a bin's start in an integer.
-  start = Op("Where", {start < 0, Op("Ceil", {start}), Op("Floor", {start})}).Unsqueeze(2);
+  start =
+      Apply("Where", {start < 0, Apply("Ceil", {start}), Apply("Floor", {start})}).Unsqueeze({2});
 
   const int64_t samples = p.Count("sample_per_part");
-  const Term step = (bin / samples).Unsqueeze(2);
-  const Term at = start + (layer.Positions(samples) + 0.5) * step;
-  const Term size = layer.FloatSize(layer.Bottom().dim(3 - axis));
-  const auto is_near = [&](const Term& place) { return Op("And", {place > -1, place < size}); };
-  const Term counted = is_near(at).Cast(DType::kFloat32).Reduce("ReduceSum", {2});
-  const Term below = Op("Floor", {at});
-  const Term fraction = at - below;
-  const Term cells = Concat({below, below + 1}, 2);
-  const Term weights = Concat({1 - fraction, fraction}, 2);
+  const Expr step = (bin / samples).Unsqueeze({2});
+  const Expr at = start + (layer.Positions(samples) + 0.5) * step;
+  const Expr size = layer.FloatSize(layer.Bottom().dim(3 - axis));
+  const auto is_near = [&](const Expr& place) { return Apply("And", {place > -1, place < size}); };
+  const Expr counted = is_near(at).Cast(DType::kFloat32).Reduce("ReduceSum", {2}, /*keep=*/true);
+  const Expr below = Apply("Floor", {at});
+  const Expr fraction = at - below;
+  const Expr cells = Concat({below, below + 1}, 2);
+  const Expr weights = Concat({1 - fraction, fraction}, 2);
   // A sample that does not count has no weight on a cell of the map.
-  const Term inside = is_near(cells);
+  const Expr inside = is_near(cells);
   return {Where(inside, cells, 0).Cast(DType::kInt64),
-          Op("Div", {Where(inside, weights, 0), Op("Max", {counted, 1})})};
+          Apply("Div", {Where(inside, weights, 0), Apply("Max", {counted, 1})})};
 }
 
-Terms RoiAlign(Layer& layer) {
+Exprs RoiAlign(Layer& layer) {
   const Fields p = layer.Param("dfmb_psroi_pooling_param");
   if (!(p.Float("heat_map_a") > 0)) throw InvalidArgument("'heat_map_a' must be positive");
-  const Term& map = layer.Image();
+  const Expr& map = layer.Image();
   const int64_t depth = p.Count("output_dim");
   const int64_t planes = p.Count("group_height") * p.Count("group_width");
   if (Fixed(map.dim(1), "the channel count") % depth != 0 ||
@@ -94,7 +95,7 @@ Terms RoiAlign(Layer& layer) {
     throw InvalidArgument("it needs {} x {} channels, not {}", depth, planes, map.dim(1).number());
   }
   const Dim count = layer.BottomOfRank(2, 1).dim(0);
-  const Term rois = layer.Bottom(1).Reshape({count, 5});
+  const Expr rois = layer.Bottom(1).ReshapeTo({count, 5});
   int64_t groups = 1;
   std::array<int64_t, 2> parts = {1, 1};
   if (layer.bottoms().size() == 3) {
@@ -110,25 +111,25 @@ Terms RoiAlign(Layer& layer) {
   const Bins bins(p, groups, parts);
   const Taps x = TapsOf(layer, p, rois, bins, 0);
   const Taps y = TapsOf(layer, p, rois, bins, 1);
-  const Term image = rois.Slice(1, 0, 1);
-  const Term valid = Op("And", {image >= 0, image < layer.FloatSize(map.dim(0))});
-  const Term first_plane = Where(valid, image, 0).Cast(DType::kInt64) * (groups * planes);
-  const Term plane = (first_plane + layer.Integers(bins.plane)).Unsqueeze(2);
-  const Term row = (plane * layer.Size(map.dim(2)) + y.cells) * layer.Size(map.dim(3));
-  const Term cells = Op("Add", {row.Unsqueeze(3), x.cells.Unsqueeze(2)});
-  const Term weights = Op("Mul", {y.weights.Unsqueeze(3), x.weights.Unsqueeze(2)});
+  const Expr image = rois.Slice(1, 0, 1);
+  const Expr valid = Apply("And", {image >= 0, image < layer.FloatSize(map.dim(0))});
+  const Expr first_plane = Where(valid, image, 0).Cast(DType::kInt64) * (groups * planes);
+  const Expr plane = (first_plane + layer.IntList(bins.plane)).Unsqueeze({2});
+  const Expr row = (plane * layer.Size(map.dim(2)) + y.cells) * layer.Size(map.dim(3));
+  const Expr cells = Apply("Add", {row.Unsqueeze({3}), x.cells.Unsqueeze({2})});
+  const Expr weights = Apply("Mul", {y.weights.Unsqueeze({3}), x.weights.Unsqueeze({2})});
 
   const int64_t channels = depth / groups;
-  const Term table = map.Reshape({map.dim(0), groups, channels, -1})
+  const Expr table = map.ReshapeTo({map.dim(0), groups, channels, -1})
                          .Transpose({0, 1, 3, 2})
-                         .Reshape({-1, channels});
+                         .ReshapeTo({-1, channels});
   const Dim taps = cells.dim(2) * cells.dim(3);
-  const Term sums = Op(
-      "MatMul", {weights.Reshape({-1, 1, taps}), Op("Gather", {table, cells.Reshape({-1, taps})})});
-  const Term pooled =
-      sums.Reshape({count, groups, -1, channels}).Transpose({0, 1, 3, 2}).Reshape({count, -1});
+  const Expr sums = Apply("MatMul", {weights.ReshapeTo({-1, 1, taps}),
+                                     Apply("Gather", {table, cells.ReshapeTo({-1, taps})})});
+  const Expr pooled =
+      sums.ReshapeTo({count, groups, -1, channels}).Transpose({0, 1, 3, 2}).ReshapeTo({count, -1});
   return {Where(valid, pooled, 0)
-              .Reshape({count, depth, p.Count("pooled_height"), p.Count("pooled_width")})};
+              .ReshapeTo({count, depth, p.Count("pooled_height"), p.Count("pooled_width")})};
 }
 
 }  // namespace

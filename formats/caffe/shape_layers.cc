@@ -9,19 +9,19 @@
 namespace tenon::caffe {
 namespace {
 
-int64_t AxisOrOldName(const Term& x, const Fields& p, const char* old_name) {
+int64_t AxisOrOldName(const Expr& x, const Fields& p, const char* old_name) {
   if (p.Has(old_name) && p.Has("axis")) throw InvalidArgument("it has 'axis' and '{}'", old_name);
   return AxisOf(x, p.Int(p.Has(old_name) ? old_name : "axis"));
 }
 
-Terms ConcatLayer(Layer& layer) {
+Exprs ConcatLayer(Layer& layer) {
   return {Concat(layer.bottoms(),
                  AxisOrOldName(layer.Bottom(), layer.Param("concat_param"), "concat_dim"))};
 }
 
-Terms Slice(Layer& layer) {
+Exprs Slice(Layer& layer) {
   const Fields p = layer.Param("slice_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   const int64_t axis = AxisOrOldName(x, p, "slice_dim");
   const auto parts = static_cast<int64_t>(layer.top_count());
   const Ints cuts = p.IntList("slice_point");
@@ -40,14 +40,14 @@ Terms Slice(Layer& layer) {
   }
   const Dim rest = x.dim(axis) - cuts.back();
   if (rest.IsNumber()) sizes.push_back(rest.number());
-  Terms split = {layer.Integers(sizes)};
+  Exprs split = {layer.IntList(sizes)};
   if (!rest.IsNumber()) split.push_back(layer.Size(x.dim(axis)) - cuts.back());
   return layer.Emit("Split", {x, Concat(split, 0)}, {{"axis", axis}}, parts);
 }
 
-Terms Reshape(Layer& layer) {
+Exprs Reshape(Layer& layer) {
   const Fields p = layer.Param("reshape_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   const int64_t first = p.Int("axis") < 0 ? x.rank() + p.Int("axis") + 1 : p.Int("axis");
   const int64_t last = p.Int("num_axes") == -1 ? x.rank() : first + p.Int("num_axes");
   if (first < 0 || last < first || last > x.rank()) {
@@ -58,22 +58,22 @@ Terms Reshape(Layer& layer) {
     shape.push_back(size == 0 ? x.dim(AxisOf(x, std::ssize(shape))) : size);
   }
   CheckBlobLimits(shape);
-  return {x.Reshape(Joined(shape, x.dims(last, x.rank())))};
+  return {x.ReshapeTo(Joined(shape, x.dims(last, x.rank())))};
 }
 
-Terms Flatten(Layer& layer) {
+Exprs Flatten(Layer& layer) {
   const Fields p = layer.Param("flatten_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   const int64_t first = AxisOf(x, p.Int("axis"));
   const int64_t last = AxisOf(x, p.Int("end_axis")) + 1;
   if (last <= first) throw InvalidArgument("'end_axis' comes before 'axis'");
   const Dim merged = Product(x.dims(first, last));
-  return {x.Reshape(
+  return {x.ReshapeTo(
       Joined(Joined(x.dims(0, first), {merged.IsKnown() ? merged : -1}), x.dims(last, x.rank())))};
 }
 
-Terms Permute(Layer& layer) {
-  const Term& x = layer.Bottom();
+Exprs Permute(Layer& layer) {
+  const Expr& x = layer.Bottom();
   Ints order = layer.Param("permute_param").IntList("order");
   for (const int64_t axis : AxisRange(0, x.rank())) {
     if (std::ranges::count(order, axis) == 0) order.push_back(axis);
@@ -81,9 +81,9 @@ Terms Permute(Layer& layer) {
   return {x.Transpose(order)};
 }
 
-Terms Crop(Layer& layer) {
+Exprs Crop(Layer& layer) {
   const Fields p = layer.Param("crop_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   ExpectShape(layer.Bottom(1).dims(), Dims(x.rank()), "the second bottom");
   const int64_t first = AxisOf(x, p.Int("axis"));
   const Dims sizes = layer.Bottom(1).dims(first, x.rank());
@@ -96,32 +96,33 @@ Terms Crop(Layer& layer) {
                             ToString(x.dims()));
     }
   }
-  const Term starts = layer.Integers(offsets);
-  return {Op("Slice", {x, starts, ToNumbers(ends) ? layer.Sizes(ends) : layer.Sizes(sizes) + starts,
-                       layer.Integers(AxisRange(first, x.rank()))})};
+  const Expr starts = layer.IntList(offsets);
+  return {
+      Apply("Slice", {x, starts, ToNumbers(ends) ? layer.Sizes(ends) : layer.Sizes(sizes) + starts,
+                      layer.IntList(AxisRange(first, x.rank()))})};
 }
 
-Terms Tile(Layer& layer) {
+Exprs Tile(Layer& layer) {
   const Fields p = layer.Param("tile_param");
-  const Term& x = layer.Bottom();
+  const Expr& x = layer.Bottom();
   Ints repeats(x.rank(), 1);
   repeats[AxisOf(x, p.Int("axis"))] = p.Count("tiles");
-  return {Op("Tile", {x, layer.Integers(repeats)})};
+  return {Apply("Tile", {x, layer.IntList(repeats)})};
 }
 
-Terms ShuffleChannel(Layer& layer) {
-  const Term& x = layer.Image();
+Exprs ShuffleChannel(Layer& layer) {
+  const Expr& x = layer.Image();
   const int64_t groups = layer.Param("shuffle_channel_param").Count("group");
   const int64_t channels = Fixed(x.dim(1), "the channel count");
   if (channels % groups != 0) {
     throw InvalidArgument("{} channels cannot be split into {} groups", channels, groups);
   }
-  return {x.Reshape({x.dim(0), groups, channels / groups, x.dim(2), x.dim(3)})
+  return {x.ReshapeTo({x.dim(0), groups, channels / groups, x.dim(2), x.dim(3)})
               .Transpose({0, 2, 1, 3, 4})
-              .Reshape(x.dims())};
+              .ReshapeTo(x.dims())};
 }
 
-Terms Split(Layer& layer) { return Terms(layer.top_count(), layer.Bottom()); }
+Exprs Split(Layer& layer) { return Exprs(layer.top_count(), layer.Bottom()); }
 
 }  // namespace
 
@@ -134,7 +135,7 @@ LayerTypes ShapeLayers() {
       {"Permute", {Permute}},
       {"Reshape", {Reshape}},
       {"ShuffleChannel", {ShuffleChannel}},
-      {"Silence", {[](Layer&) { return Terms(); }, kSome, {0}}},
+      {"Silence", {[](Layer&) { return Exprs(); }, kSome, {0}}},
       {"Slice", {Slice, {1}, kSome}},
       {"Split", {Split, {1}, kSome}},
       {"Tile", {Tile}},

@@ -24,7 +24,7 @@ std::vector<double> AspectRatios(const Fields& p) {
 }
 
 // [priors per cell, 4]: their corners, in pixels from the cell's centre.
-Term PriorCorners(Layer& layer, const Fields& p) {
+Expr PriorCorners(Layer& layer, const Fields& p) {
   const std::vector<double> smallest = p.FloatList("min_size"), largest = p.FloatList("max_size");
   if (smallest.empty() || (!largest.empty() && largest.size() != smallest.size())) {
     throw InvalidArgument("it needs 'min_size', and either no 'max_size' or one for each");
@@ -51,50 +51,50 @@ Term PriorCorners(Layer& layer, const Fields& p) {
 }
 
 // (width, height, width, height).
-Term SidesOf(Layer& layer, const Dim& width, const Dim& height) {
+Expr SidesOf(Layer& layer, const Dim& width, const Dim& height) {
   return layer.Sizes({width, height, width, height}).Cast(DType::kFloat32);
 }
 
-Terms PriorBox(Layer& layer) {
+Exprs PriorBox(Layer& layer) {
   const Fields p = layer.Param("prior_box_param");
-  const Term& map = layer.Image(0);
+  const Expr& map = layer.Image(0);
   const auto image_side = [&](const char* name, int64_t axis) -> Dim {
     if (p.Has("img_h") || p.Has("img_w")) return p.Count(name);
     return p.Has("img_size") ? p.Count("img_size") : layer.Image(1).dim(axis);
   };
-  const Term image = SidesOf(layer, image_side("img_w", 3), image_side("img_h", 2));
+  const Expr image = SidesOf(layer, image_side("img_w", 3), image_side("img_h", 2));
   const bool per_axis = p.Has("step_h") || p.Has("step_w");
   const double step_w = p.Float(per_axis ? "step_w" : "step");
   const double step_h = p.Float(per_axis ? "step_h" : "step");
-  const Term step = step_w > 0 && step_h > 0 ? layer.Floats({step_w, step_h, step_w, step_h})
+  const Expr step = step_w > 0 && step_h > 0 ? layer.Floats({step_w, step_h, step_w, step_h})
                                              : image / SidesOf(layer, map.dim(3), map.dim(2));
-  const Term centres = (CellGrid(map) + p.Float("offset")) * step;
-  Term boxes = (centres + PriorCorners(layer, p)) / image;
-  if (p.Bool("clip")) boxes = Op("Clip", {boxes, 0, 1});
+  const Expr centres = (CellGrid(layer, map) + p.Float("offset")) * step;
+  Expr boxes = (centres + PriorCorners(layer, p)) / image;
+  if (p.Bool("clip")) boxes = Apply("Clip", {boxes, 0, 1});
 
   std::vector<double> variance = p.FloatList("variance");
   if (variance.empty()) variance = {0.1};
   if (variance.size() != 1 && variance.size() != 4) {
     throw InvalidArgument("'variance' takes 1 or 4 values, not {}", variance.size());
   }
-  return {Concat({boxes, layer.Floats(variance).Expand(boxes.dims())}, 0).Reshape({1, 2, -1})};
+  return {Concat({boxes, layer.Floats(variance).ExpandTo(boxes.dims())}, 0).ReshapeTo({1, 2, -1})};
 }
 
 // [N, 1 or classes, priors, 4].
-Term DecodedBoxes(Layer& layer, const Fields& p, const Term& priors, int64_t sets) {
-  const Term& raw = layer.BottomOfRank(2, 0);
+Expr DecodedBoxes(Layer& layer, const Fields& p, const Expr& priors, int64_t sets) {
+  const Expr& raw = layer.BottomOfRank(2, 0);
   ExpectShape({Product(raw.dims(1, raw.rank()))}, {priors.dim(2) * sets * 4},
               "the count of an image's offsets");
-  const Term prior = priors.Slice(1, 0, 1);
-  Term t = raw.Reshape({raw.dim(0), priors.dim(2), sets, 4}).Transpose({0, 2, 1, 3});
+  const Expr prior = priors.Slice(1, 0, 1);
+  Expr t = raw.ReshapeTo({raw.dim(0), priors.dim(2), sets, 4}).Transpose({0, 2, 1, 3});
   if (!p.Bool("variance_encoded_in_target")) t = t * priors.Slice(1, 1, 2);
   if (p.Text("code_type") == "CORNER") return prior + t;
-  const Term low = Low(prior), high = High(prior);
-  const Term size = high - low;
+  const Expr low = Low(prior), high = High(prior);
+  const Expr size = high - low;
   if (p.Text("code_type") == "CORNER_SIZE") return prior + t * Concat({size, size}, 3);
-  const Term middle = (low + high) * 0.5;
-  const Term centre = Low(t) * size + middle;
-  const Term reach = Op("Exp", {High(t)}) * size * 0.5;
+  const Expr middle = (low + high) * 0.5;
+  const Expr centre = Low(t) * size + middle;
+  const Expr reach = Apply("Exp", {High(t)}) * size * 0.5;
   return Concat({centre - reach, centre + reach}, 3);
 }
 
@@ -109,36 +109,36 @@ Ints ForegroundLabels(const Fields& p) {
 
 // One list for each image and label.
 Candidates CandidatesOf(Layer& layer, const Fields& p, const Ints& labels) {
-  const Term& scores = layer.BottomOfRank(2, 1);
-  const Term& all_priors = layer.BottomOfRank(3, 2);
+  const Expr& scores = layer.BottomOfRank(2, 1);
+  const Expr& all_priors = layer.BottomOfRank(3, 2);
   ExpectShape(all_priors.dims(1, 2), {2}, "axis 1 of the priors");
-  const Term priors = all_priors.Slice(0, 0, 1).Reshape({1, 2, -1, 4});
+  const Expr priors = all_priors.Slice(0, 0, 1).ReshapeTo({1, 2, -1, 4});
   const Dim images = layer.BottomOfRank(2, 0).dim(0), count = priors.dim(2);
   const int64_t classes = p.Count("num_classes");
   ExpectShape({scores.dim(0), Product(scores.dims(1, scores.rank()))}, {images, count * classes},
               "the flattened scores");
-  const auto foreground = [&](const Term& x) {
-    return Op("Gather", {x, layer.Integers(labels)}, {{"axis", 1}});
+  const auto foreground = [&](const Expr& x) {
+    return Apply("Gather", {x, layer.IntList(labels)}, {{"axis", 1}});
   };
   const bool shared = p.Bool("share_location");
-  const Term decoded = DecodedBoxes(layer, p, priors, shared ? 1 : classes);
-  const Term boxes =
-      shared ? decoded.Expand({images, std::ssize(labels), count, 4}) : foreground(decoded);
-  const Term by_class = foreground(scores.Reshape({images, count, classes}).Transpose({0, 2, 1}));
-  return {by_class.Reshape({-1, count}), boxes.Reshape({-1, count, 4})};
+  const Expr decoded = DecodedBoxes(layer, p, priors, shared ? 1 : classes);
+  const Expr boxes =
+      shared ? decoded.ExpandTo({images, std::ssize(labels), count, 4}) : foreground(decoded);
+  const Expr by_class = foreground(scores.ReshapeTo({images, count, classes}).Transpose({0, 2, 1}));
+  return {by_class.ReshapeTo({-1, count}), boxes.ReshapeTo({-1, count, 4})};
 }
 
 // Rejects all but the best `limit` scores of each row.
-Term KeepBest(Layer& layer, const Term& scores, int64_t limit) {
+Expr KeepBest(Layer& layer, const Expr& scores, int64_t limit) {
   if (limit < 0 || ProvablyLessEqual(scores.dim(1), limit)) return scores;
-  const Terms best = BestScores(scores, limit);
-  return Op("ScatterElements", {layer.Filled(scores.dims(), kRejected), best[1], best[0]},
-            {{"axis", 1}});
+  const Exprs best = BestScores(scores, limit);
+  return Apply("ScatterElements", {layer.Filled(scores.dims(), kRejected), best[1], best[0]},
+               {{"axis", 1}});
 }
 
 // Every candidate keeps its place, by image, label and falling score, until the last step drops
 // those that were rejected on the way.
-Terms DetectionOutput(Layer& layer) {
+Exprs DetectionOutput(Layer& layer) {
   const Fields p = layer.Param("detection_output_param");
   const Fields nms = p.Message("nms_param");
   if (nms.Float("eta") < 1 && nms.Float("nms_threshold") > 0.5) {
@@ -150,25 +150,26 @@ Terms DetectionOutput(Layer& layer) {
   Suppression rule = {.max_overlap = nms.Float("nms_threshold"),
                       .limit = limit < 0 ? std::numeric_limits<int32_t>::max() : limit};
   if (p.Has("confidence_threshold")) rule.score_floor = p.Float("confidence_threshold");
-  const Term survivors = Survivors(best, rule);
-  const Term surviving = Op("ScatterND", {layer.Filled(best.scores.dims(), kRejected), survivors,
-                                          Op("GatherND", {best.scores, survivors})});
+  const Expr survivors = Survivors(best, rule);
+  const Expr surviving = Apply("ScatterND", {layer.Filled(best.scores.dims(), kRejected), survivors,
+                                             Apply("GatherND", {best.scores, survivors})});
   const Dim images = layer.Bottom().dim(0);
-  const Term kept = KeepBest(layer, surviving.Reshape({images, -1}), limit).Reshape({-1});
+  const Expr kept = KeepBest(layer, surviving.ReshapeTo({images, -1}), limit).ReshapeTo({-1});
 
   const Dims column = {images, std::ssize(labels), best.scores.dim(1), 1};
-  const Term image = layer.Positions(images).Unsqueeze(1);
-  const Term label = layer.Floats({labels.begin(), labels.end()}, {std::ssize(labels), 1, 1});
-  const Term rows = Concat({image.Reshape({-1, 1, 1, 1}).Expand(column).Reshape({-1, 1}),
-                            label.Expand(column).Reshape({-1, 1}), best.scores.Reshape({-1, 1}),
-                            best.rows.Reshape({-1, 4})},
+  const Expr image = layer.Positions(images).Unsqueeze({1});
+  const Expr label = layer.Floats({labels.begin(), labels.end()}, {std::ssize(labels), 1, 1});
+  const Expr rows = Concat({image.ReshapeTo({-1, 1, 1, 1}).ExpandTo(column).ReshapeTo({-1, 1}),
+                            label.ExpandTo(column).ReshapeTo({-1, 1}),
+                            best.scores.ReshapeTo({-1, 1}), best.rows.ReshapeTo({-1, 4})},
                            1);
   // With no detection at all, each image has a row of -1.
-  const Term blanks = Concat({image, layer.Filled({images, 6}, -1)}, 1);
-  const Term none = Op("Not", {kept.Reduce("ReduceMax", {0}) > kRejected}).Expand({images});
-  const Term found = Op(
+  const Expr blanks = Concat({image, layer.Filled({images, 6}, -1)}, 1);
+  const Expr none =
+      Apply("Not", {kept.Reduce("ReduceMax", {0}, /*keep=*/true) > kRejected}).ExpandTo({images});
+  const Expr found = Apply(
       "Compress", {Concat({rows, blanks}, 0), Concat({kept > kRejected, none}, 0)}, {{"axis", 0}});
-  return {Op("Unsqueeze", {found, layer.Integers({0, 1})})};
+  return {Apply("Unsqueeze", {found, layer.IntList({0, 1})})};
 }
 
 }  // namespace

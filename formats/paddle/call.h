@@ -7,13 +7,15 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/paddle/expr.h"
 #include "formats/paddle/program.h"
+#include "ops/expr.h"
 
 namespace tenon::paddle {
 
 class Call;
 class Translator;
+
+inline constexpr int64_t kToTheEnd = INT64_MAX;
 
 // How one operator is translated. Each text is a list of words.
 struct Translation {

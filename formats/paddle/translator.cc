@@ -123,7 +123,7 @@ std::unique_ptr<Model> Translate(const Program& program, const Weights& weights,
   return model;
 }
 
-Translator::Translator(const Program& program, Graph& graph) : program_(program), emitter_(graph) {
+Translator::Translator(const Program& program, Graph& graph) : program_(program), builder_(graph) {
   for (const Block& block : program.blocks) {
     for (const std::string& name : block.yields) ++read_counts_[name];
     for (const Operation& operation : block.operations) {

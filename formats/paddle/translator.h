@@ -9,9 +9,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "formats/paddle/expr.h"
 #include "formats/paddle/program.h"
 #include "formats/paddle/weights.h"
+#include "ops/expr.h"
 
 namespace tenon::paddle {
 
@@ -71,7 +71,8 @@ class Translator {
   void FindOnlyLeaving();
 
   const Program& program_;
-  Emitter emitter_;
+  GraphBuilder builder_;
+  Emitter emitter_{builder_, {.constants = true}};
   std::vector<Scope> scopes_;
   std::span<const Operation> upcoming_;
   std::unordered_map<std::string, size_t> read_counts_;

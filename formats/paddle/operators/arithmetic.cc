@@ -54,7 +54,7 @@ Translation Logical(std::string_view legacy, std::string_view pir, const char* o
             if (op.type().starts_with("bitwise") && x.dtype() != DType::kBool) {
               throw Unimplemented("its operands would have to be boolean");
             }
-            return x.Cast(DType::kBool).Apply(onnx, y ? Args{y.Cast(DType::kBool)} : Args{});
+            return x.Cast(DType::kBool).Apply(onnx, y ? Exprs{y.Cast(DType::kBool)} : Exprs{});
           }};
 }
 
@@ -121,7 +121,7 @@ Expr MatMul(Call& op) {
 // The axes of `x` from `split` on, taken as one, times the matrix `w`.
 Expr FlatProduct(const Expr& x, int64_t split, const Expr& w) {
   if (x.Axis(split) == x.rank() - 1) return x.Apply("MatMul", {w});
-  Args sizes(x.Axis(split), 0);
+  Exprs sizes(x.Axis(split), 0);
   sizes.emplace_back(w.Size(0));
   return x.Reshape(sizes).Apply("MatMul", {w});
 }

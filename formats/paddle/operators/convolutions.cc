@@ -37,7 +37,7 @@ Expr ConvTranspose(Call& op) {
           .WithHint("Fix the sizes of the inputs with --shape.");
     }
     const Attributes attributes = ConvAttributes(op, window);
-    const Args weights = {filter, op.Optional("Bias")};
+    const Exprs weights = {filter, op.Optional("Bias")};
     const Expr wanted = op.List("output_size");
     if (wanted.dim(0) == 0) {
       const Ints extra = op.Counts("output_padding", rank, 0);

@@ -35,7 +35,7 @@ Expr FullWithBatchSize(Call& op) {
   const Ints shape = op.Get("shape").ints;
   const int64_t place = op.Int("output_dim_idx", 0);
   if (place < 0 || place >= std::ssize(shape)) throw InvalidArgument("it has no axis {}", place);
-  Args sizes(shape.begin(), shape.end());
+  Exprs sizes(shape.begin(), shape.end());
   sizes[place] = op.In("Input").Size(op.Int("input_dim_idx", 0));
   const Expr list = op.emitter().List(sizes);
   return op.emitter().Fill(list, FillValue(op, DType::kFloat32));
@@ -75,7 +75,7 @@ Expr Meshgrid(Call& op) {
   constexpr size_t kMostAxes = 9;
   const Exprs lines = op.All("X");
   if (lines.size() > kMostAxes) throw InvalidArgument("it has {} operands", lines.size());
-  Args sizes;
+  Exprs sizes;
   for (const Expr& line : lines) sizes.emplace_back(line.PadRank(1).Size(0));
   const Expr shape = op.emitter().List(sizes);
   Exprs grids;

@@ -16,14 +16,14 @@ Expr Parameter(const Call& op, const char* key, const Expr& sizes, double neutra
 }
 
 // The scale and the bias of each channel of `x`.
-Args Affine(const Call& op, const Expr& x) {
+Exprs Affine(const Call& op, const Expr& x) {
   const Expr channels = x.Size(1);
   return {Parameter(op, "Scale", channels, 1), Parameter(op, "Bias", channels, 0)};
 }
 
 Expr BatchNorm(Call& op) {
   return WithChannelsFirst(op.In("X"), op.ChannelsLast(), [&](Expr x) {
-    Args operands = Affine(op, x);
+    Exprs operands = Affine(op, x);
     operands.insert(operands.end(), {op.In("Mean"), op.In("Variance")});
     return x.Apply("BatchNormalization", operands, Epsilon(op));
   });

@@ -30,7 +30,7 @@ Expr FlattenRange(Call& op) {
   // -1 would be ambiguous in an empty batch, so it is a last resort.
   const auto sizes = x.value()->type().shape->begin();
   const Dim merged = Product({sizes + first, sizes + last + 1});
-  Args shape(first, 0);
+  Exprs shape(first, 0);
   shape.emplace_back(merged.IsNumber() && merged != 0 ? merged.number() : -1);
   shape.emplace_back(x.Sizes(last + 1));
   return x.Reshape(shape);
@@ -94,14 +94,14 @@ Expr Split(Call& op) {
   if (op.Int("num", 0) > 0) {
     const int64_t count = std::min(op.Count("num"), kMostParts + 1);
     const Expr each = x.Size(axis) / count;
-    return op.SetList(Parts(x, axis, op.emitter().List(Args(count, each)), count));
+    return op.SetList(Parts(x, axis, op.emitter().List(Exprs(count, each)), count));
   }
   // A size of -1 takes what the others leave.
   Expr sizes = op.List("SectionsTensorList|sections");
   const Tensor known = sizes.Known();
   if (known.defined()) {
     const Ints numbers = known.ToInts();
-    Args parts(numbers.begin(), numbers.end());
+    Exprs parts(numbers.begin(), numbers.end());
     if (const auto open = llvm::find(numbers, -1); open != numbers.end()) {
       double others = 1;
       for (const int64_t size : numbers) others += static_cast<double>(size);
@@ -147,7 +147,7 @@ Expr Tile(Call& op) {
   const int64_t length = counts.FixedSize(0);
   if (length > static_cast<int64_t>(kMostAxes)) throw InvalidArgument("it has {} counts", length);
   while (x.rank() < length) x = x.Unsqueeze({0});
-  Args all(x.rank() - length, 1);
+  Exprs all(x.rank() - length, 1);
   all.emplace_back(counts);
   return x.Apply("Tile", {op.emitter().List(all)});
 }
