@@ -6,9 +6,9 @@
 
 namespace {
 
-using tenon::GraphBuilder, tenon::Job, tenon::KernelContext, tenon::Match, tenon::Node,
-    tenon::NodeVar, tenon::Numerics, tenon::PassDef, tenon::Registry, tenon::Rewriter, tenon::Rule,
-    tenon::Value, tenon::Values, tenon::Var;
+using tenon::Emitter, tenon::Expr, tenon::GraphBuilder, tenon::Job, tenon::KernelContext,
+    tenon::Match, tenon::Node, tenon::NodeVar, tenon::Numerics, tenon::PassDef, tenon::Registry,
+    tenon::Rewriter, tenon::Rule, tenon::Values, tenon::Var;
 
 // The decomposition lets it run, and be exported, anywhere. The kernel is optional.
 void AddSquaredRelu(Registry& registry) {
@@ -16,8 +16,9 @@ void AddSquaredRelu(Registry& registry) {
       .Inputs(1)
       .Types(tenon::SameAsInput)
       .Decomposes([](GraphBuilder& builder, const Node& node) {
-        Value* relu = builder.Emit("Relu", {node.input(0)});
-        return Values{builder.Emit("Mul", {relu, relu})};
+        Emitter emitter(builder);
+        const Expr relu = emitter.Use(node.input(0)).Apply("Relu");
+        return Values{(relu * relu).value()};
       });
   registry.AddKernel("acme.SquaredRelu", [](KernelContext& context) {
     std::vector<double> values = context.In(0).ToDoubles();

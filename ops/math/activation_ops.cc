@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
 #include "ops/interfaces.h"
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
@@ -56,45 +56,38 @@ void PReluTypes(TypeContext& context) {
                     BroadcastShapes(context.In(0).shape, context.In(1).shape));
 }
 
-Value* ScalarLike(GraphBuilder& builder, const Value* x, double value) {
-  if (!IsFloat(x->dtype())) {
-    throw Unimplemented("{} is not known to hold floats", Describe(*x));
-  }
-  return builder.Scalar(x->dtype(), value);
+// The decomposition into `formula` of the node's operand.
+OpDef::Decomposition Formula(Expr (*formula)(const Expr& x, const Node& node)) {
+  return [formula](GraphBuilder& builder, const Node& node) {
+    Emitter emitter(builder);
+    return Values{formula(emitter.Use(node.input(0)), node).value()};
+  };
 }
 
-Values DecomposeSwish(GraphBuilder& builder, const Node& node) {
-  Value* x = node.input(0);
+Expr Real(const Expr& like, double value) {
+  if (!IsFloat(like.dtype())) {
+    throw Unimplemented("{} is not known to hold floats", Describe(*like.value()));
+  }
+  return like.emitter().Scalar(like.dtype(), value);
+}
+
+Expr Swish(const Expr& x, const Node& node) {
   const float alpha = node.Float("alpha");
-  Value* scaled = alpha == 1 ? x : builder.Emit("Mul", {x, ScalarLike(builder, x, alpha)});
-  return {builder.Emit("Mul", {x, builder.Emit("Sigmoid", {scaled})})};
+  return x * (alpha == 1 ? x : x * Real(x, alpha)).Apply("Sigmoid");
 }
 
-Values DecomposeHardSwish(GraphBuilder& builder, const Node& node) {
-  Value* x = node.input(0);
-  return {builder.Emit("Mul", {x, builder.Emit("HardSigmoid", {x}, {{"alpha", 1.0 / 6}})})};
+Expr HardSwish(const Expr& x, const Node& /*node*/) {
+  return x * x.Apply("HardSigmoid", {}, {{"alpha", 1.0 / 6}});
 }
 
-Values DecomposeMish(GraphBuilder& builder, const Node& node) {
-  Value* x = node.input(0);
-  return {builder.Emit("Mul", {x, builder.Emit("Tanh", {builder.Emit("Softplus", {x})})})};
-}
+Expr Mish(const Expr& x, const Node& /*node*/) { return x * x.Apply("Softplus").Apply("Tanh"); }
 
-Values DecomposeGelu(GraphBuilder& builder, const Node& node) {
-  Value* x = node.input(0);
-  const auto number = [&](double value) { return ScalarLike(builder, x, value); };
-  const auto add = [&](Value* a, Value* b) { return builder.Emit("Add", {a, b}); };
-  const auto mul = [&](Value* a, Value* b) { return builder.Emit("Mul", {a, b}); };
-  Value* half = number(0.5);
-  Value* one = number(1);
-  if (node.String("approximate") == "none") {
-    Value* erf = builder.Emit("Erf", {builder.Emit("Div", {x, number(std::numbers::sqrt2)})});
-    return {mul(mul(x, add(erf, one)), half)};
-  }
-  Value* cube = mul(x, mul(x, x));
-  Value* cubic = add(x, mul(number(0.044715), cube));
-  Value* tanh = builder.Emit("Tanh", {mul(number(std::sqrt(2 / std::numbers::pi)), cubic)});
-  return {mul(half, mul(x, add(one, tanh)))};
+Expr Gelu(const Expr& x, const Node& node) {
+  const Expr half = Real(x, 0.5), one = Real(x, 1);
+  if (node.String("approximate") == "none")
+    return x * ((x / std::numbers::sqrt2).Apply("Erf") + one) * half;
+  const Expr cubic = x + 0.044715 * (x * (x * x));
+  return half * (x * (one + (std::sqrt(2 / std::numbers::pi) * cubic).Apply("Tanh")));
 }
 
 }  // namespace
@@ -193,14 +186,14 @@ void AddActivationOps(OpRegistry& ops) {
       .Implements(PointwiseFormula{.real = "{0} / (1.0f + fabs({0}))", .costly = true});
   add("Swish", 24)
       .Attr("alpha", 1.0)
-      .Decomposes(DecomposeSwish)
+      .Decomposes(Formula(Swish))
       .Implements(RangeRule{SwishRange})
       .Implements(PrecisionRole::kArithmetic)
       .Implements(PointwiseFormula{
           .real = "{0} / (1.0f + exp(-{2} * {0}))", .attributes = {"alpha"}, .costly = true})
       .Implements(FusableActivation{});
   add("HardSwish", 14)
-      .Decomposes(DecomposeHardSwish)
+      .Decomposes(Formula(HardSwish))
       .Implements(RangeRule{[](In in) { return Gated(in[0], -0.375); }})
       .Implements(PrecisionRole::kArithmetic)
       .Implements(RoundingRule{NoiseFlow::kFlattens})
@@ -208,7 +201,7 @@ void AddActivationOps(OpRegistry& ops) {
           PointwiseFormula{.real = "{0} * min_nan(max_nan({0} * 0.16666667f + 0.5f, 0.0f), 1.0f)"})
       .Implements(FusableActivation{});
   add("Mish", 18)
-      .Decomposes(DecomposeMish)
+      .Decomposes(Formula(Mish))
       .Implements(RangeRule{[](In in) { return Gated(in[0], -0.309); }})
       .Implements(PrecisionRole::kArithmetic)
       .Implements(PointwiseFormula{
@@ -216,7 +209,7 @@ void AddActivationOps(OpRegistry& ops) {
   add("Gelu", 20)
       .Attr("approximate", "none")
       .Types(GeluTypes)
-      .Decomposes(DecomposeGelu)
+      .Decomposes(Formula(Gelu))
       .Implements(RangeRule{[](In in) { return Gated(in[0], -0.171); }})
       .Implements(PrecisionRole::kArithmetic)
       .Implements(

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
 #include "ops/rule_checks.h"
 #include "ops/type_context.h"
 #include "support/make_error.h"
@@ -79,16 +79,14 @@ void LstmCellRule(TypeContext& context) {
 
 Values DecomposeLstmCell(GraphBuilder& builder, const Node& node) {
   const int64_t rank = node.input(0)->rank();
-  const Node& gates = builder.EmitNode("Split", {node.input(0)},
-                                       {{"axis", rank > 0 ? rank - 1 : -1}, {"num_outputs", 4}}, 4);
-  const auto gated = [&](char gate, Value* x) {
-    Value* opening = builder.Emit("Sigmoid", {gates.output(node.String("order").find(gate))});
-    return builder.Emit("Mul", {opening, x});
-  };
-  Value* kept = gated('f', node.input(1));
-  Value* added = gated('i', builder.Emit("Tanh", {gates.output(node.String("order").find('c'))}));
-  Value* state = builder.Emit("Add", {kept, added});
-  return {gated('o', builder.Emit("Tanh", {state})), state};
+  Emitter e(builder);
+  const Exprs gates = e.Emit("Split", {e.Use(node.input(0))},
+                             {{"axis", rank > 0 ? rank - 1 : -1}, {"num_outputs", 4}}, 4);
+  const auto gate = [&](char name) { return gates[node.String("order").find(name)]; };
+  const auto gated = [&](char name, const Expr& x) { return gate(name).Apply("Sigmoid") * x; };
+  const Expr kept = gated('f', e.Use(node.input(1)));
+  const Expr state = kept + gated('i', gate('c').Apply("Tanh"));
+  return {gated('o', state.Apply("Tanh")).value(), state.value()};
 }
 
 }  // namespace
