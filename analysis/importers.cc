@@ -64,7 +64,7 @@ void KeepBakedBatch(const Job& job, const ModelSource& open, ImportOptions& opti
   if (!declared || declared->info().ir_version != 0) return;
   // A detector lists what it finds in all images together, and its inputs may list boxes.
   const auto detects = [](const Node* node) {
-    return node->Is("NonMaxSuppression") || node->Is("RoiAlign") || node->Is("MaxRoiPool");
+    return node->IsOneOf({"NonMaxSuppression", "RoiAlign", "MaxRoiPool"});
   };
   if (std::ranges::any_of(AllNodes(declared->graph()), detects)) return;
   Batch batch;

@@ -44,6 +44,7 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
   AddDecoderOps(*ops);
+  properties::AddAxisRoles(*ops);
   properties::AddCosts(*ops);
   properties::AddElementwiseRanges(*ops);
   properties::AddFormulas(*ops);

@@ -28,10 +28,6 @@ double ScalarOf(const Value* value) {
   return tensor && tensor->size() == 1 && IsComputable(tensor->dtype()) ? tensor->DoubleAt(0) : NAN;
 }
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
-  return llvm::is_contained(ops, node.op().id);
-}
-
 // Where(x > 20, x, Softplus(x)) has no step, since its two sides agree there.
 bool GuardsSoftplus(const Node& test) {
   constexpr double kSidesAgree = 15;
@@ -55,7 +51,7 @@ ErrorGain GainAt(const Node& node, ErrorGain gain) {
   // The test that guards a division.
   if (gain == ErrorGain::kThreshold && node.Is("Equal") && ScalarOf(node.input(1)) == 0)
     return ErrorGain::kPole;
-  if (gain == ErrorGain::kSteps && IsOneOf(node, {"Cast", "CastLike"})) {
+  if (gain == ErrorGain::kSteps && node.IsOneOf({"Cast", "CastLike"})) {
     if (node.output()->dtype() == DType::kBool) return ErrorGain::kThreshold;
     return IsFloat(node.output()->dtype()) ? ErrorGain::kNone : gain;
   }
@@ -72,11 +68,11 @@ bool IsNeverNegative(const Value& value) {
 // away from zero, as in |x| + 1.
 bool CannotCancel(const Node& node) {
   constexpr double kFarFromZero = 0.1;
-  if (IsOneOf(node, {"Exp", "ReduceL1", "ReduceL2", "ReduceSumSquare", "Sigmoid", "Softmax",
-                     "Softplus"})) {
+  if (node.IsOneOf(
+          {"Exp", "ReduceL1", "ReduceL2", "ReduceSumSquare", "Sigmoid", "Softmax", "Softplus"})) {
     return true;
   }
-  if (IsOneOf(node, {"ReduceMean", "ReduceSum"})) return IsNeverNegative(*node.input(0));
+  if (node.IsOneOf({"ReduceMean", "ReduceSum"})) return IsNeverNegative(*node.input(0));
   const auto is_lifted = [&](size_t term) {
     return IsNeverNegative(*node.input(term)) && ScalarOf(node.input(1 - term)) >= kFarFromZero;
   };
@@ -88,7 +84,7 @@ bool IsLearned(const Value* operand) {
   constexpr int64_t kMostRead = 1024;
   constexpr unsigned kLeastFractions = 16;
   const Node* maker = operand->producer();
-  if (maker && IsOneOf(*maker, {"Cast", "Reshape", "Transpose"})) operand = maker->input(0);
+  if (maker && maker->IsOneOf({"Cast", "Reshape", "Transpose"})) operand = maker->input(0);
   if (!operand->constant() || !IsFloat(operand->dtype())) return false;
   const Tensor& weights = *operand->constant();
   llvm::SmallSet<double, kLeastFractions> fractions;

@@ -3,8 +3,10 @@
 // Nothing here changes a graph. GraphBuilder appends to one, and only the Rewriter edits one.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <string>
@@ -129,6 +131,9 @@ class Node {
 
   const Operator& op() const { return *op_; }
   bool Is(std::string_view op) const { return op_->id == op; }
+  bool IsOneOf(std::initializer_list<std::string_view> ops) const {
+    return std::find(ops.begin(), ops.end(), op_->id) != ops.end();
+  }
   // Whether this is a graph's `returns()` node, which is not among its `nodes()`.
   bool IsReturn() const;
   // May be empty.
@@ -140,6 +145,8 @@ class Node {
   Value* input(size_t index) const { return index < inputs_.size() ? inputs_[index] : nullptr; }
   // None is null. An optional result that the source left out is there, unnamed and unused.
   const Values& outputs() const { return outputs_; }
+  // Whether any of its results is read.
+  bool IsUsed() const { return std::ranges::any_of(outputs_, &Value::use_count); }
   Value* output(size_t index = 0) const {
     return index < outputs_.size() ? outputs_[index] : nullptr;
   }

@@ -1,6 +1,7 @@
 #include "ir/walk.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
 
 namespace tenon {
 namespace {
@@ -48,6 +49,15 @@ std::vector<Node*> AllNodes(const Graph& graph) {
 }
 
 size_t CountNodes(const Graph& graph) { return AllNodes(graph).size(); }
+
+bool AnyNested(const Node& node, const std::function<bool(const Node&)>& holds) {
+  return llvm::any_of(node.bodies(),
+                      [&](const auto& body) { return llvm::any_of(body->nodes(), holds); });
+}
+
+bool AnyWithin(const Node& node, const std::function<bool(const Node&)>& holds) {
+  return holds(node) || AnyNested(node, [&](const Node& inner) { return AnyWithin(inner, holds); });
+}
 
 Values Captures(const Node& node) {
   CaptureFinder finder;

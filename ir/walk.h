@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "ir/graph.h"
@@ -12,6 +13,11 @@ namespace tenon {
 std::vector<Node*> AllNodes(const Graph& graph);
 
 size_t CountNodes(const Graph& graph);
+
+// Whether `holds` for a node that lies directly in one of `node`'s nested graphs.
+bool AnyNested(const Node& node, const std::function<bool(const Node&)>& holds);
+// Whether `holds` for the node, or for one nested in it at any depth.
+bool AnyWithin(const Node& node, const std::function<bool(const Node&)>& holds);
 
 // The values that `node`'s nested graphs read from outside it, constants aside, once each.
 Values Captures(const Node& node);

@@ -83,6 +83,23 @@ struct RoundingRule {
   size_t first_operand = 0;
 };
 
+// How the operator treats the axes of its first operand. It tells which Transposes and Reshapes may
+// move across it, and where a batch may lie.
+enum class AxisRole : std::uint8_t {
+  kOther,
+  // As ReduceSum, with the same operands and attributes.
+  kReduces,
+  // As Softmax: it keeps the shape, mixes elements only along `axis`, and may be given another.
+  kNormalizesAxis,
+  // As ArgMax and TopK: it mixes elements only along `axis`, which the results may lack.
+  kAlongAxis,
+  // As LayerNormalization: it mixes the axes from `axis` on. Any other operands are a scale and
+  // then a bias, over those axes.
+  kNormalizesFromAxis,
+  // As Conv: the first axis is a batch, whose samples share the other operands.
+  kPerSample,
+};
+
 // An element of an elementwise operator's result, as an expression of generated GPU code. It is in
 // the operands {0} and {1}, and the attributes {2} and {3}. A third operand is combined with the
 // result of the first two. The texts are not copied.
@@ -98,6 +115,11 @@ struct PointwiseFormula {
 // Marks an operator of ops/math as one that can end a fused operator. It has vector code for the
 // CPU, and a PointwiseFormula whose only attributes are `alpha` and then `beta`.
 struct FusableActivation {};
+
+inline AxisRole AxisRoleOf(const Node& node) {
+  const auto* role = Def(node).Find<AxisRole>();
+  return role ? *role : AxisRole::kOther;
+}
 
 // As `Find`, but a standard operator that is held in another meaning than the newest answers as the
 // newest does. It suits the interfaces that are the same in every opset.

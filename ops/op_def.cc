@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/walk.h"
 #include "support/error.h"
 
 namespace tenon {
@@ -86,13 +87,9 @@ const OpDef& Def(const Node& node) {
 }
 
 bool IsDeterministic(const Node& node) {
-  if (Has(node, Trait::kRandom) || Has(node, Trait::kOpaque)) return false;
-  for (const std::unique_ptr<Graph>& body : node.bodies()) {
-    for (const Node& inner : body->nodes()) {
-      if (!IsDeterministic(inner)) return false;
-    }
-  }
-  return true;
+  return !AnyWithin(node, [](const Node& part) {
+    return Has(part, Trait::kRandom) || Has(part, Trait::kOpaque);
+  });
 }
 
 bool IsDisputed(const Node& node) {

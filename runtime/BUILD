@@ -3,6 +3,7 @@ load("//tools/bazel:defs.bzl", "tenon_library")
 
 _PUBLIC = [
     "backend.h",
+    "bound_operands.h",
     "device/device.h",
     "executor.h",
     "lowering/layout.h",
@@ -28,5 +29,8 @@ tenon_library(
     hdrs = _PUBLIC,
     implementation_deps = ["//ops/control"],
     visibility = ["//tools/bazel:above_runtime"],
-    deps = ["//rewrite"],
+    deps = [
+        "//ops/tensor",
+        "//rewrite",
+    ],
 )

@@ -158,8 +158,7 @@ Signatures::Signatures(const Model& model) {
 void Signatures::Sort(const Graph& graph, const std::vector<Node*>& all) {
   std::vector<const Node*> roots;
   for (const Node* node : all) {
-    const auto unused = [](const Value* result) { return result->use_count() == 0; };
-    if (std::all_of(node->outputs().begin(), node->outputs().end(), unused)) roots.push_back(node);
+    if (!node->IsUsed()) roots.push_back(node);
   }
   std::stable_sort(roots.begin(), roots.end(),
                    [&](const Node* a, const Node* b) { return Deep(*a) < Deep(*b); });

@@ -44,26 +44,22 @@ constexpr TellingOperand kTellingOperands[] = {
     {"NonMaxSuppression", 2, Kind::kCount},
 };
 
-bool IsAny(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::find(ops.begin(), ops.end(), node.op().id) != ops.end();
-}
-
 // Whether the node's results are made of elements of that operand.
 bool Moves(const Node& node, size_t index) {
-  if (IsAny(node, {"Concat", "Min", "Max"})) return true;
+  if (node.IsOneOf({"Concat", "Min", "Max"})) return true;
   if (node.Is("Where")) return index > 0;
   return index == 0 && (Has(node, Trait::kReshapes) ||
-                        IsAny(node, {"Cast", "CastLike", "Transpose", "Slice", "Split", "Expand",
-                                     "Tile", "Pad", "Gather", "GatherElements", "GatherND", "Abs",
-                                     "Relu", "Clip", "Floor", "Round", "ReduceMax", "ReduceMin"}));
+                        node.IsOneOf({"Cast", "CastLike", "Transpose", "Slice", "Split", "Expand",
+                                      "Tile", "Pad", "Gather", "GatherElements", "GatherND", "Abs",
+                                      "Relu", "Clip", "Floor", "Round", "ReduceMax", "ReduceMin"}));
 }
 
 // The size that the elements of that operand must stay below, if they are positions.
 std::optional<Dim> IndexEnd(const Node& node, size_t index) {
   const Value* data = node.input(0);
-  if (index == 1 && IsAny(node, {"Gather", "GatherElements", "ScatterElements"}))
+  if (index == 1 && node.IsOneOf({"Gather", "GatherElements", "ScatterElements"}))
     return data->dim(node.IntOr("axis", 0));
-  if (index == 1 && IsAny(node, {"GatherND", "ScatterND"})) {
+  if (index == 1 && node.IsOneOf({"GatherND", "ScatterND"})) {
     const int64_t first = node.IntOr("batch_dims", 0);
     const Dim depth = node.input(1)->dim(-1);
     Dim end = data->dim(first);
@@ -76,13 +72,13 @@ std::optional<Dim> IndexEnd(const Node& node, size_t index) {
     const Tensor* depth = node.input(1)->constant();
     return depth && depth->size() == 1 ? Dim(depth->IntAt(0)) : Dim();
   }
-  if (index == 1 && IsAny(node, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}))
+  if (index == 1 && node.IsOneOf({"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}))
     return data->dim(1);
   if (index == 2 && node.Is("RoiAlign")) return data->dim(0);
   if ((index == 1 && node.Is("Slice")) || (index == 0 && node.Is("Range"))) return Dim(2);
   if ((index == 3 && node.Is("Slice")) ||
       (index == 1 &&
-       (IsAny(node, {"CumSum", "Squeeze", "Unsqueeze"}) || node.op().id.starts_with("Reduce")))) {
+       (node.IsOneOf({"CumSum", "Squeeze", "Unsqueeze"}) || node.op().id.starts_with("Reduce")))) {
     return data->rank() > 0 ? Dim(data->rank()) : Dim();
   }
   return std::nullopt;
@@ -91,7 +87,7 @@ std::optional<Dim> IndexEnd(const Node& node, size_t index) {
 // The size that the elements of that operand may reach, if they are lengths along an axis.
 std::optional<Dim> LengthEnd(const Node& node, size_t index) {
   const Value* data = node.input(0);
-  if (index == 4 && IsAny(node, {"LSTM", "GRU", "RNN"})) return data->dim(node.IntOr("layout", 0));
+  if (index == 4 && node.IsOneOf({"LSTM", "GRU", "RNN"})) return data->dim(node.IntOr("layout", 0));
   if (index == 1 && node.Is("ReverseSequence")) return data->dim(node.IntOr("time_axis", 0));
   if (index == 1 && node.Is("TopK")) return data->dim(node.IntOr("axis", -1));
   return std::nullopt;
@@ -170,11 +166,11 @@ class Tracer {
     if (index == 1 && node.Is("Reshape"))
       return Note(trace.value == &input_ ? Kind::kNewShape : Kind::kCount);
 
-    if (IsAny(node, {"Cast", "CastLike"}) && node.output()->dtype() == DType::kBool) {
+    if (node.IsOneOf({"Cast", "CastLike"}) && node.output()->dtype() == DType::kBool) {
       if (index == 0) Note(Kind::kMask);
     } else if (Moves(node, index)) {
       for (const Value* result : node.outputs()) Follow(trace, result);
-    } else if (IsAny(node, {"Loop", "Scan"})) {
+    } else if (node.IsOneOf({"Loop", "Scan"})) {
       const Values& parameters = node.body("body").inputs();
       if (index < parameters.size()) Follow(trace, parameters[index]);
     } else if (node.inputs().size() == 2) {
@@ -185,8 +181,8 @@ class Tracer {
   void VisitArithmetic(const Trace& trace, const Node& node, size_t index) {
     const bool is_integer = IsInteger(trace.value->dtype());
     const bool compares =
-        IsAny(node, {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"});
-    if (!compares && !IsAny(node, {"Add", "Sub", "Mul"})) return;
+        node.IsOneOf({"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"});
+    if (!compares && !node.IsOneOf({"Add", "Sub", "Mul"})) return;
     const auto other = KnownRange(node.input(1 - index));
     if (!other) {
       if (is_integer && node.Is("Add")) Follow(trace, node.output());
@@ -198,7 +194,7 @@ class Tracer {
       const auto landmark = static_cast<int64_t>((low - trace.low) / trace.scale);
       role_.landmarks.push_back(landmark);
       // The nearest number that gives the other answer.
-      const bool above = IsAny(node, {"Greater", "LessOrEqual"}) == (index == 0);
+      const bool above = node.IsOneOf({"Greater", "LessOrEqual"}) == (index == 0);
       if (!node.Is("Equal")) role_.landmarks.push_back(above ? landmark + 1 : landmark - 1);
     } else if (node.Is("Sub") && index == 1) {
       if (low == 1 && high == 1 && BecomesBias(*node.output())) Note(Kind::kMask);

@@ -45,7 +45,7 @@ void ChooseLayouts(PassContext& context) {
   const std::shared_ptr<const Backend> backend = MakeCpuBackend();
   ReorderInserter reorders(context.rewriter());
   context.rewriter().ForEachNode([&](Node& node) {
-    if (!node.output() || node.Is("tenon.Reorder") || node.Is("Shape") || node.Is("Size")) return;
+    if (!node.output() || node.IsOneOf({"tenon.Reorder", "Shape", "Size"})) return;
     const bool arrives = ArrivesChannelsLast(node);
     const Layout hint =
         arrives || TurnsImageForKernel(*backend, node) ? Layout::kChannelsLast : Layout::kPlain;

@@ -17,7 +17,7 @@ namespace {
 constexpr Layout kLast = Layout::kChannelsLast;
 
 bool IsConvolution(const Node& node) {
-  return node.Is("Conv") || node.Is("tenon.FusedConv") || node.Is("ConvTranspose");
+  return node.IsOneOf({"Conv", "tenon.FusedConv", "ConvTranspose"});
 }
 
 bool IsWanted(const Node& node) {

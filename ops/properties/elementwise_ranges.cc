@@ -18,13 +18,6 @@ Interval Smaller(const Interval& a, const Interval& b) { return -Larger(-a, -b);
 
 Interval Plus(const Interval& a, const Interval& b) { return a + b; }
 
-template <Interval (*kCombine)(const Interval&, const Interval&)>
-Interval Fold(const OperandRanges& in) {
-  Interval result = in[0];
-  for (size_t i = 1; i < in.node.inputs().size(); ++i) result = kCombine(result, in[i]);
-  return result;
-}
-
 double Sign(double x) { return x == 0 ? 0 : std::copysign(1.0, x); }
 
 Interval Sine(const Interval& x) {

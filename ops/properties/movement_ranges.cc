@@ -5,12 +5,6 @@
 namespace tenon::properties {
 namespace {
 
-Interval HullOfAll(const OperandRanges& in) {
-  Interval hull = in[0];
-  for (size_t i = 1; i < in.node.inputs().size(); ++i) hull = Hull(hull, in[i]);
-  return hull;
-}
-
 // A position among `count` things.
 Interval IndexInto(const Dim& count) {
   return {0, std::max(0.0, static_cast<double>(count.UpperBound()) - 1)};
@@ -33,7 +27,7 @@ void AddMovementRanges(OpRegistry& ops) {
   Give(ops, "ArgMax ArgMin", RangeRule{[](const OperandRanges& in) {
          return IndexInto(in.node.input(0)->dim(in.node.Int("axis")));
        }});
-  Give(ops, "Concat", RangeRule{HullOfAll});
+  Give(ops, "Concat", RangeRule{Fold<Hull>});
   Give(ops, "ConstantOfShape", RangeRule{[](const OperandRanges& in) {
          return Interval::Of(in.node.Attr("value").AsTensor());
        }});

@@ -7,6 +7,7 @@
 
 namespace tenon::properties {
 
+void AddAxisRoles(OpRegistry& ops);
 void AddCosts(OpRegistry& ops);
 void AddElementwiseRanges(OpRegistry& ops);
 void AddFormulas(OpRegistry& ops);
@@ -15,6 +16,14 @@ void AddLayerRanges(OpRegistry& ops);
 // Operators that move, select or make up elements.
 void AddMovementRanges(OpRegistry& ops);
 void AddPrecision(OpRegistry& ops);
+
+// Combines the ranges of all operands, from the first on.
+template <Interval (*kCombine)(const Interval&, const Interval&)>
+Interval Fold(const OperandRanges& in) {
+  Interval result = in[0];
+  for (size_t i = 1; i < in.node.inputs().size(); ++i) result = kCombine(result, in[i]);
+  return result;
+}
 
 // `ids` are separated by spaces.
 template <typename Interface>

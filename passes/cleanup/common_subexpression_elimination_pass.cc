@@ -123,7 +123,7 @@ class Merger {
       // An unknown operator may not let its graphs read values from outside.
       for (const std::unique_ptr<Graph>& body : node->bodies())
         Visit(*body, !Has(*node, Trait::kOpaque));
-      if (IsUsed(*node)) Merge(*node);
+      if (node->IsUsed()) Merge(*node);
     }
     scopes_.pop_back();
     if (!sees_outer) hidden.swap(scopes_);

@@ -44,7 +44,7 @@ Rule NegatedCondition() {
   Rule rule("negated_condition", Numerics::kExact);
   const Var condition = rule.Value("condition");
   rule.Root("If", {rule.Shared(rule.Node("Not", {condition}))});
-  rule.Where([](const Match& m) { return IsUsed(m.root()); });
+  rule.Where([](const Match& m) { return m.root().IsUsed(); });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     return RebuildIf(rw, m.root(), m[condition], /*swapped=*/true);
   });

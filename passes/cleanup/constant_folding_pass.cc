@@ -82,7 +82,7 @@ class Folder {
 
   // Whether the node could be folded if its operands were constants.
   bool MayFold(const Node& node, bool remark) {
-    if (given_up_.contains(&node) || !IsUsed(node) || !Captures(node).empty()) return false;
+    if (given_up_.contains(&node) || !node.IsUsed() || !Captures(node).empty()) return false;
     const auto require = [&](const char* condition, bool holds, const char* reason) {
       if (holds || !remark) return holds;
       given_up_.insert(&node);

@@ -2,6 +2,7 @@
 // effect that only its runtime knows, so it stays.
 #include <algorithm>
 
+#include "ir/walk.h"
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
 #include "passes/cleanup/rebuild_if.h"
@@ -17,7 +18,7 @@ bool HasEffects(const Node& node) {
 // Returns the If that has only those of `node`'s results that are read.
 Node& WithoutUnusedResults(Node& node, Rewriter& rewriter) {
   const auto unused = [](const Value* result) { return result->use_count() == 0; };
-  if (!IsUsed(node) || std::none_of(node.outputs().begin(), node.outputs().end(), unused))
+  if (!node.IsUsed() || std::none_of(node.outputs().begin(), node.outputs().end(), unused))
     return node;
   Node* rebuilt = &node;
   rewriter.Replace(node, [&] {
@@ -35,7 +36,7 @@ void Sweep(const Graph& graph, Rewriter& rewriter) {
   for (Node* node : nodes) {
     if (node->erased()) continue;
     // A rewrite erases its anchor if that is unused, and all that only it read.
-    if (!IsUsed(*node) && !HasEffects(*node) && rewriter.Rewrite(*node, [] {})) continue;
+    if (!node->IsUsed() && !HasEffects(*node) && rewriter.Rewrite(*node, [] {})) continue;
     if (node->Is("If")) node = &WithoutUnusedResults(*node, rewriter);
     for (const std::unique_ptr<Graph>& body : node->bodies()) Sweep(*body, rewriter);
   }

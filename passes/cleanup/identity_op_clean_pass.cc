@@ -11,10 +11,15 @@ namespace tenon {
 namespace cleanup {
 namespace {
 
-Rule NoOp() {
-  Rule rule("no_op", Numerics::kExact);
+// A sum of one term adds it to 0.
+Rule NoOp(bool sums) {
+  Rule rule("no_op", sums ? Numerics::kReassociates : Numerics::kExact);
   const Var x = rule.Value("x");
-  rule.Root(PossibleNoOps(), {x, rule.Rest()});
+  std::vector<std::string> ops = PossibleNoOps();
+  std::erase_if(ops, [=](const std::string& op) {
+    return sums != (op == "ReduceSum" || op == "ReduceMean" || op.ends_with("AveragePool"));
+  });
+  rule.Root(std::move(ops), {x, rule.Rest()});
   rule.Where([](const Match& m) { return ReturnsItsOperand(m.root()); });
   rule.Replace([=](const Match& m, Rewriter&) { return m[x]; });
   return rule;
@@ -85,7 +90,7 @@ Values NeededOperands(const Match& m) {
   const auto drop_if = [&](size_t index, const Dim& fill) {
     if (WholeFill(node.input(index)) == fill) operands[index] = nullptr;
   };
-  if (!IsOneOf(node, {"RNN", "GRU", "LSTM"})) {
+  if (!node.IsOneOf({"RNN", "GRU", "LSTM"})) {
     drop_if(2, 0);
     return operands;
   }
@@ -124,8 +129,9 @@ Rule UnusedLastResult() {
 Rules IdentityRules() {
   return {DropIdentity(),
           DropDropout(),
-          NoOp(),
+          NoOp(/*sums=*/false),
           NeutralOperand({"Add", "Sub", "Or", "Xor"}, 0),
+          NoOp(/*sums=*/true),
           NeutralOperand({"Mul", "Div", "Pow", "And"}, 1),
           KnownChoice(/*takes_first=*/true),
           KnownChoice(/*takes_first=*/false),

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 
+#include "ir/walk.h"
 #include "rewrite/conditions.h"
 
 namespace tenon::cleanup {
@@ -36,34 +37,15 @@ Dim WholeFillWithin(const Value& value, int depth) {
     return fill == 0 || fill == 1 || IsIndexType(value.dtype()) ? fill : Dim();
   }
   const bool moves = Has(*node, Trait::kReshapes) ||
-                     IsOneOf(*node, {"Expand", "Gather", "Slice", "Split", "Tile", "Transpose"});
+                     node->IsOneOf({"Expand", "Gather", "Slice", "Split", "Tile", "Transpose"});
   return moves ? WholeFillWithin(*node->input(0), depth - 1) : Dim();
 }
 
 }  // namespace
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::find(ops.begin(), ops.end(), node.op().id) != ops.end();
-}
-
 bool IsListed(const Node& node, const std::vector<std::string>& ops) {
   return std::any_of(ops.begin(), ops.end(),
                      [&](const std::string& op) { return node.Is(op) || node.op().name == op; });
-}
-
-bool IsUsed(const Node& node) {
-  return std::any_of(node.outputs().begin(), node.outputs().end(),
-                     [](const Value* result) { return result->use_count() > 0; });
-}
-
-bool AnyWithin(const Node& node, const std::function<bool(const Node&)>& holds) {
-  if (holds(node)) return true;
-  for (const std::unique_ptr<Graph>& body : node.bodies()) {
-    for (const Node& inner : body->nodes()) {
-      if (AnyWithin(inner, holds)) return true;
-    }
-  }
-  return false;
 }
 
 bool MustRun(const Node& node) {

@@ -1,8 +1,6 @@
 // Questions about nodes and values that several clean-up passes ask.
 #pragma once
 
-#include <functional>
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -10,16 +8,8 @@
 
 namespace tenon::cleanup {
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops);
-
 // Whether an option's list has the node's operator, with or without its domain.
 bool IsListed(const Node& node, const std::vector<std::string>& ops);
-
-// Whether any of its results is read.
-bool IsUsed(const Node& node);
-
-// Whether `holds` for the node or for one nested in it.
-bool AnyWithin(const Node& node, const std::function<bool(const Node&)>& holds);
 
 // Whether no run of it can stand in for another: it is, or it holds, a random, quantising or
 // unknown operator.

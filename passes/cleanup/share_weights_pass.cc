@@ -35,7 +35,7 @@ Verdict HasNoFoldableReader(const Value& constant) {
   if (constant.constant()->byte_size() <= kSmallBytes) return true;
   for (const Use& use : constant.uses()) {
     const Node& reader = use.user();
-    const bool moves = Has(reader, Trait::kReshapes) || IsOneOf(reader, {"Cast", "Transpose"});
+    const bool moves = Has(reader, Trait::kReshapes) || reader.IsOneOf({"Cast", "Transpose"});
     if (moves && HasOnlyConstantOperands(reader)) {
       return Verdict::No(Format("{} may have a twin, but {} can still be folded",
                                 Describe(constant), Describe(reader)));

@@ -8,13 +8,6 @@
 
 namespace tenon::movement {
 
-const OpNames& ReducingOps() {
-  static const OpNames kOps = {"ReduceL1",  "ReduceL2",       "ReduceLogSum", "ReduceLogSumExp",
-                               "ReduceMax", "ReduceMean",     "ReduceMin",    "ReduceProd",
-                               "ReduceSum", "ReduceSumSquare"};
-  return kOps;
-}
-
 std::optional<Ints> ReducedAxesOf(const Node& reduce) {
   const int64_t rank = reduce.input(0)->rank();
   const std::optional<Ints> listed = reduce.input(1) ? KnownNumbers(reduce.input(1)) : Ints();

@@ -10,9 +10,7 @@
 
 namespace tenon::movement {
 
-// The Reduce* operators.
-const OpNames& ReducingOps();
-// Ascending; empty if they are not known.
+// Of a node whose AxisRole is kReduces. Ascending; empty if they are not known.
 std::optional<Ints> ReducedAxesOf(const Node& reduce);
 
 // The node's `axis` in [0, rank) of its first operand; empty if that has no such axis for sure.

@@ -73,9 +73,7 @@ class Supposition {
       return false;
     } catch (const Error& error) {
       // A runtime need not run a node that nothing reads.
-      return error.category() == ErrorCategory::kInvalidArgument &&
-             std::any_of(node.outputs().begin(), node.outputs().end(),
-                         [](const Value* result) { return result->use_count() > 0; });
+      return error.category() == ErrorCategory::kInvalidArgument && node.IsUsed();
     }
   }
 

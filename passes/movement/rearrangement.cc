@@ -77,7 +77,7 @@ std::optional<Ints> WithUnitAxesPlaced(const Ints& model, const Dims& from, cons
 OpNames ReshapingOps() { return {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}; }
 
 bool IsReshaping(const Node& node) {
-  return node.Is("Reshape") || node.Is("Flatten") || node.Is("Squeeze") || node.Is("Unsqueeze");
+  return node.IsOneOf({"Reshape", "Flatten", "Squeeze", "Unsqueeze"});
 }
 
 bool IsRearranging(const Node& node) { return node.Is("Transpose") || IsReshaping(node); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/interfaces.h"
 #include "ops/tensor/slicing.h"
 #include "passes/movement/axis_operators.h"
 
@@ -191,18 +192,17 @@ Form RowNormalization(const Node& node, const AxisMap& map) {
 
 Form FormOf(const Node& node, const AxisMap& map, const PassContext& context) {
   if (Has(node, Trait::kElementwise)) return Elementwise(node);
-  const bool reduces = ReducingOps().Accepts(node.op());
+  const AxisRole role = AxisRoleOf(node);
+  const bool reduces = role == AxisRole::kReduces;
   if (node.input(0)->rank() != map.old_rank()) return reduces ? KeepingAxes(node, map) : Form();
   if (node.Is("Concat") || node.Is("Split")) return ConcatOrSplit(node, map);
-  if (node.Is("Softmax") || node.Is("LogSoftmax")) return Softmax(node, map, context);
+  if (role == AxisRole::kNormalizesAxis) return Softmax(node, map, context);
   if (reduces) return Reduction(node, map);
   if (node.Is("Gather")) return Gather(node, map);
   if (node.Is("Slice")) return Slice(node, map);
   if (node.Is("Pad")) return Pad(node, map);
   if (node.Is("MatMul") || node.Is("Gemm")) return ProductWithWeight(node, map, context);
-  if (node.Is("LayerNormalization") || node.Is("RMSNormalization")) {
-    return RowNormalization(node, map);
-  }
+  if (role == AxisRole::kNormalizesFromAxis) return RowNormalization(node, map);
   return std::nullopt;
 }
 

@@ -88,7 +88,10 @@ bool TogglesKeptAxes(const Node& reduce, const Node& root) {
 
 Rule ReshapeOfReduction() {
   Rule rule("reshape_of_reduction", Numerics::kExact);
-  const NodeVar reduce = rule.Node(ReducingOps(), {rule.Rest()});
+  const NodeVar reduce =
+      rule.Node({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
+                 "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum", "ReduceSumSquare"},
+                {rule.Rest()});
   rule.Root(ReshapingOps(), {reduce, rule.Rest()});
   rule.Where([=](const Match& m) { return TogglesKeptAxes(m.node(reduce), m.root()); });
   rule.Replace([=](const Match& m, Rewriter& rw) -> Rule::Results {

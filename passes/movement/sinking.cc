@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "ir/walk.h"
+#include "ops/interfaces.h"
 #include "ops/tensor/reshaping.h"
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/chains.h"
@@ -53,7 +54,7 @@ bool MayGain(const Node& member, const Relayout& form, const Node& seed) {
       if (is_another(&use.user())) return true;
     }
   }
-  return ReducingOps().Accepts(member.op()) || member.Is("Gather") || member.Is("Slice");
+  return AxisRoleOf(member) == AxisRole::kReduces || member.IsOneOf({"Gather", "Slice"});
 }
 
 class Sweep {
@@ -129,8 +130,7 @@ class Sweep {
         continue;
       }
       // Converting a node that nothing reads would replace nothing, and be tried again for ever.
-      const auto is_read = [](const Value* result) { return result->use_count() > 0; };
-      if (std::none_of(node->outputs().begin(), node->outputs().end(), is_read)) continue;
+      if (!node->IsUsed()) continue;
       int& tries = tries_[node];
       if (tries == kMaxTriesPerNode || region.Contains(*node)) continue;
       ++tries;

@@ -37,7 +37,7 @@ void FuseDecoder(PassContext& context) {
   // Attention with no cell beside it is left for multihead_matmul_fuse_pass.
   llvm::DenseSet<const Graph*> with_cell;
   for (const Node* node : AllNodes(context.model().graph())) {
-    if (node->Is("LSTM") || node->Is("GRU") || node->Is("tenon.LstmCell")) {
+    if (node->IsOneOf({"LSTM", "GRU", "tenon.LstmCell"})) {
       with_cell.insert(&node->graph());
     }
   }

@@ -55,7 +55,7 @@ bool TypesProveSuccess(const Node& node, const Type& result) {
            a.dim(node.IntOr("transA", 0) ? 0 : -1) == b.dim(node.IntOr("transB", 0) ? 1 : 0) &&
            (!node.input(2) || broadcasts(*node.input(2)));
   }
-  if (node.Is("Transpose") || node.Is("Flatten") || node.Is("Shape")) return true;
+  if (node.IsOneOf({"Transpose", "Flatten", "Shape"})) return true;
   if (node.Is("Concat")) {
     return all_operands([](const Value& x) { return x.type().FixedShape().has_value(); });
   }

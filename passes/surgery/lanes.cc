@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
+#include "ops/interfaces.h"
 #include "ops/math/einsum_equation.h"
 #include "ops/math/reduce_ops.h"
-#include "ops/op_def.h"
 #include "ops/tensor/reshaping.h"
 #include "ops/tensor/slicing.h"
 
@@ -257,34 +257,10 @@ Lanes Quantize(const Node& node) {
   return Except(node, node.input(1)->type().ElementCount() == 1 ? Ints() : Ints{AxisOf(node)});
 }
 
-const std::map<std::string, Rule, std::less<>>& Statistics() {
-  static const auto kRules = [] {
-    std::map<std::string, Rule, std::less<>> rules;
-    for (const char* op :
-         {"L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"}) {
-      rules[std::string("Reduce") + op] = Reduce;
-    }
-    for (const char* op :
-         {"ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "LpNormalization", "Softmax", "TopK"}) {
-      rules[op] = [](const Node& node) { return Except(node, {AxisOf(node)}); };
-    }
-    rules["CumSum"] = rules["CumProd"] = Accumulate;
-    rules["LayerNormalization"] =
-        rules["RMSNormalization"] = [](const Node& node) { return Before(node, AxisOf(node)); };
-    return rules;
-  }();
-  return kRules;
-}
-
 const std::map<std::string, Rule, std::less<>>& Rules() {
   static const auto kRules = [] {
-    auto rules = Statistics();
-    for (const char* op : {"AveragePool", "BatchNormalization", "Col2Im", "Conv", "ConvInteger",
-                           "ConvTranspose", "DepthToSpace", "GlobalAveragePool", "GlobalLpPool",
-                           "GlobalMaxPool", "GroupNormalization", "InstanceNormalization", "LpPool",
-                           "LRN", "MaxPool", "QLinearConv", "SpaceToDepth", "STFT", "DFT"}) {
-      rules[op] = FirstAxisOf({0});
-    }
+    std::map<std::string, Rule, std::less<>> rules;
+    rules["CumSum"] = rules["CumProd"] = Accumulate;
     rules["GridSample"] = FirstAxisOf({0, 1});
     rules["DeformConv"] = FirstAxisOf({0, 2, 4});
     rules["Attention"] = [](const Node& node) {
@@ -341,11 +317,21 @@ std::vector<Lane> LanesOf(const Node& node) {
       std::ranges::any_of(node.inputs(), lacks_rank) || lacks_rank(node.output())) {
     return {};
   }
+  const AxisRole role = AxisRoleOf(node);
+  if (role == AxisRole::kReduces) return Reduce(node);
+  if (role == AxisRole::kNormalizesFromAxis) return Before(node, AxisOf(node));
+  if (role == AxisRole::kPerSample) return FirstAxisOf({0})(node);
+  if (role == AxisRole::kNormalizesAxis || role == AxisRole::kAlongAxis)
+    return Except(node, {AxisOf(node)});
   if (const auto rule = Rules().find(node.op().id); rule != Rules().end())
     return rule->second(node);
   return Has(node, Trait::kElementwise) ? Broadcasting(node, node.inputs().size()) : Lanes();
 }
 
-bool Aggregates(const Node& node) { return Statistics().contains(node.op().id); }
+bool Aggregates(const Node& node) {
+  const AxisRole role = AxisRoleOf(node);
+  return role == AxisRole::kOther ? node.IsOneOf({"CumProd", "CumSum"})
+                                  : role != AxisRole::kPerSample;
+}
 
 }  // namespace tenon::surgery

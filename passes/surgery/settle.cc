@@ -39,7 +39,7 @@ std::optional<Tensor> Folded(const Node& node, const Evaluator& evaluator) {
 }
 
 void Settle(Rewriter& rewriter, Node& node, const Evaluator& evaluator) {
-  if (std::ranges::all_of(node.outputs(), [](const Value* v) { return v->use_count() == 0; })) {
+  if (!node.IsUsed()) {
     if (node.output()) rewriter.Rewrite(node, [] {});
   } else if (const std::optional<Tensor> value = Folded(node, evaluator)) {
     rewriter.Replace(node, [&] { return Values{rewriter.Constant(*value)}; });

@@ -31,9 +31,8 @@ struct Chain {
 
 std::vector<size_t> PlacesForScores(const Node& node) {
   const bool binary = node.inputs().size() == 2;
-  if (binary && (node.Is("Add") || node.Is("Mul") || node.Is("Max") || node.Is("Min")))
-    return {0, 1};
-  if (node.Is("Sub") || node.Is("Div") || node.Is("Tanh") || node.Is("Reshape")) return {0};
+  if (binary && node.IsOneOf({"Add", "Mul", "Max", "Min"})) return {0, 1};
+  if (node.IsOneOf({"Sub", "Div", "Tanh", "Reshape"})) return {0};
   return node.Is("Where") ? std::vector<size_t>{1, 2} : std::vector<size_t>{};
 }
 

@@ -221,8 +221,8 @@ class View {
 }  // namespace
 
 bool MovesElements(const Node& node) {
-  return Has(node, Trait::kReshapes) || node.Is("Transpose") || node.Is("Slice") ||
-         node.Is("Split") || node.Is("Gather") || node.Is("Expand") || node.Is("Tile");
+  return Has(node, Trait::kReshapes) ||
+         node.IsOneOf({"Transpose", "Slice", "Split", "Gather", "Expand", "Tile"});
 }
 
 Value* PeelScale(const Node& node, double& scale) {

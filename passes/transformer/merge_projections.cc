@@ -46,9 +46,9 @@ std::optional<Projection> ProjectionBehind(Value* value) {
   for (int distance = 0; distance < kFarthest && value && value->producer(); ++distance) {
     if (std::optional<Projection> projection = AsProjection(value)) return projection;
     const Node& node = *value->producer();
-    const bool passes_on = MovesElements(node) || node.Is("tenon.Rotary") ||
-                           node.Is("RotaryEmbedding") || node.Is("RMSNormalization") ||
-                           node.Is("LayerNormalization");
+    const bool passes_on =
+        MovesElements(node) ||
+        node.IsOneOf({"tenon.Rotary", "RotaryEmbedding", "RMSNormalization", "LayerNormalization"});
     double scale = 1;
     value = passes_on           ? node.input(0)
             : node.Is("Concat") ? node.inputs().back()

@@ -27,8 +27,8 @@ constexpr int kMaxFormulaDepth = 5;
 const Node* FormulaCore(const Value& value, int depth) {
   const Node* node = value.producer();
   if (!node || depth == 0) return nullptr;
-  if (node->Is("Erf") || node->Is("Tanh") || node->Is("Sqrt")) return node;
-  if (!OpNames({"Add", "Cast", "Div", "Mul", "Reciprocal"}).Accepts(node->op())) return nullptr;
+  if (node->IsOneOf({"Erf", "Tanh", "Sqrt"})) return node;
+  if (!node->IsOneOf({"Add", "Cast", "Div", "Mul", "Reciprocal"})) return nullptr;
   for (const Value* input : node->inputs()) {
     if (const Node* core = FormulaCore(*input, depth - 1)) return core;
   }

@@ -68,8 +68,7 @@ double Floor(const Value& x, int depth = kMaxBoundDepth) {
       IsInteger(x.dtype()) ? Lowest(x.dtype()) : -std::numeric_limits<double>::infinity();
   const Node* node = x.producer();
   if (!node || depth == 0) return lowest;
-  if (OpNames({"Abs", "Exp", "HardSigmoid", "Relu", "Sigmoid", "Softmax", "Softplus"})
-          .Accepts(node->op())) {
+  if (node->IsOneOf({"Abs", "Exp", "HardSigmoid", "Relu", "Sigmoid", "Softmax", "Softplus"})) {
     return IsFloat(x.dtype()) || node->Is("Relu") ? 0 : lowest;
   }
   if (node->Is("Clip")) {

@@ -49,11 +49,6 @@ void ExpectNodes(const Model& model, const std::vector<std::string>& wanted) {
   }
 }
 
-bool AnyNested(const Node& node, const std::function<bool(const Node&)>& holds) {
-  return llvm::any_of(node.bodies(),
-                      [&](const auto& body) { return llvm::any_of(body->nodes(), holds); });
-}
-
 bool IsPinned(const Node& node, const llvm::StringSet<>& pins) {
   const auto is_pin = [&](const std::string& name) { return pins.contains(name); };
   return is_pin(node.source_name()) || llvm::any_of(node.origins(), is_pin) ||

@@ -10,6 +10,7 @@
 #include "eval/indexing.h"
 #include "ops/tensor/reshaping.h"
 #include "ops/tensor/slicing.h"
+#include "runtime/bound_operands.h"
 #include "runtime/lowering/layout.h"
 #include "support/make_error.h"
 

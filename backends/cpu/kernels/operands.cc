@@ -41,16 +41,6 @@ const float* PackedOperand::Address(const Buffers& buffers) const {
   return pack_ ? scratch_.In(buffers) : packed_.data<float>();
 }
 
-BoundOperands::BoundOperands(const KernelRequest& request)
-    : node_(request.node), types_(request.inputs.size()), operands_(request.inputs.size()) {
-  for (size_t index = 0; index < types_.size(); ++index) {
-    const TensorSpec& input = request.inputs[index];
-    if (!input.present()) continue;
-    types_[index] = Type::OfTensor(input.dtype, ToDims(input.shape));
-    operands_[index] = {&types_[index], input.contents.defined() ? &input.contents : nullptr};
-  }
-}
-
 Ints Numbers(const Dims& dims) { return ToNumbers(dims).value(); }
 
 View DenseView(const Ints& shape, DType dtype) {

@@ -56,18 +56,6 @@ class PackedOperand {
   ScratchPlan::Part scratch_;
 };
 
-// A request's operands, for the functions of ops/ that work out an operator's meaning.
-class BoundOperands {
- public:
-  explicit BoundOperands(const KernelRequest& request);
-  OperandView view() const { return {node_, operands_}; }
-
- private:
-  const Node& node_;
-  std::vector<Type> types_;
-  std::vector<Operand> operands_;
-};
-
 // For sizes that are bound.
 Ints Numbers(const Dims& dims);
 

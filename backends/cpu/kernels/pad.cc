@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "ops/tensor/slicing.h"
+#include "runtime/bound_operands.h"
 #include "runtime/lowering/layout.h"
 #include "support/make_error.h"
 

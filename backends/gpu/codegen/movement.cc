@@ -7,6 +7,7 @@
 #include "backends/gpu/codegen/sweep.h"
 #include "ops/tensor/reshaping.h"
 #include "ops/tensor/slicing.h"
+#include "runtime/bound_operands.h"
 
 namespace tenon::gpu {
 namespace {
@@ -15,20 +16,6 @@ using IndexMap = std::function<Indices(const KernelRequest&, const Indices&)>;
 
 // Each coordinate repeats the position's text, so a chain of reshapes would multiply its length.
 constexpr size_t kMaxPositionText = 160;
-
-// The request's operands as a type rule would see them.
-template <typename Resolve>
-auto Resolved(const KernelRequest& request, Resolve resolve) {
-  std::vector<Type> types(request.inputs.size());
-  std::vector<Operand> operands(types.size());
-  for (size_t index = 0; index < types.size(); ++index) {
-    const TensorSpec& input = request.inputs[index];
-    if (!input.present()) continue;
-    types[index] = Type::OfTensor(input.dtype, ToDims(input.shape));
-    operands[index] = {&types[index], input.contents.defined() ? &input.contents : nullptr};
-  }
-  return resolve(OperandView(request.node, operands)).value();
-}
 
 Recipe Moving(IndexMap source, Reach reach, std::vector<size_t> known_inputs = {}) {
   return {.element = OneResult([source = std::move(source)](const Site& site, const Indices& at) {
@@ -113,7 +100,7 @@ Indices IntoSpace(const KernelRequest& request, const Indices& at) {
 }
 
 Indices SliceSource(const KernelRequest& request, Indices at) {
-  const std::vector<AxisSlice> slices = Resolved(request, ResolveSlice);
+  const std::vector<AxisSlice> slices = ResolveSlice(BoundOperands(request).view()).value();
   for (size_t axis = 0; axis < at.size(); ++axis) {
     at[axis] = at[axis] * slices[axis].step.number() + slices[axis].start.number();
   }
@@ -191,7 +178,7 @@ Index PaddedSource(KernelWriter& writer, const std::string& mode, const Index& p
 }
 
 std::string Pad(const Site& site, const Indices& at) {
-  const PadAmounts amounts = Resolved(site.request, ResolvePad);
+  const PadAmounts amounts = ResolvePad(BoundOperands(site.request).view()).value();
   const std::string& mode = site.node().String("mode");
   Indices from = at;
   std::string inside;

@@ -100,7 +100,7 @@ Offers Libraries::OffersFor(const KernelRequest& request) {
   Offers offers;
   const Node& node = request.node;
   if (std::ranges::any_of(request.inputs, IsEmpty)) return offers;
-  if (node.Is("MatMul") || node.Is("Gemm") || node.Is("tenon.FullyConnected")) {
+  if (node.IsOneOf({"MatMul", "Gemm", "tenon.FullyConnected"})) {
     OfferProduct(ReadProduct(request), offers);
   } else if (node.Is("Conv") || node.Is("tenon.FusedConv")) {
     OfferConvolution(request, offers);

@@ -111,7 +111,7 @@ KernelSource Epilogue(const ProductProblem& problem, const KernelRequest& reques
 std::optional<Kernel> ClBlastProduct(const KernelRequest& request, GpuDevice& device,
                                      std::shared_ptr<const Context> context) {
   const Node& node = request.node;
-  if (!node.Is("MatMul") && !node.Is("Gemm") && !node.Is("tenon.FullyConnected")) return {};
+  if (!node.IsOneOf({"MatMul", "Gemm", "tenon.FullyConnected"})) return {};
   const ProductProblem problem = ReadProduct(request);
   const int64_t side = std::min({problem.rows, problem.columns, problem.depth});
   if (problem.dtype != DType::kFloat32 || problem.batch.size() > 1 || side == 0) return {};

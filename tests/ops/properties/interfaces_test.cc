@@ -76,6 +76,9 @@ TEST_CASE("an operator that keeps an older meaning has the role of the newest, b
   const auto* role = FindInAnyOpset<PrecisionRole>(node);
   CHECK((role && *role == PrecisionRole::kBounds));
   CHECK(Def(node).Find<RangeRule>() == nullptr);
+  // It flattens the axes from `axis` on, so no Transpose may cross it as it does the newest.
+  CHECK((AxisRoleOf(node) == AxisRole::kOther));
+  CHECK((AxisRoleOf(*builder.Emit("Softmax", {x})->producer()) == AxisRole::kNormalizesAxis));
 }
 
 }  // namespace
