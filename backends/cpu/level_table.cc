@@ -1,6 +1,5 @@
 #include "backends/cpu/level_table.h"
 
-#include <algorithm>
 #include <map>
 #include <numeric>
 #include <vector>

@@ -6,7 +6,6 @@
 #include <limits>
 #include <list>
 #include <memory>
-#include <utility>
 
 #include "formats/onnx/downgrade.h"
 #include "formats/onnx/held_over.h"

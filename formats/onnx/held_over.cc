@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <utility>
 
 #include "formats/onnx/retired.h"
 #include "formats/onnx/same_padding.h"

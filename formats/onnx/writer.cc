@@ -5,7 +5,6 @@
 #include <llvm/Support/MathExtras.h>
 
 #include <set>
-#include <utility>
 
 #include "formats/onnx/codec.h"
 #include "formats/onnx/graph_reader.h"

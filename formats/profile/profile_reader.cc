@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "formats/onnx/opsets.h"
 #include "formats/profile/load_profile.h"

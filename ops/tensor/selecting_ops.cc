@@ -1,6 +1,4 @@
 // Operators whose results' sizes depend on the contents of a tensor.
-#include <algorithm>
-#include <utility>
 
 #include "ops/tensor/families.h"
 #include "ops/tensor/rule_parts.h"

@@ -1,7 +1,6 @@
 // The type rule and the decomposition of tenon.MultiHeadAttention.
 
 #include <algorithm>
-#include <optional>
 #include <string>
 
 #include "ops/graph_builder.h"

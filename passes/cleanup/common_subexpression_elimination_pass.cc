@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <utility>
 
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"

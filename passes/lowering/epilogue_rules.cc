@@ -1,7 +1,6 @@
 #include "passes/lowering/epilogue_rules.h"
 
 #include <algorithm>
-#include <optional>
 
 #include "ops/fused/activation.h"
 #include "rewrite/conditions.h"

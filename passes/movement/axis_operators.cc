@@ -1,7 +1,5 @@
 #include "passes/movement/axis_operators.h"
 
-#include <algorithm>
-
 #include "ops/math/reduce_ops.h"
 #include "ops/tensor/slicing.h"
 #include "rewrite/conditions.h"

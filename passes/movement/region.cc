@@ -4,7 +4,6 @@
 #include <llvm/ADT/MapVector.h>
 
 #include <algorithm>
-#include <tuple>
 
 #include "ir/walk.h"
 #include "passes/movement/chains.h"

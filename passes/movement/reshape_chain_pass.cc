@@ -1,7 +1,6 @@
 // Reshape, Flatten, Squeeze and Unsqueeze keep the elements in order, as does a Transpose that
 // moves only axes of size 1, so a run of them is decided by its first and last shapes. A reduction
 // can keep or drop its axes itself.
-#include <algorithm>
 
 #include "passes/movement/axis_operators.h"
 #include "passes/movement/chains.h"

@@ -1,7 +1,6 @@
 // `x[..., a:b] = u` is exported as a ScatterND whose constant indices list one span of an axis in
 // order. The result is u within the span and x outside it, so a read of either part need not wait
 // for the copy, and writes that cover the axis between them are a Concat.
-#include <algorithm>
 #include <map>
 
 #include "eval/evaluator.h"

@@ -2,7 +2,6 @@
 // narrow them. Inputs and outputs, those of nested graphs too, keep their types.
 #include <llvm/ADT/STLExtras.h>
 
-#include <optional>
 #include <set>
 #include <utility>
 

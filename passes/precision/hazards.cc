@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "ops/op_def.h"
 #include "passes/precision/roles.h"

@@ -1,6 +1,5 @@
 // Exporters compute shapes at run time, call functions and branch on sizes, even in a model whose
 // sizes are all fixed. Working that out lets every tensor's shape be seen.
-#include <algorithm>
 
 #include "passes/surgery/lanes.h"
 #include "passes/surgery/steps.h"

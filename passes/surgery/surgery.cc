@@ -1,6 +1,5 @@
 #include "passes/surgery/surgery.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

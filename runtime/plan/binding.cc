@@ -1,7 +1,6 @@
 #include "runtime/plan/binding.h"
 
 #include <algorithm>
-#include <cstring>
 #include <optional>
 #include <utility>
 

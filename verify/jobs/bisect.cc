@@ -1,8 +1,5 @@
 #include "verify/jobs/bisect.h"
 
-#include <algorithm>
-#include <utility>
-
 #include "api/feeds.h"
 #include "api/make_job.h"
 #include "formats/npz/npz.h"

@@ -1,6 +1,5 @@
 // Convolutions with one channel to a group: alone, and in tenon.ExpandedDepthwise.
 
-#include <algorithm>
 #include <vector>
 
 #include "backends/cpu/kernels/conv_product.h"

@@ -2,7 +2,6 @@
 
 #include "eval/indexing.h"
 
-#include <algorithm>
 #include <cstring>
 
 #include "backends/cpu/kernels/kernel_table.h"

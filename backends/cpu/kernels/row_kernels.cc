@@ -1,7 +1,6 @@
 // The fused operators that work on one row at a time, which stays in cache between their steps:
 // tenon.SkipLayerNorm, tenon.EmbeddingLayerNorm and tenon.Rotary.
 
-#include <algorithm>
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"

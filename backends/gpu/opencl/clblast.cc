@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <utility>
 
 #include "backends/gpu/codegen/generator_table.h"
 #include "backends/gpu/device/launches.h"

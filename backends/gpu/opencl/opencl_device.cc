@@ -1,7 +1,6 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
 #include <mutex>
-#include <utility>
 
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/opencl/clblast.h"

@@ -1,6 +1,5 @@
 #include "backends/gpu/tiled/ranges.h"
 
-#include <algorithm>
 #include <bit>
 #include <limits>
 
