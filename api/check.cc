@@ -7,6 +7,7 @@
 #include "analysis/analysis_passes.h"
 #include "analysis/table.h"
 #include "api/make_job.h"
+#include "backends/accelerator/legalize/legalizing_passes.h"
 #include "backends/accelerator/placement.h"
 #include "eval/evaluator.h"
 #include "formats/onnx/export.h"
@@ -97,7 +98,7 @@ NodeVerdict JudgeOnProfile(const Profile& profile, const Node& node, const Range
                          std::string(ToString(judgement.support())), judgement.Reason()};
   for (const Breach& breach : judgement.breaches) {
     AddOnce(ToString(breach.aspect), verdict.limits);
-    AddOnce(breach.mend, verdict.mends);
+    AddOnce(LegalizingPassFor(node, breach), verdict.mends);
   }
   if (!judgement.assumptions.empty()) AddOnce("assumed range", verdict.limits);
   return verdict;

@@ -25,7 +25,7 @@ struct NodeVerdict {
   std::string reason = {};
   // The profile's limits that are broken or in doubt, such as "kernel" and "range".
   std::vector<std::string> limits = {};
-  // The passes that mend such limits. Each has conditions of its own, which are not tried here.
+  // The passes that legalise such limits. Each has conditions of its own, which are not tried here.
   std::vector<std::string> mends = {};
 };
 

@@ -3,9 +3,9 @@
 #include <utility>
 
 #include "api/make_job.h"
-#include "api/manifest.h"
-#include "api/save_parts.h"
+#include "backends/accelerator/manifest.h"
 #include "backends/accelerator/parts.h"
+#include "backends/accelerator/save_parts.h"
 #include "formats/onnx/export.h"
 #include "formats/onnx/opsets.h"
 #include "support/job_files.h"
@@ -14,21 +14,6 @@
 
 namespace tenon {
 namespace {
-
-PartInfo DescribePart(const PartModel& part, size_t index, const Profile& profile) {
-  const Graph& graph = part.model->graph();
-  const std::string device(part.device_opset != 0 ? profile.name : kHost);
-  PartInfo info = {PartFileName(index, device), device, graph.node_count()};
-  for (const Port& port : graph.input_ports())
-    (port.default_value.defined() ? info.optional_inputs : info.inputs).push_back(port.name);
-  for (const Port& port : graph.output_ports()) info.outputs.push_back(port.name);
-  info.assumes = part.assumptions;
-  for (const Node& node : graph.nodes()) {
-    if (IsOnHost(node))
-      info.why.push_back({node.source_name(), ListedName(node), std::string(WhyOnHost(node))});
-  }
-  return info;
-}
 
 // A host part is written at the model's own opset, or at the first one above that has what the
 // passes have brought in.

@@ -9,36 +9,13 @@
 #include <vector>
 
 #include "api/check.h"
-#include "backends/accelerator/assumed_range.h"
+#include "backends/accelerator/part_info.h"
 #include "pass_manager/report.h"
 #include "support/error.h"
 
 namespace tenon {
 
 class Model;
-
-// An entry of manifest.json.
-struct PartInfo {
-  struct HostNode {
-    std::string name;
-    std::string op;
-    std::string reason;
-  };
-
-  // Within the folder.
-  std::string file;
-  // "host", or the profile's name.
-  std::string device;
-  size_t nodes = 0;
-  // Each is the model's, or an earlier part's output.
-  std::vector<std::string> inputs = {};
-  // The model's inputs that have a default, which the part holds.
-  std::vector<std::string> optional_inputs = {};
-  std::vector<std::string> outputs = {};
-  std::vector<AssumedRange> assumes = {};
-  // Of a host part: why each node stayed there.
-  std::vector<HostNode> why = {};
-};
 
 // A model after its passes, split between an accelerator and the host.
 class PartitionedModel {
@@ -67,9 +44,6 @@ class PartitionedModel {
   struct State;
   std::shared_ptr<const State> state_;
 };
-
-// The list as JSON, in the form that manifest.json has it.
-std::string AssumptionsJson(const std::vector<AssumedRange>& ranges);
 
 // Throws InvalidArgument unless the job's target is a profile.
 void ExpectProfileTarget(const Job& job);

@@ -61,14 +61,15 @@ bool Matcher::SolveUnbound(const Pattern& pattern, const Goal& goal) {
 bool Matcher::SolveNode(const Pattern& pattern, const Node& node, const Goal* rest) {
   // Fusing across a graph's border would move work into a loop or a branch.
   const bool in_reach = pattern.shared || &node.graph() == &match_.root().graph();
-  if (!in_reach || !pattern.ops.Accepts(node.op()) || IsDisputed(node)) return false;
+  if (!in_reach || !pattern.ops.Accepts(node.op())) return false;
+  if (IsDisputed(node) && !rule_.matches_disputed) return false;
   const size_t count = pattern.children.size();
   const bool open_ended =
       count > 0 && rule_.patterns[pattern.children.back().index].kind == Pattern::Kind::kRest;
   if (node.inputs().size() > count && !open_ended) return false;
   const size_t listed = open_ended ? count - 1 : count;
   if (SolveOperands(pattern, node, listed, /*swapped=*/false, rest)) return true;
-  return Has(node, Trait::kCommutative) && node.inputs().size() == 2 &&
+  return listed > 0 && Has(node, Trait::kCommutative) && node.inputs().size() == 2 &&
          node.input(0) != node.input(1) &&
          SolveOperands(pattern, node, listed, /*swapped=*/true, rest);
 }

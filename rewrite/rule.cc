@@ -1,6 +1,7 @@
 #include "rewrite/rule.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "rewrite/rule_definition.h"
@@ -19,8 +20,14 @@ OpNames::OpNames(std::initializer_list<const char*> ops) : ids(ops.begin(), ops.
 OpNames::OpNames(std::vector<std::string> ops) : ids(std::move(ops)) {}
 OpNames::OpNames(Trait trait) : traits{trait} {}
 
+OpNames OpNames::Any() {
+  OpNames ops = std::vector<std::string>();
+  ops.accepts_any = true;
+  return ops;
+}
+
 bool OpNames::Accepts(const Operator& op) const {
-  return std::find(ids.begin(), ids.end(), op.id) != ids.end() ||
+  return accepts_any || std::find(ids.begin(), ids.end(), op.id) != ids.end() ||
          std::any_of(traits.begin(), traits.end(),
                      [&](Trait trait) { return static_cast<const OpDef&>(op).Has(trait); });
 }
@@ -133,9 +140,33 @@ void Rule::Require(std::string name, Condition condition) {
   definition_->conditions.push_back({std::move(name), std::move(condition)});
 }
 
+void Rule::Rehearse(const std::vector<std::string>& conditions,
+                    std::function<void(const Match&, Rehearsal&)> trial) {
+  const auto outcome = Derive([run = std::move(trial)](const Match& m) -> std::optional<Refusal> {
+    try {
+      Rehearsal rehearsal(m.model());
+      run(m, rehearsal);
+      return std::nullopt;
+    } catch (const Refusal& refusal) {
+      return refusal;
+    }
+  });
+  for (const std::string& condition : conditions) {
+    const bool is_last = &condition == &conditions.back();
+    Require(condition, [=](const Match& m) -> Verdict {
+      const std::optional<Refusal>& refusal = m[outcome];
+      if (refusal && (is_last || refusal->condition == condition))
+        return Verdict::No(refusal->reason);
+      return true;
+    });
+  }
+}
+
 void Rule::Replace(Replacement replacement) { definition_->replacement = std::move(replacement); }
 
 void Rule::IgnoreMagnifiers() { definition_->heeds_magnifiers = false; }
+
+void Rule::MatchDisputed() { definition_->matches_disputed = true; }
 
 const std::string& Rule::name() const { return definition_->name; }
 

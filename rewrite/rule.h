@@ -20,6 +20,7 @@
 #include <vector>
 
 #include "facts/facts.h"
+#include "rewrite/rehearsal.h"
 #include "rewrite/rewriter.h"
 #include "rewrite/target.h"
 #include "support/verdict.h"
@@ -61,11 +62,13 @@ struct OpNames {
   OpNames(std::vector<std::string> ops);
   OpNames(Trait trait);  // Every operator that has it.
   // NOLINTEND(google-explicit-constructor)
+  static OpNames Any();
 
   bool Accepts(const Operator& op) const;
 
   std::vector<std::string> ids;
   std::vector<Trait> traits;
+  bool accepts_any = false;
 };
 
 using Condition = std::function<Verdict(const Match&)>;
@@ -183,9 +186,15 @@ class Rule {
   // remark. Tried before the conditions.
   void Where(Condition guard);
   void Require(std::string name, Condition condition);
+  // Conditions that show only while the replacement is built. `trial` builds it on a scratch
+  // graph, and throws a Refusal if one fails. A name that is not listed counts as the last.
+  void Rehearse(const std::vector<std::string>& conditions,
+                std::function<void(const Match&, Rehearsal&)> trial);
   void Replace(Replacement replacement);
   // Drops the condition kNotMagnified, for a rule that has to apply wherever it matches.
   void IgnoreMagnifiers();
+  // Lets the pattern match a node on whose meaning ONNX Runtime and the specification differ.
+  void MatchDisputed();
 
   const std::string& name() const;
   Numerics numerics() const;

@@ -27,6 +27,7 @@ struct Rule::Definition {
   Numerics numerics;
   // Whether Rule::kNotMagnified is among its conditions.
   bool heeds_magnifiers = numerics == Numerics::kReassociates;
+  bool matches_disputed = false;
   // Indexed by Var.
   std::vector<Pattern> patterns = {};
   // Each is a node pattern, with the Vars above it that bind the same value.

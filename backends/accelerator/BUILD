@@ -11,8 +11,8 @@ tenon_library(
 
 # For the public headers.
 tenon_library(
-    name = "assumed_range",
-    hdrs = ["assumed_range.h"],
+    name = "part_info",
+    hdrs = ["part_info.h"],
     visibility = ["//tools/bazel:above_backends"],
 )
 
@@ -29,13 +29,14 @@ tenon_library(
         ["*.h"],
         exclude = [
             "accelerator_target.h",
-            "assumed_range.h",
+            "part_info.h",
             "rounding.h",
         ],
     ),
+    implementation_deps = ["//verify"],
     visibility = ["//tools/bazel:above_backends"],
     deps = [
-        ":assumed_range",
+        ":part_info",
         ":rounding",
         "//facts",
         "//formats/onnx",

@@ -46,8 +46,8 @@ PassList Portable(const Profile& profile) {
          WeightFolding() + WithFusions(profile, {{"Gemm", "fc_fuse_pass"}}, Cleanup());
 }
 
-// Each pass comes before those that mend its pieces, so that one round does for most models. None
-// of the clean-up passes here makes a form that a chip may refuse out of one that it takes.
+// Each pass comes before those that legalise its pieces, so that one round does for most models.
+// None of the clean-up passes here makes a form that a chip may refuse out of one that it takes.
 PassList Legalizing() {
   return {PassEntry::Repeat(Passes({
       "norm_legalize_pass",

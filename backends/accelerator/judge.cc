@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "backends/accelerator/limits.h"
-#include "backends/accelerator/mends.h"
 #include "backends/accelerator/narrowing.h"
 #include "backends/accelerator/rounding.h"
 #include "backends/accelerator/stated.h"
@@ -253,7 +252,7 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
     if (written != ListedName(node) && judgement.Fits()) judge_as(written);
     JudgeTensors(profile, node, judgement);
   }
-  for (Breach& breach : judgement.breaches) breach.mend = MendingPass(node, breach);
+  for (Breach& breach : judgement.breaches) breach.legalizable = true;
   if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type)) {
     JudgeOverflows(profile.float_type, node, *evidence.ranges, judgement);
     JudgeOpenEnds(profile, node, *evidence.ranges, judgement);

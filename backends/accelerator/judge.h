@@ -25,8 +25,8 @@ struct Breach {
   bool certain = true;
   // "its kernel is 11, and may be at most 9".
   std::string reason = {};
-  // The pass that mends such a breach; empty if there is none.
-  std::string_view mend = {};
+  // Whether legalising sees it. It does not see those that `Evidence::checks_overflow` adds.
+  bool legalizable = false;
   // If a size that is not a number leaves it open: that size's symbols.
   std::vector<std::string> symbols = {};
 };
@@ -82,7 +82,7 @@ struct Evidence {
 
   const Ranges* ranges;
   // Whether an observed range must fit with kCalibrationMargin to spare. Legalising asks for that;
-  // what it could not mend still goes to the device if the data itself fits.
+  // what it could not rewrite still goes to the device if the data itself fits.
   bool needs_margin = true;
   // Whether computed values are held to the chip's float type, as constants always are.
   bool checks_overflow = false;
@@ -94,7 +94,7 @@ struct Evidence {
 // For a node that does not exist yet, ask the profile: `Has`, `Takes`, `BoundsOf`, `Find`.
 Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence = {});
 
-// Against these limits alone. The breaches name no mending pass.
+// Against these limits alone. No breach is marked as legalizable.
 Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& evidence = {});
 
 // The name by which a profile lists the node's operator.

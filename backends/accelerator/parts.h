@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "backends/accelerator/assumed_range.h"
+#include "backends/accelerator/part_info.h"
 #include "backends/accelerator/placement.h"
 #include "backends/accelerator/stated.h"
 

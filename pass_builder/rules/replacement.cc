@@ -29,38 +29,28 @@ Verdict CanWrite(const Match& m, const Node& node) {
 
 class Replacer {
  public:
-  struct Trial {
-    Verdict well_typed = true;
-    Verdict writable = true;
-  };
-
   Replacer(std::shared_ptr<const RuleScript> script, std::shared_ptr<const WrittenPattern> pattern,
            const Model& model)
       : script_(std::move(script)), pattern_(std::move(pattern)) {
     for (const WrittenNode& node : script_->replace.nodes) operators_.emplace_back(node, model);
   }
 
-  Trial Try(const Match& m) const {
-    Model aside(m.model().shared_ops());
-    aside.info() = m.model().info();
-    GraphBuilder builder(aside.graph());
+  void Try(const Match& m, Rehearsal& rehearsal) const {
     Scope scope = Inputs(m);
     for (auto& [name, value] : scope) {
-      if (!value) continue;
-      value = value->constant() ? builder.Constant(*value->constant(), name)
-                                : builder.AddInput(name, value->type());
+      if (value) value = rehearsal.StandIn(*value, name);
     }
     try {
-      CheckResults(m.root(), Build(m, std::move(scope), builder));
+      CheckResults(m.root(), Build(m, std::move(scope), rehearsal.builder()));
     } catch (const Error& error) {
       if (error.category() == ErrorCategory::kFatal) throw;
-      return {.well_typed = Verdict::No(Format("{}{}{}", error.summary(),
-                                               error.hint().empty() ? "" : ". ", error.hint()))};
+      throw Refusal{"well_typed", Format("{}{}{}", error.summary(),
+                                         error.hint().empty() ? "" : ". ", error.hint())};
     }
-    for (const Node& node : aside.graph().nodes()) {
-      if (Verdict verdict = CanWrite(m, node); !verdict) return {.writable = std::move(verdict)};
+    for (const Node& node : rehearsal.model().graph().nodes()) {
+      if (const Verdict verdict = CanWrite(m, node); !verdict)
+        throw Refusal{"target_can_write", verdict.reason()};
     }
-    return {};
   }
 
   Values Apply(const Match& m, Rewriter& rewriter) const {
@@ -151,9 +141,8 @@ void AddReplacement(const std::shared_ptr<const RuleScript>& script,
                     const std::shared_ptr<const WrittenPattern>& pattern, const Model& model,
                     Rule& rule) {
   const auto replacer = std::make_shared<const Replacer>(script, pattern, model);
-  const auto trial = rule.Derive([replacer](const Match& m) { return replacer->Try(m); });
-  rule.Require("well_typed", [trial](const Match& m) { return m[trial].well_typed; });
-  rule.Require("target_can_write", [trial](const Match& m) { return m[trial].writable; });
+  rule.Rehearse({"well_typed", "target_can_write"},
+                [replacer](const Match& m, Rehearsal& rehearsal) { replacer->Try(m, rehearsal); });
   rule.Replace([replacer](const Match& m, Rewriter& rw) { return replacer->Apply(m, rw); });
 }
 

@@ -13,7 +13,7 @@ namespace tenon::legalize {
 namespace {
 
 // [n, c, h * p, w * q] to [n, c * p * q, h, w], for `blocks` of {p, q}.
-Value* BlocksToChannels(const Mender& m, Value* x, const Ints& blocks) {
+Value* BlocksToChannels(PieceEmitter& m, Value* x, const Ints& blocks) {
   Dims split = {x->dim(0) * x->dim(1)};
   Dims result = {x->dim(0), x->dim(1) * ElementCount(blocks)};
   Ints order = {0};
@@ -29,7 +29,7 @@ Value* BlocksToChannels(const Mender& m, Value* x, const Ints& blocks) {
 }
 
 // Takes the strides and the padding out of `geometry`, if that shortens a kernel which is too long.
-void AbsorbStrides(const Mender& m, Value*& x, Value*& w, Geometry& geometry) {
+void AbsorbStrides(PieceEmitter& m, Value*& x, Value*& w, Geometry& geometry) {
   const Dims& output = ShapeOf(m.node().output());
   const Bounds taps = m.profile().BoundsOf("Conv", Aspect::kKernel);
   if (!ToNumbers(Dims(ShapeOf(x).begin() + 1, ShapeOf(x).end()))) return;
@@ -55,7 +55,7 @@ void AbsorbStrides(const Mender& m, Value*& x, Value*& w, Geometry& geometry) {
   geometry = {absorbed.kernel, absorbed.strides, absorbed.dilations, none, none};
 }
 
-Value* AsMatrixProduct(const Mender& m, Value* x, Value* w) {
+Value* AsMatrixProduct(PieceEmitter& m, Value* x, Value* w) {
   Dims shape = ShapeOf(x);
   Value* pixels = m.Reshape(x, {shape[0], shape[1], Product(Dims(shape.begin() + 2, shape.end()))});
   Value* y = m.Emit("MatMul", {m.Reshape(w, {w->dim(0), w->dim(1)}), pixels});
@@ -64,7 +64,7 @@ Value* AsMatrixProduct(const Mender& m, Value* x, Value* w) {
   return m.Reshape(y, shape);
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   Value* x = m.input(0);
   Value* w = m.input(1);
   const int64_t group = m.node().Int("group");
@@ -98,13 +98,15 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer ConvLegalizer() {
+  using enum Aspect;
   return {"conv_legalize_pass",
           "Splits a kernel that is too large or unevenly dilated for a chip. Strides move into the "
           "channels first, so a patch embedding becomes a matrix product.",
           "Conv(x, w[.., 11])",
           "Conv(x[.., :-2], w[.., :9]) + Conv(x[.., 9:], w[.., 9:])",
           {"fixed_sizes"},
-          Mend};
+          Legalize,
+          {{{"Conv"}, {kKernel, kDilation, kUniformDilation}}}};
 }
 
 }  // namespace tenon::legalize

@@ -6,7 +6,7 @@
 namespace tenon::legalize {
 namespace {
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Geometry geometry = GeometryOf(m.node());
   Value* sum = nullptr;
   for (const Tile& tile : CutKernel(m, m.input(1), geometry)) {
@@ -30,12 +30,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer ConvTransposeLegalizer() {
+  using enum Aspect;
   return {"conv_transpose_legalize_pass",
           "Splits a transposed convolution whose kernel is too large or dilated for a chip.",
           "ConvTranspose(x, w[.., 2], dilations=[3])",
           "Pad(ConvTranspose(x, w[.., :1]), [0, 3]) + Pad(ConvTranspose(x, w[.., 1:]), [3, 0])",
           {"fixed_sizes"},
-          Mend};
+          Legalize,
+          {{{"ConvTranspose"}, {kKernel, kDilation, kUniformDilation}}}};
 }
 
 }  // namespace tenon::legalize

@@ -1,18 +1,28 @@
 // An operator that no other pass knows may say itself how it is made of plainer ones. Its pieces
-// are then judged and mended like any other node.
+// are then judged and legalised like any other node.
 #include "backends/accelerator/legalize/legalizer.h"
+#include "ops/op_def.h"
 #include "support/make_error.h"
 
 namespace tenon::legalize {
 namespace {
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   try {
     return m.builder().Decompose(m.node());
   } catch (const Error& error) {
     if (error.category() != ErrorCategory::kUnimplemented) throw;
     throw Refusal{"decomposes", error.summary()};
   }
+}
+
+bool Concerns(const Profile&, const Node& node) {
+  return static_cast<bool>(Def(node).decomposition());
+}
+
+// The pieces would have the same types.
+bool Takes(const Node& node, const Breach& breach) {
+  return Def(node).decomposition() && breach.aspect != Aspect::kAnyType;
 }
 
 }  // namespace
@@ -24,7 +34,11 @@ Legalizer DecomposeLegalizer() {
           "Einsum(a, b, equation=\"ik,jk->ij\")",
           "MatMul(a, Transpose(b))",
           {"decomposes"},
-          Mend};
+          Legalize,
+          /*legalizes=*/{},
+          /*lowers_opset=*/false,
+          Concerns,
+          Takes};
 }
 
 }  // namespace tenon::legalize

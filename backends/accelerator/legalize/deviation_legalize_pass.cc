@@ -1,6 +1,8 @@
-// The root of a mean or sum of squares, in a norm that no pass has recognised or on its own. Left
-// to reduce_legalize_pass, its squares would be taken unscaled. And the epsilon that keeps a
-// divisor, most often such a root, from zero: float16 has no 1e-12, so a line of zeros gives 0 / 0.
+// Rewrites sqrt(mean(x²)) and sqrt(sum(x²)) so that x² cannot overflow float16: x is divided by its
+// largest magnitude before it is squared, which reduce_legalize_pass would not do.
+//
+// It also keeps a divisor's epsilon from rounding to zero. float16 has no 1e-12, so a line of zeros
+// would otherwise give 0 / 0.
 #include <algorithm>
 #include <cmath>
 
@@ -54,21 +56,21 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
 
   rule.Replace([=, &profile, &ranges](const Match& m, Rewriter& rw) {
     const Node& node = m.node(reduction);
-    const Mender::Setting setting = {profile, m.evaluator(), ranges, node};
-    const Mender mender(rw, node, setting);
+    const PieceEmitter::Setting setting = {profile, m.evaluator(), ranges, node};
+    PieceEmitter emitter(rw, node, setting);
     const Ints axes = ReducedAxes(node);
     double terms = 1;
     for (const int64_t axis : node.Is("ReduceSum") ? axes : Ints())
       terms *= static_cast<double>(Fixed(m[x]->dim(axis)));
     const double added = SplatValue(m[epsilon]).value_or(0);
-    const ScaledNorm root = RootMeanSquare(mender, m[x], axes, added / terms);
-    Value* y = mender.Emit("Mul", {mender.Scale(root.norm, std::sqrt(terms)), root.scale});
+    const ScaledNorm root = RootMeanSquare(emitter, m[x], axes, added / terms);
+    Value* y = emitter.Emit("Mul", {emitter.Scale(root.norm, std::sqrt(terms)), root.scale});
     // An epsilon that underflows even when scaled is stated again, as the bound that it implies.
     const bool vanishes = added / terms < std::pow(kSmallestHalf, 3);
     const double bound = SplatValue(m[least]).value_or(vanishes ? added : 0);
-    if (bound > 0) y = mender.Apply("Max", y, std::sqrt(bound));
+    if (bound > 0) y = emitter.Apply("Max", y, std::sqrt(bound));
     const bool keeps_axes = node.Int("keepdims") != 0 || axes.empty();
-    return keeps_axes ? y : mender.Emit("Squeeze", {y, mender.List(axes)});
+    return keeps_axes ? y : emitter.Emit("Squeeze", {y, emitter.List(axes)});
   });
   return rule;
 }
@@ -101,8 +103,9 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
     // Such a node stays on the host.
     if (accelerator::FindLoss(DType::kFloat16, node, ranges)) return;
     rw.Replace(node, [&] {
-      const Mender::Setting setting = {*accelerator.profile, context.evaluator(), ranges, node};
-      const Mender m(rw, node, setting);
+      const PieceEmitter::Setting setting = {*accelerator.profile, context.evaluator(), ranges,
+                                             node};
+      PieceEmitter m(rw, node, setting);
       Value* dividend =
           m.Assume(node.input(0), {0, 0}, "only 0 may be divided by a number that underflows",
                    divisor, {0, kLeastHalf});

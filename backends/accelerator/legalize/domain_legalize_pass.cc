@@ -14,7 +14,7 @@ namespace {
 constexpr double kTurn = 2 * std::numbers::pi;
 
 // The chip's range for the node's operator, drawn in so that it still holds after rounding.
-Interval Domain(const Mender& m, const Interval& needed) {
+Interval Domain(PieceEmitter& m, const Interval& needed) {
   const Bounds bounds = m.profile().BoundsOf(m.node().op().id, Aspect::kRange);
   constexpr double kRounding = 1.0 / 256;
   const auto inwards = [](double end, double direction) {
@@ -29,7 +29,7 @@ Interval Domain(const Mender& m, const Interval& needed) {
 
 // Takes off the nearest whole number of turns. A turn is split into a part with few digits, whose
 // multiples are exact, and the rest.
-Value* Periodic(const Mender& m) {
+Value* Periodic(PieceEmitter& m) {
   constexpr double kLeading = 6.28125;
   const Interval domain = Domain(m, Interval::Around0(kTurn / 2));
   Value* x = m.input();
@@ -42,7 +42,7 @@ Value* Periodic(const Mender& m) {
 // log x = 2^n log(x^(1/2^n)). That multiplies the rounding error too, so it is used only off the
 // chip's range, where the logarithm is large itself. Only the root of 0 or of infinity stays off
 // that range.
-Value* Logarithm(const Mender& m) {
+Value* Logarithm(PieceEmitter& m) {
   Interval domain = Domain(m, {0.25, 4});
   domain.low = std::max(domain.low, kSmallestHalf);
   Value* x = m.input();
@@ -67,7 +67,7 @@ Value* Logarithm(const Mender& m) {
 }
 
 // From `kFar` on, asinh and acosh of x are log(2x) +- 1 / (4x^2) to within float32's rounding.
-Value* InverseHyperbolic(const Mender& m) {
+Value* InverseHyperbolic(PieceEmitter& m) {
   constexpr double kFar = 64;
   const bool is_odd = m.node().Is("Asinh");
   const Interval near = {is_odd ? -kFar : 1, kFar};
@@ -83,7 +83,7 @@ Value* InverseHyperbolic(const Mender& m) {
                 {m.Apply("Greater", size, kFar), far, m.Emit(m.node().op().id, {m.Clip(x, near)})});
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (node.Is("Sin") || node.Is("Cos")) return {Periodic(m)};
   if (node.Is("Log")) return {Logarithm(m)};
@@ -94,12 +94,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer DomainLegalizer() {
+  using enum Aspect;
   return {"domain_legalize_pass",
           "Brings the operand of Sin, Cos, Tan, Log, Asinh or Acosh into a chip's range.",
           "Sin(x)",
           "Sin(x - 2 pi Floor(x / (2 pi) + 0.5))",
           {"wide_domain"},
-          Mend};
+          Legalize,
+          {{{"Acosh", "Asinh", "Cos", "Log", "Sin", "Tan"}, {kRange}}}};
 }
 
 }  // namespace tenon::legalize

@@ -9,17 +9,17 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Positive(const Mender& m) { return m.Emit("Relu", {m.input()}); }
+Value* Positive(PieceEmitter& m) { return m.Emit("Relu", {m.input()}); }
 
-Value* Negative(const Mender& m) { return m.Emit("Sub", {m.input(), Positive(m)}); }
+Value* Negative(PieceEmitter& m) { return m.Emit("Sub", {m.input(), Positive(m)}); }
 
 // max(x, 0) + alpha (exp(min(x, 0) / width) - 1).
-Value* Elu(const Mender& m, double width) {
+Value* Elu(PieceEmitter& m, double width) {
   Value* decay = m.Apply("Sub", m.Emit("Exp", {m.Scale(Negative(m), 1 / width)}), 1);
   return m.Emit("Add", {Positive(m), m.Scale(decay, m.node().Float("alpha"))});
 }
 
-Value* Gelu(const Mender& m) {
+Value* Gelu(PieceEmitter& m) {
   // Past this the gate is 0 or 1 in any precision, and from 41 on a cube overflows float16.
   constexpr double kSaturated = 10;
   Value* x = m.input();
@@ -35,14 +35,14 @@ Value* Gelu(const Mender& m) {
   return m.Emit("Mul", {m.Scale(x, 0.5), m.Apply("Add", gate, 1)});
 }
 
-Value* Clip(const Mender& m) {
+Value* Clip(PieceEmitter& m) {
   Value* y = m.input();
   if (m.input(1)) y = m.Emit("Max", {y, m.input(1)});
   return m.input(2) ? m.Emit("Min", {y, m.input(2)}) : y;
 }
 
 // Integer division rounds toward zero, which leaves a remainder with the dividend's sign.
-Value* Mod(const Mender& m) {
+Value* Mod(PieceEmitter& m) {
   Value* x = m.input(0);
   Value* y = m.input(1);
   Need("integer_remainder", IsInteger(x->dtype()), "a float quotient is too coarse");
@@ -53,7 +53,7 @@ Value* Mod(const Mender& m) {
 }
 
 // A divisor that is too large for the chip is two that are not.
-Value* Div(const Mender& m) {
+Value* Div(PieceEmitter& m) {
   const Tensor* divisor = m.input(1)->constant();
   const double step = 1 / kSmallestHalf;
   Need("large_divisor",
@@ -63,8 +63,8 @@ Value* Div(const Mender& m) {
   return m.Emit("Div", {m.Apply("Div", m.input(0), step), m.Apply("Div", m.input(1), step)});
 }
 
-Values Mend(const Mender& mender) {
-  using M = const Mender&;
+Values Legalize(PieceEmitter& emitter) {
+  using M = PieceEmitter&;
   static const std::map<std::string_view, Value* (*)(M)> kFormulas = {
       {"Abs", [](M m) { return m.Emit("Max", {m.input(), m.Emit("Neg", {m.input()})}); }},
       {"Celu", [](M m) { return Elu(m, m.node().Float("alpha")); }},
@@ -109,19 +109,27 @@ Values Mend(const Mender& mender) {
        }},
       {"Xor", [](M m) { return m.Emit("Not", {m.Emit("Equal", m.node().inputs())}); }},
   };
-  return {kFormulas.at(mender.node().op().id)(mender)};
+  return {kFormulas.at(emitter.node().op().id)(emitter)};
 }
 
 }  // namespace
 
 Legalizer ElementwiseLegalizer() {
-  return {"elementwise_legalize_pass",
-          "Spells out the activations and other elementwise operators that a chip refuses.",
-          "HardSigmoid(x)",
-          "Clip(x * alpha + beta, 0, 1)",
-          {"integer_remainder", "large_divisor"},
-          Mend,
-          /*lowers_opset=*/true};
+  using enum Aspect;
+  return {
+      "elementwise_legalize_pass",
+      "Spells out the activations and other elementwise operators that a chip refuses.",
+      "HardSigmoid(x)",
+      "Clip(x * alpha + beta, 0, 1)",
+      {"integer_remainder", "large_divisor"},
+      Legalize,
+      {{{"Abs", "Celu", "Clip", "Elu", "Gelu", "HardSigmoid", "LeakyRelu", "Neg", "PRelu",
+         "Reciprocal", "Relu", "Selu", "Sigmoid", "Softplus", "Softsign", "ThresholdedRelu", "Xor"},
+        {kOperator, kType}},
+       {{"Clip", "Gelu"}, {kOpset, kConstant}},
+       {{"Mod"}, {kOperator, kRange}},
+       {{"Div"}, {kFloatRange}}},
+      /*lowers_opset=*/true};
 }
 
 }  // namespace tenon::legalize

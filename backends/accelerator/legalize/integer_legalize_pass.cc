@@ -35,7 +35,7 @@ bool IsIndex(const Node& node, size_t operand) {
          (node.Is("Gather") || node.Is("GatherElements") || node.Is("ScatterElements"));
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.original();
   const auto prove = [&](const Value& value) {
     const Interval range = m.ranges().Proved(value);
@@ -76,6 +76,13 @@ bool Concerns(const Profile& profile, const Node& node) {
          (std::ranges::any_of(node.inputs(), is_wide) || is_wide(node.output()));
 }
 
+// A Cast between int64 and another integer type is where narrowing ends.
+bool Takes(const Node& node, const Breach& breach) {
+  return (breach.aspect == Aspect::kAnyType || breach.aspect == Aspect::kType) && breach.value &&
+         breach.value->dtype() == DType::kInt64 &&
+         (!node.Is("Cast") || IsFloat(node.input(0)->dtype()));
+}
+
 }  // namespace
 
 Legalizer IntegerLegalizer() {
@@ -84,9 +91,11 @@ Legalizer IntegerLegalizer() {
           "Gather(table, ids)",
           "Gather(table, Cast(ids, to=int32))",
           {"takes_int32", "fits_int32"},
-          Mend,
+          Legalize,
+          /*legalizes=*/{},
           /*lowers_opset=*/false,
-          Concerns};
+          Concerns,
+          Takes};
 }
 
 }  // namespace tenon::legalize

@@ -10,7 +10,7 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Gemm(const Mender& m) {
+Value* Gemm(PieceEmitter& m) {
   const Node& node = m.node();
   Need("float_type",
        IsFloat(m.input()->dtype()) || (node.Float("alpha") == 1 && node.Float("beta") == 1),
@@ -23,7 +23,7 @@ Value* Gemm(const Mender& m) {
   return m.input(2) ? m.Emit("Add", {y, m.Scale(m.input(2), node.Float("beta"))}) : y;
 }
 
-Value* BatchNormalization(const Mender& m) {
+Value* BatchNormalization(PieceEmitter& m) {
   Need("inference_mode", m.node().Int("training_mode") == 0, "it is in training mode");
   Value* x = m.input();
   const auto per_channel = [&](size_t index) {
@@ -37,7 +37,7 @@ Value* BatchNormalization(const Mender& m) {
   return m.Emit("Add", {scaled, per_channel(2)});
 }
 
-Value* Softmax(const Mender& m) {
+Value* Softmax(PieceEmitter& m) {
   const Node& node = m.node();
   Value* x = m.input();
   const int64_t last = std::ssize(ShapeOf(x)) - 1;
@@ -52,7 +52,7 @@ Value* Softmax(const Mender& m) {
 }
 
 // Of a real signal: a convolution with the windowed cosines and sines.
-Value* ShortTimeFourier(const Mender& m) {
+Value* ShortTimeFourier(PieceEmitter& m) {
   Value* signal = m.input(0);
   const Dims& shape = ShapeOf(m.node().output());
   const std::optional<double> step = SplatValue(m.input(1));
@@ -76,7 +76,7 @@ Value* ShortTimeFourier(const Mender& m) {
 }
 
 // Exporters write out lengths that only repeat the size of the time axis.
-Values WithoutLengths(const Mender& m) {
+Values WithoutLengths(PieceEmitter& m) {
   constexpr size_t kLengths = 4;
   const std::optional<double> length = SplatValue(m.input(kLengths));
   const Dim steps = m.input()->dim(m.node().Int("layout"));
@@ -87,7 +87,7 @@ Values WithoutLengths(const Mender& m) {
   return m.builder().Clone(m.node(), inputs).outputs();
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (node.Is("Gemm")) return {Gemm(m)};
   if (node.Is("BatchNormalization")) return {BatchNormalization(m)};
@@ -99,6 +99,7 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer LayerLegalizer() {
+  using enum Aspect;
   return {"layer_legalize_pass",
           "Spells out Gemm, BatchNormalization, Softmax and STFT for a chip that refuses them, and "
           "drops a recurrent cell's lengths where all sequences are whole.",
@@ -106,7 +107,11 @@ Legalizer LayerLegalizer() {
           "MatMul(x, w_transposed) + b",
           {"float_type", "inference_mode", "real_signal", "full_sequences", "fixed_sizes",
            "small_matrix"},
-          Mend,
+          Legalize,
+          {{{"BatchNormalization", "Gemm", "LogSoftmax", "STFT", "Softmax"}, {kOperator}},
+           {{"BatchNormalization"}, {kFloatRange}},
+           {{"LogSoftmax", "Softmax"}, {kOpset, kLastAxis}},
+           {{"GRU", "LSTM", "RNN"}, {kAbsent}}},
           /*lowers_opset=*/true};
 }
 

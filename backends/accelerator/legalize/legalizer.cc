@@ -1,14 +1,13 @@
 #include "backends/accelerator/legalize/legalizer.h"
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
 
 #include <algorithm>
 #include <optional>
 
 #include "backends/accelerator/judge.h"
-#include "backends/accelerator/mends.h"
-#include "ir/walk.h"
+#include "backends/accelerator/legalize/legalizing_passes.h"
+#include "rewrite/rule.h"
 #include "support/make_error.h"
 
 namespace tenon::legalize {
@@ -17,7 +16,8 @@ namespace {
 // How many rewrites may lie between an operator and those that the chip has.
 constexpr int kMaxSteps = 4;
 
-const Legalizer* FindLegalizer(std::string_view name) {
+const Legalizer* LegalizerFor(const Node& node, const Breach& breach) {
+  const std::string_view name = LegalizingPassFor(node, breach);
   const auto found = std::ranges::find(AllLegalizers(), name, &Legalizer::name);
   return found == AllLegalizers().end() ? nullptr : &*found;
 }
@@ -28,10 +28,10 @@ std::vector<Breach> Complaints(const Profile& profile, const Node& node, const R
   Judgement judgement = Judge(profile, node, &ranges);
   const bool is_own = !judgement.own_operator.empty();
   if (is_own || (judgement.Fits() && !judgement.raises_opset.empty())) {
-    Breach breach = {.aspect = is_own ? Aspect::kOperator : Aspect::kOpset,
-                     .reason = judgement.Reason()};
-    breach.mend = MendingPass(node, breach);
-    const Legalizer* legalizer = FindLegalizer(breach.mend);
+    const Breach breach = {.aspect = is_own ? Aspect::kOperator : Aspect::kOpset,
+                           .reason = judgement.Reason(),
+                           .legalizable = true};
+    const Legalizer* legalizer = LegalizerFor(node, breach);
     if (is_own || (legalizer && legalizer->lowers_opset)) judgement.breaches.push_back(breach);
   }
   return std::move(judgement.breaches);
@@ -45,22 +45,18 @@ bool WillFold(const Node& node, const llvm::DenseSet<const Value*>& folded) {
   });
 }
 
-// Mends a copy of the node, in a model of its own, and looks at the pieces. Throws Refusal.
-void Rehearse(const Legalizer& legalizer, const Mender::Setting& setting, Aspect aspect, int step) {
+// Legalises a copy of the node, and looks at the pieces. Throws Refusal.
+void Try(const Legalizer& legalizer, const PieceEmitter::Setting& setting, Aspect aspect,
+         Rehearsal& rehearsal, int step) {
   const Node& node = setting.original;
-  Model scratch(node.graph().model().shared_ops());
-  scratch.info() = node.graph().model().info();
-  GraphBuilder builder(scratch.graph());
   Values operands;
-  for (Value* input : node.inputs()) {
-    operands.push_back(!input              ? nullptr
-                       : input->constant() ? builder.Constant(*input->constant())
-                                           : builder.AddInput(input->name(), input->type()));
-  }
-  const Node& copy = builder.Clone(node, operands);
-  legalizer.mend(Mender(builder, copy, setting));
+  for (const Value* input : node.inputs())
+    operands.push_back(input ? rehearsal.StandIn(*input, input->name()) : nullptr);
+  const Node& copy = rehearsal.builder().Clone(node, operands);
+  PieceEmitter emitter(rehearsal.builder(), copy, setting);
+  legalizer.legalize(emitter);
 
-  const Ranges ranges(scratch);
+  const Ranges ranges(rehearsal.model());
   llvm::DenseSet<const Value*> folded;
   for (const Node* piece = copy.next(); piece; piece = piece->next()) {
     if (WillFold(*piece, folded)) {
@@ -70,14 +66,15 @@ void Rehearse(const Legalizer& legalizer, const Mender::Setting& setting, Aspect
     for (const Breach& breach : Complaints(setting.profile, *piece, ranges)) {
       const std::string why = Format("it would become {}, but {}", piece->op().id, breach.reason);
       const bool is_same = &piece->op() == &node.op() && breach.aspect == aspect;
-      Need(kPiecesFit, !is_same || breach.mend != legalizer.name, why);
+      const Legalizer* next = LegalizerFor(*piece, breach);
+      Need(kPiecesFit, !is_same || next != &legalizer, why);
       // The exporter drops an Identity, or else clean-up does.
       if (breach.aspect != Aspect::kOperator || piece->Is("Identity")) continue;
-      const Legalizer* next = FindLegalizer(breach.mend);
       Need(kPiecesFit, next && step < kMaxSteps, why);
       try {
-        Rehearse(*next, {setting.profile, setting.evaluator, ranges, *piece}, breach.aspect,
-                 step + 1);
+        Rehearsal further(rehearsal.model());
+        Try(*next, {setting.profile, setting.evaluator, ranges, *piece}, breach.aspect, further,
+            step + 1);
       } catch (const Refusal&) {
         throw Refusal{kPiecesFit, why};
       }
@@ -85,74 +82,49 @@ void Rehearse(const Legalizer& legalizer, const Mender::Setting& setting, Aspect
   }
 }
 
-class Driver {
- public:
-  Driver(const Legalizer& legalizer, const Accelerator& accelerator, PassContext& context)
-      : legalizer_(legalizer),
-        accelerator_(accelerator),
-        context_(context),
-        ranges_(context.Get<Ranges>()) {}
-
-  // The pieces of a node are visited next, since they may be this pass's to mend as well.
-  void Run() {
-    Rewriter& rewriter = context_.rewriter();
-    std::vector<Node*> stack = AllNodes(context_.model().graph());
-    std::ranges::reverse(stack);
-    while (!stack.empty()) {
-      Node& node = *stack.back();
-      stack.pop_back();
-      if (node.erased()) continue;
-      rewriter.Refresh(node);
-      const uint64_t first_new_id = context_.model().next_node_id();
-      if (!Visit(node)) continue;
-      std::copy_if(rewriter.touched().rbegin(), rewriter.touched().rend(),
-                   std::back_inserter(stack),
-                   [&](const Node* touched) { return touched->id() >= first_new_id; });
-    }
-  }
-
- private:
+Rule MakeRule(const Legalizer& legalizer, const std::vector<std::string>& conditions,
+              const Accelerator& accelerator, Ranges& ranges) {
+  const Profile& profile = *accelerator.profile;
+  Rule rule(legalizer.name, Numerics::kReassociates);
+  rule.IgnoreMagnifiers();
+  rule.MatchDisputed();
   // Judging may read weights or run the model, so it is kept to nodes that could be this pass's.
-  bool Concerns(const Node& node) {
-    if (legalizer_.concerns) return legalizer_.concerns(*accelerator_.profile, node);
-    const auto [entry, is_new] = concerns_.try_emplace(&node.op(), false);
-    for (int aspect = 0; is_new && aspect <= static_cast<int>(Aspect::kFloatRange); ++aspect)
-      entry->second |= MendingPass(node, {static_cast<Aspect>(aspect)}) == legalizer_.name;
-    return entry->second;
-  }
-
-  bool Visit(Node& node) {
-    if (!Concerns(node) || !node.bodies().empty() || !MayGoToDevice(node, accelerator_))
-      return false;
-    const std::vector<Breach> breaches = Complaints(*accelerator_.profile, node, ranges_);
-    const auto breach = std::ranges::find(breaches, legalizer_.name, &Breach::mend);
-    if (breach == breaches.end()) return false;
-    const Mender::Setting setting = {*accelerator_.profile, context_.evaluator(), ranges_, node};
+  std::vector<std::string> operators;
+  for (const IllegalForms& forms : legalizer.legalizes)
+    operators.insert(operators.end(), forms.operators.begin(), forms.operators.end());
+  rule.Root(operators.empty() ? OpNames::Any() : OpNames(operators), {rule.Rest()});
+  rule.Where([&](const Match& m) {
+    return (!legalizer.concerns || legalizer.concerns(profile, m.root())) &&
+           m.root().bodies().empty() && MayGoToDevice(m.root(), accelerator);
+  });
+  const auto aspect = rule.Derive([&](const Match& m) -> std::optional<Aspect> {
+    for (const Breach& breach : Complaints(profile, m.root(), ranges)) {
+      if (LegalizerFor(m.root(), breach) == &legalizer) return breach.aspect;
+    }
+    return std::nullopt;
+  });
+  rule.Where([aspect](const Match& m) { return m[aspect].has_value(); });
+  rule.Rehearse(conditions, [&, aspect](const Match& m, Rehearsal& rehearsal) {
     try {
-      Rehearse(legalizer_, setting, breach->aspect, 1);
-    } catch (const Refusal& refusal) {
-      return context_.Require(node, refusal.condition, Verdict::No(refusal.reason));
+      Try(legalizer, {profile, m.evaluator(), ranges, m.root()}, *m[aspect], rehearsal, 1);
     } catch (const Error& error) {
       // A type may be unknown, or be one that a piece does not take.
       if (error.category() == ErrorCategory::kFatal) throw;
-      return context_.Require(node, kPiecesFit, Verdict::No(error.summary()));
+      throw Refusal{kPiecesFit, error.summary()};
     }
-    Rewriter& rewriter = context_.rewriter();
-    return rewriter.Replace(node, [&] {
-      Values results = legalizer_.mend(Mender(rewriter, node, setting));
-      for (size_t i = 0; i < std::min(results.size(), node.outputs().size()); ++i) {
-        if (results[i]) ranges_.Inherit(*results[i], *node.output(i));
-      }
-      return results;
-    });
-  }
-
-  const Legalizer& legalizer_;
-  const Accelerator& accelerator_;
-  PassContext& context_;
-  Ranges& ranges_;
-  llvm::DenseMap<const Operator*, bool> concerns_;
-};
+  });
+  rule.Replace([&](const Match& m, Rewriter& rewriter) {
+    const Node& node = m.root();
+    const PieceEmitter::Setting setting = {profile, m.evaluator(), ranges, node};
+    PieceEmitter emitter(rewriter, node, setting);
+    Values results = legalizer.legalize(emitter);
+    for (size_t i = 0; i < std::min(results.size(), node.outputs().size()); ++i) {
+      if (results[i]) ranges.Inherit(*results[i], *node.output(i));
+    }
+    return results;
+  });
+  return rule;
+}
 
 }  // namespace
 
@@ -179,10 +151,10 @@ PassDef MakePass(const Legalizer& legalizer) {
   conditions.emplace_back(kPiecesFit);
   return PassDef(legalizer.name, legalizer.purpose)
       .Example(legalizer.before, legalizer.after)
-      .Runs(Numerics::kReassociates, conditions, [&legalizer](PassContext& context) {
+      .Runs(Numerics::kReassociates, conditions, [&legalizer, conditions](PassContext& context) {
         const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
-        Driver(legalizer, accelerator, context).Run();
+        context.ApplyRules({MakeRule(legalizer, conditions, accelerator, context.Get<Ranges>())});
         if (legalizer.finish) legalizer.finish(context.rewriter(), *accelerator.profile);
       });
 }

@@ -1,33 +1,44 @@
-// The legalising passes, and the driver that they share. Which breach goes to which of them is in
-// backends/accelerator/mends.cc.
+// The legalising passes. Each is one rule, made from what its file declares.
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "backends/accelerator/accelerator.h"
-#include "backends/accelerator/legalize/mender.h"
+#include "backends/accelerator/judge.h"
+#include "backends/accelerator/legalize/piece_emitter.h"
 
 namespace tenon::legalize {
 
-// The driver's own condition: every piece is an operator that the profile has, or that a further
-// rewrite turns into such, and none is refused just as the whole was.
+// Every legaliser's last condition: every piece is an operator that the profile has, or that a
+// further rewrite turns into such, and none is refused just as the whole was.
 inline constexpr const char* kPiecesFit = "pieces_fit";
 
-// A pass that mends refused nodes one at a time.
+// Any of these operators, where it breaks a limit on any of these aspects.
+struct IllegalForms {
+  std::vector<std::string_view> operators;
+  std::vector<Aspect> aspects;
+};
+
+// A pass that rewrites refused nodes one at a time.
 struct Legalizer {
   const char* name;
   const char* purpose;
   const char* before;
   const char* after;
-  // All that `mend` may Need.
+  // All that `legalize` may Need.
   std::vector<std::string> conditions;
-  Values (*mend)(const Mender&);
-  // Whether it also mends a node that fits, but only in a form newer than its operator.
+  Values (*legalize)(PieceEmitter&);
+  // No two passes list the same operator with the same aspect.
+  std::vector<IllegalForms> legalizes;
+  // Whether it also rewrites a node that fits, but only in a form newer than its operator.
   bool lowers_opset = false;
-  // For a pass that is not tied to operators: a cheap test of whether a node may need it.
+  // For a pass that lists no operators: a cheap test of whether a node may need it, and whether it
+  // takes a breach that no pass lists.
   bool (*concerns)(const Profile&, const Node&) = nullptr;
-  // Runs afterwards, on what lies between the mended nodes.
+  bool (*takes)(const Node&, const Breach&) = nullptr;
+  // Runs afterwards, on what lies between the legalised nodes.
   void (*finish)(Rewriter&, const Profile&) = nullptr;
 };
 

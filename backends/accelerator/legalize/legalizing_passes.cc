@@ -1,16 +1,19 @@
 #include "backends/accelerator/legalize/legalizing_passes.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "backends/accelerator/legalize/legalizer.h"
 
 namespace tenon {
 namespace legalize {
 
+// A breach that no pass lists goes to the first that takes it, so decomposing is the last resort.
 const std::vector<Legalizer>& AllLegalizers() {
   static const std::vector<Legalizer> kAll = {
-      ConvLegalizer(),        ConvTransposeLegalizer(), DecomposeLegalizer(), DomainLegalizer(),
-      ElementwiseLegalizer(), IntegerLegalizer(),       LayerLegalizer(),     MovementLegalizer(),
-      NormLegalizer(),        PadLegalizer(),           PowerLegalizer(),     RankLegalizer(),
-      ReduceLegalizer(),      ResizeLegalizer(),        VariadicLegalizer(),  WindowLegalizer(),
+      ConvLegalizer(),    ConvTransposeLegalizer(), DomainLegalizer(),   ElementwiseLegalizer(),
+      IntegerLegalizer(), LayerLegalizer(),         MovementLegalizer(), NormLegalizer(),
+      PadLegalizer(),     PowerLegalizer(),         RankLegalizer(),     ReduceLegalizer(),
+      ResizeLegalizer(),  VariadicLegalizer(),      WindowLegalizer(),   DecomposeLegalizer(),
   };
   return kAll;
 }
@@ -22,6 +25,23 @@ std::vector<PassDef> LegalizingPasses() {
   for (const legalize::Legalizer& legalizer : legalize::AllLegalizers())
     passes.push_back(legalize::MakePass(legalizer));
   return passes;
+}
+
+std::string_view LegalizingPassFor(const Node& node, const Breach& breach) {
+  if (!breach.legalizable) return "";
+  if (breach.aspect == Aspect::kOperator && (node.Is("Dropout") || node.Is("Identity")))
+    return "simplify_with_basic_ops_pass";
+  for (const legalize::Legalizer& legalizer : legalize::AllLegalizers()) {
+    for (const auto& [operators, aspects] : legalizer.legalizes) {
+      if (llvm::is_contained(aspects, breach.aspect) && llvm::is_contained(operators, node.op().id))
+        return legalizer.name;
+    }
+  }
+  if (breach.aspect == Aspect::kFloatRange) return "mask_legalize_pass";
+  for (const legalize::Legalizer& legalizer : legalize::AllLegalizers()) {
+    if (legalizer.takes && legalizer.takes(node, breach)) return legalizer.name;
+  }
+  return "";
 }
 
 }  // namespace tenon

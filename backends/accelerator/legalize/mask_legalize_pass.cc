@@ -28,11 +28,11 @@ struct Parts {
 
 class Splitter {
  public:
-  Splitter(const MaskRegion& region, Rewriter& rewriter, const Mender& mender)
+  Splitter(const MaskRegion& region, Rewriter& rewriter, PieceEmitter& emitter)
       : region_(region),
         rewriter_(rewriter),
-        m_(mender),
-        largest_(Highest(mender.profile().float_type)) {}
+        m_(emitter),
+        largest_(Highest(emitter.profile().float_type)) {}
 
   void Visit(Node& node) {
     rewriter_.SetInsertionPoint(node);
@@ -264,7 +264,7 @@ class Splitter {
 
   const MaskRegion& region_;
   Rewriter& rewriter_;
-  const Mender& m_;
+  PieceEmitter& m_;
   const double largest_;
   llvm::DenseMap<const Value*, Parts> parts_;
 };
@@ -286,10 +286,10 @@ void Run(PassContext& context) {
       context.Require(*node, region.refusal ? region.refusal->condition : kPiecesFit, verdict);
     if (!verdict) continue;
     Node& anchor = *region.refused.front();
-    const Mender::Setting setting = {profile, context.evaluator(), ranges, anchor};
-    const Mender mender(rewriter, anchor, setting);
+    const PieceEmitter::Setting setting = {profile, context.evaluator(), ranges, anchor};
+    PieceEmitter emitter(rewriter, anchor, setting);
     rewriter.Rewrite(anchor, [&] {
-      Splitter splitter(region, rewriter, mender);
+      Splitter splitter(region, rewriter, emitter);
       for (Node* node : region.nodes) splitter.Visit(*node);
     });
   }

@@ -9,7 +9,7 @@
 #include <optional>
 #include <vector>
 
-#include "backends/accelerator/legalize/mender.h"
+#include "backends/accelerator/legalize/piece_emitter.h"
 
 namespace tenon::legalize {
 

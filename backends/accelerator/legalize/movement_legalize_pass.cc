@@ -8,13 +8,13 @@
 namespace tenon::legalize {
 namespace {
 
-Value* StridedSlice(const Mender& m) {
+Value* StridedSlice(PieceEmitter& m) {
   Value* x = m.input();
   for (const auto& [axis, positions] : SlicedPositions(m.node())) x = m.Take(x, axis, positions);
   return x;
 }
 
-Values Split(const Mender& m) {
+Values Split(PieceEmitter& m) {
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(m.input())));
   const int64_t size = Fixed(m.input()->dim(axis));
   Values parts;
@@ -26,7 +26,7 @@ Values Split(const Mender& m) {
   return parts;
 }
 
-Value* Blocks(const Mender& m) {
+Value* Blocks(PieceEmitter& m) {
   const int64_t block = m.node().Int("blocksize");
   const Dims& in = ShapeOf(m.input());
   const Dims& out = ShapeOf(m.node().output());
@@ -40,7 +40,7 @@ Value* Blocks(const Mender& m) {
   return through({in[0], out[1], block, block, in[2], in[3]}, {0, 1, 4, 2, 5, 3});
 }
 
-Value* Triangle(const Mender& m) {
+Value* Triangle(PieceEmitter& m) {
   Value* x = m.input();
   Need("constant_operands", !m.input(1) || m.input(1)->constant(), "its diagonal is computed");
   const Tensor all = Matrix(DType::kBool, Fixed(x->dim(-2)), Fixed(x->dim(-1)),
@@ -52,7 +52,7 @@ Value* Triangle(const Mender& m) {
 }
 
 // Of a known length, from a start that is computed.
-Value* Range(const Mender& m) {
+Value* Range(PieceEmitter& m) {
   const int64_t length = Fixed(m.node().output()->dim(0));
   Value* start = m.input(0);
   const Tensor steps = Matrix(start->dtype(), 1, length,
@@ -61,7 +61,7 @@ Value* Range(const Mender& m) {
   return m.Emit("Add", {offsets, start});
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (Has(node, Trait::kReshapes)) return {m.Reshape(m.input(), ShapeOf(node.output()))};
   if (node.Is("Slice")) return {StridedSlice(m)};
@@ -74,6 +74,7 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer MovementLegalizer() {
+  using enum Aspect;
   return {
       "movement_legalize_pass",
       "Turns a strided Slice, Split, Trilu, Range, DepthToSpace or the like that a chip refuses "
@@ -81,7 +82,11 @@ Legalizer MovementLegalizer() {
       "Trilu(x)",
       "Where(upper_triangle, x, 0)",
       {"constant_operands", "fixed_sizes", "small_matrix"},
-      Mend,
+      Legalize,
+      {{{"DepthToSpace", "Flatten", "Range", "SpaceToDepth", "Split", "Squeeze", "Trilu",
+         "Unsqueeze"},
+        {kOperator}},
+       {{"DepthToSpace", "Slice"}, {kOpset, kAttribute}}},
       /*lowers_opset=*/true};
 }
 

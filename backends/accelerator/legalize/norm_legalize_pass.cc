@@ -11,7 +11,7 @@ namespace {
 // The largest magnitude whose square is well inside float16.
 constexpr double kSafeToSquare = 128;
 
-Value* DivideByRootMeanSquare(const Mender& m, Value* d, const Ints& axes, double epsilon) {
+Value* DivideByRootMeanSquare(PieceEmitter& m, Value* d, const Ints& axes, double epsilon) {
   if (ScalesByPeak(m)) {
     const ScaledNorm root = RootMeanSquare(m, d, axes, epsilon);
     // An epsilon that underflows even so must still keep a line of zeros from becoming 0 / 0.
@@ -30,23 +30,23 @@ Value* DivideByRootMeanSquare(const Mender& m, Value* d, const Ints& axes, doubl
   return m.Emit("Div", {u, m.Emit("Sqrt", {m.Apply("Add", mean, epsilon * factor * factor)})});
 }
 
-Value* Standardize(const Mender& m, Value* x, const Ints& axes, double epsilon) {
+Value* Standardize(PieceEmitter& m, Value* x, const Ints& axes, double epsilon) {
   return DivideByRootMeanSquare(m, m.Emit("Sub", {x, Mean(m, x, axes)}), axes, epsilon);
 }
 
-double Epsilon(const Mender& m) {
+double Epsilon(PieceEmitter& m) {
   const double epsilon = m.node().Float("epsilon");
   Need("positive_offset", epsilon >= 0, "its epsilon is negative");
   return epsilon;
 }
 
-Value* Affine(const Mender& m, Value* y, Value* scale, Value* bias) {
+Value* Affine(PieceEmitter& m, Value* y, Value* scale, Value* bias) {
   if (y->dtype() != scale->dtype()) y = m.Emit("Cast", {y}, {{"to", scale->dtype()}});
   y = m.Emit("Mul", {y, scale});
   return bias ? m.Emit("Add", {y, bias}) : y;
 }
 
-Value* PerChannelNorm(const Mender& m) {
+Value* PerChannelNorm(PieceEmitter& m) {
   Value* x = m.input();
   const Dims& shape = ShapeOf(x);
   if (m.node().Is("GroupNormalization")) {
@@ -60,7 +60,7 @@ Value* PerChannelNorm(const Mender& m) {
 }
 
 // A line of zeros stays one.
-Value* UnitLength(const Mender& m) {
+Value* UnitLength(PieceEmitter& m) {
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(m.input())));
   const auto [unit, norm, scale] = Norm(m, m.input(), {axis}, m.node().Int("p"));
   Value* divisor = scale ? m.Apply("Max", norm, 1)
@@ -70,7 +70,7 @@ Value* UnitLength(const Mender& m) {
 
 // x / (bias + alpha * mean(x^2))^beta over a window of channels, which is a band matrix. Scaling by
 // sqrt(alpha / size) before squaring leaves a square no larger than the sum that it goes into.
-Value* LocalResponse(const Mender& m) {
+Value* LocalResponse(PieceEmitter& m) {
   const Node& node = m.node();
   Value* x = m.input();
   const int64_t size = node.Int("size");
@@ -86,7 +86,7 @@ Value* LocalResponse(const Mender& m) {
   return m.Emit("Div", {x, m.Apply("Pow", m.Apply("Add", sums, bias), node.Float("beta"))});
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.original();
   Value* x = m.input();
   for (const Value* result : node.outputs()) {
@@ -112,6 +112,7 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer NormLegalizer() {
+  using enum Aspect;
   return {
       "norm_legalize_pass",
       "Spells out the norms that a chip refuses, LRN among them, with matrix products for the "
@@ -119,7 +120,10 @@ Legalizer NormLegalizer() {
       "RMSNormalization(x, w)",
       "u / Sqrt(MatMul(u * u, 1/n) + (r / s)^2) * w, for u = x / s, s = Max(ReduceMax(Abs(x)), r)",
       {"statistics_unused", "positive_offset", "fixed_sizes", "small_matrix"},
-      Mend};
+      Legalize,
+      {{{"GroupNormalization", "InstanceNormalization", "LRN", "LayerNormalization",
+         "LpNormalization", "MeanVarianceNormalization", "RMSNormalization"},
+        {kOperator, kOpset, kRange, kReducedSize, kLastAxis, kRank, kSpatialRank, kAttribute}}}};
 }
 
 }  // namespace tenon::legalize

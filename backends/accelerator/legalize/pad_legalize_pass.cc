@@ -15,7 +15,7 @@ int64_t Source(std::string_view mode, int64_t position, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-Value* WithCopies(const Mender& m, Value* x, int64_t axis, int64_t before, int64_t after) {
+Value* WithCopies(PieceEmitter& m, Value* x, int64_t axis, int64_t before, int64_t after) {
   const int64_t size = Fixed(x->dim(axis));
   NeedSmallTable({before + size + after});
   Ints positions;
@@ -24,7 +24,7 @@ Value* WithCopies(const Mender& m, Value* x, int64_t axis, int64_t before, int64
   return m.Take(x, axis, positions);
 }
 
-Value* WithConstant(const Mender& m, Value* x, int64_t axis, int64_t before, int64_t after) {
+Value* WithConstant(PieceEmitter& m, Value* x, int64_t axis, int64_t before, int64_t after) {
   Value* fill = m.input(2) ? m.input(2) : m.Number(x, 0);
   const auto block = [&](int64_t size) {
     Dims shape = ShapeOf(x);
@@ -40,7 +40,7 @@ Value* WithConstant(const Mender& m, Value* x, int64_t axis, int64_t before, int
   return m.Concat(parts, axis);
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const std::optional<PadAmounts> amounts = ResolvePad(m.node());
   const std::optional<Ints> before = amounts ? ToNumbers(amounts->before) : std::nullopt;
   const std::optional<Ints> after = amounts ? ToNumbers(amounts->after) : std::nullopt;
@@ -59,12 +59,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer PadLegalizer() {
+  using enum Aspect;
   return {"pad_legalize_pass",
           "Pads by slices and Concat, in a mode or along an axis that a chip's Pad lacks.",
           "Pad(x, [1, 1], mode=\"reflect\")",
           "Concat(x[1:2], x, x[-2:-1])",
           {"constant_pads", "fixed_sizes"},
-          Mend,
+          Legalize,
+          {{{"Pad"}, {kOperator, kOpset, kAttribute, kRank, kPadsLastTwoAxes}}},
           /*lowers_opset=*/true};
 }
 

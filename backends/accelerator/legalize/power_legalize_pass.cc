@@ -14,7 +14,7 @@ namespace {
 // Exponents that are multiples of 1 / kFinestRoot need three square roots at most.
 constexpr double kFinestRoot = 8;
 
-Value* ByProducts(const Mender& m, Value* x, double exponent) {
+Value* ByProducts(PieceEmitter& m, Value* x, double exponent) {
   Value* product = nullptr;
   const auto multiply = [&](Value* by) { product = product ? m.Emit("Mul", {product, by}) : by; };
   if (exponent < 0) x = m.Emit("Div", {m.Number(x, 1), x});
@@ -38,7 +38,7 @@ bool IsNeverWhole(const Value& exponent) {
                                                      [](double e) { return e == std::floor(e); });
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   Value* x = m.input(0);
   Value* exponent = m.input(1);
   const std::optional<double> fixed = SplatValue(exponent);
@@ -58,12 +58,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer PowerLegalizer() {
+  using enum Aspect;
   return {"power_legalize_pass",
           "Turns a Pow that a chip refuses into products and square roots, or into Exp and Log.",
           "Pow(x, 2.5)",
           "x * x * Sqrt(x)",
           {"float_type", "positive_base"},
-          Mend,
+          Legalize,
+          {{{"Pow"}, {kOperator, kOpset, kRange, kConstant, kEither}}},
           /*lowers_opset=*/true};
 }
 

@@ -12,10 +12,10 @@
 namespace tenon::legalize {
 namespace {
 
-int64_t MaxRank(const Mender& m) { return m.profile().max_rank.value_or(INT64_MAX); }
+int64_t MaxRank(PieceEmitter& m) { return m.profile().max_rank.value_or(INT64_MAX); }
 
 // `x`, of `shape`, as [the axes before `axis`, that axis, those after it].
-Value* Around(const Mender& m, Value* x, const Ints& shape, int64_t axis) {
+Value* Around(PieceEmitter& m, Value* x, const Ints& shape, int64_t axis) {
   return m.Reshape(x, {SizeBetween(shape, 0, axis), shape[axis],
                        SizeBetween(shape, axis + 1, std::ssize(shape))});
 }
@@ -27,7 +27,7 @@ Ints Aligned(Ints shape, size_t rank) {
 }
 
 // The elements of `x`, of `shape`, broadcast to `target` one axis at a time.
-Value* Stretch(const Mender& m, Value* x, Ints shape, const Ints& target) {
+Value* Stretch(PieceEmitter& m, Value* x, Ints shape, const Ints& target) {
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == target[axis]) continue;
     x = m.Emit("Expand", {Around(m, x, shape, axis), m.List({1, target[axis], 1})});
@@ -37,7 +37,7 @@ Value* Stretch(const Mender& m, Value* x, Ints shape, const Ints& target) {
 }
 
 // Joins neighbouring axes along which the same operands are broadcast.
-Value* Elementwise(const Mender& m) {
+Value* Elementwise(PieceEmitter& m) {
   const Ints result = FixedShape(m.node().output());
   Values inputs = m.node().inputs();
   std::vector<Ints> shapes;
@@ -67,7 +67,7 @@ Value* Elementwise(const Mender& m) {
 
 // Axes that stay neighbours move as one. If they are still too many, each in turn is brought to its
 // place by a swap of two blocks, which has rank 4.
-Value* Transpose(const Mender& m) {
+Value* Transpose(PieceEmitter& m) {
   Value* x = m.input();
   const Ints shape = FixedShape(x);
   std::vector<std::pair<int64_t, int64_t>> runs;  // First and last axis, in the result's order.
@@ -102,7 +102,7 @@ Value* Transpose(const Mender& m) {
 }
 
 // One batch axis; none for an operand that is a single matrix.
-Value* MatMul(const Mender& m) {
+Value* MatMul(PieceEmitter& m) {
   Need("known_operator", m.input(0)->rank() > 1 && m.input(1)->rank() > 1,
        "it multiplies a vector");
   const Ints result = FixedShape(m.node().output());
@@ -122,7 +122,7 @@ Value* MatMul(const Mender& m) {
   return m.Emit("MatMul", inputs);
 }
 
-Value* Slice(const Mender& m) {
+Value* Slice(PieceEmitter& m) {
   Value* x = m.input();
   Ints shape = FixedShape(x);
   for (const auto& [axis, positions] : SlicedPositions(m.node())) {
@@ -133,7 +133,7 @@ Value* Slice(const Mender& m) {
 }
 
 // For the reductions that give the same when done one axis at a time.
-Value* Reduce(const Mender& m) {
+Value* Reduce(PieceEmitter& m) {
   Value* x = m.input();
   Ints shape = FixedShape(x);
   const Ints axes = ReducedAxes(m.node());
@@ -148,7 +148,7 @@ Value* Reduce(const Mender& m) {
 }
 
 // The first `count` operands are viewed around the node's `axis`.
-Values AlongAxis(const Mender& m, size_t count) {
+Values AlongAxis(PieceEmitter& m, size_t count) {
   Values inputs = m.node().inputs();
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(inputs[0])));
   for (size_t i = 0; i < count; ++i) inputs[i] = Around(m, inputs[i], FixedShape(inputs[i]), axis);
@@ -157,7 +157,7 @@ Values AlongAxis(const Mender& m, size_t count) {
 }
 
 // With the right elements, in any shape.
-Values AtLowRank(const Mender& m) {
+Values AtLowRank(PieceEmitter& m) {
   const Node& node = m.node();
   const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
     return std::ranges::count(ops, node.op().id) > 0;
@@ -183,7 +183,7 @@ Values AtLowRank(const Mender& m) {
   return AlongAxis(m, 1);
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   Values results = AtLowRank(m);
   for (size_t i = 0; i < results.size(); ++i)
     results[i] = m.Reshape(results[i], ShapeOf(m.node().output(i)));
@@ -219,9 +219,11 @@ Legalizer RankLegalizer() {
           "Transpose(x[1, 4, 7, 4, 7, 96], perm=[0, 1, 3, 2, 4, 5])",
           "Reshape(Transpose(Reshape(x, [4, 7, 4, 672]), perm=[0, 2, 1, 3]))",
           {"known_operator", "constant_operands", "fixed_sizes"},
-          Mend,
+          Legalize,
+          /*legalizes=*/{},
           /*lowers_opset=*/false,
           Concerns,
+          [](const Node&, const Breach& breach) { return breach.aspect == Aspect::kAnyRank; },
           JoinReshapes};
 }
 

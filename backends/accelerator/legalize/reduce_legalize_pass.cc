@@ -7,7 +7,7 @@
 namespace tenon::legalize {
 namespace {
 
-Value* RunningSum(const Mender& m) {
+Value* RunningSum(PieceEmitter& m) {
   Value* x = m.input();
   const Tensor* given = m.input(1)->constant();
   Need("constant_operands", given, "its axis is computed");
@@ -21,7 +21,7 @@ Value* RunningSum(const Mender& m) {
 }
 
 // Multiplies one half by the other until one element is left.
-Value* ProductAlong(const Mender& m, Value* x, int64_t axis) {
+Value* ProductAlong(PieceEmitter& m, Value* x, int64_t axis) {
   const int64_t size = Fixed(x->dim(axis));
   if (size == 1) return x;
   const int64_t rest = size - size / 2;
@@ -30,12 +30,12 @@ Value* ProductAlong(const Mender& m, Value* x, int64_t axis) {
   return size % 2 == 0 ? product : m.Emit("Mul", {product, m.Crop(x, axis, size / 2, size / 2)});
 }
 
-Value* Length(const Mender& m, const Ints& axes, int64_t p) {
+Value* Length(PieceEmitter& m, const Ints& axes, int64_t p) {
   const ScaledNorm scaled = Norm(m, m.input(), axes, p);
   return scaled.scale ? m.Emit("Mul", {scaled.norm, scaled.scale}) : scaled.norm;
 }
 
-Value* Reduced(const Mender& m, const Ints& axes) {
+Value* Reduced(PieceEmitter& m, const Ints& axes) {
   const Node& node = m.node();
   Value* x = m.input();
   const auto largest = [&] { return axes.empty() ? x : m.Emit("ReduceMax", {x, m.List(axes)}); };
@@ -63,7 +63,7 @@ Value* Reduced(const Mender& m, const Ints& axes) {
   return m.Apply("Pow", Sum(m, powers, axes), 1 / static_cast<double>(p));
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (node.Is("CumSum")) return {RunningSum(m)};
   if (node.op().name.starts_with("Global")) return {Reduced(m, AxesFrom(m.input(), 2))};
@@ -76,12 +76,17 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer ReduceLegalizer() {
+  using enum Aspect;
   return {"reduce_legalize_pass",
           "Turns sums, means, lengths and running sums that a chip refuses into matrix products.",
           "ReduceMean(x, axes=[-1])",
           "MatMul(x, [[1/n], ..., [1/n]])",
           {"constant_operands", "fixed_sizes", "float_type", "small_matrix"},
-          Mend};
+          Legalize,
+          {{{"CumSum", "GlobalAveragePool", "GlobalLpPool", "GlobalMaxPool", "ReduceL1", "ReduceL2",
+             "ReduceLogSum", "ReduceLogSumExp", "ReduceMean", "ReduceProd", "ReduceSum",
+             "ReduceSumSquare"},
+            {kOperator, kRange, kReducedSize, kReducedAxes, kRank, kSpatialRank}}}};
 }
 
 }  // namespace tenon::legalize

@@ -9,7 +9,7 @@
 namespace tenon::legalize {
 namespace {
 
-Value* ResizeAlong(const Mender& m, Value* x, int64_t axis, const ResizeAxis& sizes) {
+Value* ResizeAlong(PieceEmitter& m, Value* x, int64_t axis, const ResizeAxis& sizes) {
   const int64_t length = Fixed(sizes.output);
   // An antialiased element has more taps the longer the operand is.
   NeedSmallTable({std::max(length, sizes.input)});
@@ -26,7 +26,7 @@ Value* ResizeAlong(const Mender& m, Value* x, int64_t axis, const ResizeAxis& si
                          }));
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const auto setting = [&](size_t index) {
     const Value* value = m.input(index);
     Need("constant_scales", !value || value->constant(), "its scales or sizes are computed");
@@ -44,12 +44,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer ResizeLegalizer() {
+  using enum Aspect;
   return {"resize_legalize_pass",
           "Resizes by a Gather or a matrix product per axis, in a mode that a chip lacks.",
           "Resize(x, mode=\"cubic\")",
           "MatMul(rows, MatMul(x, columns))",
           {"constant_scales", "fixed_sizes", "stays_inside", "float_type", "small_matrix"},
-          Mend};
+          Legalize,
+          {{{"Resize"}, {kOperator, kOpset, kAttribute, kRank, kSpatialRank}}}};
 }
 
 }  // namespace tenon::legalize

@@ -7,7 +7,7 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Reduce(const Mender& m, Value* x, Ints axes, bool averages) {
+Value* Reduce(PieceEmitter& m, Value* x, Ints axes, bool averages) {
   if (axes.empty()) return x;
   const char* op = averages ? "ReduceMean" : "ReduceSum";
   if (m.profile().Has(op) && m.profile().operators.at(op).empty())
@@ -27,22 +27,22 @@ Value* Reduce(const Mender& m, Value* x, Ints axes, bool averages) {
 }
 
 // The largest magnitude along `axes`.
-Value* Peak(const Mender& m, Value* x, const Ints& axes) {
+Value* Peak(PieceEmitter& m, Value* x, const Ints& axes) {
   Value* magnitudes = m.Emit("Abs", {x});
   return axes.empty() ? magnitudes : m.Emit("ReduceMax", {magnitudes, m.List(axes)});
 }
 
 }  // namespace
 
-Value* Sum(const Mender& m, Value* x, const Ints& axes) { return Reduce(m, x, axes, false); }
+Value* Sum(PieceEmitter& m, Value* x, const Ints& axes) { return Reduce(m, x, axes, false); }
 
-Value* Mean(const Mender& m, Value* x, const Ints& axes) { return Reduce(m, x, axes, true); }
+Value* Mean(PieceEmitter& m, Value* x, const Ints& axes) { return Reduce(m, x, axes, true); }
 
-bool ScalesByPeak(const Mender& m) {
+bool ScalesByPeak(PieceEmitter& m) {
   return m.InHalfPrecision() && m.profile().Has("ReduceMax") && m.profile().Has("Max");
 }
 
-ScaledNorm Norm(const Mender& m, Value* x, const Ints& axes, int64_t p) {
+ScaledNorm Norm(PieceEmitter& m, Value* x, const Ints& axes, int64_t p) {
   const auto terms = [&](Value* v) { return p == 1 ? m.Emit("Abs", {v}) : m.Emit("Mul", {v, v}); };
   const auto root = [&](Value* v) { return p == 1 ? v : m.Emit("Sqrt", {v}); };
   if (!ScalesByPeak(m)) return {x, root(Sum(m, terms(x), axes)), nullptr};
@@ -57,7 +57,7 @@ ScaledNorm Norm(const Mender& m, Value* x, const Ints& axes, int64_t p) {
   return {unit, m.Scale(root(Mean(m, terms(unit), axes)), std::sqrt(count)), scale};
 }
 
-ScaledNorm RootMeanSquare(const Mender& m, Value* x, const Ints& axes, double epsilon) {
+ScaledNorm RootMeanSquare(PieceEmitter& m, Value* x, const Ints& axes, double epsilon) {
   const auto square = [&](Value* v) { return m.Emit("Mul", {v, v}); };
   const double floor = std::max(std::sqrt(epsilon), kSmallestHalf);
   Value* scale = m.Apply("Max", Peak(m, x, axes), floor);

@@ -1,16 +1,16 @@
 // Sums and norms that no chip's limits on reductions apply to. Each keeps its axes, with size 1.
 #pragma once
 
-#include "backends/accelerator/legalize/mender.h"
+#include "backends/accelerator/legalize/piece_emitter.h"
 
 namespace tenon::legalize {
 
 // A matrix product for each axis, unless the chip's own reduction has no limit.
-Value* Sum(const Mender& m, Value* x, const Ints& axes);
-Value* Mean(const Mender& m, Value* x, const Ints& axes);
+Value* Sum(PieceEmitter& m, Value* x, const Ints& axes);
+Value* Mean(PieceEmitter& m, Value* x, const Ints& axes);
 
 // Whether squares need scaling, and the chip has the operators to find the scale at run time.
-bool ScalesByPeak(const Mender& m);
+bool ScalesByPeak(PieceEmitter& m);
 
 // x = scale * unit, where the norm of `unit` is `norm`, which cannot overflow.
 struct ScaledNorm {
@@ -21,7 +21,7 @@ struct ScaledNorm {
 };
 
 // The 1-norm or 2-norm. If there is a scale, `norm` is at least 1 unless the line is all zeros.
-ScaledNorm Norm(const Mender& m, Value* x, const Ints& axes, int64_t p);
+ScaledNorm Norm(PieceEmitter& m, Value* x, const Ints& axes, int64_t p);
 
 // The same, where `scale * norm` is sqrt(mean(x^2) + epsilon). It requires ScalesByPeak.
 //
@@ -29,7 +29,7 @@ ScaledNorm Norm(const Mender& m, Value* x, const Ints& axes, int64_t p);
 // is zero. So each line is first divided by its own largest magnitude s:
 //   sqrt(mean(x^2) + epsilon) = s sqrt(mean(u^2) + (sqrt(epsilon) / s)^2),   u = x / s
 // With s no less than sqrt(epsilon), every term lies in [0, 1], whatever the input.
-ScaledNorm RootMeanSquare(const Mender& m, Value* x, const Ints& axes, double epsilon);
+ScaledNorm RootMeanSquare(PieceEmitter& m, Value* x, const Ints& axes, double epsilon);
 
 // `first`, `first + 1`, ... up to the last axis of `x`.
 Ints AxesFrom(const Value* x, int64_t first);

@@ -9,7 +9,7 @@ namespace tenon::legalize {
 namespace {
 
 // Whether the chip takes that kernel size or dilation for the node's operator.
-bool Takes(const Mender& m, Aspect aspect, int64_t size) {
+bool Takes(PieceEmitter& m, Aspect aspect, int64_t size) {
   const Limit* limit = m.profile().Find(m.node().op().id, aspect);
   const auto number = static_cast<double>(size);
   return !limit || (limit->bounds.Holds(number) &&
@@ -17,7 +17,7 @@ bool Takes(const Mender& m, Aspect aspect, int64_t size) {
 }
 
 // The most of `taps` that the chip takes in one kernel, or else 1.
-int64_t LongestBox(const Mender& m, int64_t taps) {
+int64_t LongestBox(PieceEmitter& m, int64_t taps) {
   while (taps > 1 && !Takes(m, Aspect::kKernel, taps)) --taps;
   return taps;
 }
@@ -43,7 +43,7 @@ Geometry GeometryOf(const Node& node) {
   return {window.kernel, window.strides, window.dilations, *before, *after};
 }
 
-std::vector<Tile> CutKernel(const Mender& m, Value* weights, const Geometry& geometry) {
+std::vector<Tile> CutKernel(PieceEmitter& m, Value* weights, const Geometry& geometry) {
   const std::string& op = m.node().op().id;
   Ints dilations = geometry.dilations;
   for (int64_t& dilation : dilations)

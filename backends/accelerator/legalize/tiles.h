@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "backends/accelerator/legalize/mender.h"
+#include "backends/accelerator/legalize/piece_emitter.h"
 
 namespace tenon::legalize {
 
@@ -33,6 +33,6 @@ struct Tile {
 
 // Cuts `weights` into boxes whose size and dilation the chip takes for the node's operator. Along
 // an axis whose dilation it refuses, each box has one tap, for which dilation means nothing.
-std::vector<Tile> CutKernel(const Mender& m, Value* weights, const Geometry& geometry);
+std::vector<Tile> CutKernel(PieceEmitter& m, Value* weights, const Geometry& geometry);
 
 }  // namespace tenon::legalize

@@ -5,7 +5,7 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Combine(const Mender& m, Value* a, Value* b) {
+Value* Combine(PieceEmitter& m, Value* a, Value* b) {
   const Node& node = m.node();
   if (node.Is("Sum") || node.Is("Mean")) return m.Emit("Add", {a, b});
   if (IsFloat(a->dtype())) return m.Emit(node.op().id, {a, b});
@@ -13,7 +13,7 @@ Value* Combine(const Mender& m, Value* a, Value* b) {
   return m.Emit("Where", {m.Emit(node.Is("Max") ? "Greater" : "Less", {a, b}), a, b});
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Values& terms = m.node().inputs();
   const double share = m.node().Is("Mean") ? 1 / static_cast<double>(terms.size()) : 1;
   Value* result = nullptr;
@@ -27,12 +27,14 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer VariadicLegalizer() {
+  using enum Aspect;
   return {"variadic_legalize_pass",
           "Turns a Max, Min, Sum or Mean that a chip refuses into a chain of two operands each.",
           "Sum(a, b, c)",
           "Add(Add(a, b), c)",
           {},
-          Mend,
+          Legalize,
+          {{{"Max", "Min"}, {kInputs, kOpset}}, {{"Mean", "Sum"}, {kOperator, kInputs, kRange}}},
           /*lowers_opset=*/true};
 }
 

@@ -19,7 +19,7 @@ int64_t TapsBefore(const Geometry& geometry, size_t axis, int64_t distance) {
 }
 
 // For an AveragePool's result; null if it is 1 everywhere.
-Value* Correction(const Mender& m, const Geometry& geometry) {
+Value* Correction(PieceEmitter& m, const Geometry& geometry) {
   const bool counts_padding = m.node().Int("count_include_pad") != 0;
   std::vector<double> factors = {1};
   Ints shape;
@@ -46,7 +46,7 @@ Value* Correction(const Mender& m, const Geometry& geometry) {
 }
 
 // The last window that `ceil_mode` adds hangs over the end, into what becomes padding.
-void PadForCeilMode(const Mender& m, Geometry& geometry) {
+void PadForCeilMode(PieceEmitter& m, Geometry& geometry) {
   for (size_t i = 0; i < geometry.rank(); ++i) {
     const int64_t last = (Fixed(ShapeOf(m.node().output())[2 + i]) - 1) * geometry.strides[i];
     const int64_t end = last + (geometry.kernel[i] - 1) * geometry.dilations[i] + 1;
@@ -56,7 +56,7 @@ void PadForCeilMode(const Mender& m, Geometry& geometry) {
 }
 
 // The new axes, of size 1, that bring the node to the least rank that the chip takes.
-Ints AxesToAdd(const Mender& m, const Geometry& geometry) {
+Ints AxesToAdd(PieceEmitter& m, const Geometry& geometry) {
   const std::string& op = m.node().op().id;
   const auto least = [&](Aspect aspect) {
     const Limit* limit = m.profile().Find(op, aspect);
@@ -71,7 +71,7 @@ Ints AxesToAdd(const Mender& m, const Geometry& geometry) {
   return axes;
 }
 
-Values Mend(const Mender& m) {
+Values Legalize(PieceEmitter& m) {
   const Node& node = m.original();
   Need("indices_unused", !node.output(1) || node.output(1)->use_count() == 0,
        "the positions of its maxima are read");
@@ -120,13 +120,17 @@ Values Mend(const Mender& m) {
 }  // namespace
 
 Legalizer WindowLegalizer() {
+  using enum Aspect;
   return {"window_legalize_pass",
           "Writes out the padding of a convolution or pool that a chip refuses, lifts it from one "
           "spatial axis to two, and corrects an average that did not count its padding.",
           "AveragePool(x, count_include_pad=0)",
           "AveragePool(x, count_include_pad=1) * correction",
           {"indices_unused", "fixed_sizes", "plain_padding"},
-          Mend,
+          Legalize,
+          {{{"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"},
+            {kAttribute, kRank, kSpatialRank}},
+           {{"AveragePool", "MaxPool"}, {kCountsPadding, kOpset}}},
           /*lowers_opset=*/true};
 }
 

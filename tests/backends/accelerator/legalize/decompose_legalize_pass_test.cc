@@ -17,7 +17,7 @@ TEST_CASE("an Einsum that the chip lacks is a MatMul") {
   CHECK(run.Mismatch() == "");
 }
 
-TEST_CASE("the pieces of a decomposition are mended in turn") {
+TEST_CASE("the pieces of a decomposition are legalised in turn") {
   CHECK(LoweringFault(Einsum("bik,bjl->bj")) == "");
   for (const char* op : {"HardSwish", "Mish", "Swish"})
     CHECK(LoweringFault(Format("g (float[9] x) => (y) {{ y = {}(x) }}", op),

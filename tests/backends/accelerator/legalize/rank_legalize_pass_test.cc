@@ -51,7 +51,7 @@ TEST_CASE("each kind of operator comes to fit") {
   }
 }
 
-TEST_CASE("no tensor of high rank is left between two mended nodes") {
+TEST_CASE("no tensor of high rank is left between two legalised nodes") {
   const PassRun run = Legalize(kPass, AtRank6("t = Relu(a) r = Sub(t, b)"), Chip());
   for (const Node& node : run.model().graph().nodes()) CHECK(node.output()->rank() <= 4);
   CHECK(run.Mismatch() == "");

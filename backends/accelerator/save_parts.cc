@@ -1,4 +1,4 @@
-#include "api/save_parts.h"
+#include "backends/accelerator/save_parts.h"
 
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
@@ -6,7 +6,7 @@
 #include <list>
 #include <set>
 
-#include "api/manifest.h"
+#include "backends/accelerator/manifest.h"
 #include "support/files.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"

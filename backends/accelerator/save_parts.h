@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "api/partition.h"
+#include "backends/accelerator/part_info.h"
 
 namespace tenon {
 

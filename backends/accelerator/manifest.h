@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "api/partition.h"
+#include "backends/accelerator/part_info.h"
+#include "backends/accelerator/parts.h"
 #include "formats/profile/profile.h"
 #include "ir/graph.h"
 
@@ -14,7 +15,7 @@ namespace tenon {
 
 inline constexpr const char* kManifestName = "manifest.json";
 
-std::string PartFileName(size_t index, const std::string& device);
+PartInfo DescribePart(const PartModel& part, size_t index, const Profile& profile);
 
 // `graph` is the model's before it was split.
 std::string ManifestText(const Profile& profile, const Graph& graph,

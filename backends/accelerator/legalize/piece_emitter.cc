@@ -1,4 +1,4 @@
-#include "backends/accelerator/legalize/mender.h"
+#include "backends/accelerator/legalize/piece_emitter.h"
 
 #include <algorithm>
 #include <utility>
@@ -86,46 +86,52 @@ Tensor Matrix(DType dtype, int64_t rows, int64_t columns,
   return matrix;
 }
 
-bool Mender::InHalfPrecision() const {
+bool PieceEmitter::InHalfPrecision() const {
   return profile().float_type == DType::kFloat16 || input()->dtype() == DType::kFloat16;
 }
 
-Value* Mender::Emit(std::string_view op, const Values& inputs, Attributes attributes) const {
-  Value* result = builder_.Emit(op, inputs, std::move(attributes));
+Value* PieceEmitter::OnResult(Value* result) {
+  const Node& piece = *result->producer();
   std::vector<Datum> operands;
-  for (const Value* input : inputs) {
+  for (const Value* input : piece.inputs()) {
     if (input && !input->constant()) return result;
     operands.push_back(input ? Datum(*input->constant()) : Datum());
   }
-  return builder_.Constant(setting_.evaluator.Run(*result->producer(), operands)[0].tensor(),
-                           inputs[0]->name());
+  return builder().Constant(setting_.evaluator.Run(piece, operands)[0].tensor(),
+                            piece.input(0)->name());
 }
 
-Value* Mender::Number(const Value* like, double number) const {
-  return builder_.Scalar(like->dtype(), number);
+Value* PieceEmitter::Emit(std::string_view op, const Values& inputs, Attributes attributes) {
+  Exprs operands;
+  for (Value* input : inputs) operands.push_back(Use(input));
+  return Emitter::Emit(op, operands, std::move(attributes), 1)[0].value();
 }
 
-Value* Mender::Apply(std::string_view op, Value* x, double number) const {
-  return Emit(op, {x, Number(x, number)});
+Value* PieceEmitter::Number(const Value* like, double number) {
+  return Scalar(like->dtype(), number).value();
 }
 
-Value* Mender::Scale(Value* x, double factor) const {
+Value* PieceEmitter::Apply(std::string_view op, Value* x, double number) {
+  return Use(x).Apply(op, {number}).value();
+}
+
+Value* PieceEmitter::Scale(Value* x, double factor) {
   return factor == 1 ? x : Apply("Mul", x, factor);
 }
 
-Value* Mender::Clip(Value* x, const Interval& bounds) const {
-  return Emit("Clip", {x, Number(x, bounds.low), Number(x, bounds.high)});
+Value* PieceEmitter::Clip(Value* x, const Interval& bounds) {
+  return Use(x).Apply("Clip", {bounds.low, bounds.high}).value();
 }
 
-Value* Mender::Assume(Value* x, const Interval& range, const char* reason, Value* where,
-                      const Interval& magnitude) const {
+Value* PieceEmitter::Assume(Value* x, const Interval& range, const char* reason, Value* where,
+                            const Interval& magnitude) {
   Attributes attributes = {{"min", range.low}, {"max", range.high}, {"reason", reason}};
   if (!where) return Emit(accelerator::kAssume, {x}, attributes);
   return Emit(accelerator::kAssume, {x, where},
               attributes.With({{"where_min", magnitude.low}, {"where_below", magnitude.high}}));
 }
 
-Value* Mender::Reshape(Value* x, const Dims& shape) const {
+Value* PieceEmitter::Reshape(Value* x, const Dims& shape) {
   if (x->type().shape == shape) return x;
   Ints sizes;
   for (const Dim& size : shape)
@@ -133,25 +139,24 @@ Value* Mender::Reshape(Value* x, const Dims& shape) const {
   return Emit("Reshape", {x, List(sizes)});
 }
 
-Value* Mender::Transpose(Value* x, const Ints& permutation) const {
-  return std::ranges::is_sorted(permutation) ? x : Emit("Transpose", {x}, {{"perm", permutation}});
+Value* PieceEmitter::Transpose(Value* x, const Ints& permutation) {
+  return std::ranges::is_sorted(permutation) ? x : Use(x).Transpose(permutation).value();
 }
 
-Value* Mender::SwapAxes(Value* x, int64_t a, int64_t b) const {
+Value* PieceEmitter::SwapAxes(Value* x, int64_t a, int64_t b) {
   Ints permutation = FirstAxes(x->rank());
   std::swap(permutation[a], permutation[b]);
   return Transpose(x, permutation);
 }
 
-Value* Mender::Crop(Value* x, int64_t axis, int64_t front, int64_t back) const {
+Value* PieceEmitter::Crop(Value* x, int64_t axis, int64_t front, int64_t back) {
   if (front == 0 && back == 0) return x;
   const Dim end = x->dim(axis) - back;
   const int64_t from_the_end = back == 0 ? INT64_MAX : -back;
-  return Emit("Slice", {x, List({front}), List({end.IsNumber() ? end.number() : from_the_end}),
-                        List({axis})});
+  return Use(x).Slice(axis, front, end.IsNumber() ? end.number() : from_the_end).value();
 }
 
-Value* Mender::PadOrCrop(Value* x, const Ints& before, const Ints& after) const {
+Value* PieceEmitter::PadOrCrop(Value* x, const Ints& before, const Ints& after) {
   const int64_t rank = x->rank();
   const int64_t first = rank - std::ssize(before);
   Ints pads(2 * rank, 0);
@@ -165,35 +170,35 @@ Value* Mender::PadOrCrop(Value* x, const Ints& before, const Ints& after) const 
   return x;
 }
 
-Value* Mender::Concat(const Values& parts, int64_t axis) const {
+Value* PieceEmitter::Concat(const Values& parts, int64_t axis) {
   return parts.size() == 1 ? parts[0] : Emit("Concat", parts, {{"axis", axis}});
 }
 
-Value* Mender::Take(Value* x, int64_t axis, const Ints& positions) const {
+Value* PieceEmitter::Take(Value* x, int64_t axis, const Ints& positions) {
   std::vector<std::pair<int64_t, int64_t>> runs;
   for (const int64_t position : positions) {
     if (runs.empty() || runs.back().second != position) runs.emplace_back(position, position);
     ++runs.back().second;
   }
   if (runs.size() > kMaxSlices && profile().Has("Gather"))
-    return Emit("Gather", {x, List(positions)}, {{"axis", axis}});
+    return Use(x).Gather(axis, IntList(positions)).value();
   Values parts;
   for (const auto& [begin, end] : runs)
     parts.push_back(Crop(x, axis, begin, Fixed(x->dim(axis)) - end));
   return Concat(parts, axis);
 }
 
-Value* Mender::PerChannel(Value* list, int64_t rank) const {
+Value* PieceEmitter::PerChannel(Value* list, int64_t rank) {
   Dims shape(std::max<int64_t>(rank - 1, 1), 1);
   shape[0] = list->dim(0);
   return Reshape(list, shape);
 }
 
-Value* Mender::MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) const {
+Value* PieceEmitter::MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) {
   const int64_t last = x->rank() - 1;
-  if (axis == last) return Emit("MatMul", {x, builder_.Constant(matrix, "matrix")});
+  if (axis == last) return Emit("MatMul", {x, builder().Constant(matrix, "matrix")});
   if (axis == last - 1)
-    return Emit("MatMul", {builder_.Constant(Transposed(matrix, {1, 0}), "matrix"), x});
+    return Emit("MatMul", {builder().Constant(Transposed(matrix, {1, 0}), "matrix"), x});
   Dims shape = ShapeOf(x);
   if (!ToNumbers(shape) || Product(shape) == 0)
     return SwapAxes(MultiplyAlong(SwapAxes(x, axis, last), last, matrix), axis, last);

@@ -13,19 +13,15 @@
 #include "eval/evaluator.h"
 #include "facts/ranges.h"
 #include "formats/profile/profile.h"
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
+#include "rewrite/rehearsal.h"
 
 namespace tenon::legalize {
 
 // The smallest normal float16. Below it digits are lost, and some chips see zero.
 inline constexpr double kSmallestHalf = 0x1p-14;
 
-// Thrown by `Need`, and caught by the driver.
-struct Refusal {
-  std::string condition;
-  std::string reason;
-};
-
+// Throws a Refusal unless the condition holds.
 void Need(const char* condition, bool holds, std::string_view reason);
 
 // A size, or all of a value's, as positive numbers. These need "fixed_sizes".
@@ -44,22 +40,21 @@ Ints ReducedAxes(const Node& reduction);
 std::map<int64_t, Ints> SlicedPositions(const Node& slice);
 
 // Builds the replacement of one node. A piece whose operands are all constants is worked out.
-class Mender {
+class PieceEmitter : public Emitter {
  public:
   struct Setting {
     const Profile& profile;
     const Evaluator& evaluator;
     const Ranges& ranges;
-    // The node that `ranges` knows, of which the one that is mended may be a copy.
+    // The node that `ranges` knows, of which the one that is legalised may be a copy.
     const Node& original;
   };
 
-  Mender(GraphBuilder& builder, const Node& node, const Setting& setting)
-      : builder_(builder), node_(node), setting_(setting) {}
+  PieceEmitter(GraphBuilder& builder, const Node& node, const Setting& setting)
+      : Emitter(builder), node_(node), setting_(setting) {}
 
   const Node& node() const { return node_; }
   Value* input(size_t index = 0) const { return node_.input(index); }
-  GraphBuilder& builder() const { return builder_; }
   const Profile& profile() const { return setting_.profile; }
   const Ranges& ranges() const { return setting_.ranges; }
   // For questions to `ranges`.
@@ -67,40 +62,41 @@ class Mender {
   // Whether the node's floats will be float16, so that no square may be taken unscaled.
   bool InHalfPrecision() const;
 
-  Value* Emit(std::string_view op, const Values& inputs, Attributes attributes = {}) const;
+  Value* Emit(std::string_view op, const Values& inputs, Attributes attributes = {});
   // `op(x, number)`, with the number in x's type.
-  Value* Apply(std::string_view op, Value* x, double number) const;
+  Value* Apply(std::string_view op, Value* x, double number);
   // No node where the factor is 1.
-  Value* Scale(Value* x, double factor) const;
-  Value* Number(const Value* like, double number) const;
-  Value* List(const Ints& values) const { return builder_.IntList(values); }
-  Value* Clip(Value* x, const Interval& bounds) const;
+  Value* Scale(Value* x, double factor);
+  Value* Number(const Value* like, double number);
+  Value* List(const Ints& values) { return IntList(values).value(); }
+  Value* Clip(Value* x, const Interval& bounds);
 
   // `x`, with the statement that the rewrite relies on its elements being in `range`: all of them,
   // or those at which the magnitude of `where` is in `magnitude`, less its upper end.
   Value* Assume(Value* x, const Interval& range, const char* reason, Value* where = nullptr,
-                const Interval& magnitude = {}) const;
+                const Interval& magnitude = {});
 
   // These emit nothing where they would change nothing.
   // At most one size may be other than a number.
-  Value* Reshape(Value* x, const Dims& shape) const;
-  Value* Transpose(Value* x, const Ints& permutation) const;
-  Value* SwapAxes(Value* x, int64_t a, int64_t b) const;
+  Value* Reshape(Value* x, const Dims& shape);
+  Value* Transpose(Value* x, const Ints& permutation);
+  Value* SwapAxes(Value* x, int64_t a, int64_t b);
   // Without `front` elements at the start of `axis`, and `back` at its end.
-  Value* Crop(Value* x, int64_t axis, int64_t front, int64_t back) const;
+  Value* Crop(Value* x, int64_t axis, int64_t front, int64_t back);
   // Zeros around the last axes; a negative amount crops.
-  Value* PadOrCrop(Value* x, const Ints& before, const Ints& after) const;
-  Value* Concat(const Values& parts, int64_t axis) const;
+  Value* PadOrCrop(Value* x, const Ints& before, const Ints& after);
+  Value* Concat(const Values& parts, int64_t axis);
   // The elements at `positions` along `axis`: a few slices, or else a Gather.
-  Value* Take(Value* x, int64_t axis, const Ints& positions) const;
+  Value* Take(Value* x, int64_t axis, const Ints& positions);
 
   // A list with a number per channel, shaped to broadcast along axis 1 of a tensor of `rank`.
-  Value* PerChannel(Value* list, int64_t rank) const;
+  Value* PerChannel(Value* list, int64_t rank);
   // Multiplies each line of `x` along `axis` by `matrix`, which is [old size, new size].
-  Value* MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) const;
+  Value* MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix);
 
  private:
-  GraphBuilder& builder_;
+  Value* OnResult(Value* result) override;
+
   const Node& node_;
   const Setting& setting_;
 };

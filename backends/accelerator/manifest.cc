@@ -1,4 +1,4 @@
-#include "api/manifest.h"
+#include "backends/accelerator/manifest.h"
 
 #include <llvm/Support/FileSystem.h>
 
@@ -56,10 +56,25 @@ Json Entry(const PartInfo& part) {
   return entry;
 }
 
-}  // namespace
-
 std::string PartFileName(size_t index, const std::string& device) {
   return Format("part_{}_{}.onnx", index, SafeFileName(device));
+}
+
+}  // namespace
+
+PartInfo DescribePart(const PartModel& part, size_t index, const Profile& profile) {
+  const Graph& graph = part.model->graph();
+  const std::string device(part.device_opset != 0 ? profile.name : kHost);
+  PartInfo info = {PartFileName(index, device), device, graph.node_count()};
+  for (const Port& port : graph.input_ports())
+    (port.default_value.defined() ? info.optional_inputs : info.inputs).push_back(port.name);
+  for (const Port& port : graph.output_ports()) info.outputs.push_back(port.name);
+  info.assumes = part.assumptions;
+  for (const Node& node : graph.nodes()) {
+    if (IsOnHost(node))
+      info.why.push_back({node.source_name(), ListedName(node), std::string(WhyOnHost(node))});
+  }
+  return info;
 }
 
 std::string ManifestText(const Profile& profile, const Graph& graph,
