@@ -333,8 +333,11 @@ def resampling(x, size, grid):
     ]:
         how = {"mode": mode, "align_corners": corners, "align_mode": align}
         yield from (F.interpolate(x, to, **how) for to in ([9, 4], size, [size[0], 6]))
-        yield F.interpolate(x, [2, 2] if mode == "bicubic" else [1, 1], **how)
+        yield F.interpolate(x, [1, 1], **how)
         yield from (F.interpolate(x, None, by, **how) for by in (2, [1.7, 0.6]))
+    yield from (F.interpolate(x, to, mode="bicubic") for to in ([4, 1], size - 2))
+    yield F.interpolate(x, None, [0.3, 0.6], mode="bicubic")
+    yield F.interpolate(x[:, :, :1], [1, 3], mode="bicubic")
     yield F.interpolate(x, scale_factor=2, mode="bilinear", data_format="NHWC")
     yield F.interpolate(x, scale_factor=size[1:].astype("float32"))
     yield F.interpolate(x[:, 0], [11], mode="linear", data_format="NCW")
@@ -422,6 +425,29 @@ def suppression(found, scores):
     yield from vision.matrix_nms(found, scores, 0.5, 0.3, -1, -1, True, 2.0, -1, False, True)
     yield from vision.matrix_nms(found, scores, 2.0, 0.3, -1, 5, return_index=True)
     yield vision.nms(found[0], 0.4)
+
+
+def odd_boxes():
+    """An image each of boxes that are swapped, under a pixel apart, and without area."""
+    random = np.random.default_rng(1)
+    low, sides = random.uniform(0, 2, (3, 30, 2)), random.uniform(0, 0.5, (3, 30, 2))
+    sides[0] = random.uniform(-2, 3, (30, 2))
+    low[2, :, 0] = sides[2, :, 0] = 0
+    scores = random.uniform(0, 1, (3, 3, 30))
+    arrays = {"found": np.concatenate([low, low + sides], -1), "scores": scores}
+    return {name: given(array, "float32") for name, array in arrays.items()}
+
+
+@case(PIR, **odd_boxes())
+def suppression_of_odd_boxes(found, scores):
+    for image, normalized in [(0, True), (0, False), (1, False), (2, True)]:
+        operands = found[image : image + 1], scores[image : image + 1]
+        yield from paddle._C_ops.multiclass_nms3(
+            *operands, None, 0.1, 25, -1, 0.2, normalized, 1.0, 0
+        )
+    yield from paddle._C_ops.multiclass_nms3(found, scores, None, 0.3, -1, 9, 0.2, False, 1.0, -1)
+    yield from vision.matrix_nms(found, scores, 0.1, 0.2, -1, -1, True, return_index=True)
+    yield vision.nms(found[0], 0.2)
 
 
 @case(

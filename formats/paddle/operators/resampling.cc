@@ -39,12 +39,28 @@ Expr Scales(const Call& op, int64_t rank) {
   return e.RealList(DType::kFloat32, scales);
 }
 
+// Paddle takes a bicubic result of size 1 from position -0.5, and ONNX from the middle. So along an
+// axis for which `sizes` is below 2, every element becomes the value at -0.5.
+Expr ForSingleSamples(const Call& op, Expr x, const Expr& sizes) {
+  if (!op.type().starts_with("bicubic") || op.Flag("align_corners", true)) return x;
+  for (int64_t axis = 2; axis < x.rank(); ++axis) {
+    const Expr size = sizes.At(0, axis - 2);
+    const Tensor known = size.Known();
+    if (known.defined() && known.DoubleAt(0) >= 2) continue;
+    const Expr first = x.Slice(axis, 0, 1) * 1.09375;
+    const Expr edge = first - x.Slice(axis, 0, 2).Slice(axis, -1, kToTheEnd) * 0.09375;
+    x = Where(size < 2, edge, x);
+  }
+  return x;
+}
+
 Expr Resize(const Call& op, const Expr& x) {
   Emitter& e = op.emitter();
   const int64_t rank = x.rank() - 2;
   if (rank < 1 || rank > 3) throw InvalidArgument("its operand has {} axes", x.rank());
   const auto to_sizes = [&](const Expr& sizes) {
-    return x.Apply("Resize", {Expr(), Expr(), e.List({x.Sizes(0, 2), sizes})}, Method(op));
+    return ForSingleSamples(op, x, sizes)
+        .Apply("Resize", {Expr(), Expr(), e.List({x.Sizes(0, 2), sizes})}, Method(op));
   };
   if (op.Has("SizeTensor|OutSize")) return to_sizes(op.List("SizeTensor|OutSize"));
   const Expr scales = Scales(op, rank);
@@ -58,9 +74,13 @@ Expr Resize(const Call& op, const Expr& x) {
       (op.is_pir() || op.type().ends_with("_v2")) && !op.Flag("align_corners", true);
   const bool whole = known.defined() &&
                      llvm::all_of(known.ToDoubles(), [](double s) { return s == std::floor(s); });
-  if (steps_by_scale || whole) return x.Apply("Resize", {Expr(), scales}, Method(op));
-  const Expr sizes = x.Sizes(2).Cast(DType::kFloat32);
-  return to_sizes(sizes * scales.Slice(0, 2, kToTheEnd));
+  const bool grows =
+      known.defined() && llvm::all_of(known.ToDoubles(), [](double s) { return s >= 1; });
+  if (whole || (steps_by_scale && grows)) return x.Apply("Resize", {Expr(), scales}, Method(op));
+  const Expr before = x.Sizes(2).Cast(DType::kFloat32);
+  const Expr sizes = before * scales.Slice(0, 2, kToTheEnd);
+  if (!steps_by_scale) return to_sizes(sizes);
+  return ForSingleSamples(op, x, sizes).Apply("Resize", {Expr(), scales}, Method(op));
 }
 
 Expr Interpolate(Call& op) {

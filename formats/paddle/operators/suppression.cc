@@ -88,20 +88,6 @@ Expr MulticlassNms(Call& op) {
       [&] { return e.Constant(Tensor::Full(rows.dtype(), {1, 1}, -1)); });
 }
 
-// Of [..., n, 4] boxes: each pair's intersection over union, as [..., n, n].
-Expr Overlaps(const Expr& boxes, double edge) {
-  const auto area = [&](const Expr& low, const Expr& high) {
-    const Expr sides = high - low;
-    return Where(sides < 0, 0, sides + edge).Reduce("ReduceProd", {-1});
-  };
-  const Expr low = boxes.Slice(-1, 0, 2), high = boxes.Slice(-1, 2, 4), own = area(low, high);
-  const Expr common_low = low.Unsqueeze({-2}).Apply("Max", {low.Unsqueeze({-3})});
-  const Expr common = area(common_low, high.Unsqueeze({-2}).Apply("Min", {high.Unsqueeze({-3})}));
-  const Expr both = own.Unsqueeze({-1}).Apply("Add", {own.Unsqueeze({-2})});
-  const Expr ratio = common / (both - common);
-  return Where(common > 0, ratio, 0);
-}
-
 // Each score decays by its box's overlap with every better one, less so where that box is itself
 // overlapped. Only as many boxes are compared as the fullest class has above the threshold.
 Expr MatrixNms(Call& op) {
@@ -117,8 +103,10 @@ Expr MatrixNms(Call& op) {
 
   // Entry (i, j) is about box i and the better box j.
   const Expr order = count.Iota(), better = order < order.PadRank(2);
-  const Expr overlap = Where(better, Overlaps(boxes, op.Flag("normalized", true) ? 0 : 1), 0);
-  const Expr worst = overlap.Reduce("ReduceMax", {3}).Unsqueeze({2});
+  const Expr each = boxes.Unsqueeze({3});
+  const Expr overlap = Overlaps(each, boxes.Unsqueeze({2}), op.Flag("normalized", true) ? 0 : 1);
+  const Expr worst =
+      Where(better & (overlap > 0), overlap, 0).Reduce("ReduceMax", {3}).Unsqueeze({2});
   Expr decay;
   if (op.Flag("use_gaussian")) {
     const Expr excused = worst * worst;
@@ -139,11 +127,12 @@ Expr MatrixNms(Call& op) {
   return Detections(op, found, all.Size(0), found.scores > kOut);
 }
 
-// The boxes come best first.
+// The boxes come best first. One whose corners are swapped overlaps nothing.
 Expr Nms(Call& op) {
-  const Expr boxes = op.In("Boxes"), count = boxes.Size(0);
+  const Expr boxes = op.In("Boxes"), count = boxes.Size(0), low = Low(boxes);
   const Expr scores = (count - count.Iota()).Cast(boxes.dtype()).Unsqueeze({0, 1});
-  return boxes.Unsqueeze({0})
+  return Concat({low, High(boxes).Apply("Max", {low})}, 1)
+      .Unsqueeze({0})
       .Apply("NonMaxSuppression", {scores, count, op.Real("iou_threshold|threshold", 1)})
       .At(1, 2);
 }
