@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gpu_cases import CASES, write_case
+from benchmarks.gpu_cases import CASES, attention, write_case
 from benchmarks.gpu_check import TOLERANCES, relative_error
 from benchmarks.zoo import NAMES, zoo_model
 
@@ -112,8 +112,23 @@ def test_each_kind_of_kernel_gives_the_right_outputs(cuda, case, precision):
     assert cuda.calls("compile") == []
     if precision == "fp32" and case in BY_LIBRARY:
         assert cuda.library_work() == BY_LIBRARY[case]
-    if case == "masked_attention":
-        assert ("cudnnBackendExecute" in cuda.library_work()) == (precision == "fp16")
+
+
+@pytest.mark.parametrize(
+    ("mask", "last"), [("mask", "Identity"), ("mask", "Tanh"), ("wmask", "Identity")]
+)
+def test_attention_that_differs_where_every_key_is_masked_is_passed_over(
+    cuda, monkeypatch, mask, last
+):
+    """The mock keeps the scores under float16's lowest value. `wmask` is a mild constant."""
+    text = attention(f"float[2,1,1,24] {mask}", f"t = Add(s, {mask})").replace("=> (y)", "=> (z)")
+    monkeypatch.setitem(CASES, "hidden", f"{text.rstrip()[:-1]} z = {last}(y) }}")
+    write_case("hidden", cuda.folder / "hidden")
+    printed = cuda(cuda.folder / "hidden", "--precision", "fp16", "--verbose").stderr
+    assert ("where operand 3 is -65504" in printed) == (mask == "mask")
+    cuda(cuda.folder / "hidden", "--precision", "fp16")
+    cuda.check("fp16")
+    assert ("cudnnBackendExecute" in cuda.library_work()) == (mask == "wmask")
 
 
 def test_later_runs_replay_one_graph(cuda):

@@ -21,7 +21,7 @@ bool MustUseLibrary(const KernelRequest& request) {
   return LibraryUseOf(request.node) == LibraryUse::kAlways;
 }
 
-std::string KeyOf(const KernelRequest& request, const Candidates& candidates) {
+std::string KeyOf(const KernelRequest& request, const Offers& offers) {
   std::string key = Format("{} {}", request.node.op().id, MustUseLibrary(request));
   for (const auto& [name, value] : request.node.attributes()) {
     key += Format(" {}={}", name, ToString(value));
@@ -32,7 +32,16 @@ std::string KeyOf(const KernelRequest& request, const Candidates& candidates) {
                     ToString(spec.layout), spec.contents.defined());
     }
   }
-  for (const Candidate& candidate : candidates) key += "\n" + candidate.name;
+  // A verdict on a constant mask holds for that mask alone.
+  if (offers.mask) {
+    const Tensor& mask = request.inputs[*offers.mask].contents;
+    const std::string_view bytes =
+        mask.defined()
+            ? std::string_view(reinterpret_cast<const char*>(mask.bytes()), mask.byte_size())
+            : "";
+    key += Format("\nmask {}", std::hash<std::string_view>()(bytes));
+  }
+  for (const Candidate& candidate : offers.candidates) key += "\n" + candidate.name;
   return key;
 }
 
@@ -57,7 +66,7 @@ std::optional<Kernel> Chooser::Choose(const KernelRequest& request,
   const Logger& logger = context_->logger();
   const Offers offers = libraries_.OffersFor(request);
   if (offers.candidates.empty() && offers.refusals.empty()) return std::nullopt;
-  const std::string key = KeyOf(request, offers.candidates);
+  const std::string key = KeyOf(request, offers);
   if (offers.candidates.empty()) {
     if (choices_.emplace(key, kGenerated).second) {
       logger.Warn(
@@ -71,7 +80,7 @@ std::optional<Kernel> Chooser::Choose(const KernelRequest& request,
         logger.Info(Format("{} runs on {}, as before", Describe(request.node), *stored));
         choices_[key] = std::move(*stored);
       } else {
-        Remember(key, Compete(request, generated, offers.candidates, key));
+        Remember(key, Compete(request, generated, offers, key));
       }
     }
     const auto winner = std::ranges::find(offers.candidates, choices_[key], &Candidate::name);
@@ -94,13 +103,13 @@ void Chooser::Remember(const std::string& key, const std::string& choice) {
 }
 
 std::string Chooser::Compete(const KernelRequest& request, const GpuDevice::Generator& generated,
-                             const Candidates& candidates, const std::string& key) {
+                             const Offers& offers, const std::string& key) {
   // What the losers pack goes with this cache.
   WeightCache weights(&device_);
   const KernelRequest scratch = {request.node, request.inputs, request.outputs, request.threads,
                                  weights};
   const Kernel reference = generated(scratch);
-  Trial trial(context_, scratch, reference);
+  Trial trial(context_, scratch, reference, offers.mask);
   const float generated_time = trial.Time(reference);
   const float to_beat =
       MustUseLibrary(request) ? std::numeric_limits<float>::infinity() : generated_time;
@@ -123,7 +132,7 @@ std::string Chooser::Compete(const KernelRequest& request, const GpuDevice::Gene
   };
 
   std::vector<Entrant> entrants;
-  for (const Candidate& candidate : candidates) {
+  for (const Candidate& candidate : offers.candidates) {
     attempt(candidate.name, [&] {
       const Kernel kernel = candidate.make(scratch);
       entrants.push_back({candidate.name, kernel, trial.Time(kernel)});

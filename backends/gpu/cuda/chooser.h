@@ -24,7 +24,7 @@ class Chooser {
 
  private:
   std::string Compete(const KernelRequest& request, const GpuDevice::Generator& generated,
-                      const Candidates& candidates, const std::string& key);
+                      const Offers& offers, const std::string& key);
   void Remember(const std::string& key, const std::string& choice);
 
   std::shared_ptr<const Context> context_;

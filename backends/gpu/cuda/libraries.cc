@@ -108,6 +108,7 @@ Offers Libraries::OffersFor(const KernelRequest& request) {
     const AttentionProblem attention = ReadAttention(request);
     if (Cudnn::CanExpress(attention)) {
       Ask(cudnn_, offers, [&](Cudnn& cudnn) { return cudnn.Attend(attention); });
+      if (!attention.steps.empty()) offers.mask = attention.steps[0].operands[0].index;
     }
   } else if (const std::optional<gpu::SplitRegion> split = gpu::SplitAtCore(request, cores_)) {
     offers = OffersFor(*split->core);

@@ -18,6 +18,8 @@ struct Offers {
   Candidates candidates;
   // Why a library that was asked had none.
   std::vector<std::string> refusals;
+  // The operand that is added to an attention's scores.
+  std::optional<size_t> mask = {};
 };
 
 // Each library is loaded when it is first wanted. One that is missing is warned of once, and has

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <random>
+#include <set>
 
-#include "ops/transformer/attention.h"
 #include "support/make_error.h"
 
 namespace tenon::cuda {
@@ -53,7 +53,7 @@ bool IsFreeFloat(const TensorSpec& spec) { return IsFloat(spec.dtype) && !spec.c
 }  // namespace
 
 Trial::Trial(const std::shared_ptr<const Context>& context, const KernelRequest& request,
-             const Kernel& reference)
+             const Kernel& reference, std::optional<size_t> mask)
     : context_(*context), request_(request), stream_(context, nullptr) {
   samples_.emplace_back();
   for (const TensorSpec& spec : request.inputs) {
@@ -74,11 +74,12 @@ Trial::Trial(const std::shared_ptr<const Context>& context, const KernelRequest&
   if (free != request.inputs.end()) {
     AddExtreme(free - request.inputs.begin(), std::numeric_limits<double>::quiet_NaN());
   }
-  // Models hide keys with the lowest float, which overflows a float32 in a kernel that scales it.
-  if (request.node.Is(kMultiHeadAttention) && request.Has(kFirstStepOperand) &&
-      IsFreeFloat(request.inputs[kFirstStepOperand]) &&
-      request.inputs[kFirstStepOperand].dtype != DType::kFloat16) {
-    AddExtreme(kFirstStepOperand, Lowest(request.inputs[kFirstStepOperand].dtype));
+  // Where every key is hidden, a kernel may overflow, give 0 for NaN, or keep scores that round
+  // away.
+  if (mask && IsFreeFloat(request.inputs[*mask])) {
+    const std::set<double> values = {-std::numeric_limits<double>::infinity(),
+                                     Lowest(request.inputs[*mask].dtype), Lowest(DType::kFloat16)};
+    for (const double value : values) AddExtreme(*mask, value);
   }
   for (Sample& sample : samples_) {
     const Buffers buffers = BuffersFor(reference, sample);

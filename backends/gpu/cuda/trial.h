@@ -21,9 +21,10 @@ class Trial {
     bool only_at_extremes;
   };
 
-  // Operands whose contents are known have them. `request` outlives the trial.
+  // Operands whose contents are known have them. `mask` is the one that is added to an attention's
+  // scores. `request` outlives the trial.
   Trial(const std::shared_ptr<const Context>& context, const KernelRequest& request,
-        const Kernel& reference);
+        const Kernel& reference, std::optional<size_t> mask);
 
   // Of one run inside a CUDA graph, in microseconds.
   float Time(const Kernel& kernel);
