@@ -1,5 +1,7 @@
 // Control flow whose course is known: an If is the branch that it takes, and a Loop that never
 // starts returns what it was given.
+#include <algorithm>
+
 #include "ops/infer.h"
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
@@ -26,17 +28,40 @@ Verdict IsWellTyped(const Node& node, const Graph& branch) {
 // Not every opset has an Identity for a sequence, which it would need to become an output.
 bool CanStandFor(const Value& result) { return result.type().IsTensor() || !result.IsOutput(); }
 
+// Whether a node rejects its operands on every run of `branch`. A runtime need not run a node that
+// no result depends on, so there is no verdict while the branch has one.
+bool SurelyFails(const Graph& branch) {
+  bool fails = false;
+  for (const Node& node : branch.nodes()) {
+    if (!node.IsUsed()) return false;
+    if (fails || Has(node, Trait::kOpaque)) continue;
+    try {
+      if (node.bodies().empty()) InferResults(node, OperandsOf(node));
+      fails = node.Is("If") && std::ranges::all_of(node.bodies(), [](const auto& body) {
+                return SurelyFails(*body);
+              });
+    } catch (const Error& error) {
+      fails = error.category() == ErrorCategory::kInvalidArgument;
+    }
+  }
+  return fails;
+}
+
+// Folding may show that a branch fails, and a runtime would then refuse to load the model. Every
+// run that has a result takes the other one.
 Rule TakenBranch() {
   Rule rule("taken_branch", Numerics::kExact);
   const Var condition = rule.Value("condition");
   rule.Root("If", {condition});
-  const auto taken = [=](const Match& m) -> const Graph& {
-    return m.root().body(WholeFill(m[condition]) == 0 ? "else_branch" : "then_branch");
-  };
-  rule.Where([=](const Match& m) { return WholeFill(m[condition]).IsNumber(); });
+  const auto taken = rule.Derive([=](const Match& m) -> const Graph* {
+    const Graph &yes = m.root().body("then_branch"), &no = m.root().body("else_branch");
+    if (WholeFill(m[condition]).IsNumber()) return WholeFill(m[condition]) == 0 ? &no : &yes;
+    return SurelyFails(yes) ? &no : SurelyFails(no) ? &yes : nullptr;
+  });
+  rule.Where([=](const Match& m) { return m[taken] != nullptr; });
   rule.Require("well_typed_branch",
-               [=](const Match& m) { return IsWellTyped(m.root(), taken(m)); });
-  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Inline(taken(m), {}); });
+               [=](const Match& m) { return IsWellTyped(m.root(), *m[taken]); });
+  rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Inline(*m[taken], {}); });
   return rule;
 }
 

@@ -205,6 +205,36 @@ def test_a_rejected_node_passes_through(place, tenon, ort):
     assert "'p' must be" in refusal
 
 
+def choice(result, then, otherwise):
+    return f"""{result} = If(c) <then_branch = t () => (float[?,?] {result}t) {{ {then} }},
+        else_branch = e () => (float[?,?] {result}e) {{ {otherwise} }}>"""
+
+
+RESHAPE = "q = Sqrt(s) u = Mul(q, q) v = Round(u) k = Cast<to = 7>(v) r = Reshape(x, k)"
+NESTED = choice("n", "nt = MatMul(r, r)", "ne = Add(r, x)")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "taken"),
+    [
+        (choice("y", f"{RESHAPE} yt = Add(r, x)", "ye = Relu(x)"), False),
+        (RESHAPE + " " + choice("y", "yt = Relu(r)", "ye = MatMul(r, r)"), True),
+        (RESHAPE + " " + choice("y", f"{NESTED} yt = Neg(n)", "ye = Relu(r)"), False),
+    ],
+)
+def test_a_branch_that_folding_shows_to_fail_is_dropped(nodes, taken, ort):
+    model = parse(f"(float[2,3] x, bool c) => (float[?,?] y) <float[2] s = {{3, 2}}> {{ {nodes} }}")
+    assert_runs_and_optimizes(model, ort, {**draw(x=(2, 3)), "c": np.array(taken)})
+
+
+def test_a_failing_node_that_no_result_needs_rules_no_branch_out():
+    nodes = choice("y", "bad = Add(r, x) idle = Neg(bad) yt = Neg(x)", "ye = Relu(x)")
+    model = parse(f"""(float[2,3] x, bool c) => (float[?,?] y) <float[2] s = {{3, 2}}> {{
+        {RESHAPE} {nodes} }}""")
+    feed = {**draw(x=(2, 3)), "c": np.array(True)}
+    assert_same(library.create_predictor(model, threads=1).run(feed), {"y": -feed["x"]})
+
+
 def test_a_rejected_node_of_an_opset_older_than_its_operator_passes_through():
     model = parse(
         "(float16[2,3] x, float[3] g) => (float[2,3] y) { y = LayerNormalization(x, g) }", 12
