@@ -39,6 +39,18 @@ def test_every_folder_of_code_has_a_layer():
     assert with_code - {"dist", "out"} <= set(LEVEL)
 
 
+def test_only_a_targets_own_folder_tests_its_name(tenon):
+    names = "|".join(tenon.json("passes", "--all")["targets"])
+    comparison = re.compile(rf'target\S* [=!]= "({names})"|target\S*\.name [=!]=')
+    testers = {
+        path.relative_to(ROOT).parts[:2]
+        for folder in LEVEL.keys() - {"tests"}
+        for path in sources(folder)
+        if comparison.search(path.read_text())
+    }
+    assert testers == {("backends", "cpu")}
+
+
 def test_public_headers_hold_standard_types_only():
     pending = list((ROOT / "api/include/tenon").glob("*.h"))
     seen = set(pending)
