@@ -23,15 +23,11 @@ bool IsNarrowed(DType chip, const Value* value) {
 // Below this, underflow costs more than a few roundings do.
 double TinyBelow(DType chip) { return SmallestNormal(chip) / 8; }
 
-bool IsOneOf(const Node& node, std::initializer_list<std::string_view> ops) {
-  return std::ranges::count(ops, node.op().id) > 0;
-}
-
 // Whether the result is steep in this operand around zero, so that every element needs its digits.
 bool IsSteepAtZero(const Node& node, size_t operand, const Ranges& ranges) {
   if (node.Is("Div")) return operand == 1;
   if (node.Is("Pow")) return operand == 0 && ranges.Proved(*node.input(1)).low < 1;
-  return IsOneOf(node, {"Log", "Reciprocal", "Sqrt"});
+  return node.IsOneOf({"Log", "Reciprocal", "Sqrt"});
 }
 
 const Value* ConstantBeside(const Node& node, size_t operand) {
@@ -42,16 +38,16 @@ const Value* ConstantBeside(const Node& node, size_t operand) {
 // Whether the result tells a tiny element from zero.
 bool TestsForZero(const Node& node, size_t operand, const Ranges& ranges) {
   if (node.Is("Cast")) return node.output()->dtype() == DType::kBool;
-  if (IsOneOf(node, {"Ceil", "Floor", "NonZero", "Sign"})) return true;
+  if (node.IsOneOf({"Ceil", "Floor", "NonZero", "Sign"})) return true;
   const Value* other = ConstantBeside(node, operand);
-  return IsOneOf(node, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) && other &&
+  return node.IsOneOf({"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) && other &&
          ranges.Proved(*other).Magnitude() < SmallestNormal(DType::kFloat16);
 }
 
 // Whether the result may be of ordinary size though all of this operand is tiny.
 bool ShowsTinyNumbers(const Node& node, size_t operand, const Ranges& ranges) {
-  if (IsOneOf(node, {"LpNormalization", "ReduceLogSum"})) return operand == 0;
-  const Value* factor = IsOneOf(node, {"Div", "Mul"}) ? ConstantBeside(node, operand) : nullptr;
+  if (node.IsOneOf({"LpNormalization", "ReduceLogSum"})) return operand == 0;
+  const Value* factor = node.IsOneOf({"Div", "Mul"}) ? ConstantBeside(node, operand) : nullptr;
   if (!factor) return TestsForZero(node, operand, ranges);
   const double size = ranges.Proved(*factor).Magnitude();
   return (node.Is("Mul") ? size : 1 / size) >= kLargeFactor;
@@ -103,7 +99,7 @@ bool NeedsLeast(DType chip, const Node& node, size_t operand, double least, cons
   // The sign of a sum that nearly cancels is a matter of rounding, but not that of a product.
   const Node* source = node.input(operand)->producer();
   const bool is_product =
-      !source || IsOneOf(*source, {"Div", "Exp", "Mul", "Pow", "Sigmoid", "Softmax"});
+      !source || source->IsOneOf({"Div", "Exp", "Mul", "Pow", "Sigmoid", "Softmax"});
   return is_product && Tensor::Scalar(chip, least).DoubleAt(0) == 0 &&
          TestsForZero(node, operand, ranges);
 }

@@ -13,13 +13,13 @@ namespace tenon::legalize {
 namespace {
 
 // [n, c, h * p, w * q] to [n, c * p * q, h, w], for `blocks` of {p, q}.
-Value* BlocksToChannels(PieceEmitter& m, Value* x, const Ints& blocks) {
-  Dims split = {x->dim(0) * x->dim(1)};
-  Dims result = {x->dim(0), x->dim(1) * ElementCount(blocks)};
+Expr BlocksToChannels(PieceEmitter& m, Expr x, const Ints& blocks) {
+  Dims split = {x.dim(0) * x.dim(1)};
+  Dims result = {x.dim(0), x.dim(1) * ElementCount(blocks)};
   Ints order = {0};
   Ints places;
   for (int64_t i = 0; i < std::ssize(blocks); ++i) {
-    result.push_back(FloorDiv(x->dim(2 + i), blocks[i]));
+    result.push_back(FloorDiv(x.dim(2 + i), blocks[i]));
     places.push_back(std::ssize(split));
     order.push_back(std::ssize(split) + 1);
     split.insert(split.end(), {result.back(), blocks[i]});
@@ -29,7 +29,7 @@ Value* BlocksToChannels(PieceEmitter& m, Value* x, const Ints& blocks) {
 }
 
 // Takes the strides and the padding out of `geometry`, if that shortens a kernel which is too long.
-void AbsorbStrides(PieceEmitter& m, Value*& x, Value*& w, Geometry& geometry) {
+void AbsorbStrides(PieceEmitter& m, Expr& x, Expr& w, Geometry& geometry) {
   const Dims& output = ShapeOf(m.node().output());
   const Bounds taps = m.profile().BoundsOf("Conv", Aspect::kKernel);
   if (!ToNumbers(Dims(ShapeOf(x).begin() + 1, ShapeOf(x).end()))) return;
@@ -55,24 +55,25 @@ void AbsorbStrides(PieceEmitter& m, Value*& x, Value*& w, Geometry& geometry) {
   geometry = {absorbed.kernel, absorbed.strides, absorbed.dilations, none, none};
 }
 
-Value* AsMatrixProduct(PieceEmitter& m, Value* x, Value* w) {
+Expr AsMatrixProduct(PieceEmitter& m, Expr x, Expr w) {
   Dims shape = ShapeOf(x);
-  Value* pixels = m.Reshape(x, {shape[0], shape[1], Product(Dims(shape.begin() + 2, shape.end()))});
-  Value* y = m.Emit("MatMul", {m.Reshape(w, {w->dim(0), w->dim(1)}), pixels});
-  if (m.input(2)) y = m.Emit("Add", {y, m.PerChannel(m.input(2), y->rank())});
-  shape[1] = w->dim(0);
+  const Expr pixels =
+      m.Reshape(x, {shape[0], shape[1], Product(Dims(shape.begin() + 2, shape.end()))});
+  Expr y = m.Reshape(w, {w.dim(0), w.dim(1)}).Apply("MatMul", {pixels});
+  if (m.input(2)) y = y + m.PerChannel(m.input(2), y.rank());
+  shape[1] = w.dim(0);
   return m.Reshape(y, shape);
 }
 
-Values Legalize(PieceEmitter& m) {
-  Value* x = m.input(0);
-  Value* w = m.input(1);
+Exprs Legalize(PieceEmitter& m) {
+  Expr x = m.input(0);
+  Expr w = m.input(1);
   const int64_t group = m.node().Int("group");
   Geometry geometry = GeometryOf(m.node());
   AbsorbStrides(m, x, w, geometry);
   const Ints ones(geometry.rank(), 1);
-  if (x != m.input(0) && geometry.kernel == ones && geometry.strides == ones && group == 1 &&
-      m.profile().Has("MatMul")) {
+  if (x.value() != m.node().input(0) && geometry.kernel == ones && geometry.strides == ones &&
+      group == 1 && m.profile().Has("MatMul")) {
     return {AsMatrixProduct(m, x, w)};
   }
 
@@ -84,13 +85,13 @@ Values Legalize(PieceEmitter& m) {
   } else {
     x = m.PadOrCrop(x, geometry.before, geometry.after);
   }
-  Value* sum = nullptr;
+  Expr sum;
   for (const Tile& tile : tiles) {
-    Value* seen = x;
+    Expr seen = x;
     for (size_t i = 0; i < geometry.rank(); ++i)
       seen = m.Crop(seen, static_cast<int64_t>(2 + i), tile.before[i], tile.after[i]);
-    Value* part = m.Emit("Conv", {seen, tile.weights, sum ? nullptr : m.input(2)}, attributes);
-    sum = sum ? m.Emit("Add", {sum, part}) : part;
+    const Expr part = seen.Apply("Conv", {tile.weights, sum ? Expr() : m.input(2)}, attributes);
+    sum = sum ? sum + part : part;
   }
   return {sum};
 }

@@ -6,14 +6,14 @@
 namespace tenon::legalize {
 namespace {
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Geometry geometry = GeometryOf(m.node());
-  Value* sum = nullptr;
+  Expr sum;
   for (const Tile& tile : CutKernel(m, m.input(1), geometry)) {
-    Value* part = m.Emit("ConvTranspose", {m.input(0), tile.weights},
-                         {{"group", m.node().Int("group")},
-                          {"strides", geometry.strides},
-                          {"dilations", tile.dilations}});
+    Expr part = m.input(0).Apply("ConvTranspose", {tile.weights},
+                                 {{"group", m.node().Int("group")},
+                                  {"strides", geometry.strides},
+                                  {"dilations", tile.dilations}});
     // The node's own padding is what it cuts off its result.
     Ints before = tile.before;
     Ints after = tile.after;
@@ -22,9 +22,9 @@ Values Legalize(PieceEmitter& m) {
       after[i] -= geometry.after[i];
     }
     part = m.PadOrCrop(part, before, after);
-    sum = sum ? m.Emit("Add", {sum, part}) : part;
+    sum = sum ? sum + part : part;
   }
-  return {m.input(2) ? m.Emit("Add", {sum, m.PerChannel(m.input(2), sum->rank())}) : sum};
+  return {m.input(2) ? sum + m.PerChannel(m.input(2), sum.rank()) : sum};
 }
 
 }  // namespace

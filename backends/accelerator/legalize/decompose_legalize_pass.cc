@@ -7,9 +7,9 @@
 namespace tenon::legalize {
 namespace {
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   try {
-    return m.builder().Decompose(m.node());
+    return m.UseAll(m.builder().Decompose(m.node()));
   } catch (const Error& error) {
     if (error.category() != ErrorCategory::kUnimplemented) throw;
     throw Refusal{"decomposes", error.summary()};

@@ -63,14 +63,14 @@ Rule RootOfSquares(const Accelerator& accelerator, const Ranges& ranges) {
     for (const int64_t axis : node.Is("ReduceSum") ? axes : Ints())
       terms *= static_cast<double>(Fixed(m[x]->dim(axis)));
     const double added = SplatValue(m[epsilon]).value_or(0);
-    const ScaledNorm root = RootMeanSquare(emitter, m[x], axes, added / terms);
-    Value* y = emitter.Emit("Mul", {emitter.Scale(root.norm, std::sqrt(terms)), root.scale});
+    const ScaledNorm root = RootMeanSquare(emitter, emitter.Use(m[x]), axes, added / terms);
+    Expr y = Scaled(root.norm, std::sqrt(terms)) * root.scale;
     // An epsilon that underflows even when scaled is stated again, as the bound that it implies.
     const bool vanishes = added / terms < std::pow(kSmallestHalf, 3);
     const double bound = SplatValue(m[least]).value_or(vanishes ? added : 0);
-    if (bound > 0) y = emitter.Apply("Max", y, std::sqrt(bound));
-    const bool keeps_axes = node.Int("keepdims") != 0 || axes.empty();
-    return keeps_axes ? y : emitter.Emit("Squeeze", {y, emitter.List(axes)});
+    if (bound > 0) y = y.Apply("Max", {std::sqrt(bound)});
+    const bool keeps_axes = node.Int("keepdims") != 0;
+    return (keeps_axes ? y : y.Squeeze(axes)).value();
   });
   return rule;
 }
@@ -96,9 +96,9 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
   Rewriter& rw = context.rewriter();
   rw.ForEachNode([&](Node& node) {
     if (!node.Is("Div") || !MayGoToDevice(node, accelerator)) return;
-    Value* divisor = node.input(1);
-    if (!HasVanishingGuard(*divisor)) return;
-    const double low = ranges.Proved(*divisor).low;
+    Value* const input = node.input(1);
+    if (!HasVanishingGuard(*input)) return;
+    const double low = ranges.Proved(*input).low;
     if (low <= 0 || low >= kLeastHalf) return;
     // Such a node stays on the host.
     if (accelerator::FindLoss(DType::kFloat16, node, ranges)) return;
@@ -106,10 +106,11 @@ void KeepDivisorsAboveZero(const Accelerator& accelerator, PassContext& context)
       const PieceEmitter::Setting setting = {*accelerator.profile, context.evaluator(), ranges,
                                              node};
       PieceEmitter m(rw, node, setting);
-      Value* dividend =
-          m.Assume(node.input(0), {0, 0}, "only 0 may be divided by a number that underflows",
-                   divisor, {0, kLeastHalf});
-      return Values{m.Emit("Div", {dividend, m.Apply("Max", divisor, kLeastHalf)})};
+      const Expr divisor = m.input(1);
+      const Expr dividend =
+          m.Assume(m.input(0), {0, 0}, "only 0 may be divided by a number that underflows", divisor,
+                   {0, kLeastHalf});
+      return ValuesOf({dividend / divisor.Apply("Max", {kLeastHalf})});
     });
   });
 }

@@ -29,66 +29,63 @@ Interval Domain(PieceEmitter& m, const Interval& needed) {
 
 // Takes off the nearest whole number of turns. A turn is split into a part with few digits, whose
 // multiples are exact, and the rest.
-Value* Periodic(PieceEmitter& m) {
+Expr Periodic(PieceEmitter& m) {
   constexpr double kLeading = 6.28125;
   const Interval domain = Domain(m, Interval::Around0(kTurn / 2));
-  Value* x = m.input();
-  Value* turns = m.Emit("Floor", {m.Apply("Add", m.Scale(x, 1 / kTurn), 0.5)});
-  x = m.Emit("Sub", {x, m.Scale(turns, kLeading)});
-  x = m.Emit("Sub", {x, m.Scale(turns, kTurn - kLeading)});
-  return m.Emit(m.node().op().id, {m.Clip(x, domain)});
+  const Expr turns = (m.input() * (1 / kTurn) + 0.5).Apply("Floor");
+  const Expr rest = m.input() - turns * kLeading;
+  return Clipped(rest - turns * (kTurn - kLeading), domain).Apply(m.node().op().id);
 }
 
 // log x = 2^n log(x^(1/2^n)). That multiplies the rounding error too, so it is used only off the
 // chip's range, where the logarithm is large itself. Only the root of 0 or of infinity stays off
 // that range.
-Value* Logarithm(PieceEmitter& m) {
+Expr Logarithm(PieceEmitter& m) {
   Interval domain = Domain(m, {0.25, 4});
   domain.low = std::max(domain.low, kSmallestHalf);
-  Value* x = m.input();
+  const Expr x = m.input();
   const Interval proved = m.ranges().Proved(*m.original().input(0));
-  const double least = x->dtype() == DType::kFloat64 ? 0x1p-1074 : 0x1p-149;
-  Interval reach = Clamp(proved, {least, Highest(x->dtype())});
-  Value* root = x;
+  const double least = x.dtype() == DType::kFloat64 ? 0x1p-1074 : 0x1p-149;
+  Interval reach = Clamp(proved, {least, Highest(x.dtype())});
+  Expr root = x;
   double factor = 1;
   for (; !domain.Contains(reach); factor *= 2) {
     reach = {std::sqrt(reach.low), std::sqrt(reach.high)};
-    root = m.Emit("Sqrt", {root});
+    root = root.Apply("Sqrt");
   }
-  const auto log = [&](Value* v) { return m.Emit("Log", {m.Clip(v, domain)}); };
-  Value* far = m.Scale(log(root), factor);
-  if (proved.low <= 0)
-    far = m.Emit("Where", {m.Apply("Less", root, domain.low / 2), m.Number(x, -kUnbounded), far});
-  if (std::isinf(proved.high))
-    far = m.Emit("Where", {m.Apply("Greater", root, domain.high), root, far});
-  Value* is_far =
-      m.Emit("Or", {m.Apply("Less", x, domain.low), m.Apply("Greater", x, domain.high)});
-  return m.Emit("Where", {is_far, far, log(x)});
+  const auto log = [&](Expr v) { return Clipped(v, domain).Apply("Log"); };
+  Expr far = Scaled(log(root), factor);
+  if (proved.low <= 0) far = Where(root < domain.low / 2, -kUnbounded, far);
+  if (std::isinf(proved.high)) far = Where(root > domain.high, root, far);
+  const Expr is_low = x < domain.low;
+  const Expr is_far = is_low | (x > domain.high);
+  return Where(is_far, far, log(x));
 }
 
 // From `kFar` on, asinh and acosh of x are log(2x) +- 1 / (4x^2) to within float32's rounding.
-Value* InverseHyperbolic(PieceEmitter& m) {
+Expr InverseHyperbolic(PieceEmitter& m) {
   constexpr double kFar = 64;
   const bool is_odd = m.node().Is("Asinh");
   const Interval near = {is_odd ? -kFar : 1, kFar};
   Domain(m, near);
-  Value* x = m.input();
-  Value* size = m.Emit("Abs", {x});
-  Value* large = m.Apply("Max", size, kFar);
-  Value* small = m.Emit("Div", {m.Number(x, 0.5), large});
-  Value* far = m.Apply("Add", m.Emit("Log", {large}), std::numbers::ln2);
-  far = m.Emit(is_odd ? "Add" : "Sub", {far, m.Emit("Mul", {small, small})});
-  if (is_odd) far = m.Emit("Mul", {far, m.Emit("Sign", {x})});
-  return m.Emit("Where",
-                {m.Apply("Greater", size, kFar), far, m.Emit(m.node().op().id, {m.Clip(x, near)})});
+  const Expr x = m.input();
+  const Expr size = x.Apply("Abs");
+  const Expr large = size.Apply("Max", {kFar});
+  const Expr small = 0.5 / large;
+  Expr far = large.Apply("Log") + std::numbers::ln2;
+  far = far.Apply(is_odd ? "Add" : "Sub", {small * small});
+  if (is_odd) far = far * x.Apply("Sign");
+  const Expr is_far = size > kFar;
+  return Where(is_far, far, Clipped(x, near).Apply(m.node().op().id));
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (node.Is("Sin") || node.Is("Cos")) return {Periodic(m)};
   if (node.Is("Log")) return {Logarithm(m)};
   if (!node.Is("Tan")) return {InverseHyperbolic(m)};
-  return {m.Emit("Div", {m.Emit("Sin", {m.input()}), m.Emit("Cos", {m.input()})})};
+  const Expr sine = m.input().Apply("Sin");
+  return {sine / m.input().Apply("Cos")};
 }
 
 }  // namespace

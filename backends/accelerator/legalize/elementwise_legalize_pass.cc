@@ -9,64 +9,64 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Positive(PieceEmitter& m) { return m.Emit("Relu", {m.input()}); }
+Expr Positive(PieceEmitter& m) { return m.input().Apply("Relu"); }
 
-Value* Negative(PieceEmitter& m) { return m.Emit("Sub", {m.input(), Positive(m)}); }
+Expr Negative(PieceEmitter& m) { return m.input() - Positive(m); }
 
 // max(x, 0) + alpha (exp(min(x, 0) / width) - 1).
-Value* Elu(PieceEmitter& m, double width) {
-  Value* decay = m.Apply("Sub", m.Emit("Exp", {m.Scale(Negative(m), 1 / width)}), 1);
-  return m.Emit("Add", {Positive(m), m.Scale(decay, m.node().Float("alpha"))});
+Expr Elu(PieceEmitter& m, double width) {
+  const Expr decay = Scaled(Negative(m), 1 / width).Apply("Exp") - 1;
+  return Positive(m).Apply("Add", {Scaled(decay, m.node().Float("alpha"))});
 }
 
-Value* Gelu(PieceEmitter& m) {
+Expr Gelu(PieceEmitter& m) {
   // Past this the gate is 0 or 1 in any precision, and from 41 on a cube overflows float16.
   constexpr double kSaturated = 10;
-  Value* x = m.input();
-  Value* gate = nullptr;
+  const Expr x = m.input();
+  Expr gate;
   if (m.node().String("approximate") == "none") {
-    gate = m.Emit("Erf", {m.Apply("Div", x, std::numbers::sqrt2)});
+    gate = (x / std::numbers::sqrt2).Apply("Erf");
   } else {
     const double slope = std::sqrt(2 / std::numbers::pi);
-    Value* u = m.InHalfPrecision() ? m.Clip(x, Interval::Around0(kSaturated)) : x;
-    Value* factor = m.Apply("Add", m.Scale(m.Emit("Mul", {u, u}), 0.044715 * slope), slope);
-    gate = m.Emit("Tanh", {m.Emit("Mul", {u, factor})});
+    const Expr u = m.InHalfPrecision() ? Clipped(x, Interval::Around0(kSaturated)) : x;
+    const Expr factor = u * u * (0.044715 * slope) + slope;
+    gate = (u * factor).Apply("Tanh");
   }
-  return m.Emit("Mul", {m.Scale(x, 0.5), m.Apply("Add", gate, 1)});
+  return (x * 0.5).Apply("Mul", {gate + 1});
 }
 
-Value* Clip(PieceEmitter& m) {
-  Value* y = m.input();
-  if (m.input(1)) y = m.Emit("Max", {y, m.input(1)});
-  return m.input(2) ? m.Emit("Min", {y, m.input(2)}) : y;
+Expr Clip(PieceEmitter& m) {
+  Expr y = m.input();
+  if (m.input(1)) y = y.Apply("Max", {m.input(1)});
+  return m.input(2) ? y.Apply("Min", {m.input(2)}) : y;
 }
 
 // Integer division rounds toward zero, which leaves a remainder with the dividend's sign.
-Value* Mod(PieceEmitter& m) {
-  Value* x = m.input(0);
-  Value* y = m.input(1);
-  Need("integer_remainder", IsInteger(x->dtype()), "a float quotient is too coarse");
-  Value* rest = m.Emit("Sub", {x, m.Emit("Mul", {m.Emit("Div", {x, y}), y})});
-  if (m.node().Int("fmod") != 0 || !IsSigned(x->dtype())) return rest;
-  Value* is_opposed = m.Apply("Less", m.Emit("Mul", {rest, m.Emit("Sign", {y})}), 0);
-  return m.Emit("Where", {is_opposed, m.Emit("Add", {rest, y}), rest});
+Expr Mod(PieceEmitter& m) {
+  const Expr x = m.input(0);
+  const Expr y = m.input(1);
+  Need("integer_remainder", IsInteger(x.dtype()), "a float quotient is too coarse");
+  const Expr rest = x - x / y * y;
+  if (m.node().Int("fmod") != 0 || !IsSigned(x.dtype())) return rest;
+  const Expr is_opposed = rest * y.Apply("Sign") < 0;
+  return Where(is_opposed, rest + y, rest);
 }
 
 // A divisor that is too large for the chip is two that are not.
-Value* Div(PieceEmitter& m) {
-  const Tensor* divisor = m.input(1)->constant();
+Expr Div(PieceEmitter& m) {
+  const Tensor* divisor = m.input(1).value()->constant();
   const double step = 1 / kSmallestHalf;
   Need("large_divisor",
-       divisor && !m.input(0)->constant() &&
+       divisor && !m.input(0).value()->constant() &&
            Interval::Of(*divisor).Magnitude() <= step * Highest(m.profile().float_type),
        "its large constant is no divisor, or is too large even for two steps");
-  return m.Emit("Div", {m.Apply("Div", m.input(0), step), m.Apply("Div", m.input(1), step)});
+  return (m.input(0) / step).Apply("Div", {m.input(1) / step});
 }
 
-Values Legalize(PieceEmitter& emitter) {
+Exprs Legalize(PieceEmitter& emitter) {
   using M = PieceEmitter&;
-  static const std::map<std::string_view, Value* (*)(M)> kFormulas = {
-      {"Abs", [](M m) { return m.Emit("Max", {m.input(), m.Emit("Neg", {m.input()})}); }},
+  static const std::map<std::string_view, Expr (*)(M)> kFormulas = {
+      {"Abs", [](M m) { return m.input().Apply("Max", {m.input().Apply("Neg")}); }},
       {"Celu", [](M m) { return Elu(m, m.node().Float("alpha")); }},
       {"Clip", Clip},
       {"Div", Div},
@@ -74,40 +74,29 @@ Values Legalize(PieceEmitter& emitter) {
       {"Gelu", Gelu},
       {"HardSigmoid",
        [](M m) {
-         Value* scaled = m.Scale(m.input(), m.node().Float("alpha"));
-         return m.Clip(m.Apply("Add", scaled, m.node().Float("beta")), {0, 1});
+         return Clipped(Scaled(m.input(), m.node().Float("alpha")) + m.node().Float("beta"),
+                        {0, 1});
        }},
       {"LeakyRelu",
        [](M m) {
-         return m.Emit("Add", {Positive(m), m.Scale(Negative(m), m.node().Float("alpha"))});
+         return Positive(m).Apply("Add", {Scaled(Negative(m), m.node().Float("alpha"))});
        }},
       {"Mod", Mod},
-      {"Neg", [](M m) { return m.Scale(m.input(), -1); }},
-      {"PRelu",
-       [](M m) { return m.Emit("Add", {Positive(m), m.Emit("Mul", {Negative(m), m.input(1)})}); }},
-      {"Reciprocal", [](M m) { return m.Emit("Div", {m.Number(m.input(), 1), m.input()}); }},
-      {"Relu", [](M m) { return m.Apply("Max", m.input(), 0); }},
-      {"Selu", [](M m) { return m.Scale(Elu(m, 1), m.node().Float("gamma")); }},
-      {"Sigmoid",
-       [](M m) {
-         return m.Apply("Add", m.Scale(m.Emit("Tanh", {m.Scale(m.input(), 0.5)}), 0.5), 0.5);
-       }},
+      {"Neg", [](M m) { return m.input() * -1; }},
+      {"PRelu", [](M m) { return Positive(m).Apply("Add", {Negative(m) * m.input(1)}); }},
+      {"Reciprocal", [](M m) { return 1 / m.input(); }},
+      {"Relu", [](M m) { return m.input().Apply("Max", {0}); }},
+      {"Selu", [](M m) { return Scaled(Elu(m, 1), m.node().Float("gamma")); }},
+      {"Sigmoid", [](M m) { return (m.input() * 0.5).Apply("Tanh") * 0.5 + 0.5; }},
       {"Softplus",
        [](M m) {
-         Value* decay = m.Emit("Exp", {m.Emit("Neg", {m.Emit("Abs", {m.input()})})});
-         return m.Emit("Add", {Positive(m), m.Emit("Log", {m.Apply("Add", decay, 1)})});
+         const Expr decay = m.input().Apply("Abs").Apply("Neg").Apply("Exp");
+         return Positive(m).Apply("Add", {(decay + 1).Apply("Log")});
        }},
-      {"Softsign",
-       [](M m) {
-         return m.Emit("Div", {m.input(), m.Apply("Add", m.Emit("Abs", {m.input()}), 1)});
-       }},
+      {"Softsign", [](M m) { return m.input() / (m.input().Apply("Abs") + 1); }},
       {"ThresholdedRelu",
-       [](M m) {
-         Value* x = m.input();
-         return m.Emit("Where",
-                       {m.Apply("Greater", x, m.node().Float("alpha")), x, m.Number(x, 0)});
-       }},
-      {"Xor", [](M m) { return m.Emit("Not", {m.Emit("Equal", m.node().inputs())}); }},
+       [](M m) { return Where(m.input() > m.node().Float("alpha"), m.input(), 0); }},
+      {"Xor", [](M m) { return Apply("Equal", m.inputs()).Apply("Not"); }},
   };
   return {kFormulas.at(emitter.node().op().id)(emitter)};
 }

@@ -35,37 +35,36 @@ bool IsIndex(const Node& node, size_t operand) {
          (node.Is("Gather") || node.Is("GatherElements") || node.Is("ScatterElements"));
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.original();
   const auto prove = [&](const Value& value) {
     const Interval range = m.ranges().Proved(value);
     Need("fits_int32", Interval::Of(DType::kInt32).Contains(range),
          Format("{} is only proved to lie in {}", Describe(value), ToString(range)));
   };
-  const auto cast = [&](Value* x, DType to) { return m.Emit("Cast", {x}, {{"to", to}}); };
   if (node.Is("Cast")) {
     prove(*node.output());
-    return {cast(cast(m.input(), DType::kInt32), DType::kInt64)};
+    return {m.input().Cast(DType::kInt32).Cast(DType::kInt64)};
   }
 
-  Values inputs = m.node().inputs();
+  Exprs inputs = m.inputs();
   const size_t count = std::min(inputs.size(), NarrowOperands(node));
   for (size_t i = 0; i < count; ++i) {
-    if (!inputs[i] || inputs[i]->dtype() != DType::kInt64) continue;
+    if (!inputs[i] || inputs[i].dtype() != DType::kInt64) continue;
     if (!IsIndex(node, i)) {
       prove(*node.input(i));
     } else if (!Interval::Of(DType::kInt32).Contains(m.ranges().Proved(*node.input(i)))) {
       inputs[i] = m.Assume(inputs[i], Interval::Around0(kLargestIndex), "an index must fit int32");
     }
-    inputs[i] = cast(inputs[i], DType::kInt32);
+    inputs[i] = inputs[i].Cast(DType::kInt32);
   }
-  Need("takes_int32", inputs != m.node().inputs(), "the standard wants int64 there");
-  Values results = m.builder().Clone(m.node(), inputs).outputs();
+  Need("takes_int32", ValuesOf(inputs) != m.node().inputs(), "the standard wants int64 there");
+  Exprs results = m.Redo(inputs);
   for (const Value* result : node.outputs()) {
-    Value*& narrow = results[result->index()];
-    if (narrow->dtype() == result->dtype()) continue;
+    Expr& narrow = results[result->index()];
+    if (narrow.dtype() == result->dtype()) continue;
     prove(*result);
-    narrow = cast(narrow, DType::kInt64);
+    narrow = narrow.Cast(DType::kInt64);
   }
   return results;
 }

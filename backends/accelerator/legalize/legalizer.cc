@@ -117,7 +117,7 @@ Rule MakeRule(const Legalizer& legalizer, const std::vector<std::string>& condit
     const Node& node = m.root();
     const PieceEmitter::Setting setting = {profile, m.evaluator(), ranges, node};
     PieceEmitter emitter(rewriter, node, setting);
-    Values results = legalizer.legalize(emitter);
+    Values results = ValuesOf(legalizer.legalize(emitter));
     for (size_t i = 0; i < std::min(results.size(), node.outputs().size()); ++i) {
       if (results[i]) ranges.Inherit(*results[i], *node.output(i));
     }

@@ -29,7 +29,7 @@ struct Legalizer {
   const char* after;
   // All that `legalize` may Need.
   std::vector<std::string> conditions;
-  Values (*legalize)(PieceEmitter&);
+  Exprs (*legalize)(PieceEmitter&);
   // No two passes list the same operator with the same aspect.
   std::vector<IllegalForms> legalizes;
   // Whether it also rewrites a node that fits, but only in a form newer than its operator.

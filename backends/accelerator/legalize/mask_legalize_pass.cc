@@ -20,10 +20,10 @@
 namespace tenon::legalize {
 namespace {
 
-// Null stands for zeros. Broadcast together, the two have the value's shape.
+// A part that is left out stands for zeros. Broadcast together, the two have the value's shape.
 struct Parts {
-  Value* rest = nullptr;
-  Value* level = nullptr;
+  Expr rest = {};
+  Expr level = {};
 };
 
 class Splitter {
@@ -50,11 +50,11 @@ class Splitter {
       case MaskRole::kPeaks:
         return Define(node, Peak(node));
       case MaskRole::kWeighs:
-        return rewriter_.SetInput(node, 0, Scores(node));
+        return rewriter_.SetInput(node, 0, Scores(node).value());
       case MaskRole::kCompares:
-        return rewriter_.ReplaceResults(node, {Compare(node)});
+        return rewriter_.ReplaceResults(node, {Compare(node).value()});
       case MaskRole::kMeasures:
-        return rewriter_.SetInput(node, 0, Whole(Of(node.input(0))).level);
+        return rewriter_.SetInput(node, 0, Whole(Of(node.input(0))).level.value());
       case MaskRole::kNone:
         TENON_CHECK(false);
     }
@@ -62,55 +62,57 @@ class Splitter {
 
  private:
   void Define(Node& node, const Parts& parts) {
-    if (!parts.level) return rewriter_.ReplaceResults(node, {parts.rest});
+    if (!parts.level) return rewriter_.ReplaceResults(node, {parts.rest.value()});
     parts_[node.output()] = parts;
   }
 
   Parts Of(Value* value) {
-    if (!value || !IsFloat(value->dtype())) return {value};
+    if (!value || !IsFloat(value->dtype())) return {m_.Use(value)};
     if (const auto known = parts_.find(value); known != parts_.end()) return known->second;
     const Tensor* tensor = value->constant();
-    if (!tensor || Interval::Of(*tensor).Magnitude() <= largest_) return {value};
+    if (!tensor || Interval::Of(*tensor).Magnitude() <= largest_) return {m_.Use(value)};
     std::vector<double> rest = tensor->ToDoubles();
     std::vector<double> level(rest.size(), 0);
     for (size_t i = 0; i < rest.size(); ++i) {
       if (std::abs(rest[i]) > largest_) level[i] = LevelOf(region_, std::exchange(rest[i], 0));
     }
     const auto constant = [&](const std::vector<double>& numbers, const char* name) {
-      return rewriter_.Constant(Tensor::FromDoubles(tensor->dtype(), tensor->shape(), numbers),
-                                name);
+      return m_.Named(Tensor::FromDoubles(tensor->dtype(), tensor->shape(), numbers), name);
     };
     const bool has_rest = std::ranges::count(rest, 0.0) != std::ssize(rest);
-    return parts_[value] = {has_rest ? constant(rest, "unmasked") : nullptr,
+    return parts_[value] = {has_rest ? constant(rest, "unmasked") : Expr(),
                             constant(level, "mask")};
   }
 
-  Value* OrZero(Value* part, const Value* like) const { return part ? part : m_.Number(like, 0); }
+  Expr OrZero(Expr part, const Value* like) const {
+    return part ? part : m_.Scalar(like->dtype(), 0);
+  }
 
   // With each part broadcast to the whole shape.
   Parts Whole(const Parts& parts) const {
-    if (!parts.rest || !parts.level || SameShape(parts.rest->type(), parts.level->type()))
+    if (!parts.rest || !parts.level ||
+        SameShape(parts.rest.value()->type(), parts.level.value()->type()))
       return parts;
-    const auto stretched = [&](Value* part, Value* other) {
-      if (BroadcastsInto(other->type(), part->type())) return part;
-      const std::optional<Ints> fixed = other->type().FixedShape();
-      return m_.Emit("Expand", {part, fixed ? m_.List(*fixed) : m_.Emit("Shape", {other})});
+    const auto stretched = [&](Expr part, Expr other) {
+      if (BroadcastsInto(other.value()->type(), part.value()->type())) return part;
+      const std::optional<Ints> fixed = other.value()->type().FixedShape();
+      return part.Apply("Expand", {fixed ? m_.IntList(*fixed) : other.Apply("Shape")});
     };
     return {stretched(parts.rest, parts.level), stretched(parts.level, parts.rest)};
   }
 
   // The node, with `part` for one operand.
-  Value* Redo(const Node& node, size_t operand, Value* part) const {
-    if (!part) return nullptr;
-    Values inputs = node.inputs();
+  Expr Redo(const Node& node, size_t operand, Expr part) const {
+    if (!part) return {};
+    Exprs inputs = m_.UseAll(node.inputs());
     inputs[operand] = part;
-    return m_.Emit(node.op().id, inputs, node.attributes());
+    return Apply(node.op().id, inputs, node.attributes());
   }
 
   Parts Fill(const Node& node) const {
     const Tensor& fill = node.Attr("value").AsTensor();
     const Tensor level = Tensor::Full(fill.dtype(), {1}, LevelOf(region_, fill.DoubleAt(0)));
-    return {nullptr, m_.Emit("ConstantOfShape", node.inputs(), {{"value", level}})};
+    return {{}, Apply("ConstantOfShape", m_.UseAll(node.inputs()), {{"value", level}})};
   }
 
   Parts Move(const Node& node) {
@@ -121,8 +123,8 @@ class Splitter {
   Parts Scale(const Node& node) {
     const size_t operand = Of(node.input(0)).level ? 0 : 1;
     const Parts x = Of(node.input(operand));
-    Values inputs = node.inputs();
-    Value*& factor = inputs[1 - operand];
+    Exprs inputs = m_.UseAll(node.inputs());
+    Expr& factor = inputs[1 - operand];
     if (const auto least = region_.least_factors.find(&node);
         least != region_.least_factors.end()) {
       factor = m_.Assume(factor, {0, 0}, "a float mask must either hide a score or leave it",
@@ -131,11 +133,11 @@ class Splitter {
     // Levels keep the order of the large constants, but not their ratios.
     const auto [lowest, highest] =
         std::pair(*region_.exponents.begin(), *region_.exponents.rbegin());
-    if (!SplatValue(factor) && highest.first - lowest.first != highest.second)
+    if (!SplatValue(factor.value()) && highest.first - lowest.first != highest.second)
       factor = m_.Assume(factor, Interval::Around0(2), "a mask must not outweigh a far larger one");
-    const auto scaled = [&](Value* part) {
+    const auto scaled = [&](Expr part) {
       inputs[operand] = part;
-      return part ? m_.Emit(node.op().id, inputs) : nullptr;
+      return part ? Apply(node.op().id, inputs) : Expr();
     };
     return {scaled(x.rest), scaled(x.level)};
   }
@@ -150,74 +152,73 @@ class Splitter {
             JoinPart(node, operands, &Parts::level, &Parts::rest)};
   }
 
-  Value* JoinPart(const Node& node, const std::vector<Parts>& operands, Value* Parts::* part,
-                  Value* Parts::* other) const {
+  Expr JoinPart(const Node& node, const std::vector<Parts>& operands, Expr Parts::* part,
+                Expr Parts::* other) const {
     const bool selects = node.Is("Where");
-    Values inputs;
+    Exprs inputs;
     for (size_t i = selects ? 1 : 0; i < operands.size(); ++i) inputs.push_back(operands[i].*part);
-    const auto present = std::ssize(inputs) - std::ranges::count(inputs, nullptr);
-    if (present == 0) return nullptr;
+    const auto present = std::ranges::count_if(inputs, &Expr::value);
+    if (present == 0) return {};
     if (node.Is("Add") || node.Is("Sum") || (node.Is("Sub") && inputs[0])) {
-      std::erase(inputs, nullptr);
-      return present == 1 ? inputs[0] : m_.Emit(node.op().id, inputs);
+      std::erase_if(inputs, [](const Expr& input) { return !input; });
+      return present == 1 ? inputs[0] : Apply(node.op().id, inputs);
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i]) continue;
-      inputs[i] = m_.Number(node.output(), 0);
+      inputs[i] = m_.Scalar(node.output()->dtype(), 0);
       if (node.Is("Concat"))
-        inputs[i] = m_.Emit("Expand", {inputs[i], m_.Emit("Shape", {operands[i].*other})});
+        inputs[i] = inputs[i].Apply("Expand", {(operands[i].*other).Apply("Shape")});
     }
-    if (selects) inputs.insert(inputs.begin(), node.input(0));
-    return m_.Emit(node.op().id, inputs, node.attributes());
+    if (selects) inputs.insert(inputs.begin(), m_.Use(node.input(0)));
+    return Apply(node.op().id, inputs, node.attributes());
   }
 
   // Ordinary numbers keep their bounds as a Clip's, which a chip never holds as tensors.
   Parts Bound(const Node& node) {
     Parts x = Of(node.input(0));
     for (size_t i = 1; !x.level && i < node.inputs().size(); ++i) {
-      Value* bound = m_.Number(x.rest, node.input(i)->constant()->DoubleAt(0));
-      x.rest =
-          m_.Emit("Clip", node.Is("Max") ? Values{x.rest, bound} : Values{x.rest, nullptr, bound});
+      const Expr bound = node.input(i)->constant()->DoubleAt(0);
+      x.rest = x.rest.Apply("Clip", node.Is("Max") ? Exprs{bound} : Exprs{Expr(), bound});
     }
     if (!x.level) return x;
-    Values levels;
+    Exprs levels;
     for (Value* input : node.inputs()) levels.push_back(Of(input).level);
-    return {x.rest, m_.Emit(node.op().id, levels)};
+    return {x.rest, Apply(node.op().id, levels)};
   }
 
   // The level, with the rank of the whole.
-  Value* AlignedLevel(const Parts& x) const {
-    if (!x.rest || x.level->rank() < 0 || x.rest->rank() < 0) return Whole(x).level;
+  Expr AlignedLevel(const Parts& x) const {
+    if (!x.rest || x.level.value()->rank() < 0 || x.rest.value()->rank() < 0) return Whole(x).level;
     Ints axes;
-    for (int64_t axis = 0; axis < x.rest->rank() - x.level->rank(); ++axis) axes.push_back(axis);
-    return axes.empty() ? x.level : m_.Emit("Unsqueeze", {x.level, m_.List(axes)});
+    for (int64_t axis = 0; axis < x.rest.rank() - x.level.rank(); ++axis) axes.push_back(axis);
+    return x.level.Unsqueeze(axes);
   }
 
-  Value* AsScores(Value* rest) const {
+  Expr AsScores(Expr rest) const {
     const char* reason = "a score beside a mask must lie within 32000 of zero";
-    return rest ? m_.Assume(rest, Interval::Around0(kLargestScore), reason) : nullptr;
+    return rest ? m_.Assume(rest, Interval::Around0(kLargestScore), reason) : Expr();
   }
 
   // `rest` where the level is `top`, and elsewhere a number below any score. That is half of the
   // chip's lowest, so that a score can still be taken from it.
-  Value* AtTop(Value* level, Value* top, Value* rest) const {
-    return m_.Emit("Where", {m_.Emit("Less", {level, top}), m_.Number(level, -largest_ / 2),
-                             OrZero(rest, level)});
+  Expr AtTop(Expr level, Expr top, Expr rest) const {
+    const Expr is_below = level < top;
+    return Where(is_below, m_.Scalar(level.dtype(), -largest_ / 2), rest ? rest : Expr(0));
   }
 
   Parts Peak(const Node& node) {
     const Parts x = Of(node.input(0));
-    Value* level = AlignedLevel(x);
-    Value* rest = x.rest
-                      ? AtTop(level, m_.Emit("ReduceMax", {level, node.input(1)}), AsScores(x.rest))
-                      : nullptr;
+    const Expr level = AlignedLevel(x);
+    const Expr rest =
+        x.rest ? AtTop(level, level.Apply("ReduceMax", {m_.Use(node.input(1))}), AsScores(x.rest))
+               : Expr();
     return {Redo(node, 0, rest), Redo(node, 0, level)};
   }
 
-  Value* Scores(const Node& softmax) {
+  Expr Scores(const Node& softmax) {
     const Parts x = Of(softmax.input(0));
-    Value* level = AlignedLevel(x);
-    Value* top = m_.Emit("ReduceMax", {level, m_.List({softmax.Int("axis")})});
+    const Expr level = AlignedLevel(x);
+    Expr top = level.Apply("ReduceMax", {m_.IntList({softmax.Int("axis")})});
     // In float32, a row whose top is below -overflow is all -inf, and its softmax all NaN.
     const auto& [exponent, small] = *region_.exponents.rbegin();
     const bool may_overflow = exponent >= kHighestExponent;
@@ -225,8 +226,9 @@ class Splitter {
     if (may_overflow && !IsWatchedForNan(softmax))
       top = m_.Assume(top, {-overflow, overflow}, "the masks of a row must not all be infinite");
 
-    Value* rest = AsScores(x.rest);
-    const bool may_be_masked = !top->constant() || Interval::Of(*top->constant()).Magnitude() > 0;
+    Expr rest = AsScores(x.rest);
+    const bool may_be_masked =
+        !top.value()->constant() || Interval::Of(*top.value()->constant()).Magnitude() > 0;
     const auto swallowed = region_.absorbing.find(&softmax);
     if (rest && may_be_masked && swallowed != region_.absorbing.end()) {
       if (swallowed->second < kLargestScore) {
@@ -234,29 +236,27 @@ class Splitter {
                          "the mask must swallow the scores of a row that is all masked", top,
                          {std::numeric_limits<float>::min(), kUnbounded});
       }
-      rest = m_.Emit("Where",
-                     {m_.Apply("Greater", m_.Emit("Abs", {top}), 0), m_.Number(rest, 0), rest});
+      rest = Where(top.Apply("Abs") > 0, 0, rest);
     }
-    Value* scores = AtTop(level, top, rest);
+    const Expr scores = AtTop(level, top, rest);
     if (!may_overflow || !IsWatchedForNan(softmax)) return scores;
-    return m_.Emit("Where",
-                   {m_.Apply("Less", top, -overflow), m_.Number(top, -kUnbounded), scores});
+    return Where(top < -overflow, -kUnbounded, scores);
   }
 
   // By the levels, unless both are 0.
-  Value* Compare(const Node& node) {
+  Expr Compare(const Node& node) {
     const Value* like = node.input(0);
     const Parts a = Of(node.input(0));
     const Parts b = Of(node.input(1));
-    Values sides = {OrZero(a.level, like), OrZero(b.level, like)};
+    Exprs sides = {OrZero(a.level, like), OrZero(b.level, like)};
     if (a.rest || b.rest) {
-      Value* size = m_.Emit("Add", {m_.Emit("Abs", {sides[0]}), m_.Emit("Abs", {sides[1]})});
-      Value* is_large = m_.Apply("Greater", size, 0);
-      sides = {m_.Emit("Where", {is_large, sides[0], OrZero(a.rest, like)}),
-               m_.Emit("Where", {is_large, sides[1], OrZero(b.rest, like)})};
+      const Expr first = sides[0].Apply("Abs");
+      const Expr is_large = first + sides[1].Apply("Abs") > 0;
+      sides = {Where(is_large, sides[0], OrZero(a.rest, like)),
+               Where(is_large, sides[1], OrZero(b.rest, like))};
     }
     sides.resize(node.inputs().size());
-    return m_.Emit(node.op().id, sides, node.attributes());
+    return Apply(node.op().id, sides, node.attributes());
   }
 
   // Of float32.

@@ -8,16 +8,16 @@
 namespace tenon::legalize {
 namespace {
 
-Value* StridedSlice(PieceEmitter& m) {
-  Value* x = m.input();
+Expr StridedSlice(PieceEmitter& m) {
+  Expr x = m.input();
   for (const auto& [axis, positions] : SlicedPositions(m.node())) x = m.Take(x, axis, positions);
   return x;
 }
 
-Values Split(PieceEmitter& m) {
+Exprs Split(PieceEmitter& m) {
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(m.input())));
-  const int64_t size = Fixed(m.input()->dim(axis));
-  Values parts;
+  const int64_t size = Fixed(m.input().dim(axis));
+  Exprs parts;
   int64_t start = 0;
   for (const Dim& part : SplitSizes(m.node())) {
     parts.push_back(m.Crop(m.input(), axis, start, size - start - Fixed(part)));
@@ -26,7 +26,7 @@ Values Split(PieceEmitter& m) {
   return parts;
 }
 
-Value* Blocks(PieceEmitter& m) {
+Expr Blocks(PieceEmitter& m) {
   const int64_t block = m.node().Int("blocksize");
   const Dims& in = ShapeOf(m.input());
   const Dims& out = ShapeOf(m.node().output());
@@ -40,28 +40,26 @@ Value* Blocks(PieceEmitter& m) {
   return through({in[0], out[1], block, block, in[2], in[3]}, {0, 1, 4, 2, 5, 3});
 }
 
-Value* Triangle(PieceEmitter& m) {
-  Value* x = m.input();
-  Need("constant_operands", !m.input(1) || m.input(1)->constant(), "its diagonal is computed");
-  const Tensor all = Matrix(DType::kBool, Fixed(x->dim(-2)), Fixed(x->dim(-1)),
-                            [](int64_t, int64_t) { return 1; });
-  Value* kept =
-      m.Emit("Trilu", {m.builder().Constant(all, "kept"), m.input(1)}, m.node().attributes());
-  return x->dtype() == DType::kBool ? m.Emit("And", {kept, x})
-                                    : m.Emit("Where", {kept, x, m.Number(x, 0)});
+Expr Triangle(PieceEmitter& m) {
+  const Expr x = m.input();
+  Need("constant_operands", !m.input(1) || m.input(1).value()->constant(),
+       "its diagonal is computed");
+  const Tensor all =
+      Matrix(DType::kBool, Fixed(x.dim(-2)), Fixed(x.dim(-1)), [](int64_t, int64_t) { return 1; });
+  const Expr kept = m.Named(all, "kept").Apply("Trilu", {m.input(1)}, m.node().attributes());
+  return x.dtype() == DType::kBool ? kept & x : Where(kept, x, 0);
 }
 
 // Of a known length, from a start that is computed.
-Value* Range(PieceEmitter& m) {
+Expr Range(PieceEmitter& m) {
   const int64_t length = Fixed(m.node().output()->dim(0));
-  Value* start = m.input(0);
-  const Tensor steps = Matrix(start->dtype(), 1, length,
+  const Expr start = m.input(0);
+  const Tensor steps = Matrix(start.dtype(), 1, length,
                               [](int64_t, int64_t step) { return static_cast<double>(step); });
-  Value* offsets = m.Emit("Mul", {m.builder().Constant(steps.Reshaped({length})), m.input(2)});
-  return m.Emit("Add", {offsets, start});
+  return m.Constant(steps.Reshaped({length})) * m.input(2) + start;
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (Has(node, Trait::kReshapes)) return {m.Reshape(m.input(), ShapeOf(node.output()))};
   if (node.Is("Slice")) return {StridedSlice(m)};

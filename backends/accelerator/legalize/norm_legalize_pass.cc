@@ -11,27 +11,27 @@ namespace {
 // The largest magnitude whose square is well inside float16.
 constexpr double kSafeToSquare = 128;
 
-Value* DivideByRootMeanSquare(PieceEmitter& m, Value* d, const Ints& axes, double epsilon) {
+Expr DivideByRootMeanSquare(PieceEmitter& m, Expr d, const Ints& axes, double epsilon) {
   if (ScalesByPeak(m)) {
     const ScaledNorm root = RootMeanSquare(m, d, axes, epsilon);
     // An epsilon that underflows even so must still keep a line of zeros from becoming 0 / 0.
-    if (epsilon >= std::pow(kSmallestHalf, 3)) return m.Emit("Div", {root.unit, root.norm});
-    Value* unit = m.Assume(root.unit, {0, 0}, "a line whose norm underflows must be all zeros",
-                           root.norm, {0, kSmallestHalf});
-    return m.Emit("Div", {unit, m.Apply("Max", root.norm, kSmallestHalf)});
+    if (epsilon >= std::pow(kSmallestHalf, 3)) return root.unit / root.norm;
+    const Expr unit = m.Assume(root.unit, {0, 0}, "a line whose norm underflows must be all zeros",
+                               root.norm, {0, kSmallestHalf});
+    return unit / root.norm.Apply("Max", {kSmallestHalf});
   }
   // One power of two for the whole tensor is the next best scale. Any would be exact.
   const double peak =
       m.InHalfPrecision() ? 2 * m.ranges().Expected(*m.original().input(0)).Magnitude() : 0;
   const bool shrinks = peak > kSafeToSquare && peak < 1 / (kSmallestHalf * kSmallestHalf);
   const double factor = shrinks ? std::exp2(std::floor(std::log2(kSafeToSquare / peak))) : 1;
-  Value* u = m.Scale(d, factor);
-  Value* mean = Mean(m, m.Emit("Mul", {u, u}), axes);
-  return m.Emit("Div", {u, m.Emit("Sqrt", {m.Apply("Add", mean, epsilon * factor * factor)})});
+  const Expr u = Scaled(d, factor);
+  const Expr mean = Mean(m, u * u, axes);
+  return u / (mean + epsilon * factor * factor).Apply("Sqrt");
 }
 
-Value* Standardize(PieceEmitter& m, Value* x, const Ints& axes, double epsilon) {
-  return DivideByRootMeanSquare(m, m.Emit("Sub", {x, Mean(m, x, axes)}), axes, epsilon);
+Expr Standardize(PieceEmitter& m, Expr x, const Ints& axes, double epsilon) {
+  return DivideByRootMeanSquare(m, x - Mean(m, x, axes), axes, epsilon);
 }
 
 double Epsilon(PieceEmitter& m) {
@@ -40,55 +40,53 @@ double Epsilon(PieceEmitter& m) {
   return epsilon;
 }
 
-Value* Affine(PieceEmitter& m, Value* y, Value* scale, Value* bias) {
-  if (y->dtype() != scale->dtype()) y = m.Emit("Cast", {y}, {{"to", scale->dtype()}});
-  y = m.Emit("Mul", {y, scale});
-  return bias ? m.Emit("Add", {y, bias}) : y;
+Expr Affine(Expr y, Expr scale, Expr bias) {
+  y = y.Cast(scale.dtype()) * scale;
+  return bias ? y + bias : y;
 }
 
-Value* PerChannelNorm(PieceEmitter& m) {
-  Value* x = m.input();
+Expr PerChannelNorm(PieceEmitter& m) {
+  Expr x = m.input();
   const Dims& shape = ShapeOf(x);
   if (m.node().Is("GroupNormalization")) {
     const int64_t groups = m.node().Int("num_groups");
     x = m.Reshape(x, {shape[0], groups, FloorDiv(shape[1], groups),
                       Product(Dims(shape.begin() + 2, shape.end()))});
   }
-  Value* y = m.Reshape(Standardize(m, x, AxesFrom(x, 2), Epsilon(m)), shape);
-  Value* scale = m.PerChannel(m.input(1), y->rank());
-  return Affine(m, y, scale, m.PerChannel(m.input(2), y->rank()));
+  const Expr y = m.Reshape(Standardize(m, x, AxesFrom(x, 2), Epsilon(m)), shape);
+  const Expr scale = m.PerChannel(m.input(1), y.rank());
+  return Affine(y, scale, m.PerChannel(m.input(2), y.rank()));
 }
 
 // A line of zeros stays one.
-Value* UnitLength(PieceEmitter& m) {
+Expr UnitLength(PieceEmitter& m) {
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(m.input())));
   const auto [unit, norm, scale] = Norm(m, m.input(), {axis}, m.node().Int("p"));
-  Value* divisor = scale ? m.Apply("Max", norm, 1)
-                         : m.Emit("Where", {m.Apply("Greater", norm, 0), norm, m.Number(norm, 1)});
-  return m.Emit("Div", {unit, divisor});
+  const Expr divisor = scale ? norm.Apply("Max", {1}) : Where(norm > 0, norm, 1);
+  return unit / divisor;
 }
 
 // x / (bias + alpha * mean(x^2))^beta over a window of channels, which is a band matrix. Scaling by
 // sqrt(alpha / size) before squaring leaves a square no larger than the sum that it goes into.
-Value* LocalResponse(PieceEmitter& m) {
+Expr LocalResponse(PieceEmitter& m) {
   const Node& node = m.node();
-  Value* x = m.input();
+  const Expr x = m.input();
   const int64_t size = node.Int("size");
-  const int64_t channels = Fixed(x->dim(1));
+  const int64_t channels = Fixed(x.dim(1));
   const double bias = node.Float("bias");
   const double alpha = node.Float("alpha") / static_cast<double>(size);
   Need("positive_offset", bias > 0 && alpha >= 0, "its bias or alpha is not positive");
-  Value* u = m.Scale(x, std::sqrt(alpha));
-  const Tensor band = Matrix(x->dtype(), channels, channels, [&](int64_t from, int64_t to) {
+  const Expr u = Scaled(x, std::sqrt(alpha));
+  const Tensor band = Matrix(x.dtype(), channels, channels, [&](int64_t from, int64_t to) {
     return from >= to - (size - 1) / 2 && from <= to + size / 2 ? 1 : 0;
   });
-  Value* sums = m.MultiplyAlong(m.Emit("Mul", {u, u}), 1, band);
-  return m.Emit("Div", {x, m.Apply("Pow", m.Apply("Add", sums, bias), node.Float("beta"))});
+  const Expr sums = m.MultiplyAlong(u * u, 1, band);
+  return x / (sums + bias).Apply("Pow", {node.Float("beta")});
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.original();
-  Value* x = m.input();
+  const Expr x = m.input();
   for (const Value* result : node.outputs()) {
     Need("statistics_unused", result->index() == 0 || result->use_count() == 0,
          "its mean or deviation is read");
@@ -104,9 +102,9 @@ Values Legalize(PieceEmitter& m) {
     return {Standardize(m, x, axes.empty() ? AxesFrom(x, 0) : axes, kEpsilon)};
   }
   const Ints axes = AxesFrom(x, node.Int("axis"));
-  Value* y = node.Is("RMSNormalization") ? DivideByRootMeanSquare(m, x, axes, Epsilon(m))
-                                         : Standardize(m, x, axes, Epsilon(m));
-  return {Affine(m, y, m.input(1), m.input(2))};
+  const Expr y = node.Is("RMSNormalization") ? DivideByRootMeanSquare(m, x, axes, Epsilon(m))
+                                             : Standardize(m, x, axes, Epsilon(m));
+  return {Affine(y, m.input(1), m.input(2))};
 }
 
 }  // namespace

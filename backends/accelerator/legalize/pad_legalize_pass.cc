@@ -15,8 +15,8 @@ int64_t Source(std::string_view mode, int64_t position, int64_t size) {
   return phase < size ? phase : period - phase;
 }
 
-Value* WithCopies(PieceEmitter& m, Value* x, int64_t axis, int64_t before, int64_t after) {
-  const int64_t size = Fixed(x->dim(axis));
+Expr WithCopies(PieceEmitter& m, Expr x, int64_t axis, int64_t before, int64_t after) {
+  const int64_t size = Fixed(x.dim(axis));
   NeedSmallTable({before + size + after});
   Ints positions;
   for (int64_t position = -before; position < size + after; ++position)
@@ -24,29 +24,29 @@ Value* WithCopies(PieceEmitter& m, Value* x, int64_t axis, int64_t before, int64
   return m.Take(x, axis, positions);
 }
 
-Value* WithConstant(PieceEmitter& m, Value* x, int64_t axis, int64_t before, int64_t after) {
-  Value* fill = m.input(2) ? m.input(2) : m.Number(x, 0);
+Expr WithConstant(PieceEmitter& m, Expr x, int64_t axis, int64_t before, int64_t after) {
+  const Expr fill = m.input(2) ? m.input(2) : m.Scalar(x.dtype(), 0);
   const auto block = [&](int64_t size) {
     Dims shape = ShapeOf(x);
     shape[axis] = size;
     Ints sizes;
     for (const Dim& dim : shape) sizes.push_back(Fixed(dim));
     NeedSmallTable(sizes);
-    return m.Emit("Expand", {fill, m.List(sizes)});
+    return fill.Apply("Expand", {m.IntList(sizes)});
   };
-  Values parts = {x};
+  Exprs parts = {x};
   if (before > 0) parts.insert(parts.begin(), block(before));
   if (after > 0) parts.push_back(block(after));
-  return m.Concat(parts, axis);
+  return Concat(parts, axis);
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const std::optional<PadAmounts> amounts = ResolvePad(m.node());
   const std::optional<Ints> before = amounts ? ToNumbers(amounts->before) : std::nullopt;
   const std::optional<Ints> after = amounts ? ToNumbers(amounts->after) : std::nullopt;
   Need("constant_pads", before && after, "its amounts are computed");
   const auto pad = m.node().String("mode") == "constant" ? WithConstant : WithCopies;
-  Value* x = m.input();
+  Expr x = m.input();
   for (int64_t axis = 0; axis < std::ssize(*before); ++axis) {
     const int64_t front = std::max<int64_t>((*before)[axis], 0);
     const int64_t back = std::max<int64_t>((*after)[axis], 0);

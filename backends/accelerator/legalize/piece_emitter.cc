@@ -86,8 +86,14 @@ Tensor Matrix(DType dtype, int64_t rows, int64_t columns,
   return matrix;
 }
 
+Values ValuesOf(const Exprs& exprs) {
+  Values values;
+  for (const Expr& expr : exprs) values.push_back(expr.value());
+  return values;
+}
+
 bool PieceEmitter::InHalfPrecision() const {
-  return profile().float_type == DType::kFloat16 || input()->dtype() == DType::kFloat16;
+  return profile().float_type == DType::kFloat16 || node_.input(0)->dtype() == DType::kFloat16;
 }
 
 Value* PieceEmitter::OnResult(Value* result) {
@@ -101,104 +107,87 @@ Value* PieceEmitter::OnResult(Value* result) {
                             piece.input(0)->name());
 }
 
-Value* PieceEmitter::Emit(std::string_view op, const Values& inputs, Attributes attributes) {
-  Exprs operands;
-  for (Value* input : inputs) operands.push_back(Use(input));
-  return Emitter::Emit(op, operands, std::move(attributes), 1)[0].value();
+Exprs PieceEmitter::UseAll(const Values& values) {
+  Exprs exprs;
+  for (Value* value : values) exprs.push_back(Use(value));
+  return exprs;
 }
 
-Value* PieceEmitter::Number(const Value* like, double number) {
-  return Scalar(like->dtype(), number).value();
+Exprs PieceEmitter::Redo(const Exprs& inputs, const Attributes& changes) {
+  return UseAll(builder().Clone(node_, ValuesOf(inputs), changes).outputs());
 }
 
-Value* PieceEmitter::Apply(std::string_view op, Value* x, double number) {
-  return Use(x).Apply(op, {number}).value();
-}
-
-Value* PieceEmitter::Scale(Value* x, double factor) {
-  return factor == 1 ? x : Apply("Mul", x, factor);
-}
-
-Value* PieceEmitter::Clip(Value* x, const Interval& bounds) {
-  return Use(x).Apply("Clip", {bounds.low, bounds.high}).value();
-}
-
-Value* PieceEmitter::Assume(Value* x, const Interval& range, const char* reason, Value* where,
-                            const Interval& magnitude) {
+Expr PieceEmitter::Assume(Expr x, const Interval& range, const char* reason, Expr where,
+                          const Interval& magnitude) {
   Attributes attributes = {{"min", range.low}, {"max", range.high}, {"reason", reason}};
-  if (!where) return Emit(accelerator::kAssume, {x}, attributes);
-  return Emit(accelerator::kAssume, {x, where},
-              attributes.With({{"where_min", magnitude.low}, {"where_below", magnitude.high}}));
+  if (!where) return x.Apply(accelerator::kAssume, {}, attributes);
+  return x.Apply(accelerator::kAssume, {where},
+                 attributes.With({{"where_min", magnitude.low}, {"where_below", magnitude.high}}));
 }
 
-Value* PieceEmitter::Reshape(Value* x, const Dims& shape) {
-  if (x->type().shape == shape) return x;
+Expr PieceEmitter::Reshape(Expr x, const Dims& shape) {
+  if (x.value()->type().shape == shape) return x;
   Ints sizes;
   for (const Dim& size : shape)
     sizes.push_back(size.IsNumber() || std::ranges::count(sizes, -1) > 0 ? Fixed(size) : -1);
-  return Emit("Reshape", {x, List(sizes)});
+  return x.Apply("Reshape", {IntList(sizes)});
 }
 
-Value* PieceEmitter::Transpose(Value* x, const Ints& permutation) {
-  return std::ranges::is_sorted(permutation) ? x : Use(x).Transpose(permutation).value();
+Expr PieceEmitter::Transpose(Expr x, const Ints& permutation) {
+  return std::ranges::is_sorted(permutation) ? x : x.Transpose(permutation);
 }
 
-Value* PieceEmitter::SwapAxes(Value* x, int64_t a, int64_t b) {
-  Ints permutation = FirstAxes(x->rank());
+Expr PieceEmitter::SwapAxes(Expr x, int64_t a, int64_t b) {
+  Ints permutation = FirstAxes(x.rank());
   std::swap(permutation[a], permutation[b]);
   return Transpose(x, permutation);
 }
 
-Value* PieceEmitter::Crop(Value* x, int64_t axis, int64_t front, int64_t back) {
+Expr PieceEmitter::Crop(Expr x, int64_t axis, int64_t front, int64_t back) {
   if (front == 0 && back == 0) return x;
-  const Dim end = x->dim(axis) - back;
+  const Dim end = x.dim(axis) - back;
   const int64_t from_the_end = back == 0 ? INT64_MAX : -back;
-  return Use(x).Slice(axis, front, end.IsNumber() ? end.number() : from_the_end).value();
+  return x.Slice(axis, front, end.IsNumber() ? end.number() : from_the_end);
 }
 
-Value* PieceEmitter::PadOrCrop(Value* x, const Ints& before, const Ints& after) {
-  const int64_t rank = x->rank();
+Expr PieceEmitter::PadOrCrop(Expr x, const Ints& before, const Ints& after) {
+  const int64_t rank = x.rank();
   const int64_t first = rank - std::ssize(before);
   Ints pads(2 * rank, 0);
   for (int64_t axis = first; axis < rank; ++axis) {
     pads[axis] = std::max<int64_t>(before[axis - first], 0);
     pads[rank + axis] = std::max<int64_t>(after[axis - first], 0);
   }
-  if (pads != Ints(2 * rank, 0)) x = Emit("Pad", {x, List(pads)});
+  if (pads != Ints(2 * rank, 0)) x = x.Apply("Pad", {IntList(pads)});
   for (int64_t axis = first; axis < rank; ++axis)
     x = Crop(x, axis, pads[axis] - before[axis - first], pads[rank + axis] - after[axis - first]);
   return x;
 }
 
-Value* PieceEmitter::Concat(const Values& parts, int64_t axis) {
-  return parts.size() == 1 ? parts[0] : Emit("Concat", parts, {{"axis", axis}});
-}
-
-Value* PieceEmitter::Take(Value* x, int64_t axis, const Ints& positions) {
+Expr PieceEmitter::Take(Expr x, int64_t axis, const Ints& positions) {
   std::vector<std::pair<int64_t, int64_t>> runs;
   for (const int64_t position : positions) {
     if (runs.empty() || runs.back().second != position) runs.emplace_back(position, position);
     ++runs.back().second;
   }
   if (runs.size() > kMaxSlices && profile().Has("Gather"))
-    return Use(x).Gather(axis, IntList(positions)).value();
-  Values parts;
+    return x.Gather(axis, IntList(positions));
+  Exprs parts;
   for (const auto& [begin, end] : runs)
-    parts.push_back(Crop(x, axis, begin, Fixed(x->dim(axis)) - end));
+    parts.push_back(Crop(x, axis, begin, Fixed(x.dim(axis)) - end));
   return Concat(parts, axis);
 }
 
-Value* PieceEmitter::PerChannel(Value* list, int64_t rank) {
+Expr PieceEmitter::PerChannel(Expr list, int64_t rank) {
   Dims shape(std::max<int64_t>(rank - 1, 1), 1);
-  shape[0] = list->dim(0);
+  shape[0] = list.dim(0);
   return Reshape(list, shape);
 }
 
-Value* PieceEmitter::MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix) {
-  const int64_t last = x->rank() - 1;
-  if (axis == last) return Emit("MatMul", {x, builder().Constant(matrix, "matrix")});
-  if (axis == last - 1)
-    return Emit("MatMul", {builder().Constant(Transposed(matrix, {1, 0}), "matrix"), x});
+Expr PieceEmitter::MultiplyAlong(Expr x, int64_t axis, const Tensor& matrix) {
+  const int64_t last = x.rank() - 1;
+  if (axis == last) return x.Apply("MatMul", {Named(matrix, "matrix")});
+  if (axis == last - 1) return Named(Transposed(matrix, {1, 0}), "matrix").Apply("MatMul", {x});
   Dims shape = ShapeOf(x);
   if (!ToNumbers(shape) || Product(shape) == 0)
     return SwapAxes(MultiplyAlong(SwapAxes(x, axis, last), last, matrix), axis, last);

@@ -27,8 +27,10 @@ void Need(const char* condition, bool holds, std::string_view reason);
 // A size, or all of a value's, as positive numbers. These need "fixed_sizes".
 int64_t Fixed(const Dim& size);
 Ints FixedShape(const Value* value);
+inline Ints FixedShape(Expr x) { return FixedShape(x.value()); }
 // Also needs "fixed_sizes".
 const Dims& ShapeOf(const Value* value);
+inline const Dims& ShapeOf(Expr x) { return ShapeOf(x.value()); }
 // Comes before a list or constant of these sizes is made, since a declared size costs a file
 // nothing. It needs "fixed_sizes".
 void NeedSmallTable(const Ints& sizes);
@@ -38,6 +40,11 @@ void NeedSmallTable(const Ints& sizes);
 Ints ReducedAxes(const Node& reduction);
 // What a Slice takes along each axis that it does not take whole.
 std::map<int64_t, Ints> SlicedPositions(const Node& slice);
+
+// No node where the factor is 1.
+inline Expr Scaled(Expr x, double factor) { return factor == 1 ? x : x * factor; }
+inline Expr Clipped(Expr x, const Interval& to) { return x.Apply("Clip", {to.low, to.high}); }
+Values ValuesOf(const Exprs& exprs);
 
 // Builds the replacement of one node. A piece whose operands are all constants is worked out.
 class PieceEmitter : public Emitter {
@@ -54,7 +61,8 @@ class PieceEmitter : public Emitter {
       : Emitter(builder), node_(node), setting_(setting) {}
 
   const Node& node() const { return node_; }
-  Value* input(size_t index = 0) const { return node_.input(index); }
+  Expr input(size_t index = 0) { return Use(node_.input(index)); }
+  Exprs inputs() { return UseAll(node_.inputs()); }
   const Profile& profile() const { return setting_.profile; }
   const Ranges& ranges() const { return setting_.ranges; }
   // For questions to `ranges`.
@@ -62,37 +70,34 @@ class PieceEmitter : public Emitter {
   // Whether the node's floats will be float16, so that no square may be taken unscaled.
   bool InHalfPrecision() const;
 
-  Value* Emit(std::string_view op, const Values& inputs, Attributes attributes = {});
-  // `op(x, number)`, with the number in x's type.
-  Value* Apply(std::string_view op, Value* x, double number);
-  // No node where the factor is 1.
-  Value* Scale(Value* x, double factor);
-  Value* Number(const Value* like, double number);
-  Value* List(const Ints& values) { return IntList(values).value(); }
-  Value* Clip(Value* x, const Interval& bounds);
+  Exprs UseAll(const Values& values);
+  Expr Named(const Tensor& tensor, const char* name) {
+    return Use(builder().Constant(tensor, name));
+  }
+  // The node's results on other operands.
+  Exprs Redo(const Exprs& inputs, const Attributes& changes = {});
 
   // `x`, with the statement that the rewrite relies on its elements being in `range`: all of them,
   // or those at which the magnitude of `where` is in `magnitude`, less its upper end.
-  Value* Assume(Value* x, const Interval& range, const char* reason, Value* where = nullptr,
-                const Interval& magnitude = {});
+  Expr Assume(Expr x, const Interval& range, const char* reason, Expr where = {},
+              const Interval& magnitude = {});
 
   // These emit nothing where they would change nothing.
   // At most one size may be other than a number.
-  Value* Reshape(Value* x, const Dims& shape);
-  Value* Transpose(Value* x, const Ints& permutation);
-  Value* SwapAxes(Value* x, int64_t a, int64_t b);
+  Expr Reshape(Expr x, const Dims& shape);
+  Expr Transpose(Expr x, const Ints& permutation);
+  Expr SwapAxes(Expr x, int64_t a, int64_t b);
   // Without `front` elements at the start of `axis`, and `back` at its end.
-  Value* Crop(Value* x, int64_t axis, int64_t front, int64_t back);
+  Expr Crop(Expr x, int64_t axis, int64_t front, int64_t back);
   // Zeros around the last axes; a negative amount crops.
-  Value* PadOrCrop(Value* x, const Ints& before, const Ints& after);
-  Value* Concat(const Values& parts, int64_t axis);
+  Expr PadOrCrop(Expr x, const Ints& before, const Ints& after);
   // The elements at `positions` along `axis`: a few slices, or else a Gather.
-  Value* Take(Value* x, int64_t axis, const Ints& positions);
+  Expr Take(Expr x, int64_t axis, const Ints& positions);
 
   // A list with a number per channel, shaped to broadcast along axis 1 of a tensor of `rank`.
-  Value* PerChannel(Value* list, int64_t rank);
+  Expr PerChannel(Expr list, int64_t rank);
   // Multiplies each line of `x` along `axis` by `matrix`, which is [old size, new size].
-  Value* MultiplyAlong(Value* x, int64_t axis, const Tensor& matrix);
+  Expr MultiplyAlong(Expr x, int64_t axis, const Tensor& matrix);
 
  private:
   Value* OnResult(Value* result) override;

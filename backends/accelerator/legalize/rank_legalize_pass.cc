@@ -15,7 +15,7 @@ namespace {
 int64_t MaxRank(PieceEmitter& m) { return m.profile().max_rank.value_or(INT64_MAX); }
 
 // `x`, of `shape`, as [the axes before `axis`, that axis, those after it].
-Value* Around(PieceEmitter& m, Value* x, const Ints& shape, int64_t axis) {
+Expr Around(PieceEmitter& m, Expr x, const Ints& shape, int64_t axis) {
   return m.Reshape(x, {SizeBetween(shape, 0, axis), shape[axis],
                        SizeBetween(shape, axis + 1, std::ssize(shape))});
 }
@@ -27,21 +27,21 @@ Ints Aligned(Ints shape, size_t rank) {
 }
 
 // The elements of `x`, of `shape`, broadcast to `target` one axis at a time.
-Value* Stretch(PieceEmitter& m, Value* x, Ints shape, const Ints& target) {
+Expr Stretch(PieceEmitter& m, Expr x, Ints shape, const Ints& target) {
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == target[axis]) continue;
-    x = m.Emit("Expand", {Around(m, x, shape, axis), m.List({1, target[axis], 1})});
+    x = Around(m, x, shape, axis).Apply("Expand", {m.IntList({1, target[axis], 1})});
     shape[axis] = target[axis];
   }
   return x;
 }
 
 // Joins neighbouring axes along which the same operands are broadcast.
-Value* Elementwise(PieceEmitter& m) {
+Expr Elementwise(PieceEmitter& m) {
   const Ints result = FixedShape(m.node().output());
-  Values inputs = m.node().inputs();
+  Exprs inputs = m.inputs();
   std::vector<Ints> shapes;
-  for (const Value* input : inputs)
+  for (const Expr& input : inputs)
     shapes.push_back(Aligned(input ? FixedShape(input) : Ints(), result.size()));
   std::vector<Dims> joined(inputs.size());
   std::vector<bool> previous;
@@ -57,21 +57,21 @@ Value* Elementwise(PieceEmitter& m) {
   }
   const bool is_enough = std::ssize(joined[0]) <= MaxRank(m);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i] || inputs[i]->rank() == 0) continue;
+    if (!inputs[i] || inputs[i].rank() == 0) continue;
     inputs[i] = is_enough
                     ? m.Reshape(inputs[i], joined[i])
                     : m.Reshape(Stretch(m, inputs[i], shapes[i], result), {ElementCount(result)});
   }
-  return m.Emit(m.node().op().id, inputs, m.node().attributes());
+  return Apply(m.node().op().id, inputs, m.node().attributes());
 }
 
 // Axes that stay neighbours move as one. If they are still too many, each in turn is brought to its
 // place by a swap of two blocks, which has rank 4.
-Value* Transpose(PieceEmitter& m) {
-  Value* x = m.input();
+Expr Transpose(PieceEmitter& m) {
+  Expr x = m.input();
   const Ints shape = FixedShape(x);
   std::vector<std::pair<int64_t, int64_t>> runs;  // First and last axis, in the result's order.
-  for (const int64_t axis : TransposePermutation(m.node(), x->rank())) {
+  for (const int64_t axis : TransposePermutation(m.node(), x.rank())) {
     if (shape[axis] == 1) continue;
     const bool follows = !runs.empty() && runs.back().second < axis &&
                          SizeBetween(shape, runs.back().second + 1, axis) == 1;
@@ -102,28 +102,28 @@ Value* Transpose(PieceEmitter& m) {
 }
 
 // One batch axis; none for an operand that is a single matrix.
-Value* MatMul(PieceEmitter& m) {
-  Need("known_operator", m.input(0)->rank() > 1 && m.input(1)->rank() > 1,
+Expr MatMul(PieceEmitter& m) {
+  Need("known_operator", m.node().input(0)->rank() > 1 && m.node().input(1)->rank() > 1,
        "it multiplies a vector");
   const Ints result = FixedShape(m.node().output());
-  Values inputs;
-  for (Value* x : m.node().inputs()) {
+  Exprs inputs;
+  for (Expr x : m.inputs()) {
     const Ints shape = Aligned(FixedShape(x), result.size());
     Ints target = result;
     std::copy(shape.end() - 2, shape.end(), target.end() - 2);
     const int64_t batch_rank = std::ssize(shape) - 2;
-    Dims matrices = {x->dim(-2), x->dim(-1)};
+    Dims matrices = {x.dim(-2), x.dim(-1)};
     if (SizeBetween(shape, 0, batch_rank) > 1) {
       x = Stretch(m, x, shape, target);
       matrices.insert(matrices.begin(), SizeBetween(target, 0, batch_rank));
     }
     inputs.push_back(m.Reshape(x, matrices));
   }
-  return m.Emit("MatMul", inputs);
+  return Apply("MatMul", inputs);
 }
 
-Value* Slice(PieceEmitter& m) {
-  Value* x = m.input();
+Expr Slice(PieceEmitter& m) {
+  Expr x = m.input();
   Ints shape = FixedShape(x);
   for (const auto& [axis, positions] : SlicedPositions(m.node())) {
     x = m.Take(Around(m, x, shape, axis), 1, positions);
@@ -133,35 +133,33 @@ Value* Slice(PieceEmitter& m) {
 }
 
 // For the reductions that give the same when done one axis at a time.
-Value* Reduce(PieceEmitter& m) {
-  Value* x = m.input();
+Expr Reduce(PieceEmitter& m) {
+  Expr x = m.input();
   Ints shape = FixedShape(x);
   const Ints axes = ReducedAxes(m.node());
   // Along no axis each element is reduced by itself, of which ReduceL1 gives the magnitude.
   if (axes.empty())
-    return m.Emit(m.node().op().id, {m.Reshape(x, {ElementCount(shape), 1}), m.List({1})});
+    return m.Reshape(x, {ElementCount(shape), 1}).Apply(m.node().op().id, {m.IntList({1})});
   for (const int64_t axis : axes) {
-    x = m.Emit(m.node().op().id, {Around(m, x, shape, axis), m.List({1})});
+    x = Around(m, x, shape, axis).Apply(m.node().op().id, {m.IntList({1})});
     shape[axis] = 1;
   }
   return x;
 }
 
 // The first `count` operands are viewed around the node's `axis`.
-Values AlongAxis(PieceEmitter& m, size_t count) {
-  Values inputs = m.node().inputs();
+Exprs AlongAxis(PieceEmitter& m, size_t count) {
+  Exprs inputs = m.inputs();
   const int64_t axis = NormalizeAxis(m.node().Int("axis"), std::ssize(ShapeOf(inputs[0])));
   for (size_t i = 0; i < count; ++i) inputs[i] = Around(m, inputs[i], FixedShape(inputs[i]), axis);
-  if (m.node().Is("Gather")) inputs[1] = m.Reshape(inputs[1], {inputs[1]->type().ElementCount()});
-  return m.builder().Clone(m.node(), inputs, {{"axis", 1}}).outputs();
+  if (m.node().Is("Gather"))
+    inputs[1] = m.Reshape(inputs[1], {inputs[1].value()->type().ElementCount()});
+  return m.Redo(inputs, {{"axis", 1}});
 }
 
 // With the right elements, in any shape.
-Values AtLowRank(PieceEmitter& m) {
+Exprs AtLowRank(PieceEmitter& m) {
   const Node& node = m.node();
-  const auto is_one_of = [&](std::initializer_list<std::string_view> ops) {
-    return std::ranges::count(ops, node.op().id) > 0;
-  };
   if (Has(node, Trait::kReshapes)) return {m.input()};
   if (Has(node, Trait::kElementwise)) return {Elementwise(m)};
   if (node.Is("Transpose")) return {Transpose(m)};
@@ -172,19 +170,19 @@ Values AtLowRank(PieceEmitter& m) {
     const Ints result = FixedShape(node.output());
     return {Stretch(m, m.input(), Aligned(FixedShape(m.input()), result.size()), result)};
   }
-  if (is_one_of({"ReduceL1", "ReduceL2", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"}) ||
-      (node.Is("ReduceMean") && IsFloat(m.input()->dtype()))) {
+  if (node.IsOneOf({"ReduceL1", "ReduceL2", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"}) ||
+      (node.Is("ReduceMean") && IsFloat(m.input().dtype()))) {
     return {Reduce(m)};
   }
   Need("known_operator",
-       is_one_of(
+       node.IsOneOf(
            {"ArgMax", "ArgMin", "Gather", "Hardmax", "LogSoftmax", "Softmax", "Split", "TopK"}),
        "no view of lower rank is known for it");
   return AlongAxis(m, 1);
 }
 
-Values Legalize(PieceEmitter& m) {
-  Values results = AtLowRank(m);
+Exprs Legalize(PieceEmitter& m) {
+  Exprs results = AtLowRank(m);
   for (size_t i = 0; i < results.size(); ++i)
     results[i] = m.Reshape(results[i], ShapeOf(m.node().output(i)));
   return results;

@@ -7,70 +7,71 @@
 namespace tenon::legalize {
 namespace {
 
-Value* RunningSum(PieceEmitter& m) {
-  Value* x = m.input();
-  const Tensor* given = m.input(1)->constant();
+Expr RunningSum(PieceEmitter& m) {
+  const Expr x = m.input();
+  const Tensor* given = m.input(1).value()->constant();
   Need("constant_operands", given, "its axis is computed");
   const int64_t axis = NormalizeAxis(given->IntAt(0), std::ssize(ShapeOf(x)));
-  const int64_t size = Fixed(x->dim(axis));
+  const int64_t size = Fixed(x.dim(axis));
   const int64_t direction = m.node().Int("reverse") != 0 ? -1 : 1;
   const int64_t least = m.node().Int("exclusive") != 0 ? 1 : 0;
-  return m.MultiplyAlong(x, axis, Matrix(x->dtype(), size, size, [&](int64_t from, int64_t to) {
+  return m.MultiplyAlong(x, axis, Matrix(x.dtype(), size, size, [&](int64_t from, int64_t to) {
                            return (to - from) * direction >= least ? 1 : 0;
                          }));
 }
 
 // Multiplies one half by the other until one element is left.
-Value* ProductAlong(PieceEmitter& m, Value* x, int64_t axis) {
-  const int64_t size = Fixed(x->dim(axis));
+Expr ProductAlong(PieceEmitter& m, Expr x, int64_t axis) {
+  const int64_t size = Fixed(x.dim(axis));
   if (size == 1) return x;
   const int64_t rest = size - size / 2;
-  Value* halves = m.Emit("Mul", {m.Crop(x, axis, 0, rest), m.Crop(x, axis, rest, 0)});
-  Value* product = ProductAlong(m, halves, axis);
-  return size % 2 == 0 ? product : m.Emit("Mul", {product, m.Crop(x, axis, size / 2, size / 2)});
+  const Expr front = m.Crop(x, axis, 0, rest);
+  const Expr halves = front * m.Crop(x, axis, rest, 0);
+  const Expr product = ProductAlong(m, halves, axis);
+  return size % 2 == 0 ? product : product * m.Crop(x, axis, size / 2, size / 2);
 }
 
-Value* Length(PieceEmitter& m, const Ints& axes, int64_t p) {
+Expr Length(PieceEmitter& m, const Ints& axes, int64_t p) {
   const ScaledNorm scaled = Norm(m, m.input(), axes, p);
-  return scaled.scale ? m.Emit("Mul", {scaled.norm, scaled.scale}) : scaled.norm;
+  return scaled.scale ? scaled.norm * scaled.scale : scaled.norm;
 }
 
-Value* Reduced(PieceEmitter& m, const Ints& axes) {
+Expr Reduced(PieceEmitter& m, const Ints& axes) {
   const Node& node = m.node();
-  Value* x = m.input();
-  const auto largest = [&] { return axes.empty() ? x : m.Emit("ReduceMax", {x, m.List(axes)}); };
+  Expr x = m.input();
+  const auto largest = [&] { return axes.empty() ? x : x.Apply("ReduceMax", {m.IntList(axes)}); };
   if (node.Is("GlobalMaxPool")) return largest();
   if (node.Is("ReduceSum")) return Sum(m, x, axes);
-  if (node.Is("ReduceL1")) return Sum(m, m.Emit("Abs", {x}), axes);
-  if (node.Is("ReduceSumSquare")) return Sum(m, m.Emit("Mul", {x, x}), axes);
+  if (node.Is("ReduceL1")) return Sum(m, x.Apply("Abs"), axes);
+  if (node.Is("ReduceSumSquare")) return Sum(m, x * x, axes);
   if (node.Is("ReduceProd")) {
     for (const int64_t axis : axes) x = ProductAlong(m, x, axis);
     return x;
   }
 
-  Need("float_type", IsFloat(x->dtype()), "an integer result is rounded once, at the end");
+  Need("float_type", IsFloat(x.dtype()), "an integer result is rounded once, at the end");
   if (node.Is("ReduceMean") || node.Is("GlobalAveragePool")) return Mean(m, x, axes);
   if (node.Is("ReduceL2")) return Length(m, axes, 2);
-  if (node.Is("ReduceLogSum")) return m.Emit("Log", {Sum(m, x, axes)});
+  if (node.Is("ReduceLogSum")) return Sum(m, x, axes).Apply("Log");
   if (node.Is("ReduceLogSumExp")) {
-    Value* top = largest();
-    Value* sum = Sum(m, m.Emit("Exp", {m.Emit("Sub", {x, top})}), axes);
-    return m.Emit("Add", {m.Emit("Log", {sum}), top});
+    const Expr top = largest();
+    const Expr sum = Sum(m, (x - top).Apply("Exp"), axes);
+    return sum.Apply("Log") + top;
   }
   const int64_t p = node.Int("p");
   if (p == 1 || p == 2) return Length(m, axes, p);
-  Value* powers = m.Apply("Pow", m.Emit("Abs", {x}), static_cast<double>(p));
-  return m.Apply("Pow", Sum(m, powers, axes), 1 / static_cast<double>(p));
+  const Expr powers = x.Apply("Abs").Apply("Pow", {static_cast<double>(p)});
+  return Sum(m, powers, axes).Apply("Pow", {1 / static_cast<double>(p)});
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (node.Is("CumSum")) return {RunningSum(m)};
   if (node.op().name.starts_with("Global")) return {Reduced(m, AxesFrom(m.input(), 2))};
 
   const Ints axes = ReducedAxes(node);
-  Value* y = Reduced(m, axes);
-  return {node.Int("keepdims") != 0 || axes.empty() ? y : m.Emit("Squeeze", {y, m.List(axes)})};
+  const Expr y = Reduced(m, axes);
+  return {node.Int("keepdims") != 0 ? y : y.Squeeze(axes)};
 }
 
 }  // namespace

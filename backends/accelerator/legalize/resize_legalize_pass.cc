@@ -9,16 +9,16 @@
 namespace tenon::legalize {
 namespace {
 
-Value* ResizeAlong(PieceEmitter& m, Value* x, int64_t axis, const ResizeAxis& sizes) {
+Expr ResizeAlong(PieceEmitter& m, Expr x, int64_t axis, const ResizeAxis& sizes) {
   const int64_t length = Fixed(sizes.output);
   // An antialiased element has more taps the longer the operand is.
   NeedSmallTable({std::max(length, sizes.input)});
   const ResizeTaps taps = ResizeTapsAlong(m.node(), sizes);
   Need("stays_inside", taps.outside.empty(), "it extrapolates beyond its operand");
   if (taps.width == 1) return m.Take(x, axis, taps.sources);
-  Need("float_type", IsFloat(x->dtype()), "an integer result is rounded once, at the end");
+  Need("float_type", IsFloat(x.dtype()), "an integer result is rounded once, at the end");
   return m.MultiplyAlong(x, axis,
-                         Matrix(x->dtype(), sizes.input, length, [&](int64_t from, int64_t to) {
+                         Matrix(x.dtype(), sizes.input, length, [&](int64_t from, int64_t to) {
                            double weight = 0;
                            for (int64_t j = to * taps.width; j < (to + 1) * taps.width; ++j)
                              weight += taps.sources[j] == from ? taps.weights[j] : 0;
@@ -26,13 +26,13 @@ Value* ResizeAlong(PieceEmitter& m, Value* x, int64_t axis, const ResizeAxis& si
                          }));
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const auto setting = [&](size_t index) {
-    const Value* value = m.input(index);
+    const Value* value = m.node().input(index);
     Need("constant_scales", !value || value->constant(), "its scales or sizes are computed");
     return value ? value->constant() : nullptr;
   };
-  Value* x = m.input();
+  Expr x = m.input();
   const std::vector<ResizeAxis> axes =
       ResizeAxes(m.node(), FixedShape(x), setting(1), setting(2), setting(3));
   for (int64_t axis = std::ssize(axes) - 1; axis >= 0; --axis) {

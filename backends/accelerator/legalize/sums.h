@@ -6,22 +6,22 @@
 namespace tenon::legalize {
 
 // A matrix product for each axis, unless the chip's own reduction has no limit.
-Value* Sum(PieceEmitter& m, Value* x, const Ints& axes);
-Value* Mean(PieceEmitter& m, Value* x, const Ints& axes);
+Expr Sum(PieceEmitter& m, Expr x, const Ints& axes);
+Expr Mean(PieceEmitter& m, Expr x, const Ints& axes);
 
 // Whether squares need scaling, and the chip has the operators to find the scale at run time.
 bool ScalesByPeak(PieceEmitter& m);
 
 // x = scale * unit, where the norm of `unit` is `norm`, which cannot overflow.
 struct ScaledNorm {
-  Value* unit;
-  Value* norm;
-  // Null for 1.
-  Value* scale;
+  Expr unit;
+  Expr norm;
+  // Left out for 1.
+  Expr scale;
 };
 
 // The 1-norm or 2-norm. If there is a scale, `norm` is at least 1 unless the line is all zeros.
-ScaledNorm Norm(PieceEmitter& m, Value* x, const Ints& axes, int64_t p);
+ScaledNorm Norm(PieceEmitter& m, Expr x, const Ints& axes, int64_t p);
 
 // The same, where `scale * norm` is sqrt(mean(x^2) + epsilon). It requires ScalesByPeak.
 //
@@ -29,9 +29,9 @@ ScaledNorm Norm(PieceEmitter& m, Value* x, const Ints& axes, int64_t p);
 // is zero. So each line is first divided by its own largest magnitude s:
 //   sqrt(mean(x^2) + epsilon) = s sqrt(mean(u^2) + (sqrt(epsilon) / s)^2),   u = x / s
 // With s no less than sqrt(epsilon), every term lies in [0, 1], whatever the input.
-ScaledNorm RootMeanSquare(PieceEmitter& m, Value* x, const Ints& axes, double epsilon);
+ScaledNorm RootMeanSquare(PieceEmitter& m, Expr x, const Ints& axes, double epsilon);
 
 // `first`, `first + 1`, ... up to the last axis of `x`.
-Ints AxesFrom(const Value* x, int64_t first);
+Ints AxesFrom(Expr x, int64_t first);
 
 }  // namespace tenon::legalize

@@ -43,7 +43,7 @@ Geometry GeometryOf(const Node& node) {
   return {window.kernel, window.strides, window.dilations, *before, *after};
 }
 
-std::vector<Tile> CutKernel(PieceEmitter& m, Value* weights, const Geometry& geometry) {
+std::vector<Tile> CutKernel(PieceEmitter& m, Expr weights, const Geometry& geometry) {
   const std::string& op = m.node().op().id;
   Ints dilations = geometry.dilations;
   for (int64_t& dilation : dilations)

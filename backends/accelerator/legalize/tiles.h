@@ -24,7 +24,7 @@ Geometry GeometryOf(const Node& node);
 
 // A box of a kernel's taps.
 struct Tile {
-  Value* weights;
+  Expr weights;
   // The pixels that the whole window covers before the box, and after it.
   Ints before;
   Ints after;
@@ -33,6 +33,6 @@ struct Tile {
 
 // Cuts `weights` into boxes whose size and dilation the chip takes for the node's operator. Along
 // an axis whose dilation it refuses, each box has one tap, for which dilation means nothing.
-std::vector<Tile> CutKernel(PieceEmitter& m, Value* weights, const Geometry& geometry);
+std::vector<Tile> CutKernel(PieceEmitter& m, Expr weights, const Geometry& geometry);
 
 }  // namespace tenon::legalize

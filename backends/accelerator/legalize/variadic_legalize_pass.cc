@@ -5,20 +5,20 @@
 namespace tenon::legalize {
 namespace {
 
-Value* Combine(PieceEmitter& m, Value* a, Value* b) {
+Expr Combine(PieceEmitter& m, Expr a, Expr b) {
   const Node& node = m.node();
-  if (node.Is("Sum") || node.Is("Mean")) return m.Emit("Add", {a, b});
-  if (IsFloat(a->dtype())) return m.Emit(node.op().id, {a, b});
+  if (node.Is("Sum") || node.Is("Mean")) return a + b;
+  if (IsFloat(a.dtype())) return a.Apply(node.op().id, {b});
   // Max and Min take integers only from opset 12 on.
-  return m.Emit("Where", {m.Emit(node.Is("Max") ? "Greater" : "Less", {a, b}), a, b});
+  return Where(a.Apply(node.Is("Max") ? "Greater" : "Less", {b}), a, b);
 }
 
-Values Legalize(PieceEmitter& m) {
-  const Values& terms = m.node().inputs();
+Exprs Legalize(PieceEmitter& m) {
+  const Exprs terms = m.inputs();
   const double share = m.node().Is("Mean") ? 1 / static_cast<double>(terms.size()) : 1;
-  Value* result = nullptr;
-  for (Value* term : terms) {
-    term = m.Scale(term, share);
+  Expr result;
+  for (Expr term : terms) {
+    term = Scaled(term, share);
     result = result ? Combine(m, result, term) : term;
   }
   return {result};

@@ -18,8 +18,8 @@ int64_t TapsBefore(const Geometry& geometry, size_t axis, int64_t distance) {
                              geometry.kernel[axis]);
 }
 
-// For an AveragePool's result; null if it is 1 everywhere.
-Value* Correction(PieceEmitter& m, const Geometry& geometry) {
+// For an AveragePool's result; left out if it is 1 everywhere.
+Expr Correction(PieceEmitter& m, const Geometry& geometry) {
   const bool counts_padding = m.node().Int("count_include_pad") != 0;
   std::vector<double> factors = {1};
   Ints shape;
@@ -40,9 +40,8 @@ Value* Correction(PieceEmitter& m, const Geometry& geometry) {
     }
     factors = std::move(finer);
   }
-  if (std::ranges::count(factors, 1.0) == std::ssize(factors)) return nullptr;
-  return m.builder().Constant(Tensor::FromDoubles(m.input()->dtype(), shape, factors),
-                              "correction");
+  if (std::ranges::count(factors, 1.0) == std::ssize(factors)) return {};
+  return m.Named(Tensor::FromDoubles(m.input().dtype(), shape, factors), "correction");
 }
 
 // The last window that `ceil_mode` adds hangs over the end, into what becomes padding.
@@ -71,7 +70,7 @@ Ints AxesToAdd(PieceEmitter& m, const Geometry& geometry) {
   return axes;
 }
 
-Values Legalize(PieceEmitter& m) {
+Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.original();
   Need("indices_unused", !node.output(1) || node.output(1)->use_count() == 0,
        "the positions of its maxima are read");
@@ -80,13 +79,13 @@ Values Legalize(PieceEmitter& m) {
   const bool is_padded = rounds_up || geometry.Pads() != Ints(2 * geometry.rank(), 0);
   const bool corrects =
       node.Is("AveragePool") && is_padded && (rounds_up || node.Int("count_include_pad") == 0);
-  Value* correction = corrects ? Correction(m, geometry) : nullptr;
+  const Expr correction = corrects ? Correction(m, geometry) : Expr();
   if (rounds_up) PadForCeilMode(m, geometry);
 
   const Ints added = AxesToAdd(m, geometry);
-  Values inputs = m.node().inputs();
-  for (size_t i = 0; i < std::min<size_t>(inputs.size(), 2) && !added.empty(); ++i)
-    inputs[i] = m.Emit("Unsqueeze", {inputs[i], m.List(added)});
+  Exprs inputs = m.inputs();
+  for (size_t i = 0; i < std::min<size_t>(inputs.size(), 2); ++i)
+    inputs[i] = inputs[i].Unsqueeze(added);
   for (Ints* list : {&geometry.kernel, &geometry.strides, &geometry.dilations})
     list->insert(list->begin(), added.size(), 1);
   for (Ints* list : {&geometry.before, &geometry.after})
@@ -112,9 +111,8 @@ Values Legalize(PieceEmitter& m) {
   if (lengthens) attributes.Set("output_padding", longer);
   if (node.Is("AveragePool")) attributes.Set("count_include_pad", 1);
 
-  Value* y = m.Emit(node.op().id, inputs, attributes);
-  if (!added.empty()) y = m.Emit("Squeeze", {y, m.List(added)});
-  return {correction ? m.Emit("Mul", {y, correction}) : y};
+  const Expr y = Apply(node.op().id, inputs, attributes).Squeeze(added);
+  return {correction ? y * correction : y};
 }
 
 }  // namespace
