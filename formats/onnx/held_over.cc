@@ -7,7 +7,6 @@
 #include "formats/onnx/same_padding.h"
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
-#include "ops/graph_builder.h"
 #include "ops/index_table.h"
 #include "ops/tensor/operand_view.h"
 #include "ops/type_context.h"
@@ -22,28 +21,26 @@ int64_t KnownRank(const Value* value) {
 }
 
 // `value` with `count` more axes of size 1 at the end.
-Value* WithTrailingAxes(GraphBuilder& b, Value* value, int64_t count) {
+Expr WithTrailingAxes(const Expr& value, int64_t count) {
   Ints axes;
   for (int64_t axis = -count; axis < 0; ++axis) axes.push_back(axis);
-  return axes.empty() ? value : b.Emit("Unsqueeze", {value, b.IntList(axes)});
+  return value.Unsqueeze(axes);
 }
 
 // Normalises over all the axes from `axis` on.
-Values FlatteningSoftmax(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
+Exprs FlatteningSoftmax(Emitter& /*e*/, const Expr& x, const Node& node) {
   const std::string& op = node.op().name;
   int64_t axis = node.Int("axis");
-  if (x->type().HasRank()) {
-    axis = NormalizeAxis(axis, x->rank());
-    const Dims& shape = *x->type().shape;
-    if (std::all_of(shape.begin() + axis + 1, shape.end(), [](const Dim& d) { return d == 1; })) {
-      return {b.Emit(op, {x}, {{"axis", axis}})};
+  if (x.value()->type().HasRank()) {
+    axis = x.Axis(axis);
+    if (x.dims(axis + 1, x.rank()) == Dims(x.rank() - axis - 1, Dim(1))) {
+      return {x.Apply(op, {}, {{"axis", axis}})};
     }
   }
-  Value* rows = b.Emit(op, {b.Emit("Flatten", {x}, {{"axis", axis}})}, {{"axis", 1}});
+  const Expr rows = x.Apply("Flatten", {}, {{"axis", axis}}).Apply(op, {}, {{"axis", 1}});
   Attributes attributes;
-  if (x->type().ElementCount() == 0) attributes.Set("allowzero", 1);
-  return {b.Emit("Reshape", {rows, b.Emit("Shape", {x})}, attributes)};
+  if (x.value()->type().ElementCount() == 0) attributes.Set("allowzero", 1);
+  return {rows.Apply("Reshape", {x.Apply("Shape")}, attributes)};
 }
 
 // A Resize that keeps the shape only copies. So the axes that `scales` stretch by less than one
@@ -86,12 +83,11 @@ Values NearestResize(GraphBuilder& b, const Node& node, const Values& inputs) {
 
 // More than one result means training. With spatial = 0 there are statistics for each position, and
 // they broadcast as they are.
-Values BatchNormalization(GraphBuilder& b, const Node& node) {
-  const Values& in = node.inputs();
-  if (node.outputs().size() > 1) return NormalizeByBatch(b, node);
-  Value* padded = b.Emit("Add", {in[4], b.Scalar(in[4]->dtype(), node.Float("epsilon"))});
-  Value* gain = b.Emit("Div", {in[1], b.Emit("Sqrt", {padded})});
-  return {b.Emit("Add", {b.Emit("Mul", {b.Emit("Sub", {in[0], in[3]}), gain}), in[2]})};
+Exprs BatchNormalization(Emitter& e, const Expr& x, const Node& node) {
+  if (node.outputs().size() > 1) return NormalizeByBatch(e, x, node);
+  const auto in = [&](size_t operand) { return e.Use(node.input(operand)); };
+  const Expr gain = in(1) / (in(4) + node.Float("epsilon")).Apply("Sqrt");
+  return {(x - in(3)) * gain + in(2)};
 }
 
 void BatchNormalizationTypes(TypeContext& context) {
@@ -111,27 +107,27 @@ void DropoutTypes(TypeContext& context) {
   context.SetTensor(1, MaskType(context.node(), context.In(0).dtype), context.In(0).shape);
 }
 
-Values DropoutWithMask(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  const DType dtype = MaskType(node, x->dtype());
-  if (!IsComputable(dtype)) throw Unimplemented("the type of {} is unknown", Describe(*x));
-  return {x, b.Emit("Expand", {b.Scalar(dtype, 0), b.Emit("Shape", {x})})};
+Exprs DropoutWithMask(Emitter& e, const Expr& x, const Node& node) {
+  const DType dtype = MaskType(node, x.dtype());
+  if (!IsComputable(dtype)) throw Unimplemented("the type of {} is unknown", Describe(*x.value()));
+  return {x, e.Scalar(dtype, 0).Apply("Expand", {x.Apply("Shape")})};
 }
 
 // The scale and the bias have one value per group, as InstanceNormalization's have per channel.
-Values GroupNormalizationPerGroup(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  Value* groups = b.Emit("Reshape", {x, b.IntList({0, node.Int("num_groups"), -1})});
-  Value* normal = b.Emit("InstanceNormalization", {groups, node.input(1), node.input(2)},
-                         {{"epsilon", node.Float("epsilon")}});
-  return {b.Emit("Reshape", {normal, b.Emit("Shape", {x})})};
+Exprs GroupNormalizationPerGroup(Emitter& e, const Expr& x, const Node& node) {
+  const Expr groups = x.Apply("Reshape", {e.IntList({0, node.Int("num_groups"), -1})});
+  const Expr normal =
+      groups.Apply("InstanceNormalization", {e.Use(node.input(1)), e.Use(node.input(2))},
+                   {{"epsilon", node.Float("epsilon")}});
+  return {normal.Apply("Reshape", {x.Apply("Shape")})};
 }
 
 // The second operand lines up with the first's axes from `axis` on.
 Values BroadcastFromAxis(GraphBuilder& b, const Node& node, const Values& inputs) {
   const int64_t rank = KnownRank(inputs[0]);
   const int64_t missing = rank - NormalizeAxis(node.IntOr("axis", 1), rank) - KnownRank(inputs[1]);
-  return {b.Emit(node.op().name, {inputs[0], WithTrailingAxes(b, inputs[1], missing)})};
+  Emitter e(b);
+  return {b.Emit(node.op().name, {inputs[0], WithTrailingAxes(e.Use(inputs[1]), missing).value()})};
 }
 
 }  // namespace
@@ -154,37 +150,39 @@ bool KeepsMeaningAt(const Operator& op, int64_t opset) {
                                    : version == OperatorVersion(op.name, opset);
 }
 
-Values NormalizeByBatch(GraphBuilder& b, const Node& node) {
-  const Values& inputs = node.inputs();
-  Value* x = inputs[0];
-  if (!IsFloat(x->dtype())) throw Unimplemented("the type of {} is unknown", Describe(*x));
+OpDef::Decomposition DecompositionInto(Formula formula) {
+  return [formula](GraphBuilder& builder, const Node& node) {
+    Emitter e(builder);
+    Values results;
+    for (const Expr& y : formula(e, e.Use(node.input(0)), node)) results.push_back(y.value());
+    return results;
+  };
+}
+
+Exprs NormalizeByBatch(Emitter& e, const Expr& x, const Node& node) {
+  if (!IsFloat(x.dtype())) throw Unimplemented("the type of {} is unknown", Describe(*x.value()));
   const bool per_channel = node.IntOr("spatial", 1) != 0;
-  Ints axes = FirstAxes(per_channel ? KnownRank(x) : 1);
+  Ints axes = FirstAxes(per_channel ? KnownRank(x.value()) : 1);
   std::erase(axes, 1);
-  const auto as = [&](Value* value, Value* like) {
-    return value->dtype() == like->dtype() ? value : b.Emit("CastLike", {value, like});
+  const auto in = [&](size_t operand) { return e.Use(node.input(operand)); };
+  const auto as = [](const Expr& value, const Expr& like) {
+    return value.dtype() == like.dtype() ? value : value.Apply("CastLike", {like});
   };
-  const auto spread = [&](Value* list) {
-    return WithTrailingAxes(b, as(list, x), std::ssize(axes) - 1);
+  const auto spread = [&](const Expr& list) {
+    return WithTrailingAxes(as(list, x), std::ssize(axes) - 1);
   };
-  const auto mean_of = [&](Value* value) {
-    return b.Emit("ReduceMean", {value, b.IntList(axes)}, {{"keepdims", 0}});
-  };
-  Value* mean = mean_of(x);
-  Value* centred = b.Emit("Sub", {x, spread(mean)});
-  Value* variance = mean_of(b.Emit("Mul", {centred, centred}));
-  Value* padded = b.Emit("Add", {variance, b.Scalar(x->dtype(), node.Float("epsilon"))});
-  Value* inverse = b.Emit("Reciprocal", {b.Emit("Sqrt", {padded})});
-  Value* gain = b.Emit("Mul", {inverse, as(inputs[1], x)});
-  Value* y = b.Emit("Add", {b.Emit("Mul", {centred, spread(gain)}), spread(inputs[2])});
+  const Expr mean = x.Reduce("ReduceMean", axes), centred = x - spread(mean);
+  const Expr variance = (centred * centred).Reduce("ReduceMean", axes);
+  const Expr inverse = (variance + node.Float("epsilon")).Apply("Sqrt").Apply("Reciprocal");
+  const Expr scaled = centred * spread(inverse * as(in(1), x));
+  const Expr y = scaled + spread(in(2));
 
   const double momentum = node.Float("momentum");
-  const auto updated = [&](Value* running, Value* batch) {
-    Value* kept = b.Emit("Mul", {as(running, x), b.Scalar(x->dtype(), momentum)});
-    Value* added = b.Emit("Mul", {batch, b.Scalar(x->dtype(), 1 - momentum)});
-    return as(b.Emit("Add", {kept, added}), running);
+  const auto updated = [&](const Expr& running, const Expr& batch) {
+    const Expr kept = as(running, x) * momentum;
+    return as(kept + batch * (1 - momentum), running);
   };
-  Values results = {y, updated(inputs[3], mean), updated(inputs[4], variance), mean, inverse};
+  Exprs results = {y, updated(in(3), mean), updated(in(4), variance), mean, inverse};
   results.resize(node.outputs().size());
   return results;
 }
@@ -209,15 +207,15 @@ void DefineHeldOver(OpDef& def) {
   const auto as_schema = [&]() -> OpDef& { return CopyForm(def, *FindSchema(op, version)); };
   def.Since(version);
   if (op == "Softmax" || op == "LogSoftmax" || op == "Hardmax") {
-    as_schema().Types(SameAsInput).Decomposes(FlatteningSoftmax);
+    as_schema().Types(SameAsInput).Decomposes(DecompositionInto(FlatteningSoftmax));
   } else if (op == "BatchNormalization") {
-    as_schema().Types(BatchNormalizationTypes).Decomposes(BatchNormalization);
+    as_schema().Types(BatchNormalizationTypes).Decomposes(DecompositionInto(BatchNormalization));
   } else if (op == "Dropout" && version >= kFirstModernOpset) {
-    as_schema().Types(DropoutTypes).Decomposes(DropoutWithMask);
+    as_schema().Types(DropoutTypes).Decomposes(DecompositionInto(DropoutWithMask));
   } else if (MayDisputePadding(op) && (op != "LpPool" || version > 1)) {
     DefineDisputedPadding(as_schema());
   } else if (op == "GroupNormalization") {
-    as_schema().Types(SameAsInput).Decomposes(GroupNormalizationPerGroup);
+    as_schema().Types(SameAsInput).Decomposes(DecompositionInto(GroupNormalizationPerGroup));
   } else if (op == "Resize" && version == 10) {
     DefineByExpansion(as_schema(), NearestResize);
   } else if (version < 7 && (op == "PRelu" || FindSchema(op, version)->FindAttr("broadcast"))) {

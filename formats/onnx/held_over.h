@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "formats/onnx/standard.h"
+#include "ops/expr.h"
 #include "ops/op_def.h"
 
 namespace tenon::onnx_format {
@@ -30,9 +31,13 @@ OpDef& AnyForm(OpDef& def);
 // Builds a node's results from `inputs`, which need not be the node's own.
 using Expansion = std::function<Values(GraphBuilder&, const Node&, const Values& inputs)>;
 
+// A node's results, as a formula of its first operand `x`.
+using Formula = Exprs (*)(Emitter& e, const Expr& x, const Node& node);
+OpDef::Decomposition DecompositionInto(Formula formula);
+
 // A BatchNormalization that uses its batch's statistics. The results are y, the running mean and
 // variance, and then, as in ONNX Runtime, the batch's mean and the inverse of its deviation.
-Values NormalizeByBatch(GraphBuilder& builder, const Node& node);
+Exprs NormalizeByBatch(Emitter& e, const Expr& x, const Node& node);
 
 // Gives `def` that decomposition, and the type rule that follows from it.
 void DefineByExpansion(OpDef& def, const Expansion& expansion);

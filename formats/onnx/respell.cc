@@ -1,8 +1,8 @@
 #include "formats/onnx/respell.h"
 
+#include <algorithm>
 #include <limits>
-#include <map>
-#include <numeric>
+#include <memory>
 #include <utility>
 
 #include "formats/onnx/downgrade.h"
@@ -10,7 +10,6 @@
 #include "ops/index_table.h"
 #include "ops/nn/resize.h"
 #include "ops/nn/window.h"
-#include "ops/op_registry.h"
 #include "ops/tensor/operand_view.h"
 #include "ops/tensor/slicing.h"
 #include "ops/type_context.h"
@@ -25,17 +24,14 @@ void Need(bool holds) {
   if (!holds) throw Unimplemented("there is no other spelling");
 }
 
-Value* Int(GraphBuilder& b, int64_t value) {
-  return b.Constant(Tensor::FromInts(DType::kInt64, {}, {value}));
-}
+Expr Int(Emitter& e, int64_t value) { return e.Scalar(DType::kInt64, static_cast<double>(value)); }
 
-Value* CastTo(GraphBuilder& b, Value* x, DType dtype) {
+Expr CastTo(const Expr& x, DType dtype) {
   Need(dtype != DType::kUnknown);
-  if (x->dtype() == dtype) return x;
-  if (x->constant() && IsComputable(x->dtype()) && IsComputable(dtype)) {
-    return b.Constant(x->constant()->Cast(dtype));
-  }
-  return b.Emit("Cast", {x}, {{"to", dtype}});
+  const Tensor* constant = x.value()->constant();
+  const bool folds =
+      constant && x.dtype() != dtype && IsComputable(x.dtype()) && IsComputable(dtype);
+  return folds ? x.emitter().Constant(constant->Cast(dtype)) : x.Cast(dtype);
 }
 
 int64_t Number(const Dim& size) {
@@ -43,274 +39,240 @@ int64_t Number(const Dim& size) {
   return size.number();
 }
 
-Value* Take(GraphBuilder& b, Value* x, int64_t axis, const Ints& positions) {
-  return b.Emit("Gather", {x, b.IntList(positions)}, {{"axis", axis}});
-}
-
 // The size of an axis: a scalar, or a list of one if `axis` is.
-Value* SizeOf(GraphBuilder& b, Value* x, Value* axis) {
-  return b.Emit("Gather", {b.Emit("Shape", {x}), axis});
+Expr SizeOf(const Expr& x, const Expr& axis) { return x.Apply("Shape").Apply("Gather", {axis}); }
+
+Exprs SoftmaxFamily(Emitter& /*e*/, const Expr& x, const Node& node) {
+  Need(x.value()->rank() > 0 && x.Axis(node.Int("axis")) != x.rank() - 1);
+  Ints swap = FirstAxes(x.rank());
+  std::swap(swap[x.Axis(node.Int("axis"))], swap.back());
+  return {x.Transpose(swap).Apply(node.op().id, {}, {{"axis", -1}}).Transpose(swap)};
 }
 
-Values SoftmaxFamily(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  Need(x->rank() > 0 && NormalizeAxis(node.Int("axis"), x->rank()) != x->rank() - 1);
-  Ints swap(x->rank());
-  std::iota(swap.begin(), swap.end(), 0);
-  std::swap(swap[NormalizeAxis(node.Int("axis"), x->rank())], swap.back());
-  Value* y = b.Emit(node.op().id, {b.Emit("Transpose", {x}, {{"perm", swap}})}, {{"axis", -1}});
-  return {b.Emit("Transpose", {y}, {{"perm", swap}})};
-}
-
-Values CastLike(GraphBuilder& b, const Node& node) {
+Exprs CastLike(Emitter& /*e*/, const Expr& x, const Node& node) {
   const DType dtype = node.input(1)->dtype();
-  if (IsComputable(dtype) || dtype == DType::kUnknown) return {CastTo(b, node.input(0), dtype)};
-  return {b.Emit("Cast", {node.input(0)}, node.attributes().With({{"to", dtype}}))};
+  if (IsComputable(dtype) || dtype == DType::kUnknown) return {CastTo(x, dtype)};
+  return {x.Apply("Cast", {}, node.attributes().With({{"to", dtype}}))};
 }
 
-Values Clip(GraphBuilder& b, const Node& node) {
-  Value* y = node.input(0);
-  const DType dtype = y->dtype();
+Exprs Clip(Emitter& e, const Expr& x, const Node& node) {
+  Expr y = x;
+  const DType dtype = x.dtype();
   for (const size_t operand : {1, 2}) {
-    Value* bound = node.input(operand);
-    if (!bound && IsFloat(dtype))
-      bound = b.Scalar(dtype, operand == 1 ? Lowest(dtype) : Highest(dtype));
-    if (bound) y = b.Emit(operand == 1 ? "Max" : "Min", {y, bound});
+    Expr bound = e.Use(node.input(operand));
+    if (!bound && IsFloat(dtype)) bound = operand == 1 ? Lowest(dtype) : Highest(dtype);
+    if (bound) y = y.Apply(operand == 1 ? "Max" : "Min", {bound});
   }
   return {y};
 }
 
 // max(0, x) + min(0, alpha * (exp(x / alpha) - 1)). The standard's function body differs from this
 // for a negative alpha, and gives a scalar an axis.
-Values Celu(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  Need(IsFloat(x->dtype()));
-  Value* alpha = b.Scalar(x->dtype(), node.Float("alpha"));
-  Value* rest =
-      b.Emit("Sub", {b.Scalar(x->dtype(), 1), b.Emit("Exp", {b.Emit("Div", {x, alpha})})});
-  return {b.Emit("Sub", {b.Emit("Relu", {x}), b.Emit("Relu", {b.Emit("Mul", {alpha, rest})})})};
+Exprs Celu(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsFloat(x.dtype()));
+  const Expr alpha = e.Scalar(x.dtype(), node.Float("alpha")), one = e.Scalar(x.dtype(), 1);
+  const Expr rest = one - (x / alpha).Apply("Exp"), positive = x.Apply("Relu");
+  return {positive - (alpha * rest).Apply("Relu")};
 }
 
-Values TrainingBatchNormalization(GraphBuilder& b, const Node& node) {
+Exprs TrainingBatchNormalization(Emitter& e, const Expr& x, const Node& node) {
   Need(node.Int("training_mode") != 0);
-  return NormalizeByBatch(b, node);
+  return NormalizeByBatch(e, x, node);
 }
 
 // For integers, which have no NaN to pass on.
-Values Extremum(GraphBuilder& b, const Node& node) {
-  Value* y = node.input(0);
-  Need(IsInteger(y->dtype()));
+Exprs Extremum(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsInteger(x.dtype()));
+  Expr y = x;
   for (size_t i = 1; i < node.inputs().size(); ++i) {
-    Value* better = b.Emit(node.Is("Max") ? "Greater" : "Less", {node.input(i), y});
-    y = b.Emit("Where", {better, node.input(i), y});
+    const Expr other = e.Use(node.input(i));
+    y = Where(node.Is("Max") ? other > y : other < y, other, y);
   }
   return {y};
 }
 
-Values Dropout(GraphBuilder& b, const Node& node) {
+Exprs Dropout(Emitter& /*e*/, const Expr& x, const Node& node) {
   const Tensor training = KnownContents(node.input(2));
   Need(!node.input(2) || (training.size() == 1 && training.IntAt(0) == 0));
-  Value* x = node.input(0);
-  return {x, b.Emit("ConstantOfShape", {b.Emit("Shape", {x})},
-                    {{"value", Tensor::Full(DType::kBool, {1}, 1)}})};
+  const Tensor kept = Tensor::Full(DType::kBool, {1}, 1);
+  return {x, x.Apply("Shape").Apply("ConstantOfShape", {}, {{"value", kept}})};
 }
 
 // Wrapping arithmetic on narrow integers gives the low bits of that on wide ones.
-Values NarrowArithmetic(GraphBuilder& b, const Node& node) {
-  const DType dtype = node.input(0)->dtype();
-  Need(IsInteger(dtype) && BitWidth(dtype) < 32);
-  Value* wide = b.Emit(node.op().id, {CastTo(b, node.input(0), DType::kInt32),
-                                      CastTo(b, node.input(1), DType::kInt32)});
-  return {CastTo(b, wide, dtype)};
+Exprs NarrowArithmetic(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsInteger(x.dtype()) && BitWidth(x.dtype()) < 32);
+  const Expr a = CastTo(x, DType::kInt32), b = CastTo(e.Use(node.input(1)), DType::kInt32);
+  return {a.Apply(node.op().id, {b}).Cast(x.dtype())};
 }
 
 // The last of several extrema is the first from the other end.
-Values LastExtremum(GraphBuilder& b, const Node& node) {
+Exprs LastExtremum(Emitter& e, const Expr& x, const Node& node) {
   Need(node.Int("select_last_index") != 0);
-  Value* x = node.input(0);
   const int64_t axis = node.Int("axis");
-  Value* back = b.IntList({-1});
-  Value* reversed = b.Emit("Slice", {x, back, b.IntList({-kToTheEnd}), b.IntList({axis}), back});
-  Value* index =
-      b.Emit(node.op().id, {reversed}, {{"axis", axis}, {"keepdims", node.Int("keepdims")}});
-  return {b.Emit("Sub", {b.Emit("Sub", {SizeOf(b, x, Int(b, axis)), Int(b, 1)}), index})};
+  const Expr back = e.IntList({-1});
+  const Expr index =
+      x.Apply("Slice", {back, e.IntList({-kToTheEnd}), e.IntList({axis}), back})
+          .Apply(node.op().id, {}, {{"axis", axis}, {"keepdims", node.Int("keepdims")}});
+  return {SizeOf(x, Int(e, axis)) - 1 - index};
 }
 
 // Extends `given`, which has `groups` runs of one entry for each of `axes`, to runs of one entry
 // for every axis. The other entries are those of `neutral`.
-Value* ForEveryAxis(GraphBuilder& b, Value* given, Value* neutral, const Ints& axes, int64_t rank,
-                    int64_t groups) {
-  Ints picks(groups * rank);
-  std::iota(picks.begin(), picks.end(), 0);
+Expr ForEveryAxis(const Expr& given, const Expr& neutral, const Ints& axes, int64_t rank,
+                  int64_t groups) {
+  Ints picks = FirstAxes(groups * rank);
   int64_t next = groups * rank;
   for (int64_t group = 0; group < groups; ++group) {
     for (const int64_t axis : axes) picks[group * rank + NormalizeAxis(axis, rank)] = next++;
   }
-  return b.Emit("Gather", {b.Emit("Concat", {neutral, given}, {{"axis", 0}}), b.IntList(picks)});
+  return Concat({neutral, given}, 0).Apply("Gather", {given.emitter().IntList(picks)});
 }
 
-Values Pad(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
+Exprs Pad(Emitter& e, const Expr& x, const Node& node) {
   const Tensor axes = KnownContents(node.input(3));
-  Need(axes.defined() && x->rank() > 0);
-  Value* pads = ForEveryAxis(b, node.input(1), b.IntList(Ints(2 * x->rank(), 0)), axes.ToInts(),
-                             x->rank(), 2);
-  return {b.Emit("Pad", {x, pads, node.input(2)}, node.attributes())};
+  Need(axes.defined() && x.value()->rank() > 0);
+  const Expr zeros = e.IntList(Ints(2 * x.rank(), 0));
+  const Expr pads = ForEveryAxis(e.Use(node.input(1)), zeros, axes.ToInts(), x.rank(), 2);
+  return {x.Apply("Pad", {pads, e.Use(node.input(2))}, node.attributes())};
 }
 
 // Gathers along each axis that is padded.
-Values PadByWrapping(GraphBuilder& b, const Node& node) {
+Exprs PadByWrapping(Emitter& e, const Expr& x, const Node& node) {
   const std::optional<PadAmounts> amounts = ResolvePad(node);
   Need(node.String("mode") == "wrap" && amounts);
-  Value* y = node.input(0);
-  for (int64_t axis = 0; axis < y->rank(); ++axis) {
+  Expr y = x;
+  for (int64_t axis = 0; axis < x.value()->rank(); ++axis) {
     const Dim &before = amounts->before[axis], &after = amounts->after[axis];
     if (before == 0 && after == 0) continue;
     const int64_t first = Number(Max(-before, 0));
-    const int64_t kept = Number(y->dim(axis) + Min(before, 0) + Min(after, 0));
+    const int64_t kept = Number(y.dim(axis) + Min(before, 0) + Min(after, 0));
     Need(kept > 0);
     const int64_t shift = kept - Number(Max(before, 0)) % kept;
-    y = Take(b, y, axis, IndexTable(Number(node.output()->dim(axis)), [&](int64_t i) {
-               return first + (i + shift) % kept;
-             }));
+    const auto source = [&](int64_t i) { return first + (i + shift) % kept; };
+    y = y.Gather(axis, e.IntList(IndexTable(Number(node.output()->dim(axis)), source)));
   }
   return {y};
 }
 
 // Gathers along each axis that is cut.
-Values SliceWithSteps(GraphBuilder& b, const Node& node) {
+Exprs SliceWithSteps(Emitter& e, const Expr& x, const Node& node) {
   const std::optional<std::vector<AxisSlice>> slices = ResolveSlice(node);
   Need(slices.has_value());
-  Value* y = node.input(0);
-  for (int64_t axis = 0; axis < y->rank(); ++axis) {
+  Expr y = x;
+  for (int64_t axis = 0; axis < x.value()->rank(); ++axis) {
     const AxisSlice& slice = (*slices)[axis];
     if (slice.whole) continue;
     const int64_t start = Number(slice.start), step = Number(slice.step);
-    y = Take(b, y, axis,
-             IndexTable(Number(slice.length), [&](int64_t i) { return start + i * step; }));
+    const auto source = [&](int64_t i) { return start + i * step; };
+    y = y.Gather(axis, e.IntList(IndexTable(Number(slice.length), source)));
   }
   return {y};
 }
 
 // The mode "CRD" differs from the old one in the order of the channels alone.
-Values DepthToSpace(GraphBuilder& b, const Node& node) {
+Exprs DepthToSpace(Emitter& e, const Expr& x, const Node& node) {
   Need(node.String("mode") == "CRD");
-  const int64_t channels = Number(node.input(0)->dim(1));
-  const int64_t depth = Number(node.output()->dim(1));
+  const int64_t channels = Number(x.dim(1)), depth = Number(node.output()->dim(1));
   const Ints order =
       IndexTable(channels, [&](int64_t c) { return c % depth * (channels / depth) + c / depth; });
-  return {b.Emit("DepthToSpace", {Take(b, node.input(0), 1, order)},
-                 {{"blocksize", node.Int("blocksize")}})};
+  const Expr reordered = x.Gather(1, e.IntList(order));
+  return {reordered.Apply("DepthToSpace", {}, {{"blocksize", node.Int("blocksize")}})};
 }
 
 // More padding at the end gives the windows that `ceil_mode` adds.
-Values PoolRoundingUp(GraphBuilder& b, const Node& node) {
-  const Type& x = node.input(0)->type();
-  Need(node.Int("ceil_mode") != 0 && node.IntOr("count_include_pad", 0) == 0 && x.HasRank());
-  const Window window = PoolWindow(node, *x.shape);
+Exprs PoolRoundingUp(Emitter& e, const Expr& x, const Node& node) {
+  Need(node.Int("ceil_mode") != 0 && node.IntOr("count_include_pad", 0) == 0 &&
+       x.value()->rank() >= 0);
+  const Window window = PoolWindow(node, x.dims());
   const size_t rank = window.kernel.size();
   Ints pads(2 * rank);
   for (size_t i = 0; i < rank; ++i) {
     const Dim reach = (window.output[i] - 1) * window.strides[i] +
                       (window.kernel[i] - 1) * window.dilations[i] + 1;
     pads[i] = Number(window.pads_begin[i]);
-    pads[rank + i] = Number(Max(reach - pads[i] - (*x.shape)[2 + i], 0));
+    pads[rank + i] = Number(Max(reach - pads[i] - x.dims()[2 + i], 0));
     Need(pads[rank + i] < window.kernel[i]);
   }
   Attributes attributes = node.attributes().With({{"pads", pads}});
   for (const char* name : {"auto_pad", "ceil_mode"}) attributes.Erase(name);
-  return b.EmitNode(node.op().id, node.inputs(), attributes, node.outputs().size()).outputs();
+  return e.Emit(node.op().id, {x}, attributes, node.outputs().size());
 }
 
 // Floats are equal unless one is less, greater or NaN.
-Values Equal(GraphBuilder& b, const Node& node) {
-  Need(IsFloat(node.input(0)->dtype()));
-  Value* differ = b.Emit("Or", {b.Emit("Less", node.inputs()), b.Emit("Greater", node.inputs())});
-  for (Value* operand : node.inputs()) differ = b.Emit("Or", {differ, b.Emit("IsNaN", {operand})});
-  return {b.Emit("Not", {differ})};
+Exprs Equal(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsFloat(x.dtype()));
+  const Expr y = e.Use(node.input(1));
+  Expr differ = Apply("Or", {(x < y), (x > y)});
+  for (const Expr& operand : {x, y}) differ = differ | operand.Apply("IsNaN");
+  return {differ.Apply("Not")};
 }
 
-Values SmallestK(GraphBuilder& b, const Node& node) {
-  Need(node.Int("largest") == 0 && IsFloat(node.input(0)->dtype()));
-  const Node& top = b.EmitNode("TopK", {b.Emit("Neg", {node.input(0)}), node.input(1)},
-                               {{"axis", node.Int("axis")}}, 2);
-  return {b.Emit("Neg", {top.output(0)}), top.output(1)};
+Exprs SmallestK(Emitter& e, const Expr& x, const Node& node) {
+  Need(node.Int("largest") == 0 && IsFloat(x.dtype()));
+  const Exprs top =
+      e.Emit("TopK", {x.Apply("Neg"), e.Use(node.input(1))}, {{"axis", node.Int("axis")}}, 2);
+  return {top[0].Apply("Neg"), top[1]};
 }
 
-Values Pow(GraphBuilder& b, const Node& node) {
-  Value* base = node.input(0);
-  Need(IsFloat(base->dtype()) && node.input(1)->dtype() != base->dtype());
-  return {b.Emit("Pow", {base, CastTo(b, node.input(1), base->dtype())})};
+Exprs Pow(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsFloat(x.dtype()) && node.input(1)->dtype() != x.dtype());
+  return {x.Apply("Pow", {CastTo(e.Use(node.input(1)), x.dtype())})};
 }
 
-Values Shape(GraphBuilder& b, const Node& node) {
+Exprs Shape(Emitter& e, const Expr& x, const Node& node) {
   Need(!node.attributes().empty());
-  return {b.Emit("Slice", {b.Emit("Shape", {node.input(0)}), b.IntList({node.IntOr("start", 0)}),
-                           b.IntList({node.IntOr("end", kToTheEnd)})})};
+  const int64_t start = node.IntOr("start", 0), end = node.IntOr("end", kToTheEnd);
+  return {x.Apply("Shape").Apply("Slice", {e.IntList({start}), e.IntList({end})})};
 }
 
-Values ReduceOverNoAxis(GraphBuilder& /*b*/, const Node& node) {
+Exprs ReduceOverNoAxis(Emitter& /*e*/, const Expr& x, const Node& node) {
   const Value* axes = node.input(1);
   Need(node.Int("noop_with_empty_axes") != 0 && (!axes || axes->type().ElementCount() == 0));
-  return {node.input(0)};
+  return {x};
 }
 
-Values Split(GraphBuilder& b, const Node& node) {
+Exprs Split(Emitter& e, const Expr& x, const Node& node) {
   Need(node.attributes().Find("num_outputs"));
-  Value* x = node.input(0);
   const auto count = static_cast<int64_t>(node.outputs().size());
-  Value* axis = b.IntList({node.Int("axis")});
-  Value* rounded_up = b.Emit("Add", {SizeOf(b, x, axis), b.IntList({count - 1})});
-  Value* part = b.Emit("Div", {rounded_up, b.IntList({count})});
-  Values parts;
-  Value* start = b.IntList({0});
+  const Expr axis = e.IntList({node.Int("axis")}), size = SizeOf(x, axis);
+  const Expr rounded_up = size + e.IntList({count - 1}), part = rounded_up / e.IntList({count});
+  Exprs parts;
+  Expr start = e.IntList({0});
   for (int64_t i = 0; i < count; ++i) {
-    Value* end = b.Emit("Add", {start, part});
-    parts.push_back(b.Emit("Slice", {x, std::exchange(start, end), end, axis}));
+    const Expr end = start + part;
+    parts.push_back(x.Apply("Slice", {std::exchange(start, end), end, axis}));
   }
   return parts;
 }
 
 // A shape with a real 0 in it makes an empty tensor, which needs nothing of the input.
-Values Reshape(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  Value* shape = node.input(1);
-  Need(node.Int("allowzero") != 0 && IsComputable(x->dtype()));
-  const auto empty = [&](GraphBuilder& in) {
-    return in.Emit("ConstantOfShape", {shape}, {{"value", Tensor::Zeros(x->dtype(), {1})}});
-  };
-  if (KnownContents(shape).defined()) return {empty(b)};
-  NodeSpec choice{.op = &b.model().ops().Get("If")};
-  for (const bool is_empty : {true, false}) {
-    choice.bodies.push_back(b.NewBody(is_empty ? "then_branch" : "else_branch"));
-    GraphBuilder branch(*choice.bodies.back());
-    branch.SetOutputs({is_empty ? empty(branch) : branch.Emit("Reshape", {x, shape})});
-  }
-  choice.inputs = {b.Emit("Equal", {b.Emit("ReduceProd", {shape}, {{"keepdims", 0}}), Int(b, 0)})};
-  return b.EmitNode(std::move(choice)).outputs();
+Exprs Reshape(Emitter& e, const Expr& x, const Node& node) {
+  Need(node.Int("allowzero") != 0 && IsComputable(x.dtype()));
+  const Expr shape = e.Use(node.input(1));
+  const Attributes zero = {{"value", Tensor::Zeros(x.dtype(), {1})}};
+  if (KnownContents(shape.value()).defined()) return {shape.Apply("ConstantOfShape", {}, zero)};
+  std::unique_ptr<Graph> empty = e.NewBody("then_branch"), full = e.NewBody("else_branch");
+  e.Within(*empty, [&] { SetOutputs(*empty, {shape.Apply("ConstantOfShape", {}, zero)}); });
+  e.Within(*full, [&] { SetOutputs(*full, {x.Apply("Reshape", {shape})}); });
+  const Expr is_empty = shape.Reduce("ReduceProd", {}).Apply("Equal", {Int(e, 0)});
+  return e.If(is_empty, std::move(empty), std::move(full));
 }
 
 // Lists every axis. Those that `axes` leaves out keep their scale, size and whole extent.
-Values ResizeEveryAxis(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
+Exprs ResizeEveryAxis(Emitter& e, const Expr& x, const Node& node) {
   const Ints axes = node.IntsOr("axes", {});
-  Need(!axes.empty() && x->rank() > 0 && node.String("keep_aspect_ratio_policy") == "stretch");
-  const int64_t rank = x->rank();
-  const auto spread = [&](Value* neutral, Value* given, int64_t groups) {
-    return ForEveryAxis(b, given, neutral, axes, rank, groups);
-  };
-  Values inputs = {x, node.input(1), node.input(2), node.input(3)};
-  if (Value* roi = inputs[1]) {
-    std::vector<double> whole(rank, 0);
-    whole.resize(2 * rank, 1);
-    inputs[1] = spread(b.Constant(Tensor::FromDoubles(roi->dtype(), {2 * rank}, whole)), roi, 2);
-  }
-  if (inputs[2])
-    inputs[2] = spread(b.Constant(Tensor::Full(DType::kFloat32, {rank}, 1)), inputs[2], 1);
-  if (inputs[3]) inputs[3] = spread(b.Emit("Shape", {x}), inputs[3], 1);
+  const int64_t rank = x.value()->rank();
+  Need(!axes.empty() && rank > 0 && node.String("keep_aspect_ratio_policy") == "stretch");
+  Expr roi = e.Use(node.input(1)), scales = e.Use(node.input(2)), sizes = e.Use(node.input(3));
+  const std::vector<double> ones(rank, 1);
+  std::vector<double> whole(rank, 0);
+  whole.resize(2 * rank, 1);
+  if (roi) roi = ForEveryAxis(roi, e.RealList(roi.dtype(), whole), axes, rank, 2);
+  if (scales) scales = ForEveryAxis(scales, e.RealList(DType::kFloat32, ones), axes, rank, 1);
+  if (sizes) sizes = ForEveryAxis(sizes, x.Apply("Shape"), axes, rank, 1);
   Attributes attributes = node.attributes();
   attributes.Erase("axes");
-  return {b.Emit("Resize", inputs, attributes)};
+  return {x.Apply("Resize", {roi, scales, sizes}, attributes)};
 }
 
 // What a Resize does along each axis. One whose size is not a number must be left as it is.
@@ -353,14 +315,14 @@ std::vector<ResizeAxis> FixedResizeAxes(const Node& node) {
 }
 
 // Along each axis, a weighted sum with a Gather for each tap. This has every mode.
-Values ResizeByGathering(GraphBuilder& b, const Node& node) {
+Exprs ResizeByGathering(Emitter& e, const Expr& x, const Node& node) {
   constexpr int64_t kLongestAxis = 1 << 16;
   constexpr int64_t kMostTaps = 64;
   const std::vector<ResizeAxis> axes = FixedResizeAxes(node);
-  Value* y = node.input(0);
-  const DType dtype = y->dtype();
+  Expr y = x;
+  const DType dtype = x.dtype();
   Need(IsComputable(dtype));
-  Values outside;
+  Exprs outside;
   for (int64_t axis = std::ssize(axes) - 1; axis >= 0; --axis) {
     if (axes[axis].IsIdentity()) continue;
     const int64_t length = axes[axis].output;
@@ -370,7 +332,7 @@ Values ResizeByGathering(GraphBuilder& b, const Node& node) {
     Ints column(axes.size() - axis, 1);
     column[0] = length;
 
-    Value* x = std::exchange(y, nullptr);
+    const Expr unresized = std::exchange(y, Expr());
     for (int64_t tap = 0; tap < taps.width; ++tap) {
       Ints sources;
       std::vector<double> weights;
@@ -378,82 +340,66 @@ Values ResizeByGathering(GraphBuilder& b, const Node& node) {
         sources.push_back(taps.sources[i * taps.width + tap]);
         weights.push_back(taps.weights[i * taps.width + tap]);
       }
-      Value* term = Take(b, x, axis, sources);
-      if (taps.width > 1)
-        term = b.Emit("Mul", {term, b.Constant(Tensor::FromDoubles(dtype, column, weights))});
-      y = y ? b.Emit("Add", {y, term}) : term;
+      Expr term = unresized.Gather(axis, e.IntList(sources));
+      if (taps.width > 1) term = term * e.Constant(Tensor::FromDoubles(dtype, column, weights));
+      y = y ? y + term : term;
     }
     if (taps.outside.empty()) continue;
     Ints flags(length);
     for (const int64_t position : taps.outside) flags[position] = 1;
-    outside.push_back(b.Constant(Tensor::FromInts(DType::kBool, column, flags)));
+    outside.push_back(e.Constant(Tensor::FromInts(DType::kBool, column, flags)));
   }
-  for (Value* flags : outside) {
-    y = b.Emit("Where", {flags, b.Scalar(dtype, node.Float("extrapolation_value")), y});
+  for (const Expr& flags : outside) {
+    y = flags.Apply("Where", {e.Scalar(dtype, node.Float("extrapolation_value")), y});
   }
   return {y};
 }
 
 // Keeps the elements whose column, less their row, is at least k (upper) or at most k (lower).
-Values Trilu(GraphBuilder& b, const Node& node) {
-  Value* x = node.input(0);
-  Need(IsComputable(x->dtype()) && x->rank() >= 2);
+Exprs Trilu(Emitter& e, const Expr& x, const Node& node) {
+  Need(IsComputable(x.dtype()) && x.value()->rank() >= 2);
   const auto indices = [&](int64_t axis) {
-    return b.Emit("Range", {Int(b, 0), SizeOf(b, x, Int(b, x->rank() + axis)), Int(b, 1)});
+    return Int(e, 0).Apply("Range", {SizeOf(x, Int(e, x.Axis(axis))), 1});
   };
-  Value* rows = b.Emit("Unsqueeze", {indices(-2), b.IntList({1})});
-  Value* offsets = b.Emit("Sub", {indices(-1), rows});
-  Value* k = node.input(1) ? node.input(1) : Int(b, 0);
-  Value* cleared = b.Emit(node.Int("upper") != 0 ? "Less" : "Greater", {offsets, k});
-  if (x->dtype() == DType::kBool) return {b.Emit("And", {b.Emit("Not", {cleared}), x})};
-  return {b.Emit("Where", {cleared, b.Scalar(x->dtype(), 0), x})};
+  const Expr rows = indices(-2).Unsqueeze({1}), offsets = indices(-1) - rows;
+  const Expr k = node.input(1) ? e.Use(node.input(1)) : Int(e, 0);
+  const Expr cleared = node.Int("upper") != 0 ? offsets < k : offsets > k;
+  return {x.dtype() == DType::kBool ? cleared.Apply("Not") & x : Where(cleared, 0, x)};
 }
 
 }  // namespace
 
 std::vector<OpDef::Decomposition> Respellings(std::string_view op) {
-  static const std::multimap<std::string_view, Values (*)(GraphBuilder&, const Node&)> kSpellings =
-      {
-          {"Add", NarrowArithmetic},
-          {"ArgMax", LastExtremum},
-          {"ArgMin", LastExtremum},
-          {"AveragePool", PoolRoundingUp},
-          {"BatchNormalization", TrainingBatchNormalization},
-          {"CastLike", CastLike},
-          {"Celu", Celu},
-          {"Clip", Clip},
-          {"DepthToSpace", DepthToSpace},
-          {"Div", NarrowArithmetic},
-          {"Dropout", Dropout},
-          {"Equal", Equal},
-          {"Hardmax", SoftmaxFamily},
-          {"LogSoftmax", SoftmaxFamily},
-          {"Max", Extremum},
-          {"MaxPool", PoolRoundingUp},
-          {"Min", Extremum},
-          {"Mul", NarrowArithmetic},
-          {"Pad", Pad},
-          {"Pad", PadByWrapping},
-          {"Pow", Pow},
-          {"ReduceMax", ReduceOverNoAxis},
-          {"ReduceMean", ReduceOverNoAxis},
-          {"ReduceMin", ReduceOverNoAxis},
-          {"ReduceProd", ReduceOverNoAxis},
-          {"ReduceSum", ReduceOverNoAxis},
-          {"Reshape", Reshape},
-          {"Resize", ResizeEveryAxis},
-          {"Resize", ResizeByGathering},
-          {"Shape", Shape},
-          {"Slice", SliceWithSteps},
-          {"Softmax", SoftmaxFamily},
-          {"Split", Split},
-          {"Sub", NarrowArithmetic},
-          {"TopK", SmallestK},
-          {"Trilu", Trilu},
-      };
+  static const std::vector<std::pair<Formula, std::vector<std::string_view>>> kSpellings = {
+      {CastLike, {"CastLike"}},
+      {Celu, {"Celu"}},
+      {Clip, {"Clip"}},
+      {DepthToSpace, {"DepthToSpace"}},
+      {Dropout, {"Dropout"}},
+      {Equal, {"Equal"}},
+      {Extremum, {"Max", "Min"}},
+      {LastExtremum, {"ArgMax", "ArgMin"}},
+      {NarrowArithmetic, {"Add", "Div", "Mul", "Sub"}},
+      {Pad, {"Pad"}},
+      {PadByWrapping, {"Pad"}},
+      {PoolRoundingUp, {"AveragePool", "MaxPool"}},
+      {Pow, {"Pow"}},
+      {ReduceOverNoAxis, {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}},
+      {Reshape, {"Reshape"}},
+      {ResizeEveryAxis, {"Resize"}},
+      {ResizeByGathering, {"Resize"}},
+      {Shape, {"Shape"}},
+      {SliceWithSteps, {"Slice"}},
+      {SmallestK, {"TopK"}},
+      {SoftmaxFamily, {"Hardmax", "LogSoftmax", "Softmax"}},
+      {Split, {"Split"}},
+      {TrainingBatchNormalization, {"BatchNormalization"}},
+      {Trilu, {"Trilu"}},
+  };
   std::vector<OpDef::Decomposition> ways;
-  for (auto [way, end] = kSpellings.equal_range(op); way != end; ++way)
-    ways.emplace_back(way->second);
+  for (const auto& [formula, ops] : kSpellings) {
+    if (std::ranges::find(ops, op) != ops.end()) ways.push_back(DecompositionInto(formula));
+  }
   return ways;
 }
 
