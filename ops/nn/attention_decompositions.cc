@@ -23,7 +23,7 @@ int64_t FixedSize(const Dim& size) {
 }
 
 Expr As(const Expr& x, DType dtype) {
-  return x.emitter().Use(Converted(x.emitter().builder(), x.value(), dtype));
+  return KnownDType(*x.value()) == dtype ? x : x.Apply("Cast", {}, {{"to", dtype}});
 }
 
 // A scalar.

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "ops/graph_builder.h"
 #include "support/make_error.h"
 #include "support/text.h"
 
@@ -123,10 +122,6 @@ DType KnownDType(const Value& value) {
     throw Unimplemented("cannot be decomposed while the type of {} is unknown", Describe(value));
   }
   return value.dtype();
-}
-
-Value* Converted(GraphBuilder& builder, Value* value, DType dtype) {
-  return KnownDType(*value) == dtype ? value : builder.Emit("Cast", {value}, {{"to", dtype}});
 }
 
 }  // namespace tenon::nn

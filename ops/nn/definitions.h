@@ -58,10 +58,9 @@ size_t Choice(const Node& node, const char* name, std::initializer_list<std::str
 // [batch, channels, spatial...].
 Dims ImageShape(const Dim& batch, const Dim& channels, const Dims& spatial);
 
-// For decompositions. The first three throw Unimplemented if the value's type does not tell.
+// For decompositions. The first two throw Unimplemented if the value's type does not tell.
 int64_t RankToDecompose(const Value& value);
 DType KnownDType(const Value& value);
-Value* Converted(GraphBuilder& builder, Value* value, DType dtype);
 Values DecomposeAttention(GraphBuilder& builder, const Node& node);
 Values DecomposeRotaryEmbedding(GraphBuilder& builder, const Node& node);
 

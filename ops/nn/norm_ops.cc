@@ -6,7 +6,7 @@
 #include <numeric>
 #include <optional>
 
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
 #include "ops/index_table.h"
 #include "ops/nn/definitions.h"
 #include "support/make_error.h"
@@ -107,10 +107,10 @@ void LrnRule(TypeContext& context) {
 }
 
 // The input, in a type that is at least as precise as `stash_type`.
-Value* Stashed(GraphBuilder& builder, const Node& node) {
-  Value* x = node.input(0);
+Expr Stashed(Emitter& e, const Node& node) {
+  const Expr x = e.Use(node.input(0));
   const DType stash = StashType(node);
-  return HoldsEveryValue(KnownDType(*x), stash) ? x : Converted(builder, x, stash);
+  return HoldsEveryValue(KnownDType(*x.value()), stash) ? x : x.Cast(stash);
 }
 
 Ints Sequence(int64_t first, int64_t count) {
@@ -119,47 +119,39 @@ Ints Sequence(int64_t first, int64_t count) {
   return values;
 }
 
-Value* TrailingMean(GraphBuilder& builder, const Node& node, Value* x) {
+Expr TrailingMean(const Node& node, const Expr& x) {
   constexpr int64_t kPlausibleRank = 64;
   int64_t axis = node.Int("axis");
   if (axis >= 0 || axis < -kPlausibleRank) {
     const int64_t rank = RankToDecompose(*node.input(0));
     axis = NormalizeAxis(axis, rank) - rank;
   }
-  return builder.Emit("ReduceMean", {x, builder.IntList(Sequence(axis, -axis))});
+  return x.Apply("ReduceMean", {x.emitter().IntList(Sequence(axis, -axis))});
 }
 
 // sqrt(mean(x^2) + epsilon).
-Value* RootMeanSquare(GraphBuilder& builder, const Node& node, Value* x) {
-  Value* squares = builder.Emit("Pow", {x, builder.Scalar(x->dtype(), 2)});
-  Value* mean = TrailingMean(builder, node, squares);
-  Value* epsilon = builder.Scalar(x->dtype(), node.Float("epsilon"));
-  return builder.Emit("Sqrt", {builder.Emit("Add", {mean, epsilon})});
+Expr RootMeanSquare(const Node& node, const Expr& x) {
+  return (TrailingMean(node, x.Apply("Pow", {2})) + node.Float("epsilon")).Apply("Sqrt");
 }
 
 Values DecomposeLayerNorm(GraphBuilder& builder, const Node& node) {
-  Value* x = Stashed(builder, node);
-  Value* mean = TrailingMean(builder, node, x);
-  Value* centred = builder.Emit("Sub", {x, mean});
-  Value* deviation = RootMeanSquare(builder, node, centred);
-  Value* y = Converted(builder, builder.Emit("Div", {centred, deviation}), node.input(0)->dtype());
-  y = builder.Emit("Mul", {y, node.input(1)});
-  if (node.input(2)) y = builder.Emit("Add", {y, node.input(2)});
+  Emitter e(builder);
+  const Expr x = Stashed(e, node), mean = TrailingMean(node, x);
+  const Expr centred = x - mean, deviation = RootMeanSquare(node, centred);
+  Expr y = (centred / deviation).Cast(node.input(0)->dtype()) * e.Use(node.input(1));
+  if (node.input(2)) y = y + e.Use(node.input(2));
 
-  Values results = {y};
-  if (node.output(1)) results.push_back(Converted(builder, mean, StashType(node)));
-  if (node.output(2)) {
-    results.push_back(Converted(builder, builder.Emit("Reciprocal", {deviation}), StashType(node)));
-  }
+  Values results = {y.value()};
+  const DType stash = StashType(node);
+  if (node.output(1)) results.push_back(mean.Cast(stash).value());
+  if (node.output(2)) results.push_back(deviation.Apply("Reciprocal").Cast(stash).value());
   return results;
 }
 
 Values DecomposeRmsNorm(GraphBuilder& builder, const Node& node) {
-  Value* x = Stashed(builder, node);
-  Value* root = RootMeanSquare(builder, node, x);
-  Value* inverse = builder.Emit("Div", {builder.Scalar(x->dtype(), 1), root});
-  Value* y = Converted(builder, builder.Emit("Mul", {x, inverse}), KnownDType(*node.input(1)));
-  return {builder.Emit("Mul", {node.input(1), y})};
+  Emitter e(builder);
+  const Expr x = Stashed(e, node), normal = x * (1 / RootMeanSquare(node, x));
+  return {(e.Use(node.input(1)) * normal.Cast(KnownDType(*node.input(1)))).value()};
 }
 
 // Each group is normalised as though it were one channel.
@@ -173,21 +165,16 @@ Values DecomposeGroupNorm(GraphBuilder& builder, const Node& node) {
   const Dim group_size = FloorDiv(Product(Dims(shape.begin() + 1, shape.end())), groups);
   const Ints grouped_shape = {0, groups, group_size.IsNumber() ? group_size.number() : -1};
 
-  Value* x = Stashed(builder, node);
-  Value* y = builder.Emit("Reshape", {x, builder.IntList(grouped_shape)});
-  y = builder.Emit("InstanceNormalization",
-                   {y, builder.Constant(ones.Cast(x->dtype()), "ones"),
-                    builder.Constant(Tensor::Zeros(x->dtype(), {groups}), "zeros")},
-                   {{"epsilon", node.Float("epsilon")}});
-  y = builder.Emit("Reshape", {y, builder.Emit("Shape", {x})});
-  y = Converted(builder, y, node.input(0)->dtype());
-
-  const auto per_channel = [&](Value* list) {
-    if (rank == 2) return list;
-    return builder.Emit("Unsqueeze", {list, builder.IntList(Sequence(1, rank - 2))});
-  };
-  y = builder.Emit("Mul", {y, per_channel(node.input(1))});
-  return {builder.Emit("Add", {y, per_channel(node.input(2))})};
+  Emitter e(builder);
+  const Expr x = Stashed(e, node);
+  Expr y = x.Apply("Reshape", {e.IntList(grouped_shape)});
+  y = y.Apply("InstanceNormalization",
+              {e.Use(builder.Constant(ones.Cast(x.dtype()), "ones")),
+               e.Use(builder.Constant(Tensor::Zeros(x.dtype(), {groups}), "zeros"))},
+              {{"epsilon", node.Float("epsilon")}});
+  y = y.Apply("Reshape", {x.Apply("Shape")}).Cast(node.input(0)->dtype());
+  y = y * e.Use(node.input(1)).Unsqueeze(Sequence(1, rank - 2));
+  return {(y + e.Use(node.input(2)).Unsqueeze(Sequence(1, rank - 2))).value()};
 }
 
 OpDef& AddNorm(OpRegistry& ops, const char* name) { return ops.Add(name).Attr("epsilon", 1e-5); }
