@@ -46,14 +46,12 @@ void AttentionPoolRule(TypeContext& context) {
 }
 
 Values DecomposeAttentionPool(GraphBuilder& builder, const Node& node) {
-  Value* scores = node.input(0);
-  const int64_t axis = node.Int("axis");
-  Value* rows =
-      builder.Emit("Flatten", {scores},
-                   {{"axis", scores->rank() < 0 ? axis : NormalizeAxis(axis, scores->rank())}});
-  Value* weights = builder.Emit("Softmax", {rows}, {{"axis", 1}});
-  weights = builder.Emit("Unsqueeze", {weights, builder.IntList({1})});
-  return {builder.Emit("MatMul", {weights, node.input(1)})};
+  Emitter e(builder);
+  const Expr scores = e.Use(node.input(0));
+  const int64_t axis = node.input(0)->rank() < 0 ? node.Int("axis") : scores.Axis(node.Int("axis"));
+  const Expr rows = scores.Apply("Flatten", {}, {{"axis", axis}});
+  const Expr weights = rows.Apply("Softmax", {}, {{"axis", 1}}).Unsqueeze({1});
+  return {weights.Apply("MatMul", {e.Use(node.input(1))}).value()};
 }
 
 void LstmCellRule(TypeContext& context) {

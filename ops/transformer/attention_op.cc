@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
 #include "ops/index_table.h"
 #include "ops/transformer/attention.h"
 #include "ops/transformer/transformer_ops.h"
@@ -54,7 +54,7 @@ int64_t KnownSize(const Dim& size) {
 }
 
 // Adds, reorders and drops axes, to turn those named by `from` into those named by `to`.
-Value* Rearranged(GraphBuilder& builder, Value* x, std::string_view from, std::string_view to) {
+Expr Rearranged(const Expr& x, std::string_view from, std::string_view to) {
   Ints dropped, added, order;
   std::string kept;
   for (int64_t axis = 0; axis < std::ssize(from); ++axis) {
@@ -67,79 +67,67 @@ Value* Rearranged(GraphBuilder& builder, Value* x, std::string_view from, std::s
       order.push_back(static_cast<int64_t>(kept.find(to[axis])));
     }
   }
-  if (!dropped.empty()) x = builder.Emit("Squeeze", {x, builder.IntList(dropped)});
-  if (!std::is_sorted(order.begin(), order.end())) {
-    x = builder.Emit("Transpose", {x}, {{"perm", order}});
-  }
-  return added.empty() ? x : builder.Emit("Unsqueeze", {x, builder.IntList(added)});
+  const Expr squeezed = x.Squeeze(dropped);
+  return (std::ranges::is_sorted(order) ? squeezed : squeezed.Transpose(order)).Unsqueeze(added);
 }
 
 // Leaves the last axis as [heads, depth], or as [depth] if the operand has an axis h already.
-Value* CutColumns(GraphBuilder& builder, Value* x, const HeadLayout& layout) {
+Expr CutColumns(Emitter& e, Expr x, const HeadLayout& layout) {
   const auto& [first, depth, heads, step] = layout.columns;
   if (heads > 1 && step != depth) {
     const Ints columns = IndexTable(heads * depth, [&cut = layout.columns](int64_t i) {
       return cut.first + i / cut.depth * cut.step + i % cut.depth;
     });
-    Value* places = builder.Constant(Tensor::OfInts(columns).Reshaped({heads, depth}));
-    return builder.Emit("Gather", {x, places}, {{"axis", -1}});
+    return x.Gather(-1, e.Constant(Tensor::OfInts(columns).Reshaped({heads, depth})));
   }
-  if (x->dim(-1) != heads * depth) {
-    x = builder.Emit("Slice",
-                     {x, builder.IntList({first}), builder.IntList({first + heads * depth}),
-                      builder.IntList({std::ssize(layout.axes) - 1})});
-  }
+  const int64_t width = heads * depth;
+  if (x.dim(-1) != width) x = x.Slice(std::ssize(layout.axes) - 1, first, first + width);
   if (heads == 1) return x;
   Ints shape(layout.axes.size() - 1, 0);
   shape.insert(shape.end(), {heads, depth});
-  return builder.Emit("Reshape", {x, builder.IntList(shape)});
+  return x.Apply("Reshape", {e.IntList(shape)});
 }
 
 // An operand's heads, with the axes `to`.
-Value* Heads(GraphBuilder& builder, const Node& node, size_t operand, std::string_view to) {
+Expr Heads(Emitter& e, const Node& node, size_t operand, std::string_view to) {
   const HeadLayout layout = LayoutOfOperand(node, operand);
-  Value* x = node.input(operand);
+  Expr x = e.Use(node.input(operand));
   std::string axes = layout.axes;
-  if (layout.columns.depth > 0) x = CutColumns(builder, x, layout);
+  if (layout.columns.depth > 0) x = CutColumns(e, x, layout);
   if (layout.columns.heads > 1) axes.insert(axes.size() - 1, "h");
-  x = Rearranged(builder, x, axes, to);
+  x = Rearranged(x, axes, to);
   if (layout.repeats == 1) return x;
-  const Ints sources = IndexTable(ElementCount({KnownSize(x->dim(1)), layout.repeats}),
+  const Ints sources = IndexTable(ElementCount({KnownSize(x.dim(1)), layout.repeats}),
                                   [&](int64_t head) { return head / layout.repeats; });
-  return builder.Emit("Gather", {x, builder.IntList(sources)}, {{"axis", 1}});
+  return x.Gather(1, e.IntList(sources));
 }
 
-Value* EmitStep(GraphBuilder& builder, const Node& node, const ScoreStep& step, Value* scores) {
-  Value* first = node.input(step.first_operand);
-  Value* second = node.input(step.first_operand + 1);
-  if (step.op == "Keep") return builder.Emit("Where", {first, scores, second});
-  if (step.op == "Drop") return builder.Emit("Where", {first, second, scores});
-  return builder.Emit(step.op, step.operand_count == 0 ? Values{scores} : Values{scores, first});
+Expr EmitStep(Emitter& e, const Node& node, const ScoreStep& step, const Expr& scores) {
+  const Expr first = e.Use(node.input(step.first_operand));
+  const Expr second = e.Use(node.input(step.first_operand + 1));
+  if (step.op == "Keep") return Where(first, scores, second);
+  if (step.op == "Drop") return Where(first, second, scores);
+  return step.operand_count == 0 ? scores.Apply(step.op) : scores.Apply(step.op, {first});
 }
 
 Values DecomposeAttention(GraphBuilder& builder, const Node& node) {
   const DType dtype = node.input(kQueries)->dtype();
   if (!IsFloat(dtype))
     throw Unimplemented("cannot be decomposed unless it is known to take floats");
-  Value* scores = builder.Emit(
-      "MatMul", {Heads(builder, node, kQueries, "bhsd"), Heads(builder, node, kKeys, "bhds")});
-  if (const float scale = node.Float("scale"); scale != 1) {
-    scores = builder.Emit("Mul", {scores, builder.Scalar(dtype, scale)});
-  }
-  for (const ScoreStep& step : ScoreSteps(node)) scores = EmitStep(builder, node, step, scores);
-  Value* weights = builder.Emit("Softmax", {scores}, {{"axis", 3}});
-  if (node.Int("nans_to_zero") != 0) {
-    weights = builder.Emit("Where",
-                           {builder.Emit("IsNaN", {weights}), builder.Scalar(dtype, 0), weights});
-  }
-  Value* y = builder.Emit("MatMul", {weights, Heads(builder, node, kValues, "bhsd")});
+  Emitter e(builder);
+  Expr scores = Apply("MatMul", {Heads(e, node, kQueries, "bhsd"), Heads(e, node, kKeys, "bhds")});
+  if (const float scale = node.Float("scale"); scale != 1) scores = scores * e.Scalar(dtype, scale);
+  for (const ScoreStep& step : ScoreSteps(node)) scores = EmitStep(e, node, step, scores);
+  Expr weights = scores.Apply("Softmax", {}, {{"axis", 3}});
+  if (node.Int("nans_to_zero") != 0) weights = Where(weights.Apply("IsNaN"), 0, weights);
+  Expr y = weights.Apply("MatMul", {Heads(e, node, kValues, "bhsd")});
 
   const std::string& axes = ResultAxes(node);
-  if (!Lacks(axes, 'h') || y->dim(1) == 1) return {Rearranged(builder, y, "bhsd", axes)};
+  if (!Lacks(axes, 'h') || y.dim(1) == 1) return {Rearranged(y, "bhsd", axes).value()};
   Ints shape(axes.size(), 0);
   shape.back() = KnownSize(node.output()->dim(-1));
-  y = Rearranged(builder, y, "bhsd", std::string(axes).insert(axes.size() - 1, "h"));
-  return {builder.Emit("Reshape", {y, builder.IntList(shape)})};
+  y = Rearranged(y, "bhsd", std::string(axes).insert(axes.size() - 1, "h"));
+  return {y.Apply("Reshape", {e.IntList(shape)}).value()};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "ops/expr.h"
 #include "ops/transformer/attention.h"
 #include "passes/transformer/attention_rules.h"
 #include "passes/transformer/passes.h"
@@ -32,18 +33,16 @@ std::optional<Ints> HeadsOf(const Node& node, size_t operand) {
 
 // Query i sees the keys up to `i + past`. `keys` includes the past ones.
 Value* CausalMask(GraphBuilder& builder, Value* queries, Value* keys, Value* past) {
-  const auto number = [&](int64_t value) {
-    return builder.Constant(Tensor::OfInts({value}).Reshaped({}));
-  };
+  Emitter e(builder);
   const auto length = [&](Value* tokens) {
-    return builder.Emit("Gather", {builder.Emit("Shape", {tokens}), number(tokens->rank() - 2)});
+    return e.Use(tokens).Apply("Shape").Apply("Gather", {tokens->rank() - 2});
   };
   const auto places = [&](Value* tokens) {
-    return builder.Emit("Range", {number(0), length(tokens), number(1)});
+    return e.Scalar(DType::kInt64, 0).Apply("Range", {length(tokens), 1});
   };
-  Value* last_seen = builder.Emit("Unsqueeze", {places(queries), builder.IntList({1})});
-  if (past) last_seen = builder.Emit("Add", {last_seen, length(past)});
-  return builder.Emit("LessOrEqual", {places(keys), last_seen});
+  Expr last_seen = places(queries).Unsqueeze({1});
+  if (past) last_seen = last_seen + length(past);
+  return places(keys).Apply("LessOrEqual", {last_seen}).value();
 }
 
 Verdict IsPlainAttention(const Node& attention) {
