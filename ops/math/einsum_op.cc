@@ -2,7 +2,7 @@
 #include <map>
 #include <utility>
 
-#include "ops/graph_builder.h"
+#include "ops/expr.h"
 #include "ops/math/einsum_equation.h"
 #include "ops/math/families.h"
 #include "ops/math/operand_checks.h"
@@ -40,14 +40,14 @@ void EinsumTypes(TypeContext& context) {
 
 // A value with a different label on each axis.
 struct Factor {
-  Value* value;
+  Expr value;
   Ints labels;
 
   int64_t AxisOf(int64_t label) const {
     return std::find(labels.begin(), labels.end(), label) - labels.begin();
   }
   bool Has(int64_t label) const { return AxisOf(label) < std::ssize(labels); }
-  Dim SizeOf(int64_t label) const { return value->dim(AxisOf(label)); }
+  Dim SizeOf(int64_t label) const { return value.dim(AxisOf(label)); }
 };
 
 Ints Chain(Ints first, const Ints& second, const Ints& third = {}) {
@@ -60,14 +60,14 @@ Ints Chain(Ints first, const Ints& second, const Ints& third = {}) {
 class Contraction {
  public:
   Contraction(GraphBuilder& builder, const EinsumEquation& equation)
-      : builder_(builder), equation_(equation) {}
+      : e_(builder), equation_(equation) {}
 
   Value* Build(const Values& operands) {
-    Factor product = {operands[0], equation_.input(0)};
+    Factor product = {e_.Use(operands[0]), equation_.input(0)};
     for (size_t index = 1; index < operands.size(); ++index) {
-      product = Multiply(product, {operands[index], equation_.input(index)}, index);
+      product = Multiply(product, {e_.Use(operands[index]), equation_.input(index)}, index);
     }
-    return Arrange(SumAlone(product, nullptr, operands.size() - 1), equation_.output());
+    return Arrange(SumAlone(product, nullptr, operands.size() - 1), equation_.output()).value();
   }
 
  private:
@@ -92,15 +92,13 @@ class Contraction {
       if (!a.Has(label)) columns.push_back(label);
     }
     const Ints labels = Chain(batch, rows, columns);
-    if (inner.empty()) {
-      return {builder_.Emit("Mul", {Arrange(a, labels), Arrange(b, labels)}), labels};
-    }
+    if (inner.empty()) return {Apply("Mul", {Arrange(a, labels), Arrange(b, labels)}), labels};
 
     // Without a batch, `b` is one matrix, and MatMul takes any number of row axes as they are.
     const bool loose_rows = batch.empty() && !rows.empty();
-    Value* a_matrices = loose_rows ? Group(a, rows, {inner}) : Group(a, batch, {rows, inner});
-    Value* b_matrices = Group(b, batch, {inner, columns});
-    const Factor product = {builder_.Emit("MatMul", {a_matrices, b_matrices}), batch};
+    const Expr a_matrices = loose_rows ? Group(a, rows, {inner}) : Group(a, batch, {rows, inner});
+    const Expr b_matrices = Group(b, batch, {inner, columns});
+    const Factor product = {a_matrices.Apply("MatMul", {b_matrices}), batch};
     if ((loose_rows || rows.size() == 1) && columns.size() == 1) return {product.value, labels};
     std::vector<Extent> extents;
     for (const int64_t label : batch) extents.push_back({&product, {label}});
@@ -112,7 +110,7 @@ class Contraction {
   // Sums over the labels that are not needed later and that `other` does not vary with. Two sizes
   // of a label are taken to be equal unless one is a literal 1; MatMul refuses them if they are
   // not.
-  Factor SumAlone(const Factor& factor, const Factor* other, size_t index) {
+  Factor SumAlone(const Factor& factor, const Factor* other, size_t index) const {
     Ints axes;
     Ints kept;
     for (const int64_t label : factor.labels) {
@@ -124,13 +122,11 @@ class Contraction {
         axes.push_back(factor.AxisOf(label));
       }
     }
-    if (axes.empty()) return factor;
-    return {builder_.Emit("ReduceSum", {factor.value, builder_.IntList(axes)}, {{"keepdims", 0}}),
-            kept};
+    return axes.empty() ? factor : Factor{factor.value.Reduce("ReduceSum", axes), kept};
   }
 
   // Puts the axes in the order of `labels`, with a size of 1 for each that the factor lacks.
-  Value* Arrange(const Factor& factor, const Ints& labels) {
+  static Expr Arrange(const Factor& factor, const Ints& labels) {
     Ints permutation;
     Ints missing;
     for (int64_t axis = 0; axis < std::ssize(labels); ++axis) {
@@ -140,15 +136,12 @@ class Contraction {
         missing.push_back(axis);
       }
     }
-    Value* value = factor.value;
-    if (!std::is_sorted(permutation.begin(), permutation.end())) {
-      value = builder_.Emit("Transpose", {value}, {{"perm", permutation}});
-    }
-    return missing.empty() ? value : builder_.Emit("Unsqueeze", {value, builder_.IntList(missing)});
+    const bool in_order = std::ranges::is_sorted(permutation);
+    return (in_order ? factor.value : factor.value.Transpose(permutation)).Unsqueeze(missing);
   }
 
   // One axis for each of `leading`, then one for each group of labels.
-  Value* Group(const Factor& factor, Ints leading, const std::vector<Ints>& groups) {
+  Expr Group(const Factor& factor, Ints leading, const std::vector<Ints>& groups) {
     std::vector<Extent> extents;
     for (const int64_t label : leading) extents.push_back({&factor, {label}});
     bool regroups = false;
@@ -157,38 +150,33 @@ class Contraction {
       leading = Chain(std::move(leading), group);
       regroups = regroups || group.size() != 1;
     }
-    Value* arranged = Arrange(factor, leading);
+    const Expr arranged = Arrange(factor, leading);
     return regroups ? Reshape(arranged, extents) : arranged;
   }
 
-  Value* Reshape(Value* value, const std::vector<Extent>& extents) {
+  Expr Reshape(const Expr& value, const std::vector<Extent>& extents) {
     Dims sizes;
     for (const auto& [factor, labels] : extents) {
       sizes.emplace_back(1);
       for (const int64_t label : labels) sizes.back() = sizes.back() * factor->SizeOf(label);
     }
     const std::optional<Ints> fixed = ToNumbers(sizes);
-    if (fixed && ElementCount(*fixed) != 0) {
-      return builder_.Emit("Reshape", {value, builder_.IntList(*fixed)});
-    }
-    Values parts;
+    if (fixed && ElementCount(*fixed) != 0) return value.Apply("Reshape", {e_.IntList(*fixed)});
+    Exprs parts;
     for (size_t i = 0; i < sizes.size(); ++i) {
-      parts.push_back(sizes[i].IsNumber() ? builder_.IntList({sizes[i].number()})
-                                          : Measure(extents[i]));
+      parts.push_back(sizes[i].IsNumber() ? e_.IntList({sizes[i].number()}) : Measure(extents[i]));
     }
-    Value* shape = builder_.Emit("Concat", parts, {{"axis", 0}});
-    return builder_.Emit("Reshape", {value, shape}, {{"allowzero", 1}});
+    return value.Apply("Reshape", {Apply("Concat", parts, {{"axis", 0}})}, {{"allowzero", 1}});
   }
 
-  Value* Measure(const Extent& extent) {
+  Expr Measure(const Extent& extent) {
     Ints axes;
     for (const int64_t label : extent.labels) axes.push_back(extent.factor->AxisOf(label));
-    Value* shape = builder_.Emit("Shape", {extent.factor->value});
-    Value* sizes = builder_.Emit("Gather", {shape, builder_.IntList(axes)});
-    return axes.size() == 1 ? sizes : builder_.Emit("ReduceProd", {sizes});
+    const Expr sizes = extent.factor->value.Apply("Shape").Apply("Gather", {e_.IntList(axes)});
+    return axes.size() == 1 ? sizes : sizes.Apply("ReduceProd");
   }
 
-  GraphBuilder& builder_;
+  Emitter e_;
   const EinsumEquation& equation_;
 };
 
