@@ -21,15 +21,15 @@
 #include "ops/recurrent/decoder_ops.h"
 #include "ops/tensor/tensor_ops.h"
 #include "ops/transformer/transformer_ops.h"
-#include "passes/cleanup/cleanup_passes.h"
+#include "passes/cleanup/passes.h"
 #include "passes/debug/graph_viz_pass.h"
-#include "passes/lowering/lowering_passes.h"
-#include "passes/movement/movement_passes.h"
-#include "passes/precision/precision_passes.h"
-#include "passes/recognition/recognition_passes.h"
-#include "passes/recurrent/recurrent_passes.h"
-#include "passes/transformer/transformer_passes.h"
-#include "passes/weights/weights_passes.h"
+#include "passes/lowering/passes.h"
+#include "passes/movement/passes.h"
+#include "passes/precision/passes.h"
+#include "passes/recognition/passes.h"
+#include "passes/recurrent/passes.h"
+#include "passes/transformer/passes.h"
+#include "passes/weights/passes.h"
 #include "runtime/executor.h"
 
 namespace tenon {
@@ -65,14 +65,60 @@ std::shared_ptr<KernelRegistry> BuiltinKernels() {
 
 PassRegistry BuiltinPasses() {
   PassRegistry passes;
-  AddCleanupPasses(passes);
-  AddWeightPasses(passes);
-  AddMovementPasses(passes);
-  AddRecognitionPasses(passes);
-  AddTransformerPasses(passes);
-  AddRecurrentPasses(passes);
-  AddPrecisionPasses(passes);
-  AddLoweringPasses(passes);
+  passes.Add(ArithmeticChainPass());
+  passes.Add(CastChainPass());
+  passes.Add(ClipChainPass());
+  passes.Add(CommonSubexpressionEliminationPass());
+  passes.Add(ConstantBranchPass());
+  passes.Add(ConstantFoldingPass());
+  passes.Add(DeadCodeEliminationPass());
+  passes.Add(IdentityOpCleanPass());
+  passes.Add(InlineFunctionsPass());
+  passes.Add(ShareWeightsPass());
+  passes.Add(SimplifyWithBasicOpsPass());
+
+  passes.Add(ConvAffineFusePass());
+  passes.Add(ConvBnFusePass());
+  passes.Add(FcFusePass());
+  passes.Add(MatmulAffineFusePass());
+  passes.Add(PadFusePass());
+
+  passes.Add(movement::ImpossibleBranchPass());
+  passes.Add(movement::MatmulScalePass());
+  passes.Add(movement::ReductionFusePass());
+  passes.Add(movement::ReshapeChainPass());
+  passes.Add(movement::ReshapeSinkPass());
+  passes.Add(movement::ScatterChainPass());
+  passes.Add(movement::ShapeArithmeticPass());
+  passes.Add(movement::SiblingSlicesPass());
+  passes.Add(movement::SliceConcatChainPass());
+  passes.Add(movement::TransposeSinkPass());
+
+  passes.Add(recognition::GeluFusePass());
+  passes.Add(recognition::GroupNormFusePass());
+  passes.Add(recognition::HardSwishFusePass());
+  passes.Add(recognition::LayerNormFusePass());
+  passes.Add(recognition::MishFusePass());
+  passes.Add(recognition::RmsNormFusePass());
+  passes.Add(recognition::RotaryEmbeddingFusePass());
+  passes.Add(recognition::SiluFusePass());
+  passes.Add(recognition::ShuffleChannelDetectPass());
+
+  passes.Add(transformer::EmbeddingEltwiseLayernormFusePass());
+  passes.Add(transformer::FcElementwiseLayernormFusePass());
+  passes.Add(transformer::MultiheadMatmulFusePass());
+  passes.Add(transformer::SkipLayernormFusePass());
+
+  passes.Add(AttentionLstmFusePass());
+  passes.Add(FcGruFusePass());
+  passes.Add(FcLstmFusePass());
+
+  passes.Add(AutoMixedPrecisionPass());
+
+  passes.Add(ConvElementwiseAddActFusePass());
+  passes.Add(FcElementwiseAddActFusePass());
+  passes.Add(RuntimeContextCachePass());
+
   passes.Add(GraphVizPass());
   return passes;
 }

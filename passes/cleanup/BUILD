@@ -8,9 +8,9 @@ tenon_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["cleanup_passes.h"],
+        exclude = ["passes.h"],
     ),
-    hdrs = ["cleanup_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         "//facts",
         "//ops/tensor",

@@ -4,7 +4,7 @@ load("//tools/bazel:defs.bzl", "tenon_library")
 tenon_library(
     name = "lowering",
     srcs = glob(["*.cc"]) + ["epilogue_rules.h"],
-    hdrs = ["lowering_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/fused",
         "//runtime",

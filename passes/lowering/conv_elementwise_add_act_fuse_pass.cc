@@ -2,7 +2,7 @@
 // which saves two trips through memory.
 
 #include "passes/lowering/epilogue_rules.h"
-#include "passes/lowering/lowering_passes.h"
+#include "passes/lowering/passes.h"
 
 namespace tenon {
 

@@ -7,7 +7,7 @@
 
 #include "eval/indexing.h"
 #include "passes/lowering/epilogue_rules.h"
-#include "passes/lowering/lowering_passes.h"
+#include "passes/lowering/passes.h"
 #include "rewrite/conditions.h"
 #include "support/make_error.h"
 

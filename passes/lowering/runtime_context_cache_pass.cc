@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "passes/lowering/lowering_passes.h"
+#include "passes/lowering/passes.h"
 #include "runtime/program.h"
 
 namespace tenon {

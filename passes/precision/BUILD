@@ -18,10 +18,10 @@ tenon_library(
         ],
         exclude = [
             "magnitudes.*",
-            "precision_passes.h",
+            "passes.h",
         ],
     ),
-    hdrs = ["precision_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         ":magnitudes",
         "//facts",

@@ -11,7 +11,7 @@
 #include "ops/outline.h"
 #include "passes/precision/cast_economy.h"
 #include "passes/precision/narrower.h"
-#include "passes/precision/precision_passes.h"
+#include "passes/precision/passes.h"
 #include "passes/precision/roles.h"
 #include "support/make_error.h"
 #include "support/text.h"

@@ -8,9 +8,9 @@ tenon_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["recognition_passes.h"],
+        exclude = ["passes.h"],
     ),
-    hdrs = ["recognition_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/math",
         "//ops/tensor",

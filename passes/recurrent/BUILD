@@ -8,9 +8,9 @@ tenon_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["recurrent_passes.h"],
+        exclude = ["passes.h"],
     ),
-    hdrs = ["recurrent_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/control",
         "//ops/tensor",

@@ -8,9 +8,9 @@ tenon_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["transformer_passes.h"],
+        exclude = ["passes.h"],
     ),
-    hdrs = ["transformer_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/tensor",
         "//ops/transformer",

@@ -18,10 +18,10 @@ tenon_library(
         ],
         exclude = [
             "scaling.*",
-            "weights_passes.h",
+            "passes.h",
         ],
     ),
-    hdrs = ["weights_passes.h"],
+    hdrs = ["passes.h"],
     implementation_deps = [
         ":scaling",
         "//ops/nn",

@@ -1,11 +1,9 @@
 #pragma once
 
-#include "pass_manager/pass_registry.h"
+#include "pass_manager/pass.h"
 
 namespace tenon {
 
 PassDef AutoMixedPrecisionPass();
-
-void AddPrecisionPasses(PassRegistry& passes);
 
 }  // namespace tenon

@@ -2,11 +2,9 @@
 // tenon does not run.
 #pragma once
 
-#include "pass_manager/pass_registry.h"
+#include "pass_manager/pass.h"
 
 namespace tenon {
-
-void AddLoweringPasses(PassRegistry& passes);
 
 PassDef ConvElementwiseAddActFusePass();
 PassDef FcElementwiseAddActFusePass();

@@ -1,7 +1,0 @@
-#include "passes/precision/precision_passes.h"
-
-namespace tenon {
-
-void AddPrecisionPasses(PassRegistry& passes) { passes.Add(AutoMixedPrecisionPass()); }
-
-}  // namespace tenon
