@@ -209,9 +209,8 @@ class Splitter {
   Parts Peak(const Node& node) {
     const Parts x = Of(node.input(0));
     const Expr level = AlignedLevel(x);
-    const Expr rest =
-        x.rest ? AtTop(level, level.Apply("ReduceMax", {m_.Use(node.input(1))}), AsScores(x.rest))
-               : Expr();
+    Expr rest = AsScores(x.rest);
+    if (rest) rest = AtTop(level, level.Apply("ReduceMax", {m_.Use(node.input(1))}), rest);
     return {Redo(node, 0, rest), Redo(node, 0, level)};
   }
 
