@@ -1,27 +1,17 @@
 # The reference evaluator. Its kernels are in the packages below, by family.
-load("//tools/bazel:defs.bzl", "tenon_library")
-
-_HOT = ["indexing.cc"]
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "indexing",
-    srcs = _HOT,
+    srcs = ["indexing.cc"],
     hdrs = ["indexing.h"],
     flavour = "hot",
     deps = ["//ir"],
 )
 
-tenon_library(
+tenon_folder(
     name = "eval",
-    srcs = glob(
-        ["*.cc"],
-        exclude = _HOT,
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["indexing.h"],
-    ),
-    visibility = ["//tools/bazel:above_eval"],
+    exclude = ["indexing.*"],
     deps = [
         ":indexing",
         "//ops",

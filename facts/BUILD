@@ -1,5 +1,5 @@
 # Read-only queries of a graph.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "magnitudes",
@@ -9,17 +9,9 @@ tenon_library(
     deps = ["//ir"],
 )
 
-tenon_library(
+tenon_folder(
     name = "facts",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["magnitudes.cc"],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["magnitudes.h"],
-    ),
-    visibility = ["//tools/bazel:above_facts"],
+    exclude = ["magnitudes.*"],
     deps = [
         ":magnitudes",
         "//eval",

@@ -1,6 +1,6 @@
 # What an operator is, type inference, the verifier and the GraphBuilder. The definitions
 # themselves are in the packages below, by family.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "interval",
@@ -10,18 +10,10 @@ tenon_library(
     deps = ["//ir"],
 )
 
-tenon_library(
+tenon_folder(
     name = "ops",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["interval.cc"],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["interval.h"],
-    ),
+    exclude = ["interval.*"],
     implementation_deps = ["//ir:mutation"],
-    visibility = ["//tools/bazel:above_ops"],
     deps = [
         ":interval",
         "//ir",

@@ -1,18 +1,11 @@
 # The two lists, the stretches that targets share, and pipeline files with their rules.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-_PRIVATE = ["setting_kinds.h"] + glob(["rules/*.h"])
-
-tenon_library(
+tenon_folder(
     name = "pass_builder",
-    srcs = glob(["**/*.cc"]) + _PRIVATE,
-    hdrs = glob(
-        ["*.h"],
-        exclude = _PRIVATE,
-    ),
     implementation_deps = [
         "//formats/onnx",
     ],
-    visibility = ["//tools/bazel:above_pass_builder"],
+    private = ["setting_kinds.h"],
     deps = ["//pass_manager"],
 )

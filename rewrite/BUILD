@@ -1,20 +1,13 @@
 # The one way to edit a graph, the rule language and its driver.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-_PRIVATE = [
-    "matcher.h",
-    "rule_definition.h",
-]
-
-tenon_library(
+tenon_folder(
     name = "rewrite",
-    srcs = glob(["*.cc"]) + _PRIVATE,
-    hdrs = glob(
-        ["*.h"],
-        exclude = _PRIVATE,
-    ),
     implementation_deps = ["//ir:mutation"],
-    visibility = ["//tools/bazel:above_rewrite"],
+    private = [
+        "matcher.h",
+        "rule_definition.h",
+    ],
     deps = [
         "//eval",
         "//facts",

@@ -1,10 +1,7 @@
 # The error type, logging, files.
-load("//tools/bazel:defs.bzl", "FMT", "LLVM", "tenon_library")
+load("//tools/bazel:defs.bzl", "FMT", "LLVM", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "support",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     linkopts = FMT + LLVM,
-    visibility = ["//tools/bazel:above_support"],
 )

@@ -1,14 +1,11 @@
 # Pictures of graphs.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "viz",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     linkopts = [
         "-lgvc",
         "-lcgraph",
     ],
-    visibility = ["//tools/bazel:above_viz"],
     deps = ["//ir"],
 )

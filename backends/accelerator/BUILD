@@ -1,5 +1,5 @@
 # One backend for every profile: judging, partitioning and the simulated device.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "rounding",
@@ -16,25 +16,14 @@ tenon_library(
     visibility = ["//tools/bazel:above_backends"],
 )
 
-tenon_library(
+tenon_folder(
     name = "accelerator",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "accelerator_target.cc",
-            "rounding.cc",
-        ],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = [
-            "accelerator_target.h",
-            "part_info.h",
-            "rounding.h",
-        ],
-    ),
+    exclude = [
+        "accelerator_target.*",
+        "part_info.h",
+        "rounding.*",
+    ],
     implementation_deps = ["//verify"],
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         ":part_info",
         ":rounding",

@@ -1,12 +1,8 @@
 # The target "cpu": its backend, its passes and its list.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "cpu",
-    srcs = glob(["*.cc"]) + [
-        "cpu_passes.h",
-        "level_table.h",
-    ],
     hdrs = [
         "cpu_backend.h",
         "cpu_peaks.h",
@@ -19,5 +15,4 @@ tenon_library(
         "//pass_manager",
         "//runtime",
     ],
-    visibility = ["//tools/bazel:above_backends"],
 )

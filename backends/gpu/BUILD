@@ -1,10 +1,8 @@
 # The targets "cuda" and "opencl": one backend for any device, with its passes and its list.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "gpu",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     implementation_deps = [
         "//analysis:job",
         "//backends/gpu/codegen",
@@ -13,7 +11,6 @@ tenon_library(
         "//backends/gpu/opencl",
         "//backends/gpu/tiled",
     ],
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "//pass_manager",

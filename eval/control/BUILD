@@ -1,11 +1,8 @@
 # Reference kernels of the control operators.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "control",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_eval"],
     deps = [
         "//eval",
         "//eval/tensor",

@@ -1,40 +1,30 @@
 # Reference kernels of the math operators.
-load("//tools/bazel:defs.bzl", "tenon_library")
-
-_HOT_SRCS = [
-    "matrix_product.cc",
-    "numbers.cc",
-]
-
-_HOT_HDRS = [
-    "matrix_product.h",
-    "numbers.h",
-]
-
-_PUBLIC = [
-    "math_kernels.h",
-    "scalar_formulas.h",
-]
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "numbers",
-    srcs = _HOT_SRCS,
-    hdrs = _HOT_HDRS,
+    srcs = [
+        "matrix_product.cc",
+        "numbers.cc",
+    ],
+    hdrs = [
+        "matrix_product.h",
+        "numbers.h",
+    ],
     flavour = "hot",
     deps = ["//eval"],
 )
 
-tenon_library(
+tenon_folder(
     name = "math",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = _HOT_SRCS + _HOT_HDRS + _PUBLIC,
-    ),
-    hdrs = _PUBLIC,
-    visibility = ["//tools/bazel:above_eval"],
+    hdrs = [
+        "math_kernels.h",
+        "scalar_formulas.h",
+    ],
+    exclude = [
+        "matrix_product.*",
+        "numbers.*",
+    ],
     deps = [
         ":numbers",
         "//eval",

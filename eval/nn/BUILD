@@ -1,30 +1,18 @@
 # Reference kernels of the operators in //ops/nn.
-load("//tools/bazel:defs.bzl", "tenon_library")
-
-_HOT = ["sweep.cc"]
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "sweep",
-    srcs = _HOT,
+    srcs = ["sweep.cc"],
     hdrs = ["sweep.h"],
     flavour = "hot",
     deps = ["//ops/nn"],
 )
 
-tenon_library(
+tenon_folder(
     name = "nn",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = _HOT + [
-            "nn_kernels.h",
-            "sweep.h",
-        ],
-    ),
     hdrs = ["nn_kernels.h"],
-    visibility = ["//tools/bazel:above_eval"],
+    exclude = ["sweep.*"],
     deps = [
         ":sweep",
         "//eval",

@@ -1,5 +1,5 @@
 # Caffe's models, translated into the IR.
-load("//tools/bazel:defs.bzl", "LLVM", "tenon_library")
+load("//tools/bazel:defs.bzl", "LLVM", "tenon_folder")
 load("//tools/bazel:proto.bzl", "tenon_proto_library")
 
 tenon_proto_library(
@@ -7,19 +7,11 @@ tenon_proto_library(
     src = "tenon_caffe.proto",
 )
 
-tenon_library(
+tenon_folder(
     name = "caffe",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["import.h"],
-    ),
     hdrs = ["import.h"],
     implementation_deps = [":schema"],
     linkopts = LLVM,
-    visibility = ["//tools/bazel:above_formats"],
     deps = [
         "//formats:import_options",
         "//ops",

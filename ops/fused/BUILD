@@ -1,11 +1,8 @@
 # Definitions of the fused operators.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "fused",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_ops"],
     deps = [
         "//ops",
         "//ops/math",

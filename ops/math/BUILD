@@ -1,23 +1,13 @@
 # Definitions of the math operators.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-# What kernels and backends need to read a node as its type rule does.
-_PUBLIC = [
-    "einsum_equation.h",
-    "math_ops.h",
-    "reduce_ops.h",
-]
-
-tenon_library(
+tenon_folder(
     name = "math",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = _PUBLIC,
-    ),
-    hdrs = _PUBLIC,
-    visibility = ["//tools/bazel:above_ops"],
+    # What kernels and backends need to read a node as its type rule does.
+    hdrs = [
+        "einsum_equation.h",
+        "math_ops.h",
+        "reduce_ops.h",
+    ],
     deps = ["//ops"],
 )

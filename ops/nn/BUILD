@@ -1,16 +1,9 @@
 # Definitions of the operators of network layers: convolution, pooling, normalisation, recurrence,
 # resampling and attention.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-_PRIVATE = ["definitions.h"]
-
-tenon_library(
+tenon_folder(
     name = "nn",
-    srcs = glob(["*.cc"]) + _PRIVATE,
-    hdrs = glob(
-        ["*.h"],
-        exclude = _PRIVATE,
-    ),
-    visibility = ["//tools/bazel:above_ops"],
+    private = ["definitions.h"],
     deps = ["//ops"],
 )

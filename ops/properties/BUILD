@@ -1,11 +1,8 @@
 # The interfaces of built-in operators, where many share one algebra or one answer.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "properties",
-    srcs = glob(["*.cc"]),
-    hdrs = ["properties.h"],
-    visibility = ["//tools/bazel:above_ops"],
     deps = [
         "//ops",
         "//ops/math",

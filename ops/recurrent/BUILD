@@ -1,10 +1,7 @@
 # Definitions of the fused operators of recurrent decoders.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "recurrent",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_ops"],
     deps = ["//ops"],
 )

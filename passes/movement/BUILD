@@ -1,20 +1,12 @@
 # Passes that shorten shape arithmetic and chains of data movement.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "movement",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["passes.h"],
-    ),
     hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/math",
         "//ops/tensor",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

@@ -1,5 +1,5 @@
 # Passes that change element types.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "magnitudes",
@@ -9,24 +9,14 @@ tenon_library(
     deps = ["//facts"],
 )
 
-tenon_library(
+tenon_folder(
     name = "precision",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "magnitudes.*",
-            "passes.h",
-        ],
-    ),
     hdrs = ["passes.h"],
+    exclude = ["magnitudes.*"],
     implementation_deps = [
         ":magnitudes",
         "//facts",
         "//formats/npz",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

@@ -1,20 +1,12 @@
 # Passes that find one operator where an exporter spelt it out.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "recognition",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["passes.h"],
-    ),
     hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/math",
         "//ops/tensor",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

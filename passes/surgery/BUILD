@@ -1,15 +1,8 @@
 # Changes to a model's interface.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "surgery",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["surgery.h"],
-    ),
     hdrs = ["surgery.h"],
     implementation_deps = [
         "//formats/npz",
@@ -20,7 +13,6 @@ tenon_library(
         "//rewrite",
         "//verify",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = [
         "//pass_builder",
         "//pass_manager",

@@ -1,20 +1,12 @@
 # Fusions of transformer layers.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "transformer",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["passes.h"],
-    ),
     hdrs = ["passes.h"],
     implementation_deps = [
         "//ops/tensor",
         "//ops/transformer",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

@@ -1,5 +1,5 @@
 # Passes that move arithmetic into weights.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder", "tenon_library")
 
 tenon_library(
     name = "scaling",
@@ -9,24 +9,14 @@ tenon_library(
     deps = ["//ir"],
 )
 
-tenon_library(
+tenon_folder(
     name = "weights",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "scaling.*",
-            "passes.h",
-        ],
-    ),
     hdrs = ["passes.h"],
+    exclude = ["scaling.*"],
     implementation_deps = [
         ":scaling",
         "//ops/nn",
         "//ops/tensor",
     ],
-    visibility = ["//tools/bazel:above_passes"],
     deps = ["//pass_manager"],
 )

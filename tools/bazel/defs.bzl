@@ -75,6 +75,27 @@ def tenon_library(name, flavour = "library", copts = [], implementation_deps = [
         **kwargs
     )
 
+def tenon_folder(name, hdrs = None, private = [], exclude = [], visibility = None, **kwargs):
+    """A tenon_library of all the C++ files in a package.
+
+    Args:
+      name: The target's name.
+      hdrs: The headers that others may include. By default, all but `private`.
+      private: Headers that only this library includes.
+      exclude: Files that belong to other targets.
+      visibility: By default, the package's layer and those above it.
+      **kwargs: As for tenon_library.
+    """
+    hdrs = hdrs or native.glob(["*.h"], exclude = private + exclude)
+    layer = native.package_name().split("/")[0]
+    tenon_library(
+        name = name,
+        srcs = native.glob(["**/*.cc", "**/*.h"], exclude = hdrs + exclude, allow_empty = True),
+        hdrs = hdrs,
+        visibility = visibility or ["//tools/bazel:above_" + layer],
+        **kwargs
+    )
+
 def tenon_binary(name, flavour = None, copts = [], deps = [], linkopts = [], **kwargs):
     """A program that uses libtenon.so, which it also looks for beside itself."""
     native.cc_binary(

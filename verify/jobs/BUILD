@@ -1,18 +1,8 @@
 # Verifying, bisecting and testing whole jobs.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "jobs",
-    srcs = [
-        "bisect.cc",
-        "golden_tests.cc",
-        "verification.cc",
-    ],
-    hdrs = [
-        "bisect.h",
-        "golden_tests.h",
-        "verification.h",
-    ],
     implementation_deps = [
         "//backends/accelerator",
         "//backends/cpu",

@@ -1,15 +1,8 @@
 # The passes that make a model fit a profile.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "legalize",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = ["legalizing_passes.h"],
-    ),
     hdrs = ["legalizing_passes.h"],
     implementation_deps = [
         "//facts",
@@ -17,6 +10,5 @@ tenon_library(
         "//ops/nn",
         "//ops/tensor",
     ],
-    visibility = ["//tools/bazel:above_backends"],
     deps = ["//backends/accelerator"],
 )

@@ -1,11 +1,8 @@
 # Writes kernels: the writer, and the generator for all but the tiled operators.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "codegen",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "//ops/fused",

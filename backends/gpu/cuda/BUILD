@@ -1,26 +1,16 @@
 # NVIDIA's GPUs, through libraries that are loaded at run time.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "cuda",
-    srcs = glob(
-        [
-            "*.cc",
-            "*.h",
-        ],
-        exclude = [
-            "cublas_header.h",
-            "cuda_device.h",
-        ],
-    ),
     hdrs = ["cuda_device.h"],
+    exclude = ["cublas_header.h"],
     implementation_deps = [
         ":vendor_headers",
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
         "//backends/gpu/tiled",
     ],
-    visibility = ["//tools/bazel:above_backends"],
     deps = ["//backends/gpu/device"],
 )
 

@@ -1,10 +1,7 @@
 # What a GPU must offer, and what the generator hands it.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "device",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_backends"],
     deps = ["//runtime"],
 )

@@ -1,11 +1,8 @@
 # The passes that gather nodes into one kernel.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "fusion",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//analysis:job",
         "//backends/gpu/codegen",

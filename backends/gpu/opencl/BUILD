@@ -1,15 +1,12 @@
 # OpenCL devices, through libraries that are loaded at run time.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "opencl",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
     implementation_deps = [
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
     ],
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/device",
         "@device_headers",

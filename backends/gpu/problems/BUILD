@@ -1,11 +1,8 @@
 # Products, convolutions and attention at known sizes, for generated kernels and vendor libraries.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "problems",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//eval",
         "//ops/fused",

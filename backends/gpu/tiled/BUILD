@@ -1,11 +1,8 @@
 # Generators for products, convolutions, attention, pools and recurrent layers.
-load("//tools/bazel:defs.bzl", "tenon_library")
+load("//tools/bazel:defs.bzl", "tenon_folder")
 
-tenon_library(
+tenon_folder(
     name = "tiled",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//tools/bazel:above_backends"],
     deps = [
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
