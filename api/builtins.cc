@@ -35,25 +35,6 @@
 namespace tenon {
 namespace {
 
-std::shared_ptr<OpRegistry> BuiltinOps() {
-  auto ops = std::make_shared<OpRegistry>();
-  AddMathOps(*ops);
-  AddTensorOps(*ops);
-  AddControlOps(*ops);
-  AddNnOps(*ops);
-  AddFusedOps(*ops);
-  AddTransformerOps(*ops);
-  AddDecoderOps(*ops);
-  properties::AddAxisRoles(*ops);
-  properties::AddCosts(*ops);
-  properties::AddElementwiseRanges(*ops);
-  properties::AddFormulas(*ops);
-  properties::AddLayerRanges(*ops);
-  properties::AddMovementRanges(*ops);
-  properties::AddPrecision(*ops);
-  return ops;
-}
-
 std::shared_ptr<KernelRegistry> BuiltinKernels() {
   auto kernels = std::make_shared<KernelRegistry>();
   AddMathKernels(*kernels);
@@ -124,6 +105,25 @@ PassRegistry BuiltinPasses() {
 }
 
 }  // namespace
+
+std::shared_ptr<OpRegistry> BuiltinOps() {
+  auto ops = std::make_shared<OpRegistry>();
+  AddMathOps(*ops);
+  AddTensorOps(*ops);
+  AddControlOps(*ops);
+  AddNnOps(*ops);
+  AddFusedOps(*ops);
+  AddTransformerOps(*ops);
+  AddDecoderOps(*ops);
+  properties::AddAxisRoles(*ops);
+  properties::AddCosts(*ops);
+  properties::AddElementwiseRanges(*ops);
+  properties::AddFormulas(*ops);
+  properties::AddLayerRanges(*ops);
+  properties::AddMovementRanges(*ops);
+  properties::AddPrecision(*ops);
+  return ops;
+}
 
 std::shared_ptr<Registry> MakeBuiltins() {
   auto registry = std::make_shared<Registry>(BuiltinOps(), BuiltinKernels(), BuiltinPasses());

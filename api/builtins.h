@@ -7,6 +7,9 @@
 
 namespace tenon {
 
+// The operators that belong to no one target, for a model that is built by hand.
+std::shared_ptr<OpRegistry> BuiltinOps();
+
 // A registry of its own, to add to.
 std::shared_ptr<Registry> MakeBuiltins();
 // One that is shared, since it never changes.

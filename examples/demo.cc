@@ -91,7 +91,7 @@ int main(int argc, char** argv) try {
   const std::string folder = argv[1];
   const std::string path = folder + "/model.onnx";
   tenon::CreateDirectories(folder);
-  tenon::Model model(tenon::Builtins()->ops());
+  tenon::Model model(tenon::BuiltinOps());
   const Network network(model);
   tenon::ExportOnnx(model, path);
 

@@ -28,6 +28,12 @@ Verdict IsWellTyped(const Node& node, const Graph& branch) {
 // Not every opset has an Identity for a sequence, which it would need to become an output.
 bool CanStandFor(const Value& result) { return result.type().IsTensor() || !result.IsOutput(); }
 
+// Whether every runtime refuses the sizes that its type rule does. Of other operators, a runtime
+// may accept more than tenon.
+bool HasExactRule(const Node& node) {
+  return node.IsOneOf({"Add", "Div", "Equal", "Greater", "Less", "MatMul", "Mul", "Sub", "Where"});
+}
+
 // Whether a node rejects its operands on every run of `branch`. A runtime need not run a node that
 // no result depends on, so there is no verdict while the branch has one.
 bool SurelyFails(const Graph& branch) {
@@ -36,7 +42,7 @@ bool SurelyFails(const Graph& branch) {
     if (!node.IsUsed()) return false;
     if (fails || Has(node, Trait::kOpaque)) continue;
     try {
-      if (node.bodies().empty()) InferResults(node, OperandsOf(node));
+      if (HasExactRule(node)) InferResults(node, OperandsOf(node));
       fails = node.Is("If") && std::ranges::all_of(node.bodies(), [](const auto& body) {
                 return SurelyFails(*body);
               });
