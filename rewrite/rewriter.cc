@@ -19,11 +19,6 @@ constexpr size_t kMaxOrigins = 64;
 // Readers of a value that lost one are revisited only if they are few, which is when it can matter.
 constexpr size_t kMaxRevisitedReaders = 4;
 
-bool IsUnused(const Node& node) {
-  return std::all_of(node.outputs().begin(), node.outputs().end(),
-                     [](const Value* result) { return result->use_count() == 0; });
-}
-
 void AddOrigins(const Node& node, std::vector<std::string>& origins) {
   const auto add = [&](const std::string& name) {
     if (origins.size() < kMaxOrigins &&
@@ -85,7 +80,7 @@ bool Rewriter::Rewrite(Node& anchor, const std::function<void()>& edits) {
     throw;
   }
   InsertBefore(main_graph.returns());
-  if (!anchor.IsReturn() && IsUnused(anchor) && anchor.output())
+  if (!anchor.IsReturn() && !anchor.IsUsed() && anchor.output())
     state.maybe_unused.push_back(anchor.output());
   EndRewrite();
   ++state.count;
@@ -131,7 +126,7 @@ void Rewriter::EraseUnused() {
       for (const Use& use : value.uses()) state.touched.push_back(&use.user());
     } else if (value.constant()) {
       Mutation::ReleaseConstant(value);
-    } else if (producer && IsUnused(*producer)) {
+    } else if (producer && !producer->IsUsed()) {
       std::vector<Node*> readers = {producer};
       for (size_t i = 0; i < readers.size(); ++i) {
         for (Value* input : readers[i]->inputs()) {
