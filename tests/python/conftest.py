@@ -1,5 +1,6 @@
 """Fixtures for tests that use the `tenon` command as a user would, with onnxruntime as oracle."""
 
+import fcntl
 import hashlib
 import inspect
 import json
@@ -103,11 +104,15 @@ def exported():
         ).read_bytes()
         key = hashlib.sha256(source + versions + repr((make.__name__, arguments)).encode())
         folder = CACHE / "exported" / key.hexdigest()[:16]
-        if not folder.is_dir():
-            partial = folder.with_suffix(f".{os.getpid()}")
-            partial.mkdir(parents=True)
-            make(partial, *arguments)
-            partial.rename(folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        # Tests run in two processes, which may ask at once.
+        with folder.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not folder.is_dir():
+                partial = folder.with_suffix(f".{os.getpid()}")
+                partial.mkdir()
+                make(partial, *arguments)
+                partial.rename(folder)
         return folder
 
     return get
