@@ -83,7 +83,8 @@ void CutIntoSections(Agraph_t* graph) {
     order.emplace(PlaceOf(graph, node), node);
   Sections sections;
   for (const auto& [place, node] : order) sections.insert({node, sections.size() / kSectionNodes});
-  // Crossings are reduced, and nodes aligned, with less care.
+  // Crossings are reduced, nodes aligned and edges routed with less care.
+  Set(graph, "splines", "line");
   for (const char* limit : {"nslimit", "nslimit1", "mclimit"}) Set(graph, limit, "0.5");
 
   for (Agraph_t* cluster : ClustersOf(graph)) {
