@@ -13,7 +13,6 @@
 #include "eval/evaluator.h"
 #include "facts/calibration.h"
 #include "formats/npz/npz.h"
-#include "formats/profile/load_profile.h"
 #include "pass_builder/compile_rules.h"
 #include "pass_builder/paddle_names.h"
 #include "support/job_files.h"
@@ -171,10 +170,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   return job;
 }
 
-void PreviewProgram(Job& job) {
-  const Target& target = job.environment.target;
-  job.previews_program = target.keeps_fusions;
-}
+void PreviewProgram(Job& job) { job.previews_program = job.environment.target.keeps_fusions; }
 
 std::unique_ptr<Model> ReadModel(const Config& config) {
   Job job = MakeJob(config, "onnx");

@@ -20,6 +20,7 @@
 #include "ops/tensor/slicing.h"
 #include "passes/surgery/batch.h"
 #include "passes/surgery/lanes.h"
+#include "passes/surgery/sample_indices.h"
 #include "rewrite/conditions.h"
 #include "support/make_error.h"
 #include "verify/tensor_difference.h"
@@ -73,37 +74,6 @@ const Dims& ShapeOf(const Value& value) {
 Dims Padded(Dims shape, int64_t rank) {
   shape.insert(shape.begin(), std::max<int64_t>(rank - std::ssize(shape), 0), 1);
   return shape;
-}
-
-// The indices of a GatherND or ScatterND, in which position s of `axis` addresses position s of the
-// data's `data_axis`, and is otherwise like the `first`.
-struct SampleIndices {
-  int64_t axis;
-  int64_t data_axis;
-  Tensor first;
-};
-
-std::optional<SampleIndices> FirstSampleOfIndices(const Tensor& indices, int64_t samples) {
-  const Ints all = indices.ToInts();
-  const Ints strides = RowMajorStrides(indices.shape());
-  for (int64_t axis = 0; axis + 1 < indices.rank(); ++axis) {
-    if (indices.dim(axis) != samples) continue;
-    for (int64_t data_axis = 0; data_axis < indices.dim(-1); ++data_axis) {
-      Ints first;
-      bool is_alike = true;
-      for (int64_t i = 0; is_alike && i < indices.size(); ++i) {
-        const int64_t sample = i / strides[axis] % samples;
-        is_alike =
-            all[i] == (i % indices.dim(-1) == data_axis ? sample : all[i - sample * strides[axis]]);
-        if (sample == 0) first.push_back(all[i]);
-      }
-      if (!is_alike) continue;
-      Ints shape = indices.shape();
-      shape[axis] = 1;
-      return SampleIndices{axis, data_axis, Tensor::FromInts(indices.dtype(), shape, first)};
-    }
-  }
-  return std::nullopt;
 }
 
 class Rebatcher {
