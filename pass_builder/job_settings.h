@@ -58,6 +58,10 @@ struct JobSettings {
   int device = 0;
   // Source names of the nodes that partitioning must leave on the host.
   std::vector<std::string> host_nodes;
+  // The shell command that `partition` runs on each device part; empty for none.
+  std::string compiler;
+  // The seconds that one run of it may take; 0 for the default.
+  int64_t compiler_timeout = 0;
 };
 
 }  // namespace tenon
