@@ -102,10 +102,19 @@ Dims Measure(const Limit& limit, const Node& node) {
 
 std::string_view NameOfMeasure(Aspect aspect) {
   // In the order of Aspect.
-  constexpr std::string_view kNames[] = {
-      "number of inputs", "number of outputs",      "rank",        "number of spatial axes",
-      "batch size",       "spatial size",           "kernel size", "dilation",
-      "reduced size",     "number of reduced axes", "depth"};
+  constexpr std::string_view kNames[] = {"number of inputs",
+                                         "number of outputs",
+                                         "rank",
+                                         "number of spatial axes",
+                                         "batch size",
+                                         "spatial size",
+                                         "number of channels",
+                                         "number of output channels",
+                                         "kernel size",
+                                         "dilation",
+                                         "reduced size",
+                                         "number of reduced axes",
+                                         "depth"};
   static_assert(std::size(kNames) == static_cast<size_t>(Aspect::kDepth) + 1);
   return kNames[static_cast<size_t>(aspect)];
 }

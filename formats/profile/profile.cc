@@ -14,6 +14,8 @@ constexpr std::string_view kAspectNames[] = {"inputs",
                                              "spatial_rank",
                                              "batch",
                                              "spatial_size",
+                                             "channels",
+                                             "output_channels",
                                              "kernel",
                                              "dilation",
                                              "reduced_size",
@@ -31,6 +33,9 @@ constexpr std::string_view kAspectNames[] = {"inputs",
                                              "full_sequences",
                                              "indices_match_data",
                                              "indices_within_data",
+                                             "symmetric",
+                                             "per_tensor",
+                                             "same_scale",
                                              "range",
                                              "nonzero",
                                              "distinct_indices",
@@ -40,8 +45,11 @@ constexpr std::string_view kAspectNames[] = {"inputs",
                                              "opset",
                                              "types",
                                              "max_rank",
-                                             "float_range"};
-static_assert(std::size(kAspectNames) == static_cast<size_t>(Aspect::kFloatRange) + 1);
+                                             "float_range",
+                                             "quantized",
+                                             "quantized_type",
+                                             "fused"};
+static_assert(std::size(kAspectNames) == static_cast<size_t>(Aspect::kFused) + 1);
 
 const Limit* FindAmong(const Limits& limits, Aspect aspect, size_t operand) {
   for (const Limit& limit : limits) {

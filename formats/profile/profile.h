@@ -37,14 +37,17 @@ enum class LimitKind : std::uint8_t {
 
 // What a limit is on. A profile spells kReducedSize as "reduced_size".
 enum class Aspect : std::uint8_t {
-  // Whole numbers, each of which must lie in `bounds` and, if there are any, among `numbers`.
+  // Whole numbers, each of which must lie in `bounds`, be a multiple of `multiple_of` and, if there
+  // are any, be among `numbers`.
   kInputs,       // How many operands there are.
   kOutputs,      // How many results there are, up to the last that is used.
   kRank,         // Of the operand.
   kSpatialRank,  // The rank less 2. For Resize, infinite if it changes the first two axes.
   kBatch,        // The size of axis 0.
   kSpatialSize,  // The size of each axis after the first two.
-  kKernel,       // The window's size along each axis.
+  kChannels,     // The size of axis 1; for MatMul and Gemm, that of the axis that is summed over.
+  kOutputChannels,  // The size of the result's axis 1; for MatMul, that of its last.
+  kKernel,          // The window's size along each axis.
   kDilation,
   kReducedSize,  // The product of the sizes of the axes that are reduced, normalised or scanned.
   kReducedAxes,  // How many of those there are.
@@ -63,6 +66,11 @@ enum class Aspect : std::uint8_t {
   kIndicesMatchData,   // Off `axis`, operand 1 has the sizes of operand 0.
   kIndicesWithinData,  // Operand 1 is no larger than operand 0, along any axis.
 
+  // Of the scales and zero points around a node in a QDQ group.
+  kSymmetric,  // The zero point is 0 or, for an unsigned type, the middle of its range.
+  kPerTensor,  // There is one scale, and not one for each channel or block.
+  kSameScale,  // The result has the scale and zero point of the operands that are not constants.
+
   kRange,  // The operand's elements lie in `bounds`.
 
   kNonzero,
@@ -72,11 +80,14 @@ enum class Aspect : std::uint8_t {
   kEither,  // All the limits of one of the `alternatives` hold.
 
   // These follow from the profile as a whole, and are never written on an operator.
-  kOperator,    // The operator is not listed.
-  kOpset,       // No opset of the profile's can express the node.
-  kAnyType,     // An operand's or result's type is not among Profile::types.
-  kAnyRank,     // An operand's or result's rank is above Profile::max_rank.
-  kFloatRange,  // A finite value overflows Profile::float_type.
+  kOperator,       // The operator is not listed.
+  kOpset,          // No opset of the profile's can express the node.
+  kAnyType,        // An operand's or result's type is not among Profile::types.
+  kAnyRank,        // An operand's or result's rank is above Profile::max_rank.
+  kFloatRange,     // A finite value overflows Profile::float_type.
+  kQuantized,      // The chip computes only on integers, and the node is in no QDQ group.
+  kQuantizedType,  // The integers of its group are not of the types in Profile::quantized.
+  kFused,          // The nodes of its group are none of the patterns in Profile::quantized.
 };
 
 std::string_view ToString(Aspect aspect);
@@ -87,7 +98,7 @@ bool Applies(Aspect aspect, std::string_view op);
 
 struct Limit {
   Aspect aspect = Aspect::kOperator;
-  // If empty: every operand for kRange, and otherwise the first.
+  // If empty: every operand for kRange and the limits on scales, and otherwise the first.
   std::optional<size_t> operand = {};
   // For whole numbers they are inclusive: "below 128" is held as `high` 127.
   Bounds bounds = {};
@@ -96,6 +107,7 @@ struct Limit {
   std::vector<Attribute> choices = {};
   std::vector<DType> types = {};
   std::vector<std::vector<Limit>> alternatives = {};
+  int64_t multiple_of = 1;
 };
 
 using Limits = std::vector<Limit>;
@@ -105,6 +117,20 @@ struct OwnOperator {
   // The ONNX operator that does its job, whose operands the limits refer to; may be empty.
   std::string like = {};
   Limits limits = {};
+};
+
+// A chip that computes only on quantised tensors.
+struct QuantizedScheme {
+  // The integer types that it takes, of which the first is preferred. Neither is empty.
+  std::vector<DType> activations;
+  std::vector<DType> weights;
+  // Whether zero points must be 0 or, for an unsigned type, the middle of its range.
+  bool symmetric_activations = false;
+  bool symmetric_weights = false;
+  // Whether a weight may have a scale for each output channel. An activation never may.
+  bool per_channel = true;
+  // The chains of operators that it computes with no rounding in between: {"Conv", "Add", "Relu"}.
+  std::vector<std::vector<std::string>> fused = {};
 };
 
 struct Profile {
@@ -123,6 +149,8 @@ struct Profile {
   // By ONNX name; outside the standard domain, by "domain.Name".
   std::map<std::string, Limits, std::less<>> operators;
   std::map<std::string, OwnOperator, std::less<>> own_operators;
+  // If set, the chip computes only QDQ groups, and its parts take and give integers.
+  std::optional<QuantizedScheme> quantized;
 
   bool Has(std::string_view op) const { return operators.contains(op); }
   bool Takes(DType dtype) const;

@@ -21,6 +21,7 @@ constexpr int64_t kFormatVersion = 1;
 // Of a profile that names none: the first whose IR version lets a weight not be an input.
 constexpr int64_t kDefaultMinOpset = 9;
 constexpr int64_t kMaxOperand = 1023;
+constexpr int64_t kMaxMultiple = 4096;
 
 // The place of `json`'s string among `names`.
 size_t ReadChoice(const JsonReader& json, std::string_view what, const Names& names) {
@@ -81,7 +82,8 @@ Bounds ReadBounds(const JsonReader& json, bool whole) {
     bounds.excludes_high = !whole;
   }
   if (!bounds.Holds(bounds.low)) throw json.Invalid("no number lies within these bounds");
-  if (std::isinf(bounds.low) && std::isinf(bounds.high) && !json.Find("among"))
+  if (std::isinf(bounds.low) && std::isinf(bounds.high) && !json.Find("among") &&
+      !json.Find("multiple_of"))
     throw json.Invalid("the limit has no bound").WithHint("Give 'min', 'max' or 'below'.");
   return bounds;
 }
@@ -121,8 +123,9 @@ Attribute ReadEquation(const JsonReader& json) {
 
 // The keys that a limit takes, beside "limit".
 Names KeysOf(Aspect aspect) {
-  if (aspect == Aspect::kRank) return {"operand", "min", "max", "below", "among"};
-  if (aspect <= Aspect::kDepth) return {"min", "max", "below", "among"};
+  if (aspect == Aspect::kRank || aspect == Aspect::kChannels)
+    return {"operand", "min", "max", "below", "among", "multiple_of"};
+  if (aspect <= Aspect::kDepth) return {"min", "max", "below", "among", "multiple_of"};
   switch (aspect) {
     case Aspect::kAttribute:
       return {"name", "among"};
@@ -133,6 +136,8 @@ Names KeysOf(Aspect aspect) {
       return {"among"};
     case Aspect::kAbsent:
     case Aspect::kNonzero:
+    case Aspect::kSymmetric:
+    case Aspect::kPerTensor:
       return {"operand"};
     case Aspect::kRange:
       return {"operand", "min", "max", "below"};
@@ -158,6 +163,8 @@ Limit ReadLimit(const JsonReader& json, const Subjects& ops) {
   }
 
   if (const auto operand = json.Find("operand")) limit.operand = operand->Int(0, kMaxOperand);
+  if (const auto multiple = json.Find("multiple_of"))
+    limit.multiple_of = multiple->Int(1, kMaxMultiple);
   if (limit.aspect <= Aspect::kDepth || limit.aspect == Aspect::kRange)
     limit.bounds = ReadBounds(json, /*whole=*/limit.aspect != Aspect::kRange);
   if (limit.aspect == Aspect::kAttribute) {
@@ -209,6 +216,34 @@ OwnOperator ReadOwnOperator(const JsonReader& json) {
   return own;
 }
 
+// One type, or a list of them.
+std::vector<DType> ReadIntegerTypes(const JsonReader& json) {
+  const Names names = {"int4", "uint4", "int8", "uint8", "int16", "uint16"};
+  std::vector<DType> types;
+  for (const JsonReader& item : json.IsArray() ? SomeItems(json) : std::vector{json})
+    types.push_back(*ParseDType(names[ReadChoice(item, "quantised type", names)]));
+  return types;
+}
+
+QuantizedScheme ReadQuantized(const JsonReader& json) {
+  json.AllowKeys({"activations", "weights", "symmetric_activations", "symmetric_weights",
+                  "per_channel", "fused"});
+  QuantizedScheme scheme{ReadIntegerTypes(json.At("activations")),
+                         ReadIntegerTypes(json.At("weights"))};
+  if (const auto flag = json.Find("symmetric_activations"))
+    scheme.symmetric_activations = flag->Bool();
+  if (const auto flag = json.Find("symmetric_weights")) scheme.symmetric_weights = flag->Bool();
+  if (const auto flag = json.Find("per_channel")) scheme.per_channel = flag->Bool();
+  if (const auto fused = json.Find("fused")) {
+    for (const JsonReader& pattern : fused->Items()) {
+      Names& chain = scheme.fused.emplace_back();
+      for (const JsonReader& name : pattern.Items()) chain.push_back(ReadOperatorName(name));
+      if (chain.size() < 2) throw pattern.Invalid("a fused pattern has at least two operators");
+    }
+  }
+  return scheme;
+}
+
 void ReadVersions(const JsonReader& json, Profile& profile) {
   if (const auto opset = json.Find("opset"); opset && opset->IsObject()) {
     opset->AllowKeys({"min", "max"});
@@ -239,7 +274,7 @@ Profile ParseProfile(const std::string& text, const std::string& file) {
   } else {
     if (const auto version = json.Find("version")) version->Int(kFormatVersion, kFormatVersion);
     json.AllowKeys({"$schema", "version", "name", "source", "float_type", "types", "max_rank",
-                    "opset", "max_ir_version", "operators", "own_operators"});
+                    "opset", "max_ir_version", "operators", "own_operators", "quantized"});
     if (const auto name = json.Find("name")) profile.name = name->String();
     if (const auto source = json.Find("source")) profile.source = source->String();
     if (const auto type = json.Find("float_type")) {
@@ -248,6 +283,11 @@ Profile ParseProfile(const std::string& text, const std::string& file) {
     }
     if (const auto types = json.Find("types")) profile.types = ReadTypes(*types);
     if (const auto rank = json.Find("max_rank")) profile.max_rank = rank->Int(1, INT32_MAX);
+    if (const auto scheme = json.Find("quantized")) {
+      profile.quantized = ReadQuantized(*scheme);
+      if (const auto type = json.Find("float_type"))
+        throw type->Invalid("a chip that is 'quantized' computes in no float type");
+    }
     ReadVersions(json, profile);
     ReadOperators(json.At("operators"), profile);
     if (const auto own = json.Find("own_operators")) {

@@ -33,6 +33,9 @@ struct PartitionOptions {
   std::vector<std::string> host_nodes = {};
   // Nodes that cost nothing on either side, such as shape arithmetic. They never end a part.
   std::function<bool(const Node&)> is_free = {};
+  // Nodes that no border may separate, in topological order. Only the results of a unit's last node
+  // may be read outside it, and a node is in one unit at most.
+  std::vector<std::vector<const Node*>> units = {};
 };
 
 // Nodes in topological order, which read only the graph's inputs, constants, captured values and
