@@ -2,10 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "ir/tensor.h"
 #include "pass_builder/pipeline.h"
 
 namespace tenon {
@@ -42,6 +44,16 @@ class Config {
   JobSettings& settings() { return pipeline_.settings; }
   const JobSettings& settings() const { return pipeline_.settings; }
   void SetThreads(int threads) { settings().threads = threads; }
+  // Optimize, PartitionModel and CreatePredictor then compare their result with the source. They
+  // throw OutputsChanged, or else say in `report().verified` what was compared.
+  void EnableVerification(bool enable = true) { settings().verify = enable; }
+  // One more set of inputs to verify on. With none, they are made up.
+  void AddVerificationInputs(std::map<std::string, Tensor> inputs) {
+    verification_inputs_.push_back(std::move(inputs));
+  }
+  const std::vector<std::map<std::string, Tensor>>& verification_inputs() const {
+    return verification_inputs_;
+  }
   // Where graph_viz_pass writes.
   void SetDebugDir(std::string path) { settings().debug_dir = std::move(path); }
   // `logger().SetLevel(LogLevel::kOff)` silences everything.
@@ -70,6 +82,7 @@ class Config {
   std::shared_ptr<const std::string> weight_bytes_;
   Pipeline pipeline_;
   std::vector<Extension> extensions_;
+  std::vector<std::map<std::string, Tensor>> verification_inputs_;
 };
 
 }  // namespace tenon

@@ -57,17 +57,10 @@ class Command {
     return *this;
   }
 
-  Command& Tolerances() {
-    app_.add_option("--atol", a_.atol, "Absolute tolerance per element")
-        ->check(CLI::NonNegativeNumber);
-    app_.add_option("--rtol", a_.rtol, "Relative tolerance per element")
-        ->check(CLI::NonNegativeNumber);
-    return *this;
-  }
+  Command& Tolerances() { return Settings(SettingGroup::kComparison, "Verification"); }
 
   Command& Checks() {
-    app_.add_flag("--verify", a_.verify, "Compare the outputs with the original's");
-    app_.add_flag("--verify-each", a_.verify_each, "Compare them after each pass");
+    Settings(SettingGroup::kVerification, "Verification");
     app_.add_option("--report", a_.report, "Write what each pass did, as .json or .html");
     return Tolerances();
   }

@@ -36,10 +36,6 @@ struct Arguments {
   // Running and comparing.
   std::vector<std::string> data;
   int runs = 0;
-  bool verify = false;
-  bool verify_each = false;
-  std::optional<double> atol;
-  std::optional<double> rtol;
   std::string check;
 
   // What is shown.

@@ -27,8 +27,10 @@ std::string CommandToReproduce(const Arguments& arguments, const Reproducer& fil
       Format("tenon bisect {} --pipeline {}", Word(files.model), Word(files.pipeline));
   if (!files.inputs.empty()) command += " --data " + Word(files.inputs);
   if (!arguments.check.empty()) command += " --check " + Word(arguments.check);
-  if (arguments.atol) command += Format(" --atol {}", *arguments.atol);
-  if (arguments.rtol) command += Format(" --rtol {}", *arguments.rtol);
+  for (const char* key : {"judge", "atol", "rtol"}) {
+    if (const auto given = arguments.settings.find(key); given != arguments.settings.end())
+      command += Format(" --{} {}", key, given->second.back());
+  }
   return command;
 }
 

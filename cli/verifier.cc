@@ -6,6 +6,7 @@
 
 #include "cli/accelerators.h"
 #include "cli/commands.h"
+#include "cli/configure.h"
 #include "formats/npz/npz.h"
 #include "support/make_error.h"
 #include "support/text.h"
@@ -29,7 +30,8 @@ void FreeSizesThatVary(const std::vector<Sample>& samples, Job& job) {
 }  // namespace
 
 CheckOptions MakeCheckOptions(const Arguments& arguments, Progress& progress) {
-  CheckOptions options = {.tolerance = {arguments.atol, arguments.rtol}};
+  const JobSettings settings = MakeConfig(arguments, "onnx").settings();
+  CheckOptions options = {.tolerance = {settings.atol, settings.rtol}};
   for (const std::string& path : arguments.data) options.data.push_back({path, ReadNpz(path)});
   options.progress = [&progress](const std::string& activity) { progress.Set(activity); };
   return options;
@@ -39,10 +41,10 @@ Json ErrorJson(double error) { return std::min(error, std::numeric_limits<double
 
 Verifier::Verifier(const Arguments& arguments, Job& job, Progress& progress) {
   progress.Watch(job);
-  if (!arguments.verify && !arguments.verify_each) return;
+  if (!job.settings.verify && !job.settings.verify_each) return;
   CheckOptions options = MakeCheckOptions(arguments, progress);
   FreeSizesThatVary(options.data, job);
-  verification_.emplace(job, std::move(options), arguments.verify_each);
+  verification_.emplace(job, std::move(options), job.settings.verify_each);
 }
 
 void Verifier::Save(const OptimizedModel& model, const std::string& path) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 #include "ir/dtype.h"
 
 namespace tenon {
+
+struct CalibrationData;
 
 // Changes to a model's interface, made before any pass runs. Tensors go by the source's names.
 struct Surgery {
@@ -44,10 +47,14 @@ struct JobSettings {
   int64_t opset = 0;
   // Whether to write weights to a file beside the model. Past 2 GB they always are.
   bool external_data = false;
-  // "fp32", "fp16" or "bf16"; empty for the model's own.
+  // "fp32", "fp16", "bf16", "int8" or "int4"; empty for the model's own.
   std::string precision;
-  // An `.npz` file of typical inputs.
+  // The most error that the precision may give an output, as a share of its L2 norm; 0 for any.
+  double max_error = 0;
+  // Typical inputs: an `.npz` file, or a folder of them.
   std::string calibration;
+  // The same from a program, in place of that.
+  std::shared_ptr<const CalibrationData> calibration_data;
   // Where graph_viz_pass writes; empty for the working folder.
   std::string debug_dir;
   // 0 for one per core.
@@ -58,6 +65,14 @@ struct JobSettings {
   int device = 0;
   // Source names of the nodes that partitioning must leave on the host.
   std::vector<std::string> host_nodes;
+  // Whether to compare the result's outputs with the source's: at the end, and after each pass.
+  bool verify = false;
+  bool verify_each = false;
+  // Who runs the source: "onnxruntime" or "tenon"; empty for ONNX Runtime if it loads.
+  std::string judge;
+  // Tolerances per element, in place of the measured ones.
+  std::optional<double> atol;
+  std::optional<double> rtol;
   // The shell command that `partition` runs on each device part; empty for none.
   std::string compiler;
   // The seconds that one run of it may take; 0 for the default.

@@ -3,6 +3,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "pass_builder/settings.h"
@@ -64,6 +65,21 @@ struct Whole : Text {
   const char* noun;
   int64_t lowest;
   int64_t highest;
+};
+
+// A real number that is not negative.
+struct Amount : Text {
+  static Json Schema() { return {{"type", "number"}, {"minimum", 0}}; }
+  static double Read(const JsonReader& json, const std::string&) {
+    return Parse(Format("{}", json.Number()), json.place());
+  }
+  static double Parse(const std::string& text, const std::string& place) {
+    double number = 0;
+    if (llvm::to_float(text, number) && !text.empty() && std::isfinite(number) && number >= 0)
+      return number;
+    throw InvalidArgument("{}: '{}' is not a number of 0 or more", place, text);
+  }
+  static Json Write(std::optional<double> number) { return number ? Json(*number) : Json(); }
 };
 
 struct Choice : Text {

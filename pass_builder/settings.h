@@ -21,9 +21,9 @@ enum class FlagForm : std::uint8_t {
   kPairs  // NAME=VALUE, once for each name.
 };
 
-// Which commands take a flag: those that read a model, that change its interface, or that run
-// passes.
-enum class SettingGroup : std::uint8_t { kModel, kSurgery, kPipeline };
+// Which commands take a flag: those that read a model, that change its interface, that run
+// passes, that can verify their result, or that compare outputs.
+enum class SettingGroup : std::uint8_t { kModel, kSurgery, kPipeline, kVerification, kComparison };
 
 struct Setting {
   std::string key;
