@@ -144,11 +144,14 @@ const std::shared_ptr<const Registry>& Builtins() {
 }
 
 ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
-  return [=](const Model& model, const NamedTensors& feeds, const ValueObserver& observer) {
-    Executor executor(std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()},
-                                                evaluator, ProgramOptions{.threads = threads}));
-    return executor.Run(OrderInputs(model.graph(), feeds), {.observer = observer});
-  };
+  return ModelRunner(ModelRunner::Loader([=](const Model& model) -> ModelRunner::Session {
+    const auto executor = std::make_shared<Executor>(
+        std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()}, evaluator,
+                                  ProgramOptions{.threads = threads}));
+    return [executor, &model](const NamedTensors& feeds, const ValueObserver& observer) {
+      return executor->Run(OrderInputs(model.graph(), feeds), {.observer = observer});
+    };
+  }));
 }
 
 }  // namespace tenon

@@ -106,11 +106,15 @@ void Observations::RecordPiece(const std::string& source_name, double peak) {
 }
 
 Calibration::Calibration(std::string name, std::function<NamedTensors()> read)
-    : name_(std::move(name)), read_(std::move(read)) {}
+    : data_{std::move(name), [] { return 1; },
+            [read = std::move(read)](size_t) { return read(); }} {}
+
+Calibration::Calibration(CalibrationData data, Logger logger)
+    : data_(std::move(data)), logger_(std::move(logger)) {}
 
 // An input with a single sample has it in every run.
 std::vector<NamedTensors> Calibration::Samples(const Graph& graph) {
-  if (feeds_.empty()) feeds_ = read_();
+  const NamedTensors feeds_ = data_.read(0);
   std::vector<NamedTensors> runs = {feeds_};
   for (const Value* input : graph.inputs()) {
     const std::string& name = graph.input_ports()[input->index()].name;
@@ -119,7 +123,7 @@ std::vector<NamedTensors> Calibration::Samples(const Graph& graph) {
     if (runs.size() == 1 && samples.size() > 1) runs.resize(samples.size(), NamedTensors(runs[0]));
     if (samples.size() != 1 && samples.size() != runs.size()) {
       throw InvalidArgument(
-          "calibration data '{}': it has {} samples of '{}', but {} of another input", name_,
+          "calibration data '{}': it has {} samples of '{}', but {} of another input", data_.name,
           samples.size(), name, runs.size());
     }
     for (size_t i = 0; i < runs.size(); ++i) runs[i][name] = samples[i % samples.size()];
@@ -137,7 +141,7 @@ std::shared_ptr<const Observations> Calibration::Observe(const Model& model,
   try {
     ObserveRuns(model, runner, runs, *observations);
   } catch (const Error& error) {
-    throw error.At(Format("calibration data '{}'", name_));
+    throw error.At(Format("calibration data '{}'", data_.name));
   }
   model_ = &model;
   next_node_id_ = model.next_node_id();

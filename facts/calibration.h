@@ -13,6 +13,7 @@
 
 #include "eval/runner.h"
 #include "ops/interval.h"
+#include "support/logger.h"
 
 namespace tenon {
 
@@ -44,14 +45,26 @@ class Observations {
   std::map<std::string, double> piece_peaks_;
 };
 
+// Typical inputs, in batches that are read one at a time, and as often as they are needed.
+struct CalibrationData {
+  // For errors and progress.
+  std::string name;
+  std::function<size_t()> count;
+  std::function<NamedTensors(size_t index)> read;
+  // What errors call a batch. May be empty if there is only one.
+  std::function<std::string(size_t index)> batch_name = {};
+};
+
 // One job's calibration data. It runs a model only when asked, and again only if that has new
 // nodes.
 class Calibration {
  public:
-  // `name` is for errors; `read` is called when the data is first needed.
+  // Progress goes to `logger`.
+  explicit Calibration(CalibrationData data, Logger logger = {});
+  // Of one batch.
   Calibration(std::string name, std::function<NamedTensors()> read);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return data_.name; }
 
   // The feeds of each run. Data that is several times as long as an input's fixed first axis, or
   // has one more axis in front, is several samples.
@@ -60,9 +73,8 @@ class Calibration {
   std::shared_ptr<const Observations> Observe(const Model& model, const ModelRunner& runner);
 
  private:
-  std::string name_;
-  std::function<NamedTensors()> read_;
-  NamedTensors feeds_;
+  CalibrationData data_;
+  Logger logger_;
   const Model* model_ = nullptr;
   uint64_t next_node_id_ = 0;
   std::shared_ptr<const Observations> observations_;

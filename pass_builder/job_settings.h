@@ -65,6 +65,15 @@ struct JobSettings {
   int device = 0;
   // Source names of the nodes that partitioning must leave on the host.
   std::vector<std::string> host_nodes;
+  // What runs a profile's parts: "simulated", or an engine. Empty for the profile's own engine if
+  // that loads.
+  std::string engine;
+  // The options of the engine's provider, by the names that the provider gives them.
+  std::map<std::string, std::string> engine_options;
+  // The folder in which engines keep compiled parts; empty for none.
+  std::string engine_cache;
+  // Libraries of custom operators for ONNX Runtime.
+  std::vector<std::string> op_libraries;
   // Whether to compare the result's outputs with the source's: at the end, and after each pass.
   bool verify = false;
   bool verify_each = false;

@@ -37,6 +37,7 @@ void Options::Set(const std::string& name, OptionValue value) { values_[name] = 
 
 bool Options::Bool(const std::string& name) const { return Get<bool>(values_, name); }
 int64_t Options::Int(const std::string& name) const { return Get<int64_t>(values_, name); }
+double Options::Double(const std::string& name) const { return Get<double>(values_, name); }
 
 const std::string& Options::String(const std::string& name) const {
   return Get<std::string>(values_, name);

@@ -32,6 +32,7 @@ class Options {
   // Each throws NotFound for an unknown name, and InvalidArgument for a value of another kind.
   bool Bool(const std::string& name) const;
   int64_t Int(const std::string& name) const;
+  double Double(const std::string& name) const;
   const std::string& String(const std::string& name) const;
   const std::vector<std::string>& Strings(const std::string& name) const;
 

@@ -11,14 +11,15 @@ namespace tenon {
 
 PassContext::PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment,
                          const Options& options, const PreviousPass& previous, size_t occurrence,
-                         MissHandler on_miss)
+                         MissHandler on_miss, PassRecord& record)
     : rewriter_(rewriter),
       facts_(facts),
       environment_(environment),
       options_(options),
       previous_(previous),
       occurrence_(occurrence),
-      on_miss_(std::move(on_miss)) {}
+      on_miss_(std::move(on_miss)),
+      record_(record) {}
 
 void PassContext::ApplyRules(const Rules& rules) const {
   tenon::ApplyRules(rules, rewriter_, target(), evaluator(), facts_, on_miss_);

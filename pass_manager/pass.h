@@ -9,6 +9,7 @@
 
 #include "eval/runner.h"
 #include "pass_manager/options.h"
+#include "pass_manager/report.h"
 #include "rewrite/rule.h"
 #include "support/logger.h"
 
@@ -44,7 +45,7 @@ class PassContext {
 
   PassContext(Rewriter& rewriter, Facts& facts, const PassEnvironment& environment,
               const Options& options, const PreviousPass& previous, size_t occurrence,
-              MissHandler on_miss);
+              MissHandler on_miss, PassRecord& record);
 
   const Model& model() const { return rewriter_.model(); }
   Rewriter& rewriter() const { return rewriter_; }
@@ -57,6 +58,8 @@ class PassContext {
   const PreviousPass& previous() const { return previous_; }
   // How many times this pass has already run in this job.
   size_t occurrence() const { return occurrence_; }
+  // Where a pass that lowers precision lists its layers and errors.
+  PassRecord& record() const { return record_; }
 
   // A fact about the model as it stands, which passes share. See facts/facts.h.
   template <typename Fact>
@@ -77,6 +80,7 @@ class PassContext {
   const PreviousPass& previous_;
   size_t occurrence_;
   MissHandler on_miss_;
+  PassRecord& record_;
 };
 
 // An IR pass: a name, its documentation, and either rules or a function.

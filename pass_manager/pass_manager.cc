@@ -82,7 +82,7 @@ class PassManager::Loop {
     }
     const Options options = pass.ResolveOptions(entry.options);
     PassContext context(rewriter, facts_, manager_.environment_, options, previous_, occurrence,
-                        on_miss);
+                        on_miss, record);
     const uint64_t revision = model_.revision();
     try {
       pass.Run(context);
