@@ -62,7 +62,7 @@ bool Predictor::Run() {
     inputs.push_back(slot.value);
   }
   PrepareFor(shapes);
-  std::vector<Located> outputs = executor_->RunInPlace(inputs, {.profile = profile_});
+  std::vector<Located> outputs = executor_->RunInPlace(inputs, {observer_, profile_});
   for (size_t i = 0; i < outputs.size(); ++i) outputs_[i].value = std::move(outputs[i]);
   return true;
 }
@@ -70,7 +70,7 @@ bool Predictor::Run() {
 NamedTensors Predictor::Run(const NamedTensors& inputs) {
   PrepareFor(ShapesOf(inputs));
   const Graph& graph = program_->model().graph();
-  return NameOutputs(graph, executor_->Run(OrderInputs(graph, inputs), {.profile = profile_}));
+  return NameOutputs(graph, executor_->Run(OrderInputs(graph, inputs), {observer_, profile_}));
 }
 
 void Predictor::SetStream(void* stream) {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/config.h"
-#include "eval/datum.h"
+#include "eval/runner.h"
 #include "pass_manager/report.h"
 
 namespace tenon {
@@ -103,6 +103,8 @@ class Predictor {
   void SetStream(void* stream);
   // From now on each launch is timed and added to `profile`; null stops that.
   void SetProfile(std::vector<KernelTime>* profile) { profile_ = profile; }
+  // From now on `observer` sees each node's results; an empty one stops that.
+  void SetObserver(ValueObserver observer) { observer_ = std::move(observer); }
   // Gives back the memory that runs work in. The next run takes it again.
   void ReleaseMemory();
 
@@ -125,6 +127,7 @@ class Predictor {
   std::unique_ptr<Executor> executor_;
   void* stream_ = nullptr;
   std::vector<KernelTime>* profile_ = nullptr;
+  ValueObserver observer_;
   std::vector<TensorHandle::Slot> inputs_;
   std::vector<TensorHandle::Slot> outputs_;
 };

@@ -1,9 +1,12 @@
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
 
 #include <mutex>
 
 #include "analysis/table.h"
-#include "paddle_inference_api.h"
+#include "api/make_job.h"
+#include "api/paddle/operator_types.h"
+#include "paddle_analysis_config.h"
 #include "support/make_error.h"
 
 namespace paddle_infer {
@@ -99,14 +102,28 @@ void Config::EnableMemoryOptim(bool x) {
 
 void Config::EnableMKLDNN() {
   mkldnn_ = true;
-  NoEffect(
-      "EnableMKLDNN",
-      "the CPU's kernels are always vectorised; append onednn_placement_pass for oneDNN's own");
+  NoEffect("EnableMKLDNN", kVectorised);
 }
 
 void Config::DisableMKLDNN() {
   mkldnn_ = false;
-  NoEffect("DisableMKLDNN", "the CPU's kernels are always vectorised");
+  NoEffect("DisableMKLDNN", kVectorised);
+}
+
+void Config::EnableMkldnnInt8(const Names& operators) {
+  mkldnn_int8_ = true;
+  if (!operators.empty()) NoEffect("EnableMkldnnInt8's list", "all quantised layers run in 8 bits");
+}
+
+void Config::EnableCustomDevice(const std::string& device_type, int device_id,
+                                Precision precision) {
+  const std::vector<std::string> targets = tenon::MakeRegistry(core_)->TargetNames();
+  const auto found = llvm::find_if(
+      targets, [&](llvm::StringRef target) { return target.equals_insensitive(device_type); });
+  core_.SetTarget(found == targets.end() ? device_type : *found);
+  custom_device_type_ = device_type;
+  core_.settings().device = device_id;
+  SetPrecision(precision);
 }
 
 void Config::SetMkldnnCacheCapacity(int /*capacity*/) {
@@ -128,6 +145,7 @@ bool Config::use_gpu() const {
 void Config::DisableGpu() {
   if (use_gpu()) core_.settings().precision.clear();
   core_.SetTarget("cpu");
+  custom_device_type_.clear();
   tensorrt_ = false;
 }
 
@@ -191,6 +209,40 @@ void Config::SetPrecision(Precision precision) {
                                                                : "";
 }
 
+void Config::ResolveMixedPrecision(tenon::Config& config) const {
+  tenon::JobSettings& settings = config.settings();
+  if (settings.precision != "fp16" && settings.precision != "bf16") return;
+  Names types = float32_types_;
+  const bool narrows_inputs = types.erase("feed") == 0 && low_precision_io_;
+  const bool narrows_outputs = types.erase("fetch") == 0 && low_precision_io_;
+
+  const std::string pass = "auto_mixed_precision_pass";
+  tenon::PassBuilder& builder = *config.pass_builder();
+  if (!types.empty() && !builder.GetAllDeletedPasses().contains(pass)) {
+    if (!llvm::is_contained(builder.AllPasses(), pass)) {
+      const tenon::TargetDef target =
+          tenon::MakeRegistry(config)->GetTarget(config.target().empty() ? "cpu" : config.target());
+      builder.InsertPass(
+          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()),
+          pass);
+    }
+    builder.SetOption(pass, "keep_ops", OperatorsOfTypes(types, config.logger()));
+  }
+
+  if (!narrows_inputs && !narrows_outputs) return;
+  const std::unique_ptr<tenon::Model> model = tenon::ReadModel(config);
+  const auto narrow = [&](const std::vector<tenon::Port>& ports, const auto& values) {
+    for (const auto& [port, value] : llvm::zip(ports, values)) {
+      if (value->dtype() != tenon::DType::kFloat32) continue;
+      settings.surgery.types.emplace(port.name, settings.precision == "fp16"
+                                                    ? tenon::DType::kFloat16
+                                                    : tenon::DType::kBFloat16);
+    }
+  };
+  if (narrows_inputs) narrow(model->graph().input_ports(), model->graph().inputs());
+  if (narrows_outputs) narrow(model->graph().output_ports(), model->graph().outputs());
+}
+
 tenon::Config Config::Resolve() const {
   tenon::Config config = core_;
   config.logger().SetSink({});
@@ -205,6 +257,7 @@ tenon::Config Config::Resolve() const {
       builder.DeleteAtTopLevel(index);
     }
   }
+  ResolveMixedPrecision(config);
   if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();
   for (const std::string& pass : debugged_passes_) {
     if (!ir_debug_) break;

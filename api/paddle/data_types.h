@@ -1,6 +1,6 @@
 #pragma once
 
-#include "paddle_inference_api.h"
+#include "paddle_tensor.h"
 
 namespace paddle_infer {
 

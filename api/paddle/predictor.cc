@@ -1,3 +1,4 @@
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
@@ -7,6 +8,7 @@
 #include "analysis/table.h"
 #include "api/paddle/data_types.h"
 #include "api/version.h"
+#include "paddle_inference_api.h"
 #include "runtime/executor.h"
 #include "support/files.h"
 #include "support/make_error.h"
@@ -41,6 +43,24 @@ std::shared_ptr<tenon::Predictor> Build(const tenon::Config& config, bool saves_
 tenon::Logger Unheld(tenon::Logger logger) {
   logger.SetSink({});
   return logger;
+}
+
+std::vector<int64_t> SizesOf(const tenon::Value& value) {
+  std::vector<int64_t> sizes;
+  for (int64_t axis = 0; axis < value.rank(); ++axis)
+    sizes.push_back(value.dim(axis).IsNumber() ? value.dim(axis).number() : -1);
+  return sizes;
+}
+
+DataType DataTypeOf(const tenon::Value& value) { return ToDataType(value.dtype()); }
+
+template <typename Property>
+std::map<std::string, Property> ByPort(const std::vector<tenon::Port>& ports, const auto& values,
+                                       Property (*property)(const tenon::Value&)) {
+  std::map<std::string, Property> properties;
+  for (const auto& [port, value] : llvm::zip(ports, values))
+    properties[port.name] = property(*value);
+  return properties;
 }
 
 }  // namespace
@@ -96,22 +116,23 @@ Predictor::~Predictor() {
 }
 
 std::map<std::string, std::vector<int64_t>> Predictor::GetInputTensorShape() const {
-  std::map<std::string, std::vector<int64_t>> shapes;
   const tenon::Graph& graph = core_->program().model().graph();
-  for (const tenon::Value* input : graph.inputs()) {
-    std::vector<int64_t>& shape = shapes[graph.input_ports()[input->index()].name];
-    for (int64_t axis = 0; axis < input->rank(); ++axis) {
-      shape.push_back(input->dim(axis).IsNumber() ? input->dim(axis).number() : -1);
-    }
-  }
-  return shapes;
+  return ByPort(graph.input_ports(), graph.inputs(), SizesOf);
+}
+
+std::map<std::string, std::vector<int64_t>> Predictor::GetOutputTensorShape() const {
+  const tenon::Graph& graph = core_->program().model().graph();
+  return ByPort(graph.output_ports(), graph.outputs(), SizesOf);
 }
 
 std::map<std::string, DataType> Predictor::GetInputTypes() const {
-  std::map<std::string, DataType> types;
-  for (const std::string& name : GetInputNames())
-    types[name] = ToDataType(core_->GetInputHandle(name)->type());
-  return types;
+  const tenon::Graph& graph = core_->program().model().graph();
+  return ByPort(graph.input_ports(), graph.inputs(), DataTypeOf);
+}
+
+std::map<std::string, DataType> Predictor::GetOutputTypes() const {
+  const tenon::Graph& graph = core_->program().model().graph();
+  return ByPort(graph.output_ports(), graph.outputs(), DataTypeOf);
 }
 
 std::unique_ptr<Tensor> Predictor::GetInputHandle(const std::string& name) {
@@ -126,6 +147,15 @@ bool Predictor::Run() {
   core_->Run();
   if (profile_) profile_->EndRun();
   return true;
+}
+
+void Predictor::RegisterOutputHook(const OutputTensorHookFunc& hook) {
+  hooks_.push_back(hook);
+  core_->SetObserver([this](const tenon::Value& value, const tenon::Tensor& tensor) {
+    const paddle::Tensor shown(value.name(), tensor);
+    for (const OutputTensorHookFunc& each : hooks_)
+      each(value.producer()->op().id, value.name(), shown);
+  });
 }
 
 std::unique_ptr<Predictor> Predictor::Clone(void* stream) {

@@ -14,6 +14,11 @@ constexpr std::array kTypes = {DType::kFloat32, DType::kInt64,   DType::kInt32,
                                DType::kUInt8,   DType::kInt8,    DType::kFloat16,
                                DType::kBool,    DType::kFloat64, DType::kBFloat16};
 
+void ExpectType(const std::string& name, DType actual, DType asked) {
+  if (actual != asked)
+    throw tenon::InvalidArgument("'{}' is {}, not {}", name, ToString(actual), ToString(asked));
+}
+
 }  // namespace
 
 DataType ToDataType(DType dtype) {
@@ -39,10 +44,7 @@ std::vector<int> Tensor::shape() const {
 DataType Tensor::type() const { return ToDataType(handle_->type()); }
 
 void Tensor::Expect(DType dtype, PlaceType place) const {
-  if (dtype != handle_->type()) {
-    throw tenon::InvalidArgument("'{}' is {}, not {}", name(), ToString(handle_->type()),
-                                 ToString(dtype));
-  }
+  ExpectType(name(), handle_->type(), dtype);
   if (place != PlaceType::kCPU && place != PlaceType::kGPU) {
     throw tenon::Unimplemented("'{}' can be on the CPU or a GPU only", name());
   }
@@ -79,3 +81,18 @@ void Tensor::SetLoD(const std::vector<std::vector<size_t>>& lod) {
 }
 
 }  // namespace paddle_infer
+
+namespace paddle {
+
+DataType Tensor::dtype() const { return paddle_infer::ToDataType(value_.dtype()); }
+
+Tensor Tensor::copy_to(CPUPlace /*place*/, bool /*blocking*/) const {
+  return {name_, value_.Copy()};
+}
+
+const void* Tensor::Data(tenon::DType dtype) const {
+  paddle_infer::ExpectType(name_, value_.dtype(), dtype);
+  return value_.bytes();
+}
+
+}  // namespace paddle

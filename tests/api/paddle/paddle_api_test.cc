@@ -184,6 +184,86 @@ TEST_CASE_FIXTURE(Fixture, "the pass for mixed precision is idle until a precisi
   CHECK(Predict(*pd::CreatePredictor(config), {4097, 0}) == Floats{8195});
 }
 
+TEST_CASE_FIXTURE(Fixture, "the outputs' sizes and types are known before a run") {
+  const auto predictor = pd::CreatePredictor(config);
+  CHECK(predictor->GetOutputTensorShape().at("y") == Ints{-1, 1});
+  CHECK(predictor->GetOutputTypes().at("y") == pd::FLOAT32);
+}
+
+TEST_CASE_FIXTURE(Fixture, "each hook sees each node's result") {
+  config.SwitchIrOptim(false);
+  const auto predictor = pd::CreatePredictor(config);
+  std::vector<std::string> seen;
+  std::vector<paddle::Tensor> kept;
+  predictor->RegisterOutputHook([&](const std::string& op, const std::string& name,
+                                    const paddle::Tensor&) { seen.push_back(op + " " + name); });
+  predictor->RegisterOutputHook([&](const auto&, const auto&, const paddle::Tensor& tensor) {
+    kept.push_back(tensor.copy_to(paddle::CPUPlace(), true));
+  });
+  Predict(*predictor, {-1, -2});
+  CHECK(seen == std::vector<std::string>{"MatMul m", "Add a", "Relu y"});
+  REQUIRE(kept.size() == 3);
+  CHECK(kept[0].shape() == Ints{1, 1});
+  CHECK(*kept[0].data<float>() == -6);
+  CHECK(*kept[1].data<float>() == -5);
+  CHECK_ERROR(kept[0].data<int32_t>(), "'m' is float32, not int32");
+}
+
+TEST_CASE_FIXTURE(Fixture, "operators of the listed types stay in float32") {
+  config.EnableMkldnnBfloat16();
+  // bfloat16 cannot tell 257 from 256.
+  CHECK(Predict(*pd::CreatePredictor(config), {257, 0}) != Floats{515});
+  config.Exp_DisableMixedPrecisionOps({"feed", "fetch", "matmul_v2", "elementwise_add", "relu"});
+  CHECK(Predict(*pd::CreatePredictor(config), {257, 0}) == Floats{515});
+}
+
+TEST_CASE_FIXTURE(Fixture, "inputs and outputs take a low precision only when asked") {
+  config.EnableLowPrecisionIO();
+  CHECK(pd::CreatePredictor(config)->GetInputTypes().at("x") == pd::FLOAT32);
+  config.EnableMkldnnBfloat16();
+  config.Exp_DisableMixedPrecisionOps({"fetch"});
+  const auto predictor = pd::CreatePredictor(config);
+  CHECK(predictor->GetInputTypes().at("x") == pd::BFLOAT16);
+  CHECK(predictor->GetOutputTypes().at("y") == pd::FLOAT32);
+}
+
+TEST_CASE_FIXTURE(Fixture, "a custom device is the target of its name") {
+  config.EnableCustomDevice("Reference");
+  CHECK(config.tenon_config().target() == "reference");
+  CHECK(Predict(*pd::CreatePredictor(config), {1, 2}) == Floats{7});
+  CHECK_ERROR(config.EnableCustomDevice("mlu"), "(NotFound)");
+  CHECK(config.custom_device_type() == "Reference");
+}
+
+TEST_CASE_FIXTURE(Fixture, "Paddle 1's spelling runs the same predictor") {
+  const auto predictor = paddle::CreatePaddlePredictor<paddle::AnalysisConfig>(config);
+  const std::unique_ptr<paddle::ZeroCopyTensor> x = predictor->GetInputTensor("x");
+  x->Reshape({1, 2});
+  x->copy_from_cpu(Floats{1, 2}.data());
+  predictor->ZeroCopyRun();
+  float y = 0;
+  predictor->GetOutputTensor("y")->copy_to_cpu(&y);
+  CHECK(y == 7);
+}
+
+TEST_CASE_FIXTURE(Fixture, "the setters that OCR programs call leave the result as it is") {
+  config.DisableGpu();
+  config.EnableMKLDNN();
+  config.EnableMkldnnInt8();
+  config.SetMKLDNNOp({"conv2d"});
+  config.SetMkldnnCacheCapacity(10);
+  config.Exp_DisableMixedPrecisionOps({"feed", "fetch"});
+  config.EnableNewIR(true);
+  config.EnableCINN();
+  config.EnableNewExecutor();
+  config.SetOptimizationLevel(3);
+  config.SwitchUseFeedFetchOps(false);
+  config.SwitchSpecifyInputNames(true);
+  config.EnableMemoryOptim();
+  config.pass_builder()->DeletePass("matmul_transpose_reshape_fuse_pass");
+  CHECK(Predict(*pd::CreatePredictor(config), {1, 2}) == Floats{7});
+}
+
 std::string SharedModel() {
   const char* shared = std::getenv("TENON_SHARED");
   return std::string(shared ? shared : "../shared") + "/models/paddle/ppocr_v2_cls";
