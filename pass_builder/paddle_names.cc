@@ -48,8 +48,6 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
     {"shuffle_channel_detect_pass", "shuffle_channel_onednn_detect_pass"},
     {"identity_op_clean_pass", "identity_scale_op_clean_pass"},
     {"simplify_with_basic_ops_pass", "delete_dropout_op_pass"},
-    // For its spelling with "mkldnn".
-    {"onednn_placement_pass", "onednn_placement_pass"},
     {"",
      "adaptive_pool2d_convert_global_pass add_shadow_output_after_dead_parameter_pass "
      "add_support_int8_pass batch_norm_act_fuse_pass cpu_bfloat16_pass "
@@ -74,6 +72,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
      "multi_devices_fused_multi_transformer_encoder_fuse_qkv_pass "
      "multi_devices_fused_multi_transformer_encoder_pass multi_encoder_xpu_fuse_pass "
      "multi_encoder_xpu_slice_fuse_pass operator_reshape2_onednn_fuse_pass "
+     "onednn_placement_pass "
      "operator_scale_onednn_fuse_pass operator_unsqueeze2_onednn_fuse_pass "
      "preln_elementwise_groupnorm_act_pass preln_layernorm_x_fuse_pass "
      "quant_conv2d_dequant_fuse_pass remove_padding_recover_padding_pass "

@@ -43,7 +43,6 @@ std::optional<int> CpuQuota(const std::string& root) {
 }
 
 int ThreadCount(int wanted) {
-  // oneDNN's OpenMP ends the process if it cannot start a thread.
   constexpr int kMaxThreads = 1024;
   if (wanted < 0 || wanted > kMaxThreads) {
     throw InvalidArgument("cannot run on {} threads", wanted)

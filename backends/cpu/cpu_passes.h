@@ -10,6 +10,5 @@ PassDef CpuLayoutPass();
 PassDef CpuQuantizedActivationPass();
 PassDef CpuQuantizedProductPass();
 PassDef CpuWinogradPass();
-PassDef OneDnnPlacementPass();
 
 }  // namespace tenon

@@ -12,7 +12,7 @@ PassList CpuList() {
   using lists::Cleanup, lists::Passes, lists::Recognition, lists::Recurrent, lists::Simplification;
   return Passes({"simplify_with_basic_ops_pass", "attention_lstm_fuse_pass",
                  "inline_functions_pass"}) +
-         Cleanup() + Recognition() +
+         lists::ContribLowering() + Cleanup() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
          Simplification() + Recurrent() + Cleanup() +
          Passes({
@@ -41,7 +41,6 @@ void AddCpuTarget(Registry& registry) {
   registry.AddPass(CpuQuantizedActivationPass());
   registry.AddPass(CpuQuantizedProductPass());
   registry.AddPass(CpuWinogradPass());
-  registry.AddPass(OneDnnPlacementPass());
   registry.AddTarget(TargetDef("cpu")
                          .Passes(CpuList())
                          .RunsOn([](const Job&) { return MakeCpuBackend(); })

@@ -27,7 +27,7 @@ tenon_test_library(
 [
     tenon_test(
         name = name,
-        env = {"ONEDNN_MAX_CPU_ISA": isa},
+        env = {"TENON_MAX_CPU_ISA": isa},
         deps = [":cases"],
     )
     for name, isa in [

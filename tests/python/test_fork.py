@@ -4,8 +4,6 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 from tests.python.conftest import ENVIRONMENT
 
 PRELUDE = """
@@ -37,10 +35,9 @@ def run(script):
     assert done.returncode == 0, done.stderr
 
 
-@pytest.mark.parametrize("edits", [[], [{"append": "onednn_placement_pass"}]])
-def test_a_child_starts_threads_of_its_own(edits):
-    run(f"""
-predictor = tenon.create_predictor(model, threads=3, edits={edits})
+def test_a_child_starts_threads_of_its_own():
+    run("""
+predictor = tenon.create_predictor(model, threads=3)
 check(predictor)
 
 def work():

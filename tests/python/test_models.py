@@ -58,12 +58,11 @@ def test_onnxruntime_agrees_on_an_optimized_zoo_model(tenon, ort, name, target):
 
 
 @pytest.mark.parametrize("name", ZOO)
-@pytest.mark.parametrize("order", ["default", "empty", "reversed", "twice", "onednn"])
+@pytest.mark.parametrize("order", ["default", "empty", "reversed", "twice"])
 def test_any_list_runs_a_zoo_model_right_on_the_cpu_backend(tenon, name, order):
     model, inputs, expected = files(zoo_model(name))
     passes = tenon.json("passes", "--target", "cpu")["passes"]
     lists = {"default": passes, "empty": [], "reversed": passes[::-1], "twice": passes * 2}
-    lists["onednn"] = [*passes, "onednn_placement_pass"]
     (tenon.folder / "p.json").write_text(json.dumps({"passes": lists[order]}))
     result = tenon.json("run", model, "--data", inputs, "-o", "out.npz", "--pipeline", "p.json")
     assert_close(dict(np.load(tenon.folder / "out.npz")), expected)
@@ -129,13 +128,6 @@ def test_a_piper_voice_without_noise(tenon, ort):
     expected = ort(model, feeds)
     assert_close(ort(optimized(tenon, model), feeds), expected)
     assert_close(tenon.run(model, feeds), expected)
-
-
-def test_onednn_placement_gives_every_convolution_to_onednn(tenon):
-    model, inputs, _ = files(zoo_model("mobilenet_v2"))
-    (tenon.folder / "p.json").write_text('{"edits": [{"append": "onednn_placement_pass"}]}')
-    log = tenon("run", model, "--data", inputs, "--pipeline", "p.json", ONEDNN_VERBOSE="1").stdout
-    assert log.count("exec,cpu,convolution") == 52
 
 
 @pytest.mark.large

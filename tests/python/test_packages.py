@@ -171,12 +171,10 @@ def test_each_library_has_its_licence(package):
     assert {path.name for path in licences.iterdir()} == {*listed, "tenon", "README.md"}
     for name, words in {
         "tenon": "Apache License",
-        "onednn": "Intel",
         "libprotobuf": "Google",
         "graphviz": "Eclipse Public License",
         "libfreetype6": "FreeType",
         "libstdcxx": "GCC RUNTIME LIBRARY EXCEPTION",
-        "libgomp": "GNU GENERAL PUBLIC LICENSE",
         "llvmdev": "LLVM Exceptions",
         "nlohmann_json": "Niels Lohmann",
         **({"nanobind": "Thibaut"} if (package / "_core.so").exists() else {}),

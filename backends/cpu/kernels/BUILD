@@ -21,10 +21,6 @@ _HOT = [
         srcs = srcs,
         hdrs = glob(["*.h"]),
         flavour = "kernel_loops" if name == "loops" else "kernels",
-        linkopts = [
-            "-ldnnl",
-            "-lgomp",
-        ],
         visibility = ["//backends/cpu:__pkg__"],
         deps = deps + [
             "//backends/cpu/simd",

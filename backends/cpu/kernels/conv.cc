@@ -35,7 +35,6 @@ bool SuitsWinograd(const Convolution& conv) {
 
 Kernel ChooseKernel(const Convolution& conv) {
   if (conv.x.dtype == DType::kBFloat16) return BFloat16Conv(conv);
-  if (conv.request.node.graph().model().hints().Find(kOneDnnHint)) return OneDnnConv(conv);
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return DepthwiseConv(conv);
   return SuitsWinograd(conv) ? WinogradConv(conv) : ProductConv(conv);
 }

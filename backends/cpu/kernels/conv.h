@@ -36,7 +36,5 @@ Kernel DepthwiseConv(const Convolution& conv);
 Kernel WinogradConv(const Convolution& conv);
 // In bfloat16, for a node of which TakesBFloat16Pairs holds.
 Kernel BFloat16Conv(const Convolution& conv);
-// Throws Unimplemented if oneDNN has no way.
-Kernel OneDnnConv(const Convolution& conv);
 
 }  // namespace tenon::cpu

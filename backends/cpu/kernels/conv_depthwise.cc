@@ -105,7 +105,6 @@ class ExpandedDepthwise {
 };
 
 Verdict SupportsExpandedDepthwise(const Node& node) {
-  if (node.graph().model().hints().Find(kOneDnnHint)) return Verdict::No("oneDNN is asked for");
   if (node.IntsOr("dilations", {1, 1}) != Ints{1, 1}) return Verdict::No("it is dilated");
   return OnFloat32(node);
 }

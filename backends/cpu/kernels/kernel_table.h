@@ -11,9 +11,6 @@
 
 namespace tenon::cpu {
 
-// The model's hint that gives every convolution to oneDNN.
-inline constexpr std::string_view kOneDnnHint = "onednn_convolutions";
-
 // Every operand and result is float32.
 Verdict OnFloat32(const Node& node);
 // The first operand is a tensor of numbers or booleans.

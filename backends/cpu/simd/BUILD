@@ -13,15 +13,12 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             exclude = ["*-inl.h"],
         ),
         copts = ["-O2"] + copts,
-        linkopts = [
-            "-ldnnl",
-            "-lhwy",
-        ],
+        linkopts = ["-lhwy"],
         local_defines = ["HWY_DISABLED_TARGETS='~({})'".format(_TARGETS + more_targets)],
         # Highway has each file include itself.
         textual_hdrs = srcs + glob(["*-inl.h"]),
         visibility = ["//backends/cpu:__subpackages__"],
-        deps = deps,
+        deps = deps + ["//support"],
     )
     for name, srcs, copts, more_targets, deps in [
         # The scheduler interleaves the formulas of neighbouring vectors. A product and a sum are

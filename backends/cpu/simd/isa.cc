@@ -1,24 +1,54 @@
 #include "backends/cpu/simd/isa.h"
 
 #include <hwy/targets.h>
-#include <oneapi/dnnl/dnnl.h>
+
+#include <cstdlib>
+#include <map>
+#include <string>
+
+#include "support/make_error.h"
 
 namespace tenon::cpu {
 namespace {
 
-bool OneDnnAllows(dnnl_cpu_isa_t isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+struct Cap {
+  Isa isa = Isa::kAvx512;
+  bool quads = true;
+  bool pairs = true;
+};
+
+Cap ReadCap() {
+  const std::map<std::string, Cap> caps = {
+      {"ALL", {}},
+      {"AVX512_CORE_VNNI", {Isa::kAvx512, true, false}},
+      {"AVX512_CORE", {Isa::kAvx512, false, false}},
+      {"AVX2_VNNI", {Isa::kAvx2, true, false}},
+      {"AVX2", {Isa::kAvx2, false, false}},
+      {"SSE41", {Isa::kBaseline, false, false}},
+  };
+  const char* name = std::getenv("TENON_MAX_CPU_ISA");
+  if (!name || !*name) return {};
+  if (const auto found = caps.find(name); found != caps.end()) return found->second;
+  throw InvalidArgument("TENON_MAX_CPU_ISA is '{}', which is no instruction set", name)
+      .WithHint("Give ALL, AVX512_CORE_VNNI, AVX512_CORE, AVX2_VNNI, AVX2 or SSE41.");
+}
+
+const Cap& TheCap() {
+  static const Cap kCap = ReadCap();
+  return kCap;
+}
 
 }  // namespace
 
 bool HasPairInstructions() {
-  return BestIsa() == Isa::kAvx512 && OneDnnAllows(dnnl_cpu_isa_avx512_core_bf16) &&
+  return BestIsa() == Isa::kAvx512 && TheCap().pairs &&
          (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) != 0;
 }
 
 bool HasQuadInstructions() {
-  return BestIsa() == Isa::kAvx512
-             ? OneDnnAllows(dnnl_cpu_isa_avx512_core_vnni)
-             : BestIsa() == Isa::kAvx2 && OneDnnAllows(dnnl_cpu_isa_avx2_vnni);
+  if (!TheCap().quads || BestIsa() == Isa::kBaseline) return false;
+  return BestIsa() == Isa::kAvx512 ? __builtin_cpu_supports("avx512vnni")
+                                   : __builtin_cpu_supports("avxvnni");
 }
 
 bool HasBytePermutes() {
@@ -29,9 +59,9 @@ bool HasBytePermutes() {
 Isa BestIsa() {
   static const Isa kBest = [] {
     const int64_t targets = hwy::SupportedTargets();
-    if ((targets & HWY_AVX3) != 0 && OneDnnAllows(dnnl_cpu_isa_avx512_core)) return Isa::kAvx512;
-    return (targets & HWY_AVX2) != 0 && OneDnnAllows(dnnl_cpu_isa_avx2) ? Isa::kAvx2
-                                                                        : Isa::kBaseline;
+    if ((targets & HWY_AVX3) != 0 && TheCap().isa == Isa::kAvx512) return Isa::kAvx512;
+    return (targets & HWY_AVX2) != 0 && TheCap().isa != Isa::kBaseline ? Isa::kAvx2
+                                                                       : Isa::kBaseline;
   }();
   return kBest;
 }

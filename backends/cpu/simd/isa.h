@@ -6,8 +6,8 @@ namespace tenon::cpu {
 
 enum class Isa : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 
-// The best that both the processor and oneDNN allow. So the environment variable
-// ONEDNN_MAX_CPU_ISA caps tenon's own kernels as well.
+// The best that the processor has and the environment variable TENON_MAX_CPU_ISA allows. Throws
+// InvalidArgument if that names no instruction set.
 Isa BestIsa();
 
 // Whether BestIsa() comes with instructions that multiply pairs of bfloat16, and add.
