@@ -67,6 +67,9 @@ class Command {
 
  private:
   Command& Settings(SettingGroup group, const std::string& title) {
+    // CLI11 compares each new flag with all the others, which would take most of a small job's
+    // time.
+    if (app_.get_name() != a_.command) return *this;
     for (const Setting& setting : AllSettings()) {
       if (setting.group == group) Add(setting)->group(title);
     }
@@ -133,6 +136,7 @@ Error Explain(const CLI::ParseError& error, CLI::App& app, const std::string& fi
 
 std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
   Arguments a;
+  a.command = argc > 1 ? argv[1] : "";
   CLI::App app("Optimizes, runs and explains neural-network models.", "tenon");
   app.require_subcommand(1);
   app.set_version_flag("--version", "tenon " TENON_VERSION);
@@ -213,11 +217,10 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
     status = app.exit(request);
     return std::nullopt;
   } catch (const CLI::ParseError& error) {
-    fmt::print(stderr, "{}\n", Explain(error, app, argc > 1 ? argv[1] : "").what());
+    fmt::print(stderr, "{}\n", Explain(error, app, a.command).what());
     status = kBadCommandLine;
     return std::nullopt;
   }
-  a.command = app.get_subcommands()[0]->get_name();
   return a;
 }
 
