@@ -13,6 +13,7 @@
 #include "eval/math/math_kernels.h"
 #include "eval/nn/nn_kernels.h"
 #include "eval/tensor/tensor_kernels.h"
+#include "ops/contrib/contrib_ops.h"
 #include "ops/control/control_ops.h"
 #include "ops/fused/fused_ops.h"
 #include "ops/math/math_ops.h"
@@ -22,6 +23,7 @@
 #include "ops/tensor/tensor_ops.h"
 #include "ops/transformer/transformer_ops.h"
 #include "passes/cleanup/passes.h"
+#include "passes/contrib/passes.h"
 #include "passes/debug/graph_viz_pass.h"
 #include "passes/lowering/passes.h"
 #include "passes/movement/passes.h"
@@ -57,6 +59,8 @@ PassRegistry BuiltinPasses() {
   passes.Add(InlineFunctionsPass());
   passes.Add(ShareWeightsPass());
   passes.Add(SimplifyWithBasicOpsPass());
+
+  passes.Add(ContribLowerPass());
 
   passes.Add(ConvAffineFusePass());
   passes.Add(ConvBnFusePass());
@@ -115,6 +119,7 @@ std::shared_ptr<OpRegistry> BuiltinOps() {
   AddFusedOps(*ops);
   AddTransformerOps(*ops);
   AddDecoderOps(*ops);
+  AddContribOps(*ops);
   properties::AddAxisRoles(*ops);
   properties::AddCosts(*ops);
   properties::AddElementwiseRanges(*ops);

@@ -116,6 +116,11 @@ struct PointwiseFormula {
 // CPU, and a PointwiseFormula whose only attributes are `alpha` and then `beta`.
 struct FusableActivation {};
 
+// Marks one of ONNX Runtime's own operators. A few of them are in the standard's domain.
+struct ContribOp {
+  static constexpr std::string_view kDomain = "com.microsoft";
+};
+
 inline AxisRole AxisRoleOf(const Node& node) {
   const auto* role = Def(node).Find<AxisRole>();
   return role ? *role : AxisRole::kOther;

@@ -15,9 +15,11 @@ PassList Passes(std::initializer_list<const char*> names) {
   return list;
 }
 
-PassList Opening() {
-  return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}) + Cleanup();
-}
+PassList Opening() { return Inlining() + ContribLowering() + Cleanup(); }
+
+PassList Inlining() { return Passes({"simplify_with_basic_ops_pass", "inline_functions_pass"}); }
+
+PassList ContribLowering() { return {{"contrib_lower_pass", {{"only_missing", true}}}}; }
 
 // Folding and clean-up feed one another, so they repeat.
 PassList Cleanup() {

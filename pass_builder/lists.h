@@ -14,8 +14,12 @@ namespace lists {
 
 PassList Passes(std::initializer_list<const char*> names);
 
-// Drops what only training needs, inlines functions, and cleans up. Most lists start with it.
+// Inlining, ContribLowering and Cleanup. Most lists start with it.
 PassList Opening();
+// Drops what only training needs, and inlines functions.
+PassList Inlining();
+// Decomposes those of ONNX Runtime's own operators that the target does not say that it has.
+PassList ContribLowering();
 // Folds constants and shapes, and removes what is dead, twice there or of no effect.
 PassList Cleanup();
 // Finds the norms and activations that exporters spell out.

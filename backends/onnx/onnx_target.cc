@@ -6,9 +6,9 @@
 namespace tenon {
 
 void AddOnnxTargets(Registry& registry) {
-  using lists::Cleanup, lists::Opening, lists::Passes, lists::Recognition, lists::Recurrent,
+  using lists::Cleanup, lists::Inlining, lists::Passes, lists::Recognition, lists::Recurrent,
       lists::Simplification;
-  registry.AddTarget(TargetDef("onnx").Passes(Opening() + Recognition() +
+  registry.AddTarget(TargetDef("onnx").Passes(Inlining() + Cleanup() + Recognition() +
                                               Passes({"sibling_slices_pass", "matmul_scale_pass"}) +
                                               Simplification() + Recurrent() + Cleanup()));
   registry.AddTarget(

@@ -13,6 +13,7 @@
 #include "formats/onnx/standard.h"
 #include "formats/onnx/writer.h"
 #include "ir/walk.h"
+#include "ops/interfaces.h"
 #include "ops/rejection.h"
 #include "support/make_error.h"
 
@@ -470,7 +471,8 @@ class Planner {
 
 bool IsWrittenAsItIs(const Model& model, const OpDef& def) {
   if (def.Has(Trait::kOpaque) || model.info().target_operators.contains(def.id)) return true;
-  return !def.domain.empty() && def.domain != "tenon" && model.info().opsets.contains(def.domain);
+  if (def.domain.empty()) return def.Find<ContribOp>() != nullptr;
+  return def.domain != "tenon" && model.info().opsets.contains(def.domain);
 }
 
 std::unique_ptr<Plan> MakePlan(const Model& model, int64_t opset, bool fused_as_functions) {

@@ -88,7 +88,8 @@ struct Plan {
   std::vector<Scratch> decompositions;
 };
 
-// Whether `def` is unknown, the target's own, or of a domain that the model itself imports.
+// Whether `def` is unknown, the target's own, or outside the standard in a domain that the model
+// itself imports.
 bool IsWrittenAsItIs(const Model& model, const OpDef& def);
 
 // Throws Unimplemented, naming the node, if one cannot be written at `opset`.

@@ -4,6 +4,5 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 
 tenon_folder(
     name = "nn",
-    private = ["definitions.h"],
     deps = ["//ops"],
 )
