@@ -16,6 +16,8 @@
 
 namespace tenon {
 
+class Delegate;
+
 // A stage of a job.
 struct AnalysisPass {
   std::string name;
@@ -43,6 +45,8 @@ class Registry {
  public:
   // Called each time that a job's IR list runs. It may return null.
   using ObserverMaker = std::function<std::unique_ptr<PassObserver>(const Job&)>;
+  // Called each time that a job makes a program. It may return null.
+  using DelegateMaker = std::function<std::shared_ptr<const Delegate>(const Job&)>;
 
   Registry(std::shared_ptr<OpRegistry> ops, std::shared_ptr<KernelRegistry> kernels,
            PassRegistry passes);
@@ -61,6 +65,8 @@ class Registry {
   // The last one to be added is asked first.
   void AddImporter(Importer importer) { importers_.push_back(std::move(importer)); }
   void AddObserver(ObserverMaker make) { observers_.push_back(std::move(make)); }
+  // The last one to be added is asked first.
+  void AddDelegate(DelegateMaker make) { delegates_.push_back(std::move(make)); }
 
   OpRegistry& mutable_ops() { return *ops_; }
   std::shared_ptr<const OpRegistry> ops() const { return ops_; }
@@ -69,6 +75,7 @@ class Registry {
   const std::map<std::string, AnalysisPass>& analysis_passes() const { return analysis_passes_; }
   const std::vector<Importer>& importers() const { return importers_; }
   const std::vector<ObserverMaker>& observers() const { return observers_; }
+  const std::vector<DelegateMaker>& delegates() const { return delegates_; }
   std::vector<std::string> TargetNames() const;
 
   // Each throws NotFound, with the nearest name.
@@ -83,6 +90,7 @@ class Registry {
   std::vector<TargetFamily> targets_;
   std::vector<Importer> importers_;
   std::vector<ObserverMaker> observers_;
+  std::vector<DelegateMaker> delegates_;
 };
 
 }  // namespace tenon

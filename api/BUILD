@@ -75,6 +75,7 @@ tenon_library(
         "//passes/recurrent",
         "//passes/transformer",
         "//passes/weights",
+        "//runtime/engine",
         "//verify",
     ],
     includes = ["include"],

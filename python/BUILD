@@ -11,6 +11,7 @@ headers_of(
     deps = [
         "//api",
         "//runtime",
+        "//runtime/engine",
         "//verify/jobs",
         "//viz",
     ],

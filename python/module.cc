@@ -1,5 +1,6 @@
 #include "api/version.h"
 #include "python/bindings.h"
+#include "runtime/engine/onnx_runtime.h"
 #include "support/error.h"
 
 namespace tenon::python {
@@ -20,6 +21,10 @@ void Bind(nb::module_& module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(RaiseByCategory);
   module.attr("version") = TENON_VERSION;
+  std::vector<std::string> path;
+  for (const nb::handle entry : nb::module_::import_("sys").attr("path"))
+    path.emplace_back(nb::str(entry).c_str());
+  SetPythonPath(std::move(path));
   BindGraph(module);
   BindRewriter(module);
   BindConfig(module);

@@ -11,6 +11,7 @@
 namespace tenon {
 
 class Backend;
+class Delegate;
 class Device;
 class WeightCache;
 struct ProgramState;
@@ -40,6 +41,8 @@ struct ProgramOptions {
   size_t max_plans = 8;
   // Weights that are on the first backend's device already; null if there are none.
   std::shared_ptr<WeightCache> weights = {};
+  // In order of preference.
+  std::vector<std::shared_ptr<const Delegate>> delegates = {};
 };
 
 // A model that is ready to run, with its packed weights. Executors on any threads may share it.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "ir/strings.h"
 #include "support/make_error.h"
 
 namespace tenon::onnx_format {

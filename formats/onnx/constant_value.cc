@@ -3,6 +3,7 @@
 #include <iterator>
 
 #include "formats/onnx/wire.h"
+#include "ir/strings.h"
 #include "support/make_error.h"
 
 namespace tenon::onnx_format {

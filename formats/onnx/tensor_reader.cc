@@ -13,6 +13,7 @@
 
 #include "formats/onnx/mapped_pages.h"
 #include "formats/onnx/wire.h"
+#include "ir/strings.h"
 #include "ir/type.h"
 #include "support/job_files.h"
 #include "support/make_error.h"
@@ -295,27 +296,6 @@ const MappedFile& TensorReader::DataFile(const std::string& location) const {
     if (JobFiles::Current()) JobFiles::Current()->MarkExternalData(path);
   }
   return found->second;
-}
-
-Tensor StringTensor(Ints shape, const Names& strings) {
-  const auto bytes = std::make_shared<std::string>();
-  for (const std::string_view text : strings) {
-    const auto length = static_cast<uint32_t>(text.size());
-    bytes->append(reinterpret_cast<const char*>(&length), sizeof length).append(text);
-  }
-  return Tensor::Share(DType::kString, std::move(shape),
-                       {bytes, reinterpret_cast<const std::byte*>(bytes->data())}, bytes->size());
-}
-
-Names StringsOf(const Tensor& tensor) {
-  Names strings;
-  for (std::string_view rest = BytesOf(tensor); rest.size() >= sizeof(uint32_t);) {
-    uint32_t length = 0;
-    std::memcpy(&length, rest.data(), sizeof length);
-    strings.push_back(rest.substr(sizeof length, length));
-    rest.remove_prefix(sizeof length + strings.back().size());
-  }
-  return strings;
 }
 
 }  // namespace tenon::onnx_format

@@ -41,7 +41,4 @@ class TensorReader {
   mutable std::map<std::string, Tensor> external_tensors_;
 };
 
-Tensor StringTensor(Ints shape, const Names& strings);
-Names StringsOf(const Tensor& tensor);
-
 }  // namespace tenon::onnx_format

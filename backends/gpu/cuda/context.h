@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "backends/gpu/cuda/entry_point.h"
-#include "backends/gpu/device/shared_library.h"
 #include "support/logger.h"
+#include "support/shared_library.h"
 
 namespace tenon::cuda {
 

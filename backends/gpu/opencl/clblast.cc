@@ -10,9 +10,9 @@
 #include "backends/gpu/codegen/generator_table.h"
 #include "backends/gpu/device/launches.h"
 #include "backends/gpu/device/library_use.h"
-#include "backends/gpu/device/shared_library.h"
 #include "backends/gpu/problems/product.h"
 #include "support/make_error.h"
+#include "support/shared_library.h"
 
 namespace tenon::opencl {
 namespace {

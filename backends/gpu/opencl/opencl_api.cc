@@ -8,8 +8,8 @@
 #include <cstdlib>
 #include <tuple>
 
-#include "backends/gpu/device/shared_library.h"
 #include "support/make_error.h"
+#include "support/shared_library.h"
 
 namespace tenon::opencl {
 namespace {

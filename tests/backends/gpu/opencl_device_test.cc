@@ -3,8 +3,8 @@
 #include <utime.h>
 
 #include "backends/gpu/device/kernel_cache.h"
-#include "backends/gpu/device/shared_library.h"
 #include "support/files.h"
+#include "support/shared_library.h"
 #include "tests/backends/gpu/gpu_run.h"
 
 namespace tenon::testing {

@@ -1,0 +1,81 @@
+#include "runtime/engine/library_search.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/Path.h>
+
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/engine/onnx_runtime.h"
+#include "support/fork.h"
+
+namespace tenon {
+namespace {
+
+ForkSafeMutex python_path_mutex;
+
+std::vector<std::string>& PythonPath() {
+  static std::vector<std::string> folders;
+  return folders;
+}
+
+// The paths under `folder` that `pattern` matches, sorted.
+std::vector<std::string> Glob(llvm::StringRef folder, const std::string& pattern) {
+  std::string escaped;
+  for (const char letter : folder) {
+    if (llvm::StringRef("*?[\\").contains(letter)) escaped += '\\';
+    escaped += letter;
+  }
+  glob_t found = {};
+  std::vector<std::string> paths;
+  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
+
+llvm::StringRef Variable(const char* name) { return std::getenv(name); }
+
+// Those of the interpreter, and the one that holds this library if it came in a wheel.
+std::vector<std::string> OwnSitePackages() {
+  const std::lock_guard lock(python_path_mutex);
+  std::vector<std::string> folders = PythonPath();
+  Dl_info own = {};
+  dladdr(&python_path_mutex, &own);
+  for (llvm::StringRef path = own.dli_fname; !path.empty();
+       path = llvm::sys::path::parent_path(path)) {
+    if (path.ends_with("-packages")) folders.push_back(path.str());
+  }
+  return folders;
+}
+
+}  // namespace
+
+void SetPythonPath(std::vector<std::string> folders) {
+  const std::lock_guard lock(python_path_mutex);
+  PythonPath() = std::move(folders);
+}
+
+std::vector<std::string> ort::LibraryCandidates(const std::string& name,
+                                                const std::string& package) {
+  std::vector<std::string> paths;
+  const auto look = [&](llvm::StringRef folder, const std::string& within) {
+    if (folder.empty()) return;
+    for (const char* version : {"", ".[0-9]*"})
+      llvm::append_range(paths, Glob(folder, within + name + version));
+  };
+  for (const llvm::StringRef folder : llvm::split(Variable("LD_LIBRARY_PATH"), ':'))
+    look(folder, "");
+  for (const std::string& folder : OwnSitePackages()) look(folder, package + "/");
+  for (const char* variable : {"VIRTUAL_ENV", "CONDA_PREFIX"}) {
+    look(Variable(variable), "lib/python3*/site-packages/" + package + "/");
+    look(Variable(variable), "lib/");
+  }
+  paths.push_back(name);
+  return paths;
+}
+
+}  // namespace tenon
