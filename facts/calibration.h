@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,11 @@
 #include "support/logger.h"
 
 namespace tenon {
+
+// A main graph's input or result, by its producer's id and its position. A copy of the model keeps
+// both.
+using ValueKey = std::pair<uint64_t, size_t>;
+ValueKey KeyOf(const Value& value);
 
 // What the elements of one value were.
 struct Observation {
@@ -39,8 +45,7 @@ class Observations {
   void RecordPiece(const std::string& source_name, double peak);
 
  private:
-  // By producer's id and position, which a copy of the model keeps.
-  std::map<std::pair<uint64_t, size_t>, Observation> values_;
+  std::map<ValueKey, Observation> values_;
   // By the source name of the node that was broken into them.
   std::map<std::string, double> piece_peaks_;
 };
@@ -59,17 +64,27 @@ struct CalibrationData {
 // nodes.
 class Calibration {
  public:
-  // Progress goes to `logger`.
+  // Progress goes to `logger`, as information.
   explicit Calibration(CalibrationData data, Logger logger = {});
   // Of one batch.
   Calibration(std::string name, std::function<NamedTensors()> read);
 
   const std::string& name() const { return data_.name; }
 
-  // The feeds of each run. Data that is several times as long as an input's fixed first axis, or
-  // has one more axis in front, is several samples.
-  std::vector<NamedTensors> Samples(const Graph& graph);
-  // Errors name the data.
+  void SetLogger(Logger logger) { logger_ = std::move(logger); }
+
+  // Gives `visit` the feeds of each run in turn, with its index, for as long as that returns true.
+  // A batch that is several times as long as an input's fixed first axis, or has one more axis in
+  // front, is several samples. Progress is called `activity`. Errors name the batch, those of
+  // `visit` too, and a NaN in the data is one.
+  void ForEachSample(const Graph& graph, std::string_view activity,
+                     const std::function<bool(size_t, const NamedTensors&)>& visit) const;
+  // At most `limit` of the samples, spread evenly over the data.
+  std::vector<NamedTensors> Samples(const Graph& graph, size_t limit = SIZE_MAX) const;
+  // Runs the model on every sample, and shows `observer` each input and result that is not empty.
+  // `pieces`, if given, sees the results of the pieces into which nodes were broken to run.
+  void Watch(const Model& model, const ModelRunner& runner, const ValueObserver& observer,
+             const ValueObserver& pieces = {}) const;
   std::shared_ptr<const Observations> Observe(const Model& model, const ModelRunner& runner);
 
  private:

@@ -49,8 +49,8 @@ struct JobSettings {
   bool external_data = false;
   // "fp32", "fp16", "bf16", "int8" or "int4"; empty for the model's own.
   std::string precision;
-  // The most error that the precision may give an output, as a share of its L2 norm; 0 for any.
-  double max_error = 0;
+  // The most error that the precision may give an output, as a share of its L2 norm.
+  std::optional<double> max_error;
   // Typical inputs: an `.npz` file, or a folder of them.
   std::string calibration;
   // The same from a program, in place of that.

@@ -34,6 +34,8 @@ struct LayerRecord {
   // What it alone adds in the lower precision to the worst output, as a share of that output's L2
   // norm. Negative if that was not measured.
   double error = -1;
+  // Whether it was measured together with its neighbours, and `error` is an equal share.
+  bool error_is_shared = false;
   // Why it stayed in the higher precision; empty if it did not.
   std::string reason = {};
 };
