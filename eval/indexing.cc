@@ -160,18 +160,24 @@ Tensor BroadcastTo(const Tensor& tensor, const Ints& shape) {
   return result;
 }
 
+Tensor InWholeBytes(const Tensor& tensor) {
+  if (!IsNarrow(tensor.dtype()) || BitWidth(tensor.dtype()) == 8) return tensor;
+  return tensor.Cast(IsNarrowFloat(tensor.dtype()) ? DType::kFloat32 : DType::kInt8);
+}
+
 Tensor Transposed(const Tensor& tensor, const Ints& permutation) {
-  const Ints own = RowMajorStrides(tensor.shape());
+  const Tensor whole = InWholeBytes(tensor);
+  const Ints own = RowMajorStrides(whole.shape());
   Ints shape;
   Ints strides;
   for (const int64_t axis : permutation) {
-    shape.push_back(tensor.shape().at(axis));
+    shape.push_back(whole.shape().at(axis));
     strides.push_back(own[axis]);
   }
-  Tensor result = Tensor::Allocate(tensor.dtype(), shape);
-  CopyStrided(shape, ByteWidth(tensor.dtype()), tensor.bytes(), strides, result.mutable_bytes(),
+  Tensor result = Tensor::Allocate(whole.dtype(), shape);
+  CopyStrided(shape, ByteWidth(whole.dtype()), whole.bytes(), strides, result.mutable_bytes(),
               RowMajorStrides(shape));
-  return result;
+  return result.Cast(tensor.dtype());
 }
 
 }  // namespace tenon

@@ -39,4 +39,7 @@ void CopyStrided(const Ints& shape, size_t width, const std::byte* from, const I
 Tensor BroadcastTo(const Tensor& tensor, const Ints& shape);
 Tensor Transposed(const Tensor& tensor, const Ints& permutation);
 
+// The same values, in a wider type if the tensor's is narrower than a byte. Cast packs them again.
+Tensor InWholeBytes(const Tensor& tensor);
+
 }  // namespace tenon

@@ -3,12 +3,21 @@
 #include <array>
 #include <cmath>
 
+#include "ir/narrow.h"
 #include "support/make_error.h"
 
 namespace tenon {
 namespace {
 
-enum class Family : std::uint8_t { kCarried, kBool, kUnsigned, kSigned, kFloat };
+enum class Family : std::uint8_t {
+  kCarried,
+  kNarrowInteger,
+  kNarrowFloat,
+  kBool,
+  kUnsigned,
+  kSigned,
+  kFloat,
+};
 
 struct Facts {
   std::string_view name;
@@ -39,16 +48,16 @@ constexpr std::array<Facts, 27> kFacts = {{
     {"complex64", 64},
     {"complex128", 128},
     {"bfloat16", 16, Family::kFloat, 8, 128},
-    {"float8e4m3fn", 8},
-    {"float8e4m3fnuz", 8},
-    {"float8e5m2", 8},
-    {"float8e5m2fnuz", 8},
-    {"uint4", 4},
-    {"int4", 4},
-    {"float4e2m1", 4},
-    {"float8e8m0", 8},
-    {"uint2", 2},
-    {"int2", 2},
+    {"float8e4m3fn", 8, Family::kNarrowFloat},
+    {"float8e4m3fnuz", 8, Family::kNarrowFloat},
+    {"float8e5m2", 8, Family::kNarrowFloat},
+    {"float8e5m2fnuz", 8, Family::kNarrowFloat},
+    {"uint4", 4, Family::kNarrowInteger},
+    {"int4", 4, Family::kNarrowInteger},
+    {"float4e2m1", 4, Family::kNarrowFloat},
+    {"float8e8m0", 8, Family::kNarrowFloat},
+    {"uint2", 2, Family::kNarrowInteger},
+    {"int2", 2, Family::kNarrowInteger},
 }};
 
 const Facts& FactsOf(DType dtype) { return kFacts.at(static_cast<size_t>(dtype)); }
@@ -80,7 +89,8 @@ DType DTypeFromNumber(int64_t number) {
 int BitWidth(DType dtype) { return FactsOf(dtype).bits; }
 
 size_t ByteWidth(DType dtype) {
-  if (BitWidth(dtype) < 8) throw Unimplemented("{} tensors can only be carried", ToString(dtype));
+  if (BitWidth(dtype) < 8)
+    throw Unimplemented("this cannot be done to {} tensors", ToString(dtype));
   return BitWidth(dtype) / 8;
 }
 
@@ -92,14 +102,24 @@ bool IsInteger(DType dtype) {
 
 bool IsSigned(DType dtype) { return IsFloat(dtype) || FactsOf(dtype).family == Family::kSigned; }
 
-bool IsComputable(DType dtype) { return FactsOf(dtype).family != Family::kCarried; }
+bool IsComputable(DType dtype) { return IsNumeric(dtype) && !IsNarrow(dtype); }
+
+bool IsNarrowFloat(DType dtype) { return FactsOf(dtype).family == Family::kNarrowFloat; }
+
+bool IsNarrow(DType dtype) {
+  return IsNarrowFloat(dtype) || FactsOf(dtype).family == Family::kNarrowInteger;
+}
+
+bool IsNumeric(DType dtype) { return FactsOf(dtype).family != Family::kCarried; }
 
 double Highest(DType dtype) {
+  if (IsNarrow(dtype)) return NarrowCodes::Of(dtype).highest();
   const Facts& facts = FactsOf(dtype);
   return std::ldexp(1 - std::ldexp(1.0, -facts.digits), facts.max_exponent);
 }
 
 double Lowest(DType dtype) {
+  if (IsNarrow(dtype)) return NarrowCodes::Of(dtype).lowest();
   if (IsFloat(dtype)) return -Highest(dtype);
   return IsSigned(dtype) ? -std::ldexp(1.0, FactsOf(dtype).digits) : 0;
 }

@@ -52,13 +52,20 @@ int BitWidth(DType dtype);
 // Bytes per element. Throws Unimplemented for strings and types narrower than a byte.
 size_t ByteWidth(DType dtype);
 
-// These four describe the types that tenon computes with. All others are only carried.
+// These four describe the types that tenon computes with.
 bool IsFloat(DType dtype);       // float16, bfloat16, float32, float64
 bool IsInteger(DType dtype);     // 8 to 64 bits
 bool IsSigned(DType dtype);      // A float or a signed integer.
 bool IsComputable(DType dtype);  // A float, an integer or bool.
 
-// The finite range of a computable type.
+// Narrow types hold quantised numbers. They are converted and moved, but take part in no
+// arithmetic.
+bool IsNarrowFloat(DType dtype);  // The float8 types and float4e2m1.
+bool IsNarrow(DType dtype);       // Those, and the integers of 4 and 2 bits.
+// Computable or narrow: its elements can be read as numbers. All other types are only carried.
+bool IsNumeric(DType dtype);
+
+// The finite range of a numeric type.
 double Lowest(DType dtype);
 double Highest(DType dtype);
 // The distance from 1 to the next value of a float type.

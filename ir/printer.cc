@@ -69,8 +69,8 @@ class Printer {
   }
 
   std::string TensorText(const Tensor& tensor) const {
-    const bool elided = tensor.size() > kMaxShownValues || !IsComputable(tensor.dtype());
-    if (options_.exact && !elided && IsFloat(tensor.dtype())) {
+    const bool elided = tensor.size() > kMaxShownValues || !IsNumeric(tensor.dtype());
+    if (options_.exact && !elided && (IsFloat(tensor.dtype()) || IsNarrowFloat(tensor.dtype()))) {
       std::vector<std::string> values;
       for (const double value : tensor.ToDoubles()) {
         values.push_back(tensor.dtype() == DType::kFloat64

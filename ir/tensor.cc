@@ -49,8 +49,9 @@ std::string ElementText(const Tensor& tensor, int64_t index) {
     case DType::kUInt64:
       return Format("{}", tensor.data<uint64_t>()[index]);
     default:
-      return IsFloat(tensor.dtype()) ? Format("{:.6g}", tensor.DoubleAt(index))
-                                     : Format("{}", tensor.IntAt(index));
+      return IsFloat(tensor.dtype()) || IsNarrowFloat(tensor.dtype())
+                 ? Format("{:.6g}", tensor.DoubleAt(index))
+                 : Format("{}", tensor.IntAt(index));
   }
 }
 
@@ -78,7 +79,10 @@ Tensor Tensor::Allocate(DType dtype, Ints shape) {
     throw ResourceExhausted("out of memory for a {}{} tensor of {}", ToString(dtype),
                             ToString(shape), FormatBytes(bytes));
   }
-  return Share(dtype, std::move(shape), std::move(data), bytes);
+  Tensor tensor = Share(dtype, std::move(shape), std::move(data), bytes);
+  // The spare bits of the last byte are compared and hashed too.
+  if (BitWidth(dtype) < 8 && bytes > 0) tensor.mutable_bytes()[bytes - 1] = {};
+  return tensor;
 }
 
 Tensor Tensor::Zeros(DType dtype, Ints shape) {
@@ -88,6 +92,7 @@ Tensor Tensor::Zeros(DType dtype, Ints shape) {
 }
 
 Tensor Tensor::Full(DType dtype, Ints shape, double value) {
+  if (IsNarrow(dtype)) return Full(DType::kFloat32, std::move(shape), value).Cast(dtype);
   Tensor tensor = Allocate(dtype, std::move(shape));
   if (tensor.size() == 0) return tensor;
   tensor.WriteDoubles(0, 1, &value);
@@ -131,6 +136,13 @@ Tensor Tensor::Share(DType dtype, Ints shape, std::shared_ptr<const std::byte> d
   return tensor;
 }
 
+Tensor Tensor::Defer(DType dtype, Ints shape, std::shared_ptr<const DeferredBytes> bytes) {
+  const size_t byte_size = ByteSize(dtype, shape);
+  Tensor tensor = Share(dtype, std::move(shape), nullptr, byte_size);
+  tensor.deferred_ = std::move(bytes);
+  return tensor;
+}
+
 int64_t Tensor::dim(int64_t axis) const {
   if (axis < -rank() || axis >= rank()) {
     throw InvalidArgument("a tensor of shape {} has no axis {}", ToString(shape_), axis);
@@ -166,6 +178,8 @@ Tensor Tensor::Reshaped(Ints shape) const {
   if (ElementCount(shape) != size_) {
     throw InvalidArgument("cannot reshape {} to {}", ToString(shape_), ToString(shape));
   }
+  if (shape == shape_) return *this;
+  if (deferred_) return Share(dtype_, std::move(shape), {deferred_, bytes()}, byte_size_);
   return Share(dtype_, std::move(shape), data_, byte_size_);
 }
 
@@ -197,7 +211,7 @@ void Tensor::ExpectDType(DType expected) const {
 
 std::string ToString(const Tensor& tensor, int64_t max_values) {
   std::string text = Format("{}{}", ToString(tensor.dtype()), ToString(tensor.shape()));
-  if (tensor.size() > max_values || !IsComputable(tensor.dtype())) return text;
+  if (tensor.size() > max_values || !IsNumeric(tensor.dtype())) return text;
   std::vector<std::string> values;
   for (int64_t i = 0; i < tensor.size(); ++i) values.push_back(ElementText(tensor, i));
   return Format("{} {{{}}}", text, Join(values));

@@ -16,6 +16,14 @@ using Ints = std::vector<int64_t>;
 // The product of `sizes`. Throws InvalidArgument on a negative size, ResourceExhausted on overflow.
 int64_t ElementCount(const Ints& sizes);
 
+// The elements of a tensor that lie in some other form until its bytes are asked for.
+class DeferredBytes {
+ public:
+  virtual ~DeferredBytes() = default;
+  // Dense and row-major, at the same address on every call. Thread-safe.
+  virtual const std::byte* Get() const = 0;
+};
+
 // A dense row-major array. Copies share their bytes, and shared bytes never change: only the code
 // that has just allocated a tensor writes to it.
 //
@@ -39,6 +47,7 @@ class Tensor {
   // Throws InvalidArgument unless `byte_size` suits the shape.
   static Tensor Share(DType dtype, Ints shape, std::shared_ptr<const std::byte> data,
                       size_t byte_size);
+  static Tensor Defer(DType dtype, Ints shape, std::shared_ptr<const DeferredBytes> bytes);
 
   bool defined() const { return dtype_ != DType::kUnknown; }
   DType dtype() const { return dtype_; }
@@ -49,8 +58,10 @@ class Tensor {
   int64_t size() const { return size_; }
   size_t byte_size() const { return byte_size_; }
 
-  const std::byte* bytes() const { return data_.get(); }
-  std::byte* mutable_bytes() { return const_cast<std::byte*>(data_.get()); }
+  const std::byte* bytes() const { return deferred_ ? deferred_->Get() : data_.get(); }
+  std::byte* mutable_bytes() { return const_cast<std::byte*>(bytes()); }
+  // Null unless Defer made it.
+  const DeferredBytes* deferred() const { return deferred_.get(); }
   template <typename T>
   const T* data() const {
     ExpectDType(kDTypeOf<T>);
@@ -62,7 +73,7 @@ class Tensor {
     return reinterpret_cast<T*>(mutable_bytes());
   }
 
-  // These read and write any computable type, and throw Unimplemented for the others.
+  // These read and write any numeric type, and throw Unimplemented for the others.
   // uint64 passes through int64 bit for bit.
   double DoubleAt(int64_t index) const;
   int64_t IntAt(int64_t index) const;
@@ -92,6 +103,7 @@ class Tensor {
   int64_t size_ = 0;
   size_t byte_size_ = 0;
   std::shared_ptr<const std::byte> data_;
+  std::shared_ptr<const DeferredBytes> deferred_;
 };
 
 // "float32[2, 3]", then the values if there are at most `max_values`.

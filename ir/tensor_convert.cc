@@ -5,6 +5,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "ir/narrow.h"
 #include "ir/tensor.h"
 #include "support/make_error.h"
 
@@ -84,6 +85,13 @@ void CheckRange(const Tensor& tensor, int64_t first, int64_t count) {
 template <typename Wide>
 void Read(const Tensor& tensor, int64_t first, int64_t count, Wide* values) {
   CheckRange(tensor, first, count);
+  if (IsNarrow(tensor.dtype())) {
+    const NarrowCodes& codes = NarrowCodes::Of(tensor.dtype());
+    const int bits = BitWidth(tensor.dtype());
+    for (int64_t i = 0; i < count; ++i)
+      values[i] = Convert<Wide>(codes.Decode(PackedCode(tensor.bytes(), bits, first + i)));
+    return;
+  }
   WithStorageType(tensor.dtype(), [=, bytes = tensor.bytes()]<typename T>(T) {
     const T* stored = reinterpret_cast<const T*>(bytes) + first;
     for (int64_t i = 0; i < count; ++i) values[i] = Convert<Wide>(stored[i]);
@@ -93,6 +101,17 @@ void Read(const Tensor& tensor, int64_t first, int64_t count, Wide* values) {
 template <typename Wide>
 void Write(Tensor& tensor, int64_t first, int64_t count, const Wide* values) {
   CheckRange(tensor, first, count);
+  if (IsNarrow(tensor.dtype())) {
+    const NarrowCodes& codes = NarrowCodes::Of(tensor.dtype());
+    const int bits = BitWidth(tensor.dtype());
+    const bool floats = std::is_floating_point_v<Wide> || IsNarrowFloat(tensor.dtype());
+    for (int64_t i = 0; i < count; ++i) {
+      SetPackedCode(
+          tensor.mutable_bytes(), bits, first + i,
+          floats ? codes.Encode(static_cast<double>(values[i])) : Convert<uint8_t>(values[i]));
+    }
+    return;
+  }
   WithStorageType(tensor.dtype(), [=, bytes = tensor.mutable_bytes()]<typename T>(T) {
     T* stored = reinterpret_cast<T*>(bytes) + first;
     for (int64_t i = 0; i < count; ++i) stored[i] = Convert<T>(values[i]);
@@ -130,7 +149,8 @@ void Tensor::WriteInts(int64_t first, int64_t count, const int64_t* values) {
 Tensor Tensor::Cast(DType dtype) const {
   if (dtype == dtype_) return *this;
   Tensor result = Allocate(dtype, shape_);
-  if (IsFloat(dtype_) || (dtype_ == DType::kUInt64 && IsFloat(dtype))) {
+  const auto is_real = [](DType type) { return IsFloat(type) || IsNarrowFloat(type); };
+  if (is_real(dtype_) || (dtype_ == DType::kUInt64 && is_real(dtype))) {
     CastThrough<double>(*this, result);
   } else {
     CastThrough<int64_t>(*this, result);

@@ -6,6 +6,7 @@
 #include "eval/math/families.h"
 #include "eval/math/numbers.h"
 #include "eval/math/scalar_formulas.h"
+#include "ir/narrow.h"
 
 namespace tenon::math {
 namespace {
@@ -85,7 +86,18 @@ void Clip(KernelContext& context) {
   Map<T>(context, [=](T x) { return std::min(std::max(x, low), high); });
 }
 
-void Cast(KernelContext& context) { context.Set(0, context.In(0).Cast(context.OutDType())); }
+void Cast(KernelContext& context) {
+  const DType to = context.OutDType();
+  if (!IsNarrowFloat(to) || to == context.In(0).dtype())
+    return context.Set(0, context.In(0).Cast(to));
+  using Mode = NarrowRounding::Mode;
+  const std::string& mode = context.node().String("round_mode");
+  const NarrowRounding rounding = {context.node().Int("saturate") != 0, mode == "up" ? Mode::kUp
+                                                                        : mode == "down"
+                                                                            ? Mode::kDown
+                                                                            : Mode::kNearest};
+  NarrowCodes::Of(to).Pack(context.In(0).ToDoubles(), rounding, context.Allocate().mutable_bytes());
+}
 
 void BitCast(KernelContext& context) {
   // A byte other than 0 or 1 is no boolean.
@@ -107,9 +119,9 @@ void AddElementwiseKernels(KernelRegistry& kernels) {
   AddKernel(kernels, "Mean", Mean);
   AddKernel(kernels, "Where", FloatsOr(Where<double>, Where<Wide>));
   AddKernel(kernels, "Clip", FloatsOr(Clip<double>, Clip<Wide>));
-  AddKernel(kernels, "Cast", Cast);
+  AddConvertingKernel(kernels, "Cast", Cast);
   AddKernel(kernels, "CastLike", Cast);
-  AddKernel(kernels, "BitCast", BitCast);
+  AddConvertingKernel(kernels, "BitCast", BitCast);
 }
 
 }  // namespace tenon::math

@@ -8,6 +8,8 @@ namespace tenon::math {
 
 // Adds a kernel that is only ever run on computable types, and when some result has elements.
 void AddKernel(KernelRegistry& kernels, std::string_view op, ReferenceKernel kernel);
+// The same for one that takes the narrow types too.
+void AddConvertingKernel(KernelRegistry& kernels, std::string_view op, ReferenceKernel kernel);
 
 // Whether any operand holds floats.
 bool ReadsFloats(const KernelContext& context);

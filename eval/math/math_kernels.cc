@@ -9,25 +9,33 @@
 namespace tenon {
 namespace {
 
-void ExpectComputable(DType dtype) {
-  if (!IsComputable(dtype)) throw Unimplemented("tenon does not compute with {}", ToString(dtype));
+ReferenceKernel Guarded(bool (*takes)(DType), ReferenceKernel kernel) {
+  const auto expect = [takes](DType dtype) {
+    if (!takes(dtype)) throw Unimplemented("tenon does not compute with {}", ToString(dtype));
+  };
+  return [expect, kernel = std::move(kernel)](KernelContext& context) {
+    for (size_t input = 0; input < context.input_count(); ++input) {
+      if (context.Has(input)) expect(context.In(input).dtype());
+    }
+    bool has_elements = false;
+    for (size_t output = 0; output < context.output_count(); ++output) {
+      expect(context.OutDType(output));
+      has_elements = has_elements || ElementCount(context.OutShape(output)) > 0;
+    }
+    if (has_elements) return kernel(context);
+    for (size_t output = 0; output < context.output_count(); ++output) context.Allocate(output);
+  };
 }
 
 }  // namespace
 
 void math::AddKernel(KernelRegistry& kernels, std::string_view op, ReferenceKernel kernel) {
-  kernels.Add(std::string(op), [kernel = std::move(kernel)](KernelContext& context) {
-    for (size_t input = 0; input < context.input_count(); ++input) {
-      if (context.Has(input)) ExpectComputable(context.In(input).dtype());
-    }
-    bool has_elements = false;
-    for (size_t output = 0; output < context.output_count(); ++output) {
-      ExpectComputable(context.OutDType(output));
-      has_elements = has_elements || ElementCount(context.OutShape(output)) > 0;
-    }
-    if (has_elements) return kernel(context);
-    for (size_t output = 0; output < context.output_count(); ++output) context.Allocate(output);
-  });
+  kernels.Add(std::string(op), Guarded(IsComputable, std::move(kernel)));
+}
+
+void math::AddConvertingKernel(KernelRegistry& kernels, std::string_view op,
+                               ReferenceKernel kernel) {
+  kernels.Add(std::string(op), Guarded(IsNumeric, std::move(kernel)));
 }
 
 bool math::ReadsFloats(const KernelContext& context) {

@@ -8,6 +8,7 @@
 #include "eval/indexing.h"
 #include "eval/math/families.h"
 #include "eval/math/matrix_product.h"
+#include "ir/narrow.h"
 #include "ops/type_context.h"
 
 namespace tenon::math {
@@ -25,47 +26,56 @@ double ToLevel(double scaled, double zero_point, DType dtype) {
   return std::fmin(std::fmax(std::nearbyint(scaled) + zero_point, Lowest(dtype)), Highest(dtype));
 }
 
-// The scale or zero point of each element of operand 0; zeros if that operand is left out.
-Doubles PerElement(const KernelContext& context, size_t input) {
+// Replaces each of `values`, which are operand 0's, by `map(value, scale, zero_point)`.
+template <typename Map>
+void MapWithParameters(const KernelContext& context, const Doubles& scales, Doubles& values,
+                       Map map) {
+  const Doubles zero_points = context.Has(2) ? context.In(2).ToDoubles() : Doubles(scales.size());
+  if (scales.size() == 1) {
+    for (double& value : values) value = map(value, scales[0], zero_points[0]);
+    return;
+  }
   const Tensor& x = context.In(0);
-  const Doubles parameters = context.Has(input) ? context.In(input).ToDoubles() : Doubles{0};
-  Doubles values(x.size(), parameters[0]);
-  if (parameters.size() == 1) return values;
-
   const int64_t axis = NormalizeAxis(context.node().Int("axis"), x.rank());
   const int64_t block_size = context.node().Int("block_size");
   const int64_t length = x.dim(axis);
   const int64_t inner = SizeBetween(x.shape(), axis + 1, x.rank());
-  const int64_t blocks = block_size == 0 ? 0 : context.In(input).dim(axis);
-  for (int64_t i = 0; i < x.size(); ++i) {
-    const int64_t outer = i / inner / length;
-    const int64_t along = i / inner % length;
-    values[i] =
-        parameters[block_size == 0 ? along
-                                   : (outer * blocks + along / block_size) * inner + i % inner];
+  const int64_t blocks = block_size == 0 ? 0 : context.In(1).dim(axis);
+  for (int64_t row = 0; row < x.size() / inner; ++row) {
+    const int64_t along = row % length;
+    const int64_t first =
+        block_size == 0 ? along : (row / length * blocks + along / block_size) * inner;
+    for (int64_t i = 0; i < inner; ++i) {
+      const int64_t at = block_size == 0 ? first : first + i;
+      values[row * inner + i] = map(values[row * inner + i], scales[at], zero_points[at]);
+    }
   }
-  return values;
 }
 
 void QuantizeLinear(KernelContext& context) {
   const int64_t requested = context.node().Int("precision");
   const DType precision = requested == 0 ? context.In(1).dtype() : DTypeFromNumber(requested);
+  const DType dtype = context.OutDType();
+  const Doubles scales = RoundedTo(precision, context.In(1).ToDoubles());
   Doubles values = RoundedTo(precision, context.In(0).ToDoubles());
-  const Doubles scales = RoundedTo(precision, PerElement(context, 1));
-  for (size_t i = 0; i < values.size(); ++i) values[i] /= scales[i];
+  MapWithParameters(context, scales, values,
+                    [](double x, double scale, double /*zero_point*/) { return x / scale; });
   values = RoundedTo(precision, std::move(values));
-  const Doubles zero_points = PerElement(context, 2);
-  for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = ToLevel(values[i], zero_points[i], context.OutDType());
-  }
-  context.SetDoubles(0, values);
+  const bool to_floats = IsNarrowFloat(dtype);
+  MapWithParameters(context, scales, values, [=](double x, double /*scale*/, double zero_point) {
+    if (!to_floats) return ToLevel(x, zero_point, dtype);
+    // Adding 0 would lose the sign of -0.
+    return zero_point == 0 ? x : x + zero_point;
+  });
+  if (!to_floats) return context.SetDoubles(0, values);
+  NarrowCodes::Of(dtype).Pack(values, {.saturate = context.node().Int("saturate") != 0},
+                              context.Allocate().mutable_bytes());
 }
 
 void DequantizeLinear(KernelContext& context) {
   Doubles values = context.In(0).ToDoubles();
-  const Doubles scales = PerElement(context, 1);
-  const Doubles zero_points = PerElement(context, 2);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = (values[i] - zero_points[i]) * scales[i];
+  MapWithParameters(context, context.In(1).ToDoubles(), values,
+                    [](double x, double scale, double zero) { return (x - zero) * scale; });
   context.SetDoubles(0, values);
 }
 
@@ -119,10 +129,11 @@ void QLinearMatMul(KernelContext& context) {
   const Doubles b_scales = Spread(context.In(4), Side::kRight, y.shape);
   const auto y_scale = static_cast<float>(context.In(6).DoubleAt(0));
   const double zero_point = context.In(7).DoubleAt(0);
+  const DType dtype = context.OutDType();
   for (size_t i = 0; i < y.values.size(); ++i) {
     const float multiplier = static_cast<float>(a_scales[i] * b_scales[i]) / y_scale;
-    y.values[i] =
-        ToLevel(static_cast<float>(y.values[i]) * multiplier, zero_point, context.OutDType());
+    const float scaled = static_cast<float>(y.values[i]) * multiplier;
+    y.values[i] = IsNarrowFloat(dtype) ? scaled + zero_point : ToLevel(scaled, zero_point, dtype);
   }
   context.SetDoubles(0, y.values);
 }
@@ -130,11 +141,11 @@ void QLinearMatMul(KernelContext& context) {
 }  // namespace
 
 void AddQuantizeKernels(KernelRegistry& kernels) {
-  AddKernel(kernels, "QuantizeLinear", QuantizeLinear);
-  AddKernel(kernels, "DequantizeLinear", DequantizeLinear);
+  AddConvertingKernel(kernels, "QuantizeLinear", QuantizeLinear);
+  AddConvertingKernel(kernels, "DequantizeLinear", DequantizeLinear);
   AddKernel(kernels, "DynamicQuantizeLinear", DynamicQuantizeLinear);
   AddKernel(kernels, "MatMulInteger", MatMulInteger);
-  AddKernel(kernels, "QLinearMatMul", QLinearMatMul);
+  AddConvertingKernel(kernels, "QLinearMatMul", QLinearMatMul);
 }
 
 }  // namespace tenon::math

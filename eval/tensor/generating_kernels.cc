@@ -29,7 +29,10 @@ void Range(KernelContext& context) {
 }
 
 void ConstantOfShape(KernelContext& context) {
-  FillWith(context.Allocate(), context.node().Attr("value").AsTensor());
+  const Tensor value = InWholeBytes(context.node().Attr("value").AsTensor());
+  Tensor result = Tensor::Allocate(value.dtype(), context.OutShape());
+  FillWith(result, value);
+  context.Set(0, result.Cast(context.OutDType()));
 }
 
 void EyeLike(KernelContext& context) {

@@ -43,9 +43,9 @@ void Split(KernelContext& context) {
 
 // Makes the result out of operand 0, moved by `shift` along each axis, on a ground of `value`.
 void SetShifted(KernelContext& context, const Ints& shift, const Tensor& value) {
-  const Tensor& input = context.In(0);
-  Tensor& result = context.Allocate();
-  FillWith(result, value);
+  const Tensor input = InWholeBytes(context.In(0));
+  Tensor result = Tensor::Allocate(input.dtype(), context.OutShape());
+  FillWith(result, InWholeBytes(value));
   Ints extent;
   Ints from;
   Ints to;
@@ -56,6 +56,7 @@ void SetShifted(KernelContext& context, const Ints& shift, const Tensor& value) 
     extent.push_back(std::min(input.dim(axis) - from.back(), result.dim(axis) - to.back()));
   }
   CopyBox(extent, input, from, result, to);
+  context.Set(0, result.Cast(context.OutDType()));
 }
 
 // The position in [0, size) that `position`, which may lie outside, is a copy of.
@@ -98,7 +99,8 @@ void Pad(KernelContext& context) {
   if (mode == "constant") {
     SetShifted(context, before, context.Has(2) ? context.In(2) : Tensor::Zeros(input.dtype(), {}));
   } else if (context.Allocate().size() > 0) {  // Allocating first refuses an impossible size.
-    context.Set(0, WithBorder(input, mode, before, RequireNumbers(amounts.after)));
+    context.Set(0, WithBorder(InWholeBytes(input), mode, before, RequireNumbers(amounts.after))
+                       .Cast(input.dtype()));
   }
 }
 

@@ -113,7 +113,11 @@ Tensor ReadNpy(const std::string& path) {
 }
 
 std::string EncodeNpy(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kBFloat16) return EncodeNpy(tensor.Cast(DType::kFloat32));
+  const DType dtype = tensor.dtype();
+  if (dtype == DType::kBFloat16 || IsNarrowFloat(dtype))
+    return EncodeNpy(tensor.Cast(DType::kFloat32));
+  if (IsNarrow(dtype))
+    return EncodeNpy(tensor.Cast(Lowest(dtype) < 0 ? DType::kInt8 : DType::kUInt8));
   const auto code = std::find_if(kCodes.begin(), kCodes.end(),
                                  [&](const auto& entry) { return entry.second == tensor.dtype(); });
   if (code == kCodes.end()) throw Unimplemented("NumPy has no type {}", ToString(tensor.dtype()));

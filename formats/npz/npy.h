@@ -12,7 +12,7 @@ namespace tenon {
 Tensor DecodeNpy(std::string_view bytes);
 Tensor ReadNpy(const std::string& path);
 
-// NumPy has no bfloat16, so that is written as float32.
+// NumPy lacks bfloat16 and the narrow types. They are written as float32, or as 8-bit integers.
 std::string EncodeNpy(const Tensor& tensor);
 
 }  // namespace tenon

@@ -10,6 +10,8 @@ namespace tenon::math {
 namespace {
 
 void SetConverted(TypeContext& context, DType to) {
+  if (to == DType::kFloat8E8M0)
+    ExpectOneOf(context.node(), "round_mode", {"up", "down", "nearest"});
   const Type& x = TensorOperand(context, 0, kAnyDType);
   context.SetTensor(0, to, x.shape);
   std::optional<Dims> values = ValuesOf(context, 0, x.shape);

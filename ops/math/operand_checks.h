@@ -14,7 +14,7 @@
 
 namespace tenon::math {
 
-// A class of element types. Types that are only carried belong to every class, so that a model
+// A class of element types. Narrow and carried types belong to every class, so that a model
 // that has them can be rewritten around them.
 struct DTypes {
   const char* name;

@@ -54,7 +54,7 @@ bool IsInScope(const std::string& name, const Model& model) {
   for (const std::vector<Port>* ports :
        {&model.graph().input_ports(), &model.graph().output_ports()}) {
     for (const Port& port : *ports) {
-      if (!IsComputable(port.declared.dtype)) return false;
+      if (!IsNumeric(port.declared.dtype)) return false;
     }
   }
   const std::vector<Node*> nodes = AllNodes(model.graph());

@@ -60,14 +60,14 @@ std::string Mismatch(const Datum& actual, const Datum& expected, double atol, do
   const Tensor& e = expected.tensor();
   if (a.dtype() != e.dtype() || a.shape() != e.shape()) return different;
   if (a == e) return "";
-  if (!IsComputable(e.dtype())) return "other bytes";
+  if (!IsNumeric(e.dtype())) return "other bytes";
   const std::vector<double> got = a.ToDoubles();
   const std::vector<double> wanted = e.ToDoubles();
   for (int64_t i = 0; i < e.size(); ++i) {
     const bool close = got[i] == wanted[i] || (std::isnan(got[i]) && std::isnan(wanted[i])) ||
                        (std::isfinite(wanted[i]) &&
                         std::abs(got[i] - wanted[i]) <= atol + rtol * std::abs(wanted[i]));
-    if (IsFloat(e.dtype()) ? !close : a.IntAt(i) != e.IntAt(i)) {
+    if (IsFloat(e.dtype()) || IsNarrowFloat(e.dtype()) ? !close : a.IntAt(i) != e.IntAt(i)) {
       return Format("element {} of {} is {}, expected {}", i, ToString(e, 0), got[i], wanted[i]);
     }
   }
