@@ -9,6 +9,19 @@ OpDef& contrib::Define(OpRegistry& ops, std::string_view name) {
   return ops.Add(Format("{}.{}", ContribOp::kDomain, name)).Implements(ContribOp{});
 }
 
-void AddContribOps(OpRegistry& ops) { contrib::AddGroupQueryAttention(ops); }
+void AddContribOps(OpRegistry& ops) {
+  contrib::AddActivations(ops);
+  contrib::AddAttention(ops);
+  contrib::AddDynamicQuantizeLstm(ops);
+  contrib::AddFusedLayers(ops);
+  contrib::AddGatherBlockQuantized(ops);
+  contrib::AddGroupQueryAttention(ops);
+  contrib::AddIntegerProducts(ops);
+  contrib::AddMatMulNBits(ops);
+  contrib::AddMultiHeadAttention(ops);
+  contrib::AddNorms(ops);
+  contrib::AddQLinear(ops);
+  contrib::AddRotaryEmbedding(ops);
+}
 
 }  // namespace tenon

@@ -20,7 +20,18 @@ namespace contrib {
 OpDef& Define(OpRegistry& ops, std::string_view name);
 
 // Each is in the file of its name.
+void AddActivations(OpRegistry& ops);
+void AddAttention(OpRegistry& ops);
+void AddDynamicQuantizeLstm(OpRegistry& ops);
+void AddFusedLayers(OpRegistry& ops);
+void AddGatherBlockQuantized(OpRegistry& ops);
 void AddGroupQueryAttention(OpRegistry& ops);
+void AddIntegerProducts(OpRegistry& ops);
+void AddMatMulNBits(OpRegistry& ops);
+void AddMultiHeadAttention(OpRegistry& ops);
+void AddNorms(OpRegistry& ops);
+void AddQLinear(OpRegistry& ops);
+void AddRotaryEmbedding(OpRegistry& ops);
 
 }  // namespace contrib
 }  // namespace tenon

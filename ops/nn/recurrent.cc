@@ -62,7 +62,7 @@ class Parameters {
 };
 
 std::vector<std::string> DefaultActivations(const Node& node) {
-  if (node.Is("LSTM")) return {"Sigmoid", "Tanh", "Tanh"};
+  if (node.op().name.ends_with("LSTM")) return {"Sigmoid", "Tanh", "Tanh"};
   if (node.Is("GRU")) return {"Sigmoid", "Tanh"};
   return {"Tanh"};
 }
