@@ -108,11 +108,7 @@ std::unique_ptr<Model> ReadOnnx(Job& job) {
   std::unique_ptr<Model> model = job.model_bytes
                                      ? ImportOnnxBytes(*job.model_bytes, job.registry->ops())
                                      : ImportOnnx(job.model_path, job.registry->ops());
-  if (job.wants_program && RepeatsSizeNames(model->graph())) {
-    job.source = [kept = std::shared_ptr<const Model>(model->Clone())](const ImportOptions&) {
-      return kept->Clone();
-    };
-  }
+  KeepForOtherSizes(*model, job);
   return model;
 }
 
@@ -138,6 +134,13 @@ std::unique_ptr<Model> ReadAtSizes(Job& job) {
 }
 
 }  // namespace
+
+void KeepForOtherSizes(const Model& model, Job& job) {
+  if (!job.wants_program || !RepeatsSizeNames(model.graph())) return;
+  job.source = [kept = std::shared_ptr<const Model>(model.Clone())](const ImportOptions&) {
+    return kept->Clone();
+  };
+}
 
 void AddImporters(Registry& registry) {
   registry.AddImporter({[](const Job&) { return true; }, ReadOnnx});

@@ -47,6 +47,7 @@ TargetDef& TargetDef::Host(std::string target) {
 
 Target TargetDef::At(int64_t opset) const {
   Target target = target_;
+  target.properties.Set(RequestedOpset{opset});
   target.write_check = [opset, runs = target.runs](const Model& model, std::string_view op,
                                                    DType dtype, const Attributes& attributes) {
     // What tenon runs itself need only be writable in pieces.

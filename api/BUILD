@@ -46,6 +46,7 @@ tenon_library(
         "//analysis:table",
         "//backends/accelerator",
         "//backends/accelerator:target",
+        "//backends/accelerator/compiler",
         "//backends/accelerator/legalize",
         "//backends/cpu",
         "//backends/gpu",

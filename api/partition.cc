@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/make_job.h"
+#include "backends/accelerator/compiler/compile_parts.h"
 #include "backends/accelerator/manifest.h"
 #include "backends/accelerator/parts.h"
 #include "backends/accelerator/save_parts.h"
@@ -32,6 +33,12 @@ auto ExportPart(const PartModel& part, ExportOptions options, Export write) {
   }
 }
 
+CompiledParts Split(const Job& job) {
+  const Ranges ranges(*job.model, job.environment.calibration, job.environment.runner);
+  return {SplitIntoParts(AcceleratorOf(job.environment), *job.model, ranges, job.settings.opset),
+          {}};
+}
+
 }  // namespace
 
 struct PartitionedModel::State {
@@ -42,29 +49,32 @@ struct PartitionedModel::State {
   std::shared_ptr<const JobFiles> files;
   std::vector<PartModel> models = {};
   std::vector<PartInfo> parts = {};
+  CompilerRecord compiler = {};
 };
 
 PartitionedModel::PartitionedModel(Job& job) {
   ExpectProfileTarget(job);
   job.RequireModel();
+  CompiledParts split = job.settings.compiler.empty() ? Split(job) : CompileParts(job);
   const Accelerator accelerator = AcceleratorOf(job.environment);
   auto state = std::make_shared<State>(
       accelerator.profile, std::move(job.model), job.report,
       ExportOptions{.opset = job.settings.opset, .external_data = job.settings.external_data},
       job.files ? job.files : std::make_shared<JobFiles>());
-  const Ranges ranges(*state->model, job.environment.calibration, job.environment.runner);
-  state->models = SplitIntoParts(accelerator, *state->model, ranges, job.settings.opset);
+  state->models = std::move(split.parts);
+  state->compiler = std::move(split.record);
   for (const PartModel& part : state->models)
     state->parts.push_back(DescribePart(part, state->parts.size(), *accelerator.profile));
   state_ = std::move(state);
 }
 
 const std::vector<PartInfo>& PartitionedModel::parts() const { return state_->parts; }
+const CompilerRecord& PartitionedModel::compiler() const { return state_->compiler; }
 const Report& PartitionedModel::report() const { return state_->report; }
 const Model& PartitionedModel::model() const { return *state_->model; }
 
 std::string PartitionedModel::Manifest() const {
-  return ManifestText(*state_->profile, model().graph(), parts());
+  return ManifestText(*state_->profile, model().graph(), parts(), compiler());
 }
 
 std::string PartitionedModel::PartBytes(size_t index) const {
@@ -83,6 +93,7 @@ void PartitionedModel::Save(
     const PartModel& part = state_->models[index];
     ExportPart(part, state_->options,
                [&](const ExportOptions& options) { ExportOnnx(*part.model, path, options); });
+    if (part.compiled) WriteFile(CompiledFileName(path), part.compiled->text());
   };
   const JobFiles::Scope scope(state_->files->Copy());
   SaveParts(folder, parts(), Manifest(), write, inspect);
@@ -94,6 +105,11 @@ void ExpectProfileTarget(const Job& job) {
                         job.environment.target.name)
       .WithHint(Format("Give --target one of {}, or the path of a profile.",
                        Join(BuiltinProfileNames())));
+}
+
+std::string DefaultRunTarget(const std::string& model_path) {
+  const std::string manifest = FindManifest(model_path);
+  return manifest.empty() ? "cpu" : manifest;
 }
 
 PartitionedModel PartitionModel(const Config& config) {

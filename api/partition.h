@@ -20,11 +20,13 @@ class Model;
 // A model after its passes, split between an accelerator and the host.
 class PartitionedModel {
  public:
-  // Takes the model of a job whose stages have run, and whose target is a profile.
+  // Takes the model of a job whose stages have run, and whose target is a profile. If the job names
+  // a compiler, the parts are such as that accepts.
   explicit PartitionedModel(Job& job);
 
   // In running order.
   const std::vector<PartInfo>& parts() const;
+  const CompilerRecord& compiler() const;
   const Report& report() const;
   // Before it was split.
   const Model& model() const;
@@ -33,10 +35,10 @@ class PartitionedModel {
   std::string Manifest() const;
   // One part as a serialised ONNX model.
   std::string PartBytes(size_t index) const;
-  // Writes every part and then manifest.json, and removes the parts of an earlier manifest there.
-  // Throws AlreadyExists if any other file is in the way.
-  // The parts are first written aside: if that fails, or `inspect` throws when it is given their
-  // paths, the folder stays as it was.
+  // Writes every part, what the compiler made of it, and then manifest.json, and removes the parts
+  // of an earlier manifest there. Throws AlreadyExists if any other file is in the way. The parts
+  // are first written aside: if that fails, or `inspect` throws when it is given their paths, the
+  // folder stays as it was.
   void Save(const std::string& folder,
             const std::function<void(const std::vector<std::string>&)>& inspect = {}) const;
 
@@ -47,6 +49,9 @@ class PartitionedModel {
 
 // Throws InvalidArgument unless the job's target is a profile.
 void ExpectProfileTarget(const Job& job);
+
+// What runs a model if no target is given: "cpu" or, for a folder of parts, their manifest.
+std::string DefaultRunTarget(const std::string& model_path);
 
 // Runs both lists, and splits the result.
 PartitionedModel PartitionModel(const Config& config);

@@ -4,6 +4,7 @@
 
 #include "api/feeds.h"
 #include "api/make_job.h"
+#include "api/partition.h"
 #include "api/program_set.h"
 #include "api/tensor_slot.h"
 
@@ -90,7 +91,7 @@ std::unique_ptr<Predictor> Predictor::Clone() const {
 }
 
 std::shared_ptr<Predictor> CreatePredictor(const Config& config) {
-  Job job = MakeJob(config, "cpu");
+  Job job = MakeJob(config, DefaultRunTarget(config.model_path()));
   job.wants_program = true;
   RunStages(job);
   return std::make_shared<Predictor>(job);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "backends/accelerator/save_parts.h"
 #include "cli/accelerators.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
@@ -13,6 +14,8 @@ namespace tenon::cli {
 namespace {
 
 constexpr size_t kMaxShownAssumptions = 5;
+
+std::string AndOthers(size_t count) { return count > 1 ? Format(" (and {} more)", count - 1) : ""; }
 
 std::string PartsText(const std::vector<PartInfo>& parts) {
   Rows rows = {{"file", "device", "nodes", "inputs", "outputs"}};
@@ -27,11 +30,32 @@ std::string PartsText(const std::vector<PartInfo>& parts) {
   std::string text = Table(rows, "llrrr");
   if (!by_op.empty()) text += "\nOn the host:\n";
   for (const auto& [op, nodes] : by_op) {
-    const std::string others = nodes.size() > 1 ? Format(" (and {} more)", nodes.size() - 1) : "";
-    text += Format(
-        "  {}\n", Printable(Format("{} '{}'{}: {}", op, nodes[0]->name, others, nodes[0]->reason)));
+    text += Format("  {}\n", Printable(Format("{} '{}'{}: {}", op, nodes[0]->name,
+                                              AndOthers(nodes.size()), nodes[0]->reason)));
   }
   return text + AssumptionsText(assumed);
+}
+
+std::string CompilerText(const PartitionedModel& model) {
+  const CompilerRecord& compiler = model.compiler();
+  if (compiler.runs == 0) return "";
+  std::string text = Format("\nThe compiler took every device part, after {} run{}.\n",
+                            compiler.runs, compiler.runs == 1 ? "" : "s");
+  for (const PartInfo& part : model.parts()) {
+    if (!part.compiled.empty()) text += Format("  it made {}\n", Printable(part.compiled));
+  }
+  const std::map<std::string, std::string> outcomes = {
+      {"cut", "now starts a part"}, {"host", "went to the host"}, {"legalized", "was legalised"}};
+  std::map<std::pair<std::string, std::string>, std::vector<const CompilerRecord::Refusal*>> alike;
+  for (const CompilerRecord::Refusal& refusal : compiler.refusals)
+    alike[{refusal.op, refusal.outcome}].push_back(&refusal);
+  for (const auto& [kind, all] : alike) {
+    const CompilerRecord::Refusal& first = *all[0];
+    text += Format("  it refused {} '{}'{}, which {}{}\n", Printable(first.op),
+                   Printable(first.node), AndOthers(all.size()), outcomes.at(first.outcome),
+                   first.outcome == "host" ? "" : ": " + first.words);
+  }
+  return text;
 }
 
 std::string AssumptionText(const AssumedRange& range) {
@@ -63,16 +87,18 @@ ExitStatus PartitionModel(const Arguments& arguments) {
   Progress progress(arguments);
   Job job = MakeJob(arguments, "onnx");
   ExpectProfileTarget(job);
+  ExpectFolderForParts(arguments.output);
   Verifier verifier(arguments, job, progress);
   const ReportWriter report_writer(arguments, job);
   RunStages(job);
+  if (!job.settings.compiler.empty()) progress.Set("compiling the parts");
   const PartitionedModel partitioned(job);
   report_writer.Write(partitioned.report());
   progress.Set("writing the parts");
   verifier.Save(partitioned, arguments.output);
   progress.Stop();
 
-  std::string text = PartsText(partitioned.parts());
+  std::string text = PartsText(partitioned.parts()) + CompilerText(partitioned);
   Json json = Json::parse(partitioned.Manifest());
   verifier.AddTo(text, json);
   Show(arguments, text, json);

@@ -1,4 +1,5 @@
 #include "api/feeds.h"
+#include "api/partition.h"
 #include "api/predictor.h"
 #include "backends/accelerator/accelerator.h"
 #include "cli/commands.h"
@@ -14,7 +15,7 @@ namespace tenon::cli {
 
 ExitStatus Run(const Arguments& arguments) {
   Progress progress(arguments);
-  Job job = MakeJob(arguments, "cpu");
+  Job job = MakeJob(arguments, DefaultRunTarget(arguments.model));
   const NamedTensors inputs = arguments.data.empty() ? NamedTensors() : ReadNpz(arguments.data[0]);
   job.fed_shapes = ShapesOf(inputs);
   job.wants_program = true;
@@ -45,7 +46,9 @@ ExitStatus Run(const Arguments& arguments) {
   if (const Profile* profile = ProfileOf(job.environment.target)) {
     const bool narrows = profile->float_type != DType::kUnknown;
     text += Format("\nThe {} device was simulated on the CPU, in {}.\n", Printable(profile->name),
-                   narrows ? ToString(profile->float_type) : "the model's own types");
+                   narrows              ? ToString(profile->float_type)
+                   : profile->quantized ? "float32 between each group's integers"
+                                        : "the model's own types");
     json["simulated"] = true;
   }
   verifier.AddTo(text, json);

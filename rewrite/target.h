@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <set>
 #include <string>
@@ -10,6 +11,11 @@
 #include "support/verdict.h"
 
 namespace tenon {
+
+// A property of every target: the opset that the job asks for; 0 for none.
+struct RequestedOpset {
+  int64_t number = 0;
+};
 
 // What a pass may know of where the model is going. No pass looks at an opset number: it asks.
 struct Target {

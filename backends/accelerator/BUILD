@@ -23,7 +23,10 @@ tenon_folder(
         "part_info.h",
         "rounding.*",
     ],
-    implementation_deps = ["//verify"],
+    implementation_deps = [
+        "//ops/fused",
+        "//verify",
+    ],
     deps = [
         ":part_info",
         ":rounding",
@@ -43,6 +46,7 @@ tenon_library(
     hdrs = ["accelerator_target.h"],
     implementation_deps = [
         ":accelerator",
+        "//analysis",
         "//analysis:job",
         "//backends/accelerator/legalize",
         "//backends/cpu",

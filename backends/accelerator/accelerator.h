@@ -20,6 +20,7 @@ struct Accelerator {
   std::vector<std::string> host_nodes = {};
 };
 
+// Its profile has only the opset that the job asks for, so that nodes are legalised to fit that.
 Accelerator AcceleratorOf(const PassEnvironment& environment);
 
 // Null unless the target is a profile.

@@ -2,8 +2,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include "analysis/importers.h"
 #include "analysis/job.h"
 #include "backends/accelerator/accelerator.h"
+#include "backends/accelerator/join_parts.h"
 #include "backends/accelerator/legalize/legalizing_passes.h"
 #include "backends/accelerator/placement.h"
 #include "backends/cpu/cpu_backend.h"
@@ -50,6 +52,10 @@ PassList Portable(const Profile& profile) {
 // None of the clean-up passes here makes a form that a chip may refuse out of one that it takes.
 PassList Legalizing() {
   return {PassEntry::Repeat(Passes({
+      "qlinear_legalize_pass",
+      "weight_legalize_pass",
+      "sign_legalize_pass",
+      "group_legalize_pass",
       "norm_legalize_pass",
       "decompose_legalize_pass",
       "deviation_legalize_pass",
@@ -70,6 +76,7 @@ PassList Legalizing() {
       "movement_legalize_pass",
       "integer_legalize_pass",
       "rank_legalize_pass",
+      "channel_legalize_pass",
       "identity_op_clean_pass",
       "cast_chain_pass",
       "share_weights_pass",
@@ -92,14 +99,35 @@ std::vector<std::shared_ptr<const Backend>> Simulate(const Job& job) {
                                job.environment.evaluator);
 }
 
+// Written parts are placed already, so a chip that is not built in needs no operators.
+std::shared_ptr<const Profile> ProfileOfParts(const Manifest& manifest) {
+  Profile profile = llvm::is_contained(BuiltinProfileNames(), manifest.profile)
+                        ? *LoadProfile(manifest.profile)
+                        : ParseProfile("[]", "parts");
+  profile.name = manifest.profile;
+  profile.float_type = manifest.float_type;
+  return std::make_shared<const Profile>(std::move(profile));
+}
+
+// The parts run as they were written only on the target that their manifest is.
+std::unique_ptr<Model> ReadParts(Job& job) {
+  const std::string path = FindManifest(job.model_path);
+  const bool places = job.environment.target.name == path;
+  std::unique_ptr<Model> model = JoinParts(ReadManifest(path), job.registry->ops(), places);
+  KeepForOtherSizes(*model, job);
+  return model;
+}
+
 std::optional<TargetDef> ProfileTarget(const std::string& name) {
   if (!IsTargetFile(name) && !llvm::is_contained(BuiltinProfileNames(), name)) return std::nullopt;
-  const std::shared_ptr<const Profile> profile = LoadProfile(name);
+  const std::string manifest = FindManifest(name) == name ? name : "";
+  const std::shared_ptr<const Profile> profile =
+      manifest.empty() ? LoadProfile(name) : ProfileOfParts(ReadManifest(manifest));
   TargetDef target(name);
   for (const auto& [op, limits] : profile->operators) {
     if (llvm::is_contained(op, '.')) target.Has(op);
   }
-  return target.Passes(ListFor(*profile))
+  return target.Passes(manifest.empty() ? ListFor(*profile) : PassList())
       .With(profile)
       .RunsOnAll(Simulate)
       .WritesNoFunctions()
@@ -112,6 +140,9 @@ void AddAcceleratorTargets(Registry& registry) {
   for (PassDef& pass : LegalizingPasses()) registry.AddPass(std::move(pass));
   registry.AddPass(AcceleratorPartitionPass());
   registry.AddTargets({BuiltinProfileNames(), ProfileTarget});
+  registry.AddImporter(
+      {[](const Job& job) { return !job.source && !FindManifest(job.model_path).empty(); },
+       ReadParts});
 }
 
 }  // namespace tenon

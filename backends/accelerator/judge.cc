@@ -7,6 +7,7 @@
 
 #include "backends/accelerator/limits.h"
 #include "backends/accelerator/narrowing.h"
+#include "backends/accelerator/refusals.h"
 #include "backends/accelerator/rounding.h"
 #include "backends/accelerator/stated.h"
 #include "formats/onnx/opsets.h"
@@ -44,17 +45,18 @@ void AddBreach(Aspect aspect, const Value* value, std::string reason, Judgement&
   judgement.breaches.push_back({aspect, nullptr, value, certain, std::move(reason)});
 }
 
+bool Lists(const Profile& profile, std::string_view op) {
+  return profile.Has(op) || profile.Fuses(op);
+}
+
 // Finds the lowest opset at which the node is a listed operator, and returns that operator.
 std::string FindOpset(const Profile& profile, const Node& node, Judgement& judgement) {
-  const int64_t natural = std::max(profile.min_opset, FirstOpsetOf(ListedName(node)));
   for (int64_t opset = profile.min_opset; opset <= profile.max_opset; ++opset) {
     std::string op;
-    const Verdict verdict = WritesAsOneNode(node, opset, op);
-    if (verdict && profile.Has(op)) {
+    if (WritesAsOneNode(node, opset, op) && profile.Has(op)) {
       judgement.opset = opset;
       return op;
     }
-    if (!verdict && opset >= natural) judgement.raises_opset = verdict.reason();
   }
   return {};
 }
@@ -63,11 +65,14 @@ std::string FindOpset(const Profile& profile, const Node& node, Judgement& judge
 void JudgeUnlisted(const Profile& profile, const Node& node, const Evidence& evidence,
                    Judgement& judgement) {
   const std::string& op = ListedName(node);
-  const std::string obstacle = std::exchange(judgement.raises_opset, {});
-  if (profile.Has(op) && !obstacle.empty() && !Has(node, Trait::kLocalFunction)) {
-    return AddBreach(Aspect::kOpset, nullptr,
-                     Format("it cannot be written at opset {}: {}", profile.max_opset, obstacle),
-                     judgement);
+  std::string written;
+  const Verdict writes = WritesAsOneNode(node, profile.max_opset, written);
+  if (profile.Has(op) && !writes && FirstOpsetOf(op) <= profile.max_opset &&
+      !Has(node, Trait::kLocalFunction)) {
+    return AddBreach(
+        Aspect::kOpset, nullptr,
+        Format("it cannot be written at opset {}: {}", profile.max_opset, writes.reason()),
+        judgement);
   }
   std::string reason = Format("{} has no operator {}", profile.name, op);
   if (profile.Has(op)) reason += Format(" up to opset {}", profile.max_opset);
@@ -84,7 +89,8 @@ void JudgeUnlisted(const Profile& profile, const Node& node, const Evidence& evi
 }
 
 void JudgeTensor(const Profile& profile, const Value& value, Judgement& judgement) {
-  const bool exempt = value.constant() && value.dtype() == DType::kInt64;
+  // The types of a quantised chip are judged with the group.
+  const bool exempt = profile.quantized || (value.constant() && value.dtype() == DType::kInt64);
   const bool sequence = value.type().kind == Type::Kind::kSequence;
   if (!exempt && !judgement.Find(Aspect::kAnyType) &&
       (!profile.Takes(value.dtype()) || (sequence && !profile.types.empty()))) {
@@ -124,6 +130,14 @@ void JudgeTensors(const Profile& profile, const Node& node, Judgement& judgement
     if (output->index() == 0 || output->use_count() > 0) JudgeTensor(profile, *output, judgement);
   }
   if (node.Is("ConstantOfShape")) expect_in_range(node.Attr("value").AsTensor(), *node.output());
+}
+
+// Nothing says which aspect of the node a compiler objects to, so it is the operator as a whole.
+void JudgeRefusals(const Profile& profile, const Node& node, Judgement& judgement) {
+  const CompilerRefusal* refusal = accelerator::FindRefusal(profile, node);
+  if (!refusal || refusal->remedy == CompilerRefusal::Remedy::kCut) return;
+  AddBreach(Aspect::kOperator, nullptr, "the compiler refuses it: " + refusal->words, judgement);
+  judgement.breaches.back().legalizable = refusal->remedy == CompilerRefusal::Remedy::kLegalize;
 }
 
 // The sums of an 8-bit product, which are far larger than what they are then scaled to.
@@ -211,8 +225,6 @@ std::string Judgement::Reason() const {
                              ToString(assumption.observed)));
   }
   if (!own_operator.empty()) reasons.push_back(Format("it is the chip's own {}", own_operator));
-  if (reasons.empty() && !raises_opset.empty())
-    return Format("it needs opset {}; before that, {}", opset, raises_opset);
   return Join(reasons, "; ");
 }
 
@@ -234,6 +246,12 @@ Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& ev
 }
 
 Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence) {
+  Judgement judgement = JudgeAlone(profile, node, evidence);
+  accelerator::JudgeInGroup(profile, node, evidence, judgement);
+  return judgement;
+}
+
+Judgement JudgeAlone(const Profile& profile, const Node& node, const Evidence& evidence) {
   Judgement judgement;
   const std::string written = FindOpset(profile, node, judgement);
   if (node.Is(accelerator::kAssume)) {
@@ -253,6 +271,7 @@ Judgement Judge(const Profile& profile, const Node& node, const Evidence& eviden
     JudgeTensors(profile, node, judgement);
   }
   for (Breach& breach : judgement.breaches) breach.legalizable = true;
+  JudgeRefusals(profile, node, judgement);
   if (evidence.checks_overflow && evidence.ranges && IsFloat(profile.float_type)) {
     JudgeOverflows(profile.float_type, node, *evidence.ranges, judgement);
     JudgeOpenEnds(profile, node, *evidence.ranges, judgement);
@@ -274,7 +293,7 @@ bool IsSetting(const Node& node, size_t operand) {
 
 bool IsListedAt(const Profile& profile, const Node& node, int64_t opset) {
   std::string op;
-  return WritesAsOneNode(node, opset, op) && profile.Has(op);
+  return WritesAsOneNode(node, opset, op) && Lists(profile, op);
 }
 
 }  // namespace tenon

@@ -58,9 +58,6 @@ struct Judgement {
   std::vector<Assumption> assumptions = {};
   // The lowest of the profile's opsets at which the node is one listed operator; 0 if none.
   int64_t opset = 0;
-  // Why that is above the lowest opset that has the operator: "it has no steps". It is no breach,
-  // but a rewrite that avoids it lets the part be written at a lower opset.
-  std::string raises_opset = {};
   // The chip's own operator that does the job, where ONNX's is not listed. The node is then
   // supported, but must be decomposed before it is written.
   std::string own_operator = {};
@@ -93,6 +90,9 @@ struct Evidence {
 // Limits on values are judged only if those on form hold. Nested graphs are not looked into.
 // For a node that does not exist yet, ask the profile: `Has`, `Takes`, `BoundsOf`, `Find`.
 Judgement Judge(const Profile& profile, const Node& node, const Evidence& evidence = {});
+
+// The same, but for what a chip that computes only on quantised tensors asks of the QDQ group.
+Judgement JudgeAlone(const Profile& profile, const Node& node, const Evidence& evidence = {});
 
 // Against these limits alone. No breach is marked as legalizable.
 Judgement JudgeLimits(const Limits& limits, const Node& node, const Evidence& evidence = {});

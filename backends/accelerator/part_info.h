@@ -53,6 +53,24 @@ struct PartInfo {
   std::vector<AssumedRange> assumes = {};
   // Of a host part: why each node stayed there.
   std::vector<HostNode> why = {};
+  // The file that a vendor's compiler made of it, within the folder; empty if there is none.
+  std::string compiled = {};
+};
+
+// What manifest.json says of a vendor's compiler.
+struct CompilerRecord {
+  struct Refusal {
+    std::string node;
+    std::string op;
+    // "legalized", "host", or "cut" if the node is on the device and starts a part of its own.
+    std::string outcome;
+    // What the compiler printed.
+    std::string words;
+  };
+
+  // 0 if the job has no compiler.
+  size_t runs = 0;
+  std::vector<Refusal> refusals = {};
 };
 
 }  // namespace tenon

@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "backends/accelerator/narrowing.h"
+#include "backends/accelerator/refusals.h"
+#include "backends/accelerator/units.h"
 #include "ir/walk.h"
 #include "ops/graph_builder.h"
 #include "ops/node_copier.h"
@@ -39,6 +41,14 @@ Opsets Narrowed(Opsets opsets, const Profile& profile, const Node& node) {
     for (const Node& inner : body->nodes()) opsets = Narrowed(opsets, profile, inner);
   }
   return opsets;
+}
+
+// The model's own, at which its operators are known to run, or else the nearest: first above it.
+int64_t ChooseOpset(Opsets opsets, const Model& model) {
+  const auto own = model.info().opsets.find("");
+  const int64_t wanted = own == model.info().opsets.end() ? 0 : own->second;
+  const int64_t highest = std::bit_width(opsets) - 1;
+  return wanted >= highest ? highest : wanted + std::countr_zero(opsets >> wanted);
 }
 
 // Without an IR version of its own, a model is given that of its opset.
@@ -177,19 +187,19 @@ class Splitter {
     std::vector<size_t> passed_on = {};
   };
 
-  // A device part is cut where its nodes have no opset in common.
+  // A device part is cut where its nodes have no opset in common, or its compiler asks for that.
   void AddRuns(const Part& part) {
     if (!part.on_device) return runs_.push_back({0, part.nodes});
     const Opsets allowed = Allowed(profile_, opset_);
     runs_.push_back({allowed});
     for (Node* node : part.nodes) {
       Opsets common = Narrowed(runs_.back().opsets, profile_, *node);
-      if (common == 0) {
+      const CompilerRefusal* refusal = accelerator::FindRefusal(profile_, *node);
+      if (common == 0 || (refusal && !runs_.back().nodes.empty())) {
         common = Narrowed(allowed, profile_, *node);
         if (common == 0) {
-          throw Unimplemented("{} is no operator of {} at opset {}", Describe(*node), profile_.name,
-                              opset_)
-              .WithHint("Without --opset, the lowest that will do is chosen.");
+          throw Unimplemented("no one opset of {} has {} and all that is nested in it",
+                              profile_.name, Describe(*node));
         }
         runs_.emplace_back();
       }
@@ -268,7 +278,7 @@ class Splitter {
     }
     builder.SetOutputs(outputs, std::move(ports));
     if (run.opsets != 0) {
-      part.device_opset = std::countr_zero(run.opsets);
+      part.device_opset = ChooseOpset(run.opsets, model_);
       DeclareOnlyWhatIsUsed(model);
     }
     return part;
@@ -300,6 +310,7 @@ std::vector<PartModel> SplitIntoParts(const Accelerator& accelerator, Model& mod
   }
   if (!placed) {
     Rewriter rewriter(model);
+    accelerator::UnshareDequantizes(rewriter);
     ApplyPartitioning(PartitionFor(accelerator, model, ranges), model.graph(), rewriter);
     rewriter.Finish();
   }
@@ -324,7 +335,7 @@ Verdict PrepareWhole(const Profile& profile, Model& model, int64_t& opset) {
   }
   NameUniquely(model);
   DeclareOnlyWhatIsUsed(model);
-  opset = std::countr_zero(opsets);
+  opset = ChooseOpset(opsets, model);
   return true;
 }
 

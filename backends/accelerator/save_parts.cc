@@ -23,24 +23,36 @@ FileRole RoleOf(const std::string& path) {
   return path.ends_with(".data") ? FileRole::kExternalData : FileRole::kModel;
 }
 
+void ExpectReplaceable(const std::string& folder, const std::string& file,
+                       const std::set<std::string>& earlier) {
+  const std::string path = Format("{}/{}", folder, file);
+  if (earlier.contains(file) || !(fs::exists(path) || fs::is_symlink_file(path))) return;
+  throw AlreadyExists("'{}' is in the way, and no earlier `partition` wrote it", path)
+      .WithHint("Move it, or write the parts to another folder.");
+}
+
+// Those that it may have, the part itself last.
+std::vector<std::string> FilesOf(const PartInfo& part) {
+  std::vector<std::string> files = {part.file + ".data", part.file};
+  if (!part.compiled.empty()) files.insert(files.begin(), part.compiled);
+  return files;
+}
+
 }  // namespace
+
+void ExpectFolderForParts(const std::string& folder) {
+  if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder)))
+    throw InvalidArgument("cannot write the parts to '{}': it is not a folder", folder);
+  ExpectReplaceable(folder, kManifestName, FilesOfEarlierRun(folder));
+}
 
 void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
                const std::string& manifest_text,
                const std::function<void(size_t index, const std::string& path)>& write,
                const std::function<void(const std::vector<std::string>&)>& inspect) {
-  if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder)))
-    throw InvalidArgument("cannot write the parts to '{}': it is not a folder", folder);
+  ExpectFolderForParts(folder);
   const auto inside = [&](std::string_view name) { return Format("{}/{}", folder, name); };
   const std::set<std::string> earlier = FilesOfEarlierRun(folder);
-  const auto expect_replaceable = [&](const std::string& file) {
-    if (earlier.contains(file) || !(fs::exists(inside(file)) || fs::is_symlink_file(inside(file))))
-      return;
-    throw AlreadyExists("'{}' is in the way, and no earlier `partition` wrote it", inside(file))
-        .WithHint("Move it, or write the parts to another folder.");
-  };
-  expect_replaceable(kManifestName);
-  for (const PartInfo& part : parts) expect_replaceable(part.file);
 
   // In the nearest folder that exists, so that a failure leaves no new one behind.
   llvm::StringRef home = folder;
@@ -50,7 +62,9 @@ void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
   for (size_t index = 0; index < parts.size(); ++index)
     write(index, staged.emplace_back(staging / parts[index].file));
   for (const PartInfo& part : parts) {
-    if (fs::exists(staging / (part.file + ".data"))) expect_replaceable(part.file + ".data");
+    for (const std::string& file : FilesOf(part)) {
+      if (fs::exists(staging / file)) ExpectReplaceable(folder, file, earlier);
+    }
   }
   if (inspect) inspect(staged);
 
@@ -64,9 +78,9 @@ void SaveParts(const std::string& folder, const std::vector<PartInfo>& parts,
   const InterruptsHeld held;
   CreateDirectories(folder);
   std::list<AtomicFile> files;
-  for (const char* suffix : {".data", ""}) {
-    for (const PartInfo& part : parts) {
-      const std::string from = staging / (part.file + suffix), to = inside(part.file + suffix);
+  for (const PartInfo& part : parts) {
+    for (const std::string& name : FilesOf(part)) {
+      const std::string from = staging / name, to = inside(name);
       if (!fs::exists(from)) continue;
       AtomicFile& file = files.emplace_back(to, RoleOf(to), /*like=*/inside(part.file));
       file.Write(MapFile(from).text());

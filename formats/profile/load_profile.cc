@@ -29,10 +29,13 @@ std::vector<std::string> BuiltinProfileNames() {
   return names;
 }
 
-std::shared_ptr<const Profile> LoadProfile(const std::string& target) {
+std::string ProfileText(const std::string& target) {
   const Builtin* builtin = FindBuiltin(target);
-  return std::make_shared<Profile>(
-      ParseProfile(builtin ? std::string(builtin->text) : ReadTextFile(target), target));
+  return builtin ? std::string(builtin->text) : ReadTextFile(target);
+}
+
+std::shared_ptr<const Profile> LoadProfile(const std::string& target) {
+  return std::make_shared<Profile>(ParseProfile(ProfileText(target), target));
 }
 
 }  // namespace tenon

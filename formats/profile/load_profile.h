@@ -16,6 +16,9 @@ std::vector<std::string> BuiltinProfileNames();
 // JSON path at fault.
 std::shared_ptr<const Profile> LoadProfile(const std::string& target);
 
+// Of a built-in profile, or else of a file.
+std::string ProfileText(const std::string& target);
+
 // `file` is named in errors, and its stem is the name of a profile that gives none.
 Profile ParseProfile(const std::string& text, const std::string& file);
 

@@ -39,13 +39,13 @@ enum class LimitKind : std::uint8_t {
 enum class Aspect : std::uint8_t {
   // Whole numbers, each of which must lie in `bounds`, be a multiple of `multiple_of` and, if there
   // are any, be among `numbers`.
-  kInputs,       // How many operands there are.
-  kOutputs,      // How many results there are, up to the last that is used.
-  kRank,         // Of the operand.
-  kSpatialRank,  // The rank less 2. For Resize, infinite if it changes the first two axes.
-  kBatch,        // The size of axis 0.
-  kSpatialSize,  // The size of each axis after the first two.
-  kChannels,     // The size of axis 1; for MatMul and Gemm, that of the axis that is summed over.
+  kInputs,          // How many operands there are.
+  kOutputs,         // How many results there are, up to the last that is used.
+  kRank,            // Of the operand.
+  kSpatialRank,     // The rank less 2. For Resize, infinite if it changes the first two axes.
+  kBatch,           // The size of axis 0.
+  kSpatialSize,     // The size of each axis after the first two.
+  kChannels,        // The size of axis 1; for a matrix product, that of the summed axis.
   kOutputChannels,  // The size of the result's axis 1; for MatMul, that of its last.
   kKernel,          // The window's size along each axis.
   kDilation,
@@ -119,6 +119,9 @@ struct OwnOperator {
   Limits limits = {};
 };
 
+// The length of the longest fused pattern.
+inline constexpr size_t kMaxFusedOperators = 8;
+
 // A chip that computes only on quantised tensors.
 struct QuantizedScheme {
   // The integer types that it takes, of which the first is preferred. Neither is empty.
@@ -131,6 +134,18 @@ struct QuantizedScheme {
   bool per_channel = true;
   // The chains of operators that it computes with no rounding in between: {"Conv", "Add", "Relu"}.
   std::vector<std::vector<std::string>> fused = {};
+};
+
+// What a vendor's compiler has refused in one job, beyond what the profile's file says.
+struct CompilerRefusal {
+  enum class Remedy : std::uint8_t {
+    kLegalize,  // Or else the host.
+    kHost,
+    kCut,  // It is refused only together with earlier nodes, so a new part starts at it.
+  };
+
+  Remedy remedy = Remedy::kHost;
+  std::string words = {};
 };
 
 struct Profile {
@@ -151,8 +166,12 @@ struct Profile {
   std::map<std::string, OwnOperator, std::less<>> own_operators;
   // If set, the chip computes only QDQ groups, and its parts take and give integers.
   std::optional<QuantizedScheme> quantized;
+  // By the keys of backends/accelerator/refusals.h. No file has them.
+  std::map<std::string, CompilerRefusal> refusals;
 
   bool Has(std::string_view op) const { return operators.contains(op); }
+  // Whether `op` is part of a fused pattern, where it need not be listed.
+  bool Fuses(std::string_view op) const;
   bool Takes(DType dtype) const;
   // The first limit of that aspect which `op` has on `operand`, also inside a kEither; else null.
   const Limit* Find(std::string_view op, Aspect aspect, size_t operand = 0) const;

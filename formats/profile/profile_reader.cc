@@ -1,5 +1,6 @@
 // A profile's JSON as a Profile.
 
+#include <llvm/ADT/SmallString.h>
 #include <llvm/Support/Path.h>
 
 #include <algorithm>
@@ -123,8 +124,7 @@ Attribute ReadEquation(const JsonReader& json) {
 
 // The keys that a limit takes, beside "limit".
 Names KeysOf(Aspect aspect) {
-  if (aspect == Aspect::kRank || aspect == Aspect::kChannels)
-    return {"operand", "min", "max", "below", "among", "multiple_of"};
+  if (aspect == Aspect::kRank) return {"operand", "min", "max", "below", "among", "multiple_of"};
   if (aspect <= Aspect::kDepth) return {"min", "max", "below", "among", "multiple_of"};
   switch (aspect) {
     case Aspect::kAttribute:
@@ -225,7 +225,19 @@ std::vector<DType> ReadIntegerTypes(const JsonReader& json) {
   return types;
 }
 
-QuantizedScheme ReadQuantized(const JsonReader& json) {
+// A clamp before the rounding is one after it, which costs a chip nothing.
+std::vector<Names> DefaultPatterns(const Profile& profile) {
+  std::vector<Names> patterns;
+  for (const char* clamp : {"Clip", "Relu"}) {
+    if (!profile.Has(clamp)) continue;
+    for (const auto& [op, limits] : profile.operators) {
+      if (!op.ends_with("Linear")) patterns.push_back({op, clamp});
+    }
+  }
+  return patterns;
+}
+
+QuantizedScheme ReadQuantized(const JsonReader& json, const Profile& profile) {
   json.AllowKeys({"activations", "weights", "symmetric_activations", "symmetric_weights",
                   "per_channel", "fused"});
   QuantizedScheme scheme{ReadIntegerTypes(json.At("activations")),
@@ -238,8 +250,11 @@ QuantizedScheme ReadQuantized(const JsonReader& json) {
     for (const JsonReader& pattern : fused->Items()) {
       Names& chain = scheme.fused.emplace_back();
       for (const JsonReader& name : pattern.Items()) chain.push_back(ReadOperatorName(name));
-      if (chain.size() < 2) throw pattern.Invalid("a fused pattern has at least two operators");
+      if (chain.size() < 2 || chain.size() > kMaxFusedOperators)
+        throw pattern.Invalid(Format("a fused pattern has 2 to {} operators", kMaxFusedOperators));
     }
+  } else {
+    scheme.fused = DefaultPatterns(profile);
   }
   return scheme;
 }
@@ -255,26 +270,54 @@ void ReadVersions(const JsonReader& json, Profile& profile) {
   } else if (opset) {
     profile.min_opset = profile.max_opset = opset->Int(OldestOnnxOpset(), NewestOnnxOpset());
   }
-  const auto ir_version = json.Find("max_ir_version");
-  if (!ir_version) return;
-  profile.max_ir_version = ir_version->Int(IrVersionOf(profile.min_opset), INT32_MAX);
+  if (const auto ir_version = json.Find("max_ir_version")) {
+    profile.max_ir_version = ir_version->Int(IrVersionOf(profile.min_opset), INT32_MAX);
+  } else if (!profile.max_ir_version || *profile.max_ir_version < IrVersionOf(profile.min_opset)) {
+    return profile.max_ir_version.reset();
+  }
   while (IrVersionOf(profile.max_opset) > *profile.max_ir_version) --profile.max_opset;
 }
 
-}  // namespace
+Profile ReadProfile(const std::string& text, const std::string& file, int depth);
 
-Profile ParseProfile(const std::string& text, const std::string& file) {
+// What a profile starts from: the one that it extends, less the operators that it is without.
+Profile ReadBase(const JsonReader& json, const std::string& file, int depth) {
+  constexpr int kMaxDepth = 16;
+  Profile base;
+  base.min_opset = kDefaultMinOpset;
+  base.max_opset = NewestOnnxOpset();
+  if (json.IsArray()) return base;
+  if (const auto extends = json.Find("extends")) {
+    if (depth == kMaxDepth) throw extends->Invalid("the profiles extend each other in a circle");
+    llvm::SmallString<256> target(extends->String());
+    if (!target.contains('/') && !target.ends_with(".json")) {
+      ReadChoice(*extends, "built-in profile", BuiltinProfileNames());
+    } else if (!llvm::sys::path::is_absolute(target)) {
+      target = llvm::sys::path::parent_path(file);
+      llvm::sys::path::append(target, extends->String());
+    }
+    base = ReadProfile(ProfileText(std::string(target)), std::string(target), depth + 1);
+  }
+  if (const auto without = json.Find("without")) {
+    for (const JsonReader& name : without->Items()) {
+      if (base.operators.erase(ReadOperatorName(name)) == 0)
+        throw name.Invalid(Format("no profile that it extends has {}", name.String()));
+    }
+  }
+  return base;
+}
+
+Profile ReadProfile(const std::string& text, const std::string& file, int depth) {
   const JsonReader json = JsonReader::Parse(text, file);
-  Profile profile;
+  Profile profile = ReadBase(json, file, depth);
   profile.name = llvm::sys::path::stem(file).str();
-  profile.min_opset = kDefaultMinOpset;
-  profile.max_opset = NewestOnnxOpset();
   if (json.IsArray()) {
     ReadOperators(json, profile);
   } else {
     if (const auto version = json.Find("version")) version->Int(kFormatVersion, kFormatVersion);
     json.AllowKeys({"$schema", "version", "name", "source", "float_type", "types", "max_rank",
-                    "opset", "max_ir_version", "operators", "own_operators", "quantized"});
+                    "opset", "max_ir_version", "operators", "own_operators", "extends", "without",
+                    "quantized"});
     if (const auto name = json.Find("name")) profile.name = name->String();
     if (const auto source = json.Find("source")) profile.source = source->String();
     if (const auto type = json.Find("float_type")) {
@@ -283,13 +326,17 @@ Profile ParseProfile(const std::string& text, const std::string& file) {
     }
     if (const auto types = json.Find("types")) profile.types = ReadTypes(*types);
     if (const auto rank = json.Find("max_rank")) profile.max_rank = rank->Int(1, INT32_MAX);
+    ReadVersions(json, profile);
+    ReadOperators(json.At("operators"), profile);
     if (const auto scheme = json.Find("quantized")) {
-      profile.quantized = ReadQuantized(*scheme);
+      profile.quantized = ReadQuantized(*scheme, profile);
+      for (const char* op : {"DequantizeLinear", "QuantizeLinear"}) profile.operators[op];
       if (const auto type = json.Find("float_type"))
         throw type->Invalid("a chip that is 'quantized' computes in no float type");
     }
     ReadVersions(json, profile);
-    ReadOperators(json.At("operators"), profile);
+    if (json.Find("operators") || !json.Find("extends"))
+      ReadOperators(json.At("operators"), profile);
     if (const auto own = json.Find("own_operators")) {
       for (const auto& [name, row] : own->Members())
         profile.own_operators[name] = ReadOwnOperator(row);
@@ -300,6 +347,12 @@ Profile ParseProfile(const std::string& text, const std::string& file) {
     throw InvalidArgument("{}: $.name: a profile cannot be called '{}'", file, profile.name);
   }
   return profile;
+}
+
+}  // namespace
+
+Profile ParseProfile(const std::string& text, const std::string& file) {
+  return ReadProfile(text, file, 0);
 }
 
 }  // namespace tenon

@@ -36,7 +36,6 @@ Legalizer DecomposeLegalizer() {
           {"decomposes"},
           Legalize,
           /*legalizes=*/{},
-          /*lowers_opset=*/false,
           Concerns,
           Takes};
 }

@@ -117,8 +117,7 @@ Legalizer ElementwiseLegalizer() {
         {kOperator, kType}},
        {{"Clip", "Gelu"}, {kOpset, kConstant}},
        {{"Mod"}, {kOperator, kRange}},
-       {{"Div"}, {kFloatRange}}},
-      /*lowers_opset=*/true};
+       {{"Div"}, {kFloatRange}}}};
 }
 
 }  // namespace tenon::legalize

@@ -92,7 +92,6 @@ Legalizer IntegerLegalizer() {
           {"takes_int32", "fits_int32"},
           Legalize,
           /*legalizes=*/{},
-          /*lowers_opset=*/false,
           Concerns,
           Takes};
 }

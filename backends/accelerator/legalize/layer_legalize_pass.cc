@@ -109,8 +109,7 @@ Legalizer LayerLegalizer() {
           {{{"BatchNormalization", "Gemm", "LogSoftmax", "STFT", "Softmax"}, {kOperator}},
            {{"BatchNormalization"}, {kFloatRange}},
            {{"LogSoftmax", "Softmax"}, {kOpset, kLastAxis}},
-           {{"GRU", "LSTM", "RNN"}, {kAbsent}}},
-          /*lowers_opset=*/true};
+           {{"GRU", "LSTM", "RNN"}, {kAbsent}}}};
 }
 
 }  // namespace tenon::legalize

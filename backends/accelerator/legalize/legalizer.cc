@@ -7,6 +7,7 @@
 
 #include "backends/accelerator/judge.h"
 #include "backends/accelerator/legalize/legalizing_passes.h"
+#include "backends/accelerator/qdq.h"
 #include "rewrite/rule.h"
 #include "support/make_error.h"
 
@@ -22,17 +23,12 @@ const Legalizer* LegalizerFor(const Node& node, const Breach& breach) {
   return found == AllLegalizers().end() ? nullptr : &*found;
 }
 
-// The breaches, and two things that are none: an operator of the chip's own cannot be written in
-// ONNX, and a late form of an operator raises the opset of its whole part.
+// The breaches, and a thing that is none: an operator of the chip's own cannot be written in ONNX.
 std::vector<Breach> Complaints(const Profile& profile, const Node& node, const Ranges& ranges) {
-  Judgement judgement = Judge(profile, node, &ranges);
-  const bool is_own = !judgement.own_operator.empty();
-  if (is_own || (judgement.Fits() && !judgement.raises_opset.empty())) {
-    const Breach breach = {.aspect = is_own ? Aspect::kOperator : Aspect::kOpset,
-                           .reason = judgement.Reason(),
-                           .legalizable = true};
-    const Legalizer* legalizer = LegalizerFor(node, breach);
-    if (is_own || (legalizer && legalizer->lowers_opset)) judgement.breaches.push_back(breach);
+  Judgement judgement = JudgeAlone(profile, node, &ranges);
+  if (!judgement.own_operator.empty()) {
+    judgement.breaches.push_back(
+        {.aspect = Aspect::kOperator, .reason = judgement.Reason(), .legalizable = true});
   }
   return std::move(judgement.breaches);
 }
@@ -43,6 +39,20 @@ bool WillFold(const Node& node, const llvm::DenseSet<const Value*>& folded) {
   return std::ranges::all_of(node.inputs(), [&](const Value* input) {
     return !input || input->constant() || folded.contains(input);
   });
+}
+
+// A chip that computes only on quantised tensors has no scale for what lies between two pieces, or
+// for a new float constant. So all but one of the pieces must only select elements.
+void NeedOneGroup(const Node& piece, const llvm::DenseSet<const Value*>& folded, int& computing) {
+  Need(kPiecesFit, accelerator::Selects(piece) || ++computing == 1,
+       "there would be no scales for what lies between its pieces");
+  for (size_t index = 0; index < piece.inputs().size(); ++index) {
+    const Value* operand = piece.input(index);
+    Need(kPiecesFit,
+         !accelerator::IsRealOperand(piece, index) || accelerator::IsFloatBias(piece, index) ||
+             !(operand->constant() || folded.contains(operand)),
+         "it would read floats that are not quantised");
+  }
 }
 
 // Legalises a copy of the node, and looks at the pieces. Throws Refusal.
@@ -58,11 +68,13 @@ void Try(const Legalizer& legalizer, const PieceEmitter::Setting& setting, Aspec
 
   const Ranges ranges(rehearsal.model());
   llvm::DenseSet<const Value*> folded;
+  int computing = 0;
   for (const Node* piece = copy.next(); piece; piece = piece->next()) {
     if (WillFold(*piece, folded)) {
       folded.insert(piece->outputs().begin(), piece->outputs().end());
       continue;
     }
+    if (setting.profile.quantized) NeedOneGroup(*piece, folded, computing);
     for (const Breach& breach : Complaints(setting.profile, *piece, ranges)) {
       const std::string why = Format("it would become {}, but {}", piece->op().id, breach.reason);
       const bool is_same = &piece->op() == &node.op() && breach.aspect == aspect;

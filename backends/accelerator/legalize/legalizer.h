@@ -32,8 +32,6 @@ struct Legalizer {
   Exprs (*legalize)(PieceEmitter&);
   // No two passes list the same operator with the same aspect.
   std::vector<IllegalForms> legalizes;
-  // Whether it also rewrites a node that fits, but only in a form newer than its operator.
-  bool lowers_opset = false;
   // For a pass that lists no operators: a cheap test of whether a node may need it, and whether it
   // takes a breach that no pass lists.
   bool (*concerns)(const Profile&, const Node&) = nullptr;
@@ -59,9 +57,14 @@ Legalizer ReduceLegalizer();
 Legalizer ResizeLegalizer();
 Legalizer VariadicLegalizer();
 Legalizer WindowLegalizer();
-// These two replace several nodes at once.
+// These look at several nodes at once.
+PassDef ChannelLegalizePass();
 PassDef DeviationLegalizePass();
+PassDef GroupLegalizePass();
 PassDef MaskLegalizePass();
+PassDef QLinearLegalizePass();
+PassDef SignLegalizePass();
+PassDef WeightLegalizePass();
 
 const std::vector<Legalizer>& AllLegalizers();
 

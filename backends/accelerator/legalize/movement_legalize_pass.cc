@@ -84,8 +84,7 @@ Legalizer MovementLegalizer() {
       {{{"DepthToSpace", "Flatten", "Range", "SpaceToDepth", "Split", "Squeeze", "Trilu",
          "Unsqueeze"},
         {kOperator}},
-       {{"DepthToSpace", "Slice"}, {kOpset, kAttribute}}},
-      /*lowers_opset=*/true};
+       {{"DepthToSpace", "Slice"}, {kOpset, kAttribute}}}};
 }
 
 }  // namespace tenon::legalize

@@ -66,8 +66,7 @@ Legalizer PadLegalizer() {
           "Concat(x[1:2], x, x[-2:-1])",
           {"constant_pads", "fixed_sizes"},
           Legalize,
-          {{{"Pad"}, {kOperator, kOpset, kAttribute, kRank, kPadsLastTwoAxes}}},
-          /*lowers_opset=*/true};
+          {{{"Pad"}, {kOperator, kOpset, kAttribute, kRank, kPadsLastTwoAxes}}}};
 }
 
 }  // namespace tenon::legalize

@@ -65,8 +65,7 @@ Legalizer PowerLegalizer() {
           "x * x * Sqrt(x)",
           {"float_type", "positive_base"},
           Legalize,
-          {{{"Pow"}, {kOperator, kOpset, kRange, kConstant, kEither}}},
-          /*lowers_opset=*/true};
+          {{{"Pow"}, {kOperator, kOpset, kRange, kConstant, kEither}}}};
 }
 
 }  // namespace tenon::legalize

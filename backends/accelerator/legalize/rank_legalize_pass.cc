@@ -219,7 +219,6 @@ Legalizer RankLegalizer() {
           {"known_operator", "constant_operands", "fixed_sizes"},
           Legalize,
           /*legalizes=*/{},
-          /*lowers_opset=*/false,
           Concerns,
           [](const Node&, const Breach& breach) { return breach.aspect == Aspect::kAnyRank; },
           JoinReshapes};

@@ -34,8 +34,7 @@ Legalizer VariadicLegalizer() {
           "Add(Add(a, b), c)",
           {},
           Legalize,
-          {{{"Max", "Min"}, {kInputs, kOpset}}, {{"Mean", "Sum"}, {kOperator, kInputs, kRange}}},
-          /*lowers_opset=*/true};
+          {{{"Max", "Min"}, {kInputs, kOpset}}, {{"Mean", "Sum"}, {kOperator, kInputs, kRange}}}};
 }
 
 }  // namespace tenon::legalize

@@ -128,8 +128,7 @@ Legalizer WindowLegalizer() {
           Legalize,
           {{{"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"},
             {kAttribute, kRank, kSpatialRank}},
-           {{"AveragePool", "MaxPool"}, {kCountsPadding, kOpset}}},
-          /*lowers_opset=*/true};
+           {{"AveragePool", "MaxPool"}, {kCountsPadding, kOpset}}}};
 }
 
 }  // namespace tenon::legalize

@@ -22,7 +22,7 @@ std::string FirstRefusal(const Model& model, const Profile& profile) {
   for (const Node& node : model.graph().nodes()) {
     if (node.Is("Cast") && (node.input(0)->IsInput() || node.output()->IsOutput())) continue;
     const Judgement judgement = Judge(profile, node, &ranges);
-    if (!judgement.Fits() || !judgement.own_operator.empty() || !judgement.raises_opset.empty()) {
+    if (!judgement.Fits() || !judgement.own_operator.empty()) {
       return Format("{}: {}", Describe(node), judgement.Reason());
     }
   }
