@@ -16,7 +16,18 @@ QUANTIZED = (
     "bert-base_int8",
     "vit_b_16_int8",
 )
+# Real weights, in the forms in which they are downloaded.
+PUBLISHED = (
+    "minilm",
+    "minilm_fused",
+    "minilm_int8",
+    "minilm_int8_fused",
+    "minilm_q4",
+    "minilm_q4_standard",
+    "smollm2_q4",
+)
 
+_ROOT = Path(__file__).resolve().parents[1]
 _EXPORTER = Path(__file__).with_name("make_zoo.py")
 _QUANTIZER = Path(__file__).with_name("make_quantized.py")
 
@@ -35,5 +46,7 @@ def zoo_model(name: str) -> Path:
         if is_quantized(name):
             source, _, scheme = name.rpartition("_")
             command = [_QUANTIZER, zoo_model(source), zoo / name, scheme]
-        subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr)
+        elif name in PUBLISHED:
+            command = ["-m", "benchmarks.make_published", zoo / name, name]
+        subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr, cwd=_ROOT)
     return zoo / name
