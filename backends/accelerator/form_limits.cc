@@ -1,3 +1,5 @@
+#include <llvm/ADT/SetVector.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -7,6 +9,7 @@
 #include "backends/accelerator/measures.h"
 #include "ops/math/einsum_equation.h"
 #include "ops/nn/window.h"
+#include "ops/op_def.h"
 #include "support/make_error.h"
 #include "support/text.h"
 
@@ -34,12 +37,19 @@ bool IsAmong(double number, const std::vector<double>& numbers) {
 }
 
 // "at most 9", "2 to 3".
-std::string Allowed(const Limit& limit) {
+std::string AllowedRange(const Limit& limit) {
   const auto [low, high, excludes_high] = limit.bounds;
   if (!limit.numbers.empty()) return AnyOf(limit.numbers);
   if (low == high) return Format("{:.0f}", low);
   if (std::isinf(low)) return Format("at most {:.0f}", high);
   return std::isinf(high) ? Format("at least {:.0f}", low) : Format("{:.0f} to {:.0f}", low, high);
+}
+
+std::string Allowed(const Limit& limit) {
+  if (limit.multiple_of == 1) return AllowedRange(limit);
+  const std::string multiple = Format("a multiple of {}", limit.multiple_of);
+  const bool is_bounded = !limit.numbers.empty() || !limit.bounds.Holds(Bounds());
+  return is_bounded ? Format("{}, and {}", multiple, AllowedRange(limit)) : multiple;
 }
 
 // The equation with its labels numbered in order of appearance; empty if it does not suit `ranks`.
@@ -73,6 +83,10 @@ class FormJudge {
       WholeNumbers();
     } else if (limit_.aspect == Aspect::kAttribute) {
       AttributeChoices();
+    } else if (limit_.aspect == Aspect::kResultType) {
+      ElementType(*node_.output(), "its result's type");
+    } else if (limit_.aspect == Aspect::kReturned) {
+      Returned();
     } else if (x_) {
       OfOperand();
     }
@@ -102,9 +116,10 @@ class FormJudge {
     for (const Dim& size : Measure(limit_, node_)) {
       const auto low = static_cast<double>(size.LowerBound());
       const auto high = static_cast<double>(size.UpperBound());
-      const bool listed =
-          limit_.numbers.empty() || (size.IsNumber() && IsAmong(low, limit_.numbers));
-      if (listed && limit_.bounds.Holds({low, high})) continue;
+      const bool only_bounds = limit_.numbers.empty() && limit_.multiple_of == 1;
+      if (size.IsNumber() ? Allows(limit_, size.number())
+                          : only_bounds && limit_.bounds.Holds({low, high}))
+        continue;
       std::string reason = Format("its {} is {}, and must be {}", name,
                                   size.IsKnown() ? ToString(size) : "not known", Allowed(limit_));
       if (size.IsNumber() || low > limit_.bounds.high) {
@@ -148,13 +163,17 @@ class FormJudge {
   void OfOperand() {
     switch (limit_.aspect) {
       case Aspect::kType:
-        return ElementType();
+        return ElementType(*x_, "its type");
       case Aspect::kEquation:
         return Equation();
       case Aspect::kAbsent:
         return Break(Format("its operand {} must be left out", index_));
       case Aspect::kConstant:
         return Constant();
+      case Aspect::kFromShapes:
+        return FromShapes();
+      case Aspect::kWindowsInData:
+        return WindowsInData();
       case Aspect::kUniformDilation:
         return UniformDilation();
       case Aspect::kCountsPadding:
@@ -170,12 +189,12 @@ class FormJudge {
     }
   }
 
-  void ElementType() {
-    if (std::ranges::find(limit_.types, x_->dtype()) != limit_.types.end()) return;
+  void ElementType(const Value& value, std::string_view what) {
+    if (std::ranges::find(limit_.types, value.dtype()) != limit_.types.end()) return;
     const std::string allowed = AnyOf(limit_.types, [](DType dtype) { return ToString(dtype); });
-    if (x_->dtype() == DType::kUnknown)
-      return Doubt(Format("its type is not known, and must be {}", allowed));
-    Break(Format("its type is {}, and must be {}", ToString(x_->dtype()), allowed));
+    if (value.dtype() == DType::kUnknown)
+      return Doubt(Format("{} is not known, and must be {}", what, allowed));
+    Break(Format("{} is {}, and must be {}", what, ToString(value.dtype()), allowed));
   }
 
   void Equation() {
@@ -203,6 +222,49 @@ class FormJudge {
     }
     for (const double element : constant->ToDoubles()) {
       if (!IsAmong(element, limit_.numbers)) return Break(Format("{}, not {:g}", rule, element));
+    }
+  }
+
+  // Shape arithmetic is short, so a long search is given up.
+  void FromShapes() {
+    constexpr size_t kMaxValues = 256;
+    llvm::SetVector<const Value*> values;
+    values.insert(x_);
+    for (size_t next = 0; next < values.size(); ++next) {
+      const Node* source = values[next]->producer();
+      if (values[next]->constant() || (source && source->IsOneOf({"Shape", "Size"}))) continue;
+      if (!source || !source->bodies().empty() || Has(*source, Trait::kRandom) || next > kMaxValues)
+        return Break(Format("its operand {} must follow from constants and shapes", index_));
+      for (const Value* operand : source->inputs()) {
+        if (operand) values.insert(operand);
+      }
+    }
+  }
+
+  void Returned() {
+    for (const Use& use : node_.output()->uses()) {
+      if (!use.user().IsReturn() || use.user().graph().parent())
+        return Break("its result must be an output of the model, and no more");
+    }
+  }
+
+  // ONNX leaves such a window out. There can be one only if a step is longer than the part of the
+  // last whole window that lies in the data.
+  void WindowsInData() {
+    if (node_.IntOr("ceil_mode", 0) == 0) return;
+    const Ints& kernel = node_.Attr("kernel_shape").AsInts();
+    const size_t rank = kernel.size();
+    const Ints strides = node_.IntsOr("strides", Ints(rank, 1));
+    const Ints dilations = node_.IntsOr("dilations", Ints(rank, 1));
+    const Ints pads = node_.IntsOr("pads", Ints(2 * rank));
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const int64_t overhang = pads[rank + axis] - ((kernel[axis] - 1) * dilations[axis] + 1);
+      if (strides[axis] + overhang <= 0) continue;
+      const auto at = static_cast<int64_t>(axis) + 2;
+      const Dim steps =
+          FloorDiv(x_->dim(at) + (pads[axis] + overhang + strides[axis] - 1), strides[axis]);
+      if (node_.output()->dim(at) != steps + 1)
+        Break("with ceil_mode, its last window must start within the data");
     }
   }
 
@@ -284,6 +346,8 @@ class FormJudge {
 }  // namespace
 
 void JudgeForm(const Limit& limit, const Node& node, Judgement& judgement) {
+  if (limit.aspect >= Aspect::kSymmetric && limit.aspect <= Aspect::kSameScale)
+    return JudgeScales(limit, node, judgement);
   if (std::optional<Breach> breach = FormJudge(limit, node).Run())
     judgement.breaches.push_back(std::move(*breach));
 }

@@ -28,15 +28,22 @@ void Append(Judgement from, Judgement& to) {
 Judgement JudgeEither(const Limit& limit, const Node& node, const Evidence& evidence) {
   Judgement all;
   bool certain = true;
+  // Then it is not only a size that leaves the limit open.
+  bool open_on_values = false;
   for (const Limits& alternative : limit.alternatives) {
     Judgement one = JudgeLimits(alternative, node, evidence);
     if (one.Fits()) return one;
     certain = certain && one.support() == Support::kUnsupported;
+    open_on_values = open_on_values || (one.support() == Support::kConditional &&
+                                        KindOf(one.breaches[0].aspect) != LimitKind::kForm);
     if (!all.breaches.empty()) one.breaches[0].reason.insert(0, "or else ");
     one.assumptions.clear();
     Append(std::move(one), all);
   }
-  for (Breach& breach : all.breaches) breach.certain = breach.certain && certain;
+  for (Breach& breach : all.breaches) {
+    breach.certain = breach.certain && certain;
+    if (open_on_values) breach.symbols.clear();
+  }
   return all;
 }
 
@@ -53,7 +60,7 @@ bool Lists(const Profile& profile, std::string_view op) {
 std::string FindOpset(const Profile& profile, const Node& node, Judgement& judgement) {
   for (int64_t opset = profile.min_opset; opset <= profile.max_opset; ++opset) {
     std::string op;
-    if (WritesAsOneNode(node, opset, op) && profile.Has(op)) {
+    if (WritesAsOneNode(node, opset, op) && Lists(profile, op)) {
       judgement.opset = opset;
       return op;
     }

@@ -1,5 +1,7 @@
 #include "backends/accelerator/measures.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -60,13 +62,59 @@ Dim ReducedSize(const Node& node) {
   return size;
 }
 
+// An axis counts as resized unless it provably is not.
+Dim ResizedAxes(const Node& node) {
+  const Value &x = *node.input(0), &y = *node.output();
+  int64_t kept = 0;
+  while (kept < x.rank() && x.dim(kept) == y.dim(kept)) ++kept;
+  return RankOf(x) - kept;
+}
+
 Dims UsedOutputs(const Node& node) {
   auto count = std::ssize(node.outputs());
   while (count > 1 && node.output(count - 1)->use_count() == 0) --count;
   return {count};
 }
 
+bool IsMatMul(const Node& node) { return node.op().name.find("MatMul") != std::string::npos; }
+
+// A tensor without that axis has no channels to bound.
+Dims SizeAlong(const Value& value, int64_t axis) {
+  if (value.rank() < 0) return {Dim()};
+  return axis >= 0 && axis < value.rank() ? Dims{value.dim(axis)} : Dims();
+}
+
+// An elementwise node broadcasts its operands, and Concat has several that count.
+Dims Channels(const Node& node) {
+  if (Has(node, Trait::kElementwise)) return SizeAlong(*node.output(), 1);
+  Dims sizes;
+  for (const Value* input : node.Is("Concat") ? node.inputs() : Values{node.input(0)})
+    llvm::append_range(sizes, SizeAlong(*input, ChannelAxis(node)));
+  return sizes;
+}
+
 }  // namespace
+
+bool Allows(const Limit& limit, int64_t number) {
+  const auto x = static_cast<double>(number);
+  return limit.bounds.Holds(x) && number % limit.multiple_of == 0 &&
+         (limit.numbers.empty() || llvm::is_contained(limit.numbers, x));
+}
+
+int64_t ChannelAxis(const Node& node) {
+  if (IsMatMul(node)) return node.input(0)->rank() - 1;
+  return node.Is("Gemm") && node.Int("transA") != 0 ? 0 : 1;
+}
+
+int64_t OutputChannelAxis(const Node& node) {
+  return IsMatMul(node) ? node.output()->rank() - 1 : 1;
+}
+
+int64_t OutputAxisOfWeights(const Node& product) {
+  if (product.Is("Gemm")) return product.Int("transB") != 0 ? 0 : 1;
+  if (product.Is("MatMul")) return product.input(1)->rank() - 1;
+  return product.Is("Conv") ? 0 : 1;
+}
 
 Dims Measure(const Limit& limit, const Node& node) {
   if (limit.aspect == Aspect::kInputs)
@@ -84,10 +132,16 @@ Dims Measure(const Limit& limit, const Node& node) {
       return {operand->dim(0)};
     case Aspect::kSpatialSize:
       return SpatialSizes(*operand);
+    case Aspect::kChannels:
+      return Channels(node);
+    case Aspect::kOutputChannels:
+      return SizeAlong(*node.output(), OutputChannelAxis(node));
     case Aspect::kKernel:
       return Kernel(node);
     case Aspect::kDilation:
       return ToDims(node.IntsOr("dilations", {1}));
+    case Aspect::kResizedAxes:
+      return {ResizedAxes(node)};
     case Aspect::kReducedSize:
       return {ReducedSize(node)};
     case Aspect::kReducedAxes: {
@@ -114,6 +168,7 @@ std::string_view NameOfMeasure(Aspect aspect) {
                                          "dilation",
                                          "reduced size",
                                          "number of reduced axes",
+                                         "number of axes from the first resized one on",
                                          "depth"};
   static_assert(std::size(kNames) == static_cast<size_t>(Aspect::kDepth) + 1);
   return kNames[static_cast<size_t>(aspect)];

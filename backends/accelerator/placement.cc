@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "backends/accelerator/narrowing.h"
+#include "backends/accelerator/units.h"
 #include "support/make_error.h"
 #include "support/text.h"
 
@@ -101,7 +102,12 @@ Partitioning PartitionFor(const Accelerator& accelerator, const Model& model, co
     const Verdict& verdict = verdicts.at(&node);
     return verdict && !whole ? CanLieAtBorder(node) : verdict;
   };
-  return Partition(model.graph(), {profile.name, supports, min_nodes, accelerator.host_nodes});
+  return Partition(model.graph(),
+                   {.device = profile.name,
+                    .supports = supports,
+                    .min_nodes = min_nodes,
+                    .host_nodes = accelerator.host_nodes,
+                    .units = accelerator::QuantizedUnits(profile, model.graph(), evidence)});
 }
 
 PassDef AcceleratorPartitionPass() {
@@ -114,6 +120,7 @@ PassDef AcceleratorPartitionPass() {
       .Runs(Numerics::kExact, {"on_device"}, [](PassContext& context) {
         const Accelerator accelerator = AcceleratorOf(context.environment());
         if (!accelerator.profile) return;
+        accelerator::UnshareDequantizes(context.rewriter());
         const Model& model = context.model();
         const Ranges& ranges = context.Get<Ranges>();
         const int64_t min_nodes = std::max<int64_t>(context.options().Int("min_nodes"), 0);

@@ -20,14 +20,19 @@ constexpr std::string_view kAspectNames[] = {"inputs",
                                              "dilation",
                                              "reduced_size",
                                              "reduced_axes",
+                                             "resized_axes",
                                              "depth",
                                              "attribute",
                                              "type",
+                                             "result_type",
                                              "equation",
                                              "absent",
                                              "constant",
+                                             "from_shapes",
+                                             "returned",
                                              "uniform_dilation",
                                              "counts_padding",
+                                             "windows_in_data",
                                              "last_axis",
                                              "pads_last_two_axes",
                                              "full_sequences",
@@ -97,6 +102,10 @@ bool Applies(Aspect aspect, std::string_view op) {
              among({"ArgMax", "ArgMin", "CumSum", "Hardmax", "InstanceNormalization",
                     "LayerNormalization", "LogSoftmax", "LpNormalization",
                     "MeanVarianceNormalization", "RMSNormalization", "Softmax", "TopK"});
+    case Aspect::kResizedAxes:
+      return op == "Resize";
+    case Aspect::kWindowsInData:
+      return among({"AveragePool", "LpPool", "MaxPool"});
     case Aspect::kDepth:
       return op == "OneHot";
     case Aspect::kEquation:
@@ -117,6 +126,12 @@ bool Applies(Aspect aspect, std::string_view op) {
     default:
       return true;
   }
+}
+
+bool Profile::Fuses(std::string_view op) const {
+  return quantized && std::ranges::any_of(quantized->fused, [&](const auto& chain) {
+           return std::ranges::find(chain, op) != chain.end();
+         });
 }
 
 bool Profile::Takes(DType dtype) const {

@@ -51,15 +51,20 @@ enum class Aspect : std::uint8_t {
   kDilation,
   kReducedSize,  // The product of the sizes of the axes that are reduced, normalised or scanned.
   kReducedAxes,  // How many of those there are.
+  kResizedAxes,  // How many axes Resize has from the first that it changes on.
   kDepth,        // The size of OneHot's new axis.
 
-  kAttribute,  // `attribute`, or each entry of it, is among `choices` or `numbers`.
-  kType,       // The operand's is among `types`.
-  kEquation,   // Einsum's is among `choices`, up to the choice of letters.
-  kAbsent,     // The operand is left out.
-  kConstant,   // The operand is a constant, and its elements are among `numbers` if there are any.
+  kAttribute,   // `attribute`, or each entry of it, is among `choices` or `numbers`.
+  kType,        // The operand's is among `types`.
+  kResultType,  // The first result's is among `types`.
+  kEquation,    // Einsum's is among `choices`, up to the choice of letters.
+  kAbsent,      // The operand is left out.
+  kConstant,    // The operand is a constant, and its elements are among `numbers` if there are any.
+  kFromShapes,  // The operand is computed from constants and the shapes of tensors alone.
+  kReturned,    // The first result is an output, which no node reads.
   kUniformDilation,
   kCountsPadding,      // AveragePool counts its padding, or has none.
+  kWindowsInData,      // `ceil_mode` would add no window that starts beyond the data.
   kLastAxis,           // The attribute `axis` names the last.
   kPadsLastTwoAxes,    // Pad leaves the others as they are.
   kFullSequences,      // ReverseSequence's lengths are constant, and those of the time axis.

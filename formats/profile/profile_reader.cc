@@ -132,9 +132,11 @@ Names KeysOf(Aspect aspect) {
     case Aspect::kType:
     case Aspect::kConstant:
       return {"operand", "among"};
+    case Aspect::kResultType:
     case Aspect::kEquation:
       return {"among"};
     case Aspect::kAbsent:
+    case Aspect::kFromShapes:
     case Aspect::kNonzero:
     case Aspect::kSymmetric:
     case Aspect::kPerTensor:
@@ -169,7 +171,7 @@ Limit ReadLimit(const JsonReader& json, const Subjects& ops) {
     limit.bounds = ReadBounds(json, /*whole=*/limit.aspect != Aspect::kRange);
   if (limit.aspect == Aspect::kAttribute) {
     ReadAttributeLimit(json, ops, limit);
-  } else if (limit.aspect == Aspect::kType) {
+  } else if (limit.aspect == Aspect::kType || limit.aspect == Aspect::kResultType) {
     limit.types = ReadTypes(json.At("among"));
   } else if (limit.aspect == Aspect::kEquation) {
     for (const JsonReader& item : SomeItems(json.At("among")))
@@ -327,16 +329,16 @@ Profile ReadProfile(const std::string& text, const std::string& file, int depth)
     if (const auto types = json.Find("types")) profile.types = ReadTypes(*types);
     if (const auto rank = json.Find("max_rank")) profile.max_rank = rank->Int(1, INT32_MAX);
     ReadVersions(json, profile);
-    ReadOperators(json.At("operators"), profile);
-    if (const auto scheme = json.Find("quantized")) {
+    if (json.Find("operators") || !json.Find("extends"))
+      ReadOperators(json.At("operators"), profile);
+    if (const auto scheme = json.Find("quantized"))
       profile.quantized = ReadQuantized(*scheme, profile);
+    if (profile.quantized) {
+      profile.float_type = DType::kUnknown;
       for (const char* op : {"DequantizeLinear", "QuantizeLinear"}) profile.operators[op];
       if (const auto type = json.Find("float_type"))
         throw type->Invalid("a chip that is 'quantized' computes in no float type");
     }
-    ReadVersions(json, profile);
-    if (json.Find("operators") || !json.Find("extends"))
-      ReadOperators(json.At("operators"), profile);
     if (const auto own = json.Find("own_operators")) {
       for (const auto& [name, row] : own->Members())
         profile.own_operators[name] = ReadOwnOperator(row);

@@ -1,7 +1,9 @@
 #include "runtime/partition/partition.h"
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringSet.h>
 
 #include <algorithm>
@@ -55,31 +57,55 @@ bool IsPinned(const Node& node, const llvm::StringSet<>& pins) {
          AnyNested(node, [&](const Node& inner) { return IsPinned(inner, pins); });
 }
 
+// What goes to one side as a whole: a node, or one of PartitionOptions::units.
+using Unit = llvm::SmallVector<Node*, 1>;
+
+bool IsReadOutside(const Node& node, llvm::ArrayRef<const Node*> unit) {
+  return llvm::any_of(node.outputs(), [&](const Value* result) {
+    for (const Use& use : result->uses()) {
+      if (!llvm::is_contained(unit, &use.user())) return true;
+    }
+    return false;
+  });
+}
+
+// In topological order: each unit stands where its first result is needed.
+std::vector<Unit> UnitsOf(const Graph& graph, const std::vector<std::vector<const Node*>>& given) {
+  llvm::DenseMap<const Node*, size_t> given_of, position_of;
+  for (size_t index = 0; index < given.size(); ++index) {
+    for (const Node* node : given[index]) given_of[node] = index;
+  }
+  std::vector<Unit> units, gathered(given.size());
+  for (Node& node : graph.nodes()) {
+    const auto found = given_of.find(&node);
+    if (found == given_of.end()) {
+      units.push_back({&node});
+      continue;
+    }
+    gathered[found->second].push_back(&node);
+    const std::vector<const Node*>& members = given[found->second];
+    if ((&node == members.back() || IsReadOutside(node, members)) &&
+        position_of.try_emplace(members[0], units.size()).second)
+      units.emplace_back();
+  }
+  for (const Unit& unit : gathered) units[position_of.lookup(unit[0])] = unit;
+  return units;
+}
+
 class Partitioner {
  public:
   Partitioner(const Graph& graph, const PartitionOptions& options) : options_(options) {
-    llvm::StringSet<> pins;
-    for (const std::string& name : options.host_nodes) pins.insert(name);
-    for (Node& node : graph.nodes()) {
-      const bool pinned = !pins.empty() && IsPinned(node, pins);
-      const bool free = !pinned && options.is_free && options.is_free(node);
-      const Verdict verdict = pinned ? Verdict::No("it is pinned to the host")
-                              : free ? Verdict(true)
-                                     : options.supports(node);
-      nodes_.push_back(&node);
-      reasons_.push_back(free      ? "it costs nothing there"
-                         : verdict ? "fewer bytes cross to the device with it there"
-                                   : verdict.reason());
-      AddTask(node, free ? Side::kEither : verdict ? Side::kDevice : Side::kHost);
-    }
+    for (const std::string& name : options.host_nodes) pins_.insert(name);
+    units_ = UnitsOf(graph, options.units);
+    for (const Unit& unit : units_) AddTask(unit, ChooseSide(unit));
   }
 
   Partitioning Run() {
-    if (nodes_.empty()) return {};
+    if (units_.empty()) return {};
     const bool splits =
         llvm::any_of(tasks_, [](const Task& task) { return task.side == Side::kHost; });
     for (size_t task = 0; splits && task < tasks_.size(); ++task) {
-      if (tasks_[task].side == Side::kDevice && Widens(tasks_[task]) && !IsHeavy(*nodes_[task])) {
+      if (tasks_[task].side == Side::kDevice && Widens(tasks_[task]) && !IsHeavyTask(task)) {
         tasks_[task].side = Side::kDevicePreferred;
       }
     }
@@ -94,6 +120,33 @@ class Partitioner {
   }
 
  private:
+  bool IsHeavyTask(size_t task) const {
+    return llvm::any_of(units_[task], [](const Node* node) { return IsHeavy(*node); });
+  }
+
+  // Also notes why each node would be on the host.
+  Side ChooseSide(const Unit& unit) {
+    const Node* culprit = nullptr;
+    bool is_free = true;
+    for (const Node* node : unit) {
+      const bool pinned = !pins_.empty() && IsPinned(*node, pins_);
+      const bool free = !pinned && options_.is_free && options_.is_free(*node);
+      const Verdict verdict = pinned ? Verdict::No("it is pinned to the host")
+                              : free ? Verdict(true)
+                                     : options_.supports(*node);
+      is_free = is_free && free;
+      if (verdict) continue;
+      reasons_[node] = verdict.reason();
+      if (!culprit) culprit = node;
+    }
+    const std::string reason =
+        culprit   ? Format("it stays with {}: {}", Describe(*culprit), reasons_[culprit])
+        : is_free ? "it costs nothing there"
+                  : "fewer bytes cross to the device with it there";
+    for (const Node* node : unit) reasons_.try_emplace(node, reason);
+    return culprit ? Side::kHost : is_free ? Side::kEither : Side::kDevice;
+  }
+
   size_t FlowOf(const Value& value) {
     const auto [entry, is_new] = flow_of_.try_emplace(&value, flows_.size());
     if (is_new)
@@ -101,19 +154,25 @@ class Partitioner {
     return entry->second;
   }
 
-  void AddTask(const Node& node, Side side) {
+  void AddTask(const Unit& unit, Side side) {
     Task task{side};
-    Values operands = Captures(node);
-    llvm::append_range(operands, node.inputs());
+    Values operands, results;
+    for (const Node* node : unit) {
+      llvm::append_range(operands, Captures(*node));
+      llvm::append_range(operands, node->inputs());
+      if (unit.size() == 1 || IsReadOutside(*node, unit))
+        llvm::append_range(results, node->outputs());
+    }
     for (const Value* operand : operands) {
-      if (!operand || operand->constant()) continue;
+      if (!operand || operand->constant() || llvm::is_contained(unit, operand->producer()))
+        continue;
       const size_t flow = FlowOf(*operand);
       std::vector<size_t>& readers = flows_[flow].readers;
       if (!readers.empty() && readers.back() == tasks_.size()) continue;
       readers.push_back(tasks_.size());
       task.reads.push_back(flow);
     }
-    for (const Value* result : node.outputs()) {
+    for (const Value* result : results) {
       task.writes.push_back(FlowOf(*result));
       flows_[task.writes.back()].writer = tasks_.size();
     }
@@ -136,20 +195,28 @@ class Partitioner {
     return tasks;
   }
 
+  size_t CountWorkingNodes(size_t task) const {
+    if (tasks_[task].side == Side::kEither) return 0;
+    return llvm::count_if(units_[task], [&](const Node* node) {
+      return !Has(*node, Trait::kReshapes) &&
+             !(units_[task].size() > 1 && Has(*node, Trait::kQuantization));
+    });
+  }
+
   bool GiveUpSmallParts(const Stages& stages) {
-    const auto is_heavy = [&](size_t task) { return IsHeavy(*nodes_[task]); };
-    const auto works = [&](size_t task) {
-      return tasks_[task].side != Side::kEither && !Has(*nodes_[task], Trait::kReshapes);
-    };
+    const auto is_heavy = [&](size_t task) { return IsHeavyTask(task); };
     bool changed = false;
     for (const auto& [stage, members] : TasksByStage(stages)) {
       if (!stages.IsOnDevice(stage)) continue;
-      const size_t size = llvm::count_if(members, works);
+      size_t size = 0;
+      for (const size_t task : members) size += CountWorkingNodes(task);
       if (size >= options_.min_nodes || llvm::any_of(members, is_heavy)) continue;
       for (const size_t task : members) {
         tasks_[task].side = Side::kHost;
-        reasons_[task] = Format("its part would have {} working node{}, and the least is {}", size,
-                                size == 1 ? "" : "s", options_.min_nodes);
+        for (const Node* node : units_[task]) {
+          reasons_[node] = Format("its part would have {} working node{}, and the least is {}",
+                                  size, size == 1 ? "" : "s", options_.min_nodes);
+        }
       }
       changed = true;
     }
@@ -164,18 +231,22 @@ class Partitioner {
         result.parts.push_back({on_device});
       }
       for (const size_t task : members) {
-        result.parts.back().nodes.push_back(nodes_[task]);
-        result.placements.push_back(on_device ? options_.device
-                                              : Format("{}{}", kHostPrefix, reasons_[task]));
+        for (Node* node : units_[task]) {
+          result.parts.back().nodes.push_back(node);
+          result.placements.push_back(
+              on_device ? options_.device : Format("{}{}", kHostPrefix, reasons_.lookup(node)));
+        }
       }
     }
     return result;
   }
 
   const PartitionOptions& options_;
-  // By task. A node's reason is why it would be on the host.
-  std::vector<Node*> nodes_;
-  std::vector<std::string> reasons_;
+  llvm::StringSet<> pins_;
+  // Why each node would be on the host.
+  llvm::DenseMap<const Node*, std::string> reasons_;
+  // By task.
+  std::vector<Unit> units_;
   std::vector<Task> tasks_;
   std::vector<Flow> flows_;
   llvm::DenseMap<const Value*, size_t> flow_of_;

@@ -27,14 +27,14 @@ struct PartitionOptions {
   std::string device;
   std::function<Verdict(const Node&)> supports;
   // A device part with fewer nodes goes to the host, unless one of them IsHeavy or it is the whole
-  // graph. Reshapes count for nothing.
+  // graph. Reshapes count for nothing, nor does a unit's quantising.
   size_t min_nodes = 3;
   // Source names. Throws NotFound, with the nearest name, for one that no node stands for.
   std::vector<std::string> host_nodes = {};
   // Nodes that cost nothing on either side, such as shape arithmetic. They never end a part.
   std::function<bool(const Node&)> is_free = {};
-  // Nodes that no border may separate, in topological order. Only the results of a unit's last node
-  // may be read outside it, and a node is in one unit at most.
+  // Nodes that no border may separate, each list in the graph's order. A node is in one unit at
+  // most. All that a unit reads from outside is made before its first node that is read outside.
   std::vector<std::vector<const Node*>> units = {};
 };
 

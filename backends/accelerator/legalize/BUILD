@@ -6,6 +6,7 @@ tenon_folder(
     hdrs = ["legalizing_passes.h"],
     implementation_deps = [
         "//facts",
+        "//ops/fused",
         "//ops/math",
         "//ops/nn",
         "//ops/tensor",
