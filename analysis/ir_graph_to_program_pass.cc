@@ -1,3 +1,5 @@
+#include <llvm/ADT/STLExtras.h>
+
 #include <map>
 #include <utility>
 
@@ -23,6 +25,14 @@ void ReportFallbacks(const Program& program, const Logger& logger) {
   }
 }
 
+ProgramOptions OptionsOf(const Job& job) {
+  ProgramOptions options = {.threads = job.settings.threads, .weights = job.weights};
+  for (const Registry::DelegateMaker& make : llvm::reverse(job.registry->delegates())) {
+    if (auto delegate = make(job)) options.delegates.push_back(std::move(delegate));
+  }
+  return options;
+}
+
 }  // namespace
 
 AnalysisPass IrGraphToProgramPass() {
@@ -32,9 +42,8 @@ AnalysisPass IrGraphToProgramPass() {
             if (job.before_passes) std::exchange(job.before_passes, {})(job.RequireModel());
             Verify(job.RequireModel());
             if (!job.wants_program) return;
-            job.program = std::make_shared<Program>(
-                std::move(job.model), job.backends, job.environment.evaluator,
-                ProgramOptions{.threads = job.settings.threads, .weights = job.weights});
+            job.program = std::make_shared<Program>(std::move(job.model), job.backends,
+                                                    job.environment.evaluator, OptionsOf(job));
             ReportFallbacks(*job.program, job.environment.logger);
           }};
 }

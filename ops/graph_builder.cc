@@ -158,6 +158,10 @@ void GraphBuilder::NameValue(Value& value, std::string name, Carried carried) {
   Mutation::SetName(value, std::move(name), /*from_source=*/true, std::move(carried));
 }
 
+void GraphBuilder::NameAfterSource(Node& node) {
+  Mutation::SetName(node, node.source_name(), node.source_name(), node.carried());
+}
+
 void GraphBuilder::DeclareType(Value& value, const Type& type) {
   Mutation::SetType(value, Intersect(value.type(), type));
 }

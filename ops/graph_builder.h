@@ -71,6 +71,8 @@ class GraphBuilder {
   void NameGraph(std::string name, Carried carried = {});
   // Gives a value the name that the source file has for it.
   static void NameValue(Value& value, std::string name, Carried carried = {});
+  // Names a node after the one of the source that it stands for.
+  static void NameAfterSource(Node& node);
   // Records what the source declares of a result that no rule can type.
   static void DeclareType(Value& value, const Type& type);
 

@@ -116,6 +116,9 @@ struct PointwiseFormula {
 // CPU, and a PointwiseFormula whose only attributes are `alpha` and then `beta`.
 struct FusableActivation {};
 
+// Marks an operator that only runs its one nested graph on its operands.
+struct Grouping {};
+
 // Marks one of ONNX Runtime's own operators. A few of them are in the standard's domain.
 struct ContribOp {
   static constexpr std::string_view kDomain = "com.microsoft";

@@ -4,10 +4,8 @@
 
 namespace tenon {
 
-Value* NodeCopier::CopyOf(Value& value) { return Mutation::Mapped(&value, to_, map_); }
+Value* NodeCopier::CopyOf(Value& value) { return Mutation::Mapped(&value, to_.model(), map_); }
 
-Node& NodeCopier::Copy(const Node& node) {
-  return Mutation::CopyNode(node, to_.graph().returns(), map_);
-}
+Node& NodeCopier::Copy(const Node& node) { return Mutation::CopyNode(node, to_.returns(), map_); }
 
 }  // namespace tenon

@@ -6,11 +6,12 @@
 
 namespace tenon {
 
-// Appends nodes of one model to the main graph of another, with their names, types and nested
+// Appends nodes to a graph, of this model or another, with their names, types and nested
 // graphs as they are. Constants come along, and share their bytes.
 class NodeCopier {
  public:
-  explicit NodeCopier(Model& to) : to_(to) {}
+  explicit NodeCopier(Graph& to) : to_(to) {}
+  explicit NodeCopier(Model& to) : NodeCopier(to.graph()) {}
 
   // Whether `value` is a constant, is bound, or is the result of a node that was copied.
   bool Knows(const Value& value) const { return value.constant() || map_.contains(&value); }
@@ -22,7 +23,7 @@ class NodeCopier {
   Node& Copy(const Node& node);
 
  private:
-  Model& to_;
+  Graph& to_;
   std::unordered_map<const Value*, Value*> map_;
 };
 

@@ -80,7 +80,7 @@ constexpr auto kCounterparts = std::to_array<Counterpart>({
      "reverse_roll_fuse_pass seq_concat_fc_fuse_pass seqconv_eltadd_relu_fuse_pass "
      "seqpool_cvm_concat_fuse_pass set_subgraph_edge_pass softplus_activation_onednn_fuse_pass "
      "sparse_conv_optim_pass split_layernorm_to_math_ops_pass squared_mat_sub_fuse_pass "
-     "squeeze2_matmul_fuse_pass squeeze2_transpose2_onednn_fuse_pass tensorrt_subgraph_pass "
+     "squeeze2_matmul_fuse_pass squeeze2_transpose2_onednn_fuse_pass "
      "trans_layernorm_fuse_pass transfer_layout_elim_pass transfer_layout_pass "
      "transpose_flatten_concat_fuse_pass trt_delete_weight_dequant_linear_op_pass "
      "trt_map_ops_to_matrix_multiply_pass "

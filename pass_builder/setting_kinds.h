@@ -43,6 +43,20 @@ struct Names : Text {
   static Strings Read(const JsonReader& json, const std::string&) { return json.Strings(); }
 };
 
+struct Paths : Names {
+  static Strings Read(const JsonReader& json, const std::string& folder) {
+    Strings paths = json.Strings();
+    for (std::string& path : paths) path = ResolvePath(path, folder);
+    return paths;
+  }
+};
+
+// Text that may be written as a number or a boolean too.
+struct Scalar : Text {
+  static Json Schema() { return {{"type", {"string", "number", "boolean"}}}; }
+  static std::string Read(const JsonReader& json, const std::string&) { return json.Text(); }
+};
+
 struct Whole : Text {
   Whole(const char* noun, int64_t lowest, int64_t highest = INT64_MAX)
       : noun(noun), lowest(lowest), highest(highest) {}

@@ -6,9 +6,11 @@ tenon_folder(
     hdrs = [
         "backend.h",
         "bound_operands.h",
+        "delegate.h",
         "device/device.h",
         "device/weight_upload.h",
         "executor.h",
+        "growing_tensor.h",
         "lowering/layout.h",
         "lowering/lowering.h",
         "lowering/reorders.h",

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/delegate.h"
 #include "runtime/plan/schedule.h"
 #include "runtime/program.h"
 #include "runtime/weight_cache.h"
@@ -21,6 +22,7 @@ struct ProgramState {
   bool caches_launches = false;
   // Of the first backend; null if that runs on the host.
   Device* device = nullptr;
+  std::vector<DelegatedCall> calls = {};
 
   WeightCache& weights() const { return *options.weights; }
 };

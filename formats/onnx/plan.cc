@@ -282,8 +282,23 @@ class Planner {
     Write(node, std::move(spelling), out);
   }
 
+  // Unlike the pieces of a decomposition, the members keep their names and all that they carry.
+  void WriteMembers(const Node& group, PlannedGraph& out) {
+    const Graph& body = *group.bodies()[0];
+    for (const Value* input : body.inputs()) {
+      PlannedValue* const operand = Use(group.input(input->index()));
+      values_[input] = operand;
+    }
+    for (const Node& member : body.nodes()) PlanNode(member, out);
+    for (const Value* output : group.outputs()) {
+      PlannedValue* const result = Use(body.outputs()[output->index()]);
+      values_[output] = result;
+    }
+  }
+
   void PlanNode(const Node& node, PlannedGraph& out) {
     const OpDef& def = Def(node);
+    if (def.Find<Grouping>()) return WriteMembers(node, out);
     const Function* function = FunctionOf(def);
     const int64_t held_over = HeldOverVersion(def);
     const bool standard =
@@ -471,8 +486,8 @@ class Planner {
 
 bool IsWrittenAsItIs(const Model& model, const OpDef& def) {
   if (def.Has(Trait::kOpaque) || model.info().target_operators.contains(def.id)) return true;
-  if (def.domain.empty()) return def.Find<ContribOp>() != nullptr;
-  return def.domain != "tenon" && model.info().opsets.contains(def.domain);
+  if (def.Find<ContribOp>()) return true;
+  return !def.domain.empty() && def.domain != "tenon" && model.info().opsets.contains(def.domain);
 }
 
 std::unique_ptr<Plan> MakePlan(const Model& model, int64_t opset, bool fused_as_functions) {

@@ -4,7 +4,9 @@ namespace tenon {
 
 void AddFusedOps(OpRegistry& ops) {
   AddAssume(ops);
+  AddBlockedMatMul(ops);
   AddChannelShuffle(ops);
+  AddEngine(ops);
   AddExpandedDepthwise(ops);
   AddFusedConv(ops);
   AddFullyConnected(ops);

@@ -9,7 +9,9 @@ void AddFusedOps(OpRegistry& ops);
 
 // Its parts, one per source file.
 void AddAssume(OpRegistry& ops);
+void AddBlockedMatMul(OpRegistry& ops);
 void AddChannelShuffle(OpRegistry& ops);
+void AddEngine(OpRegistry& ops);
 void AddExpandedDepthwise(OpRegistry& ops);
 void AddFusedConv(OpRegistry& ops);
 void AddFullyConnected(OpRegistry& ops);

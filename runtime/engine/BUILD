@@ -1,10 +1,11 @@
-# The bridge to ONNX Runtime's C API, which is loaded at run time.
+# The bridges to ONNX Runtime's and OpenVINO's C APIs, which are loaded at run time.
 load("//tools/bazel:defs.bzl", "tenon_folder")
 
 tenon_folder(
     name = "engine",
     hdrs = [
         "onnx_runtime.h",
+        "openvino.h",
         "provider.h",
         "session.h",
     ],

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "runtime/engine/guards.h"
 #include "runtime/engine/library_search.h"
 #include "support/fork.h"
 #include "support/make_error.h"
@@ -15,8 +16,6 @@
 namespace tenon {
 namespace ort {
 namespace {
-
-constexpr const char* kLibrary = "libonnxruntime.so";
 
 ErrorCategory CategoryOf(OrtErrorCode code) {
   switch (code) {
@@ -33,21 +32,13 @@ ErrorCategory CategoryOf(OrtErrorCode code) {
   }
 }
 
-// On one line, and without the places in ONNX Runtime's source that it passed through.
-std::string Tidied(std::string message) {
-  static const llvm::Regex kPlace(
-      R"([^ ]*\.(cc|h|cpp):[0-9]+ ([^()]*onnxruntime::[^()]*\([^()]*\)( const)?( \[with [^]]*\])? )?)");
-  while (kPlace.match(message)) message = kPlace.sub("", message);
-  llvm::SmallVector<llvm::StringRef> words;
-  llvm::SplitString(message, words);
-  return llvm::join(words, " ");
-}
-
 void Check(const OrtApi& api, OrtStatus* status) {
   if (!status) return;
   const Owned<OrtStatus> owned(status, api.ReleaseStatus);
+  static const llvm::Regex kPlace(
+      R"([^ ]*\.(cc|h|cpp):[0-9]+ ([^()]*onnxruntime::[^()]*\([^()]*\)( const)?( \[with [^]]*\])? )?)");
   throw Error(CategoryOf(api.GetErrorCode(status)),
-              "ONNX Runtime says: " + Tidied(api.GetErrorMessage(status)));
+              "ONNX Runtime says: " + Tidied(api.GetErrorMessage(status), kPlace));
 }
 
 // Every failure also comes back as a status.
@@ -78,30 +69,6 @@ Runtime Start(const SharedLibrary& library) {
   return runtime;
 }
 
-Runtime Load() {
-  // The call that switches telemetry off comes too late for the first event.
-  setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
-  std::vector<std::string> candidates = LibraryCandidates(kLibrary, "onnxruntime/capi");
-  candidates.push_back(Format("{}.1", kLibrary));
-  std::string first_fault;
-  for (const std::string& candidate : candidates) {
-    bool exists = candidate.find('/') != std::string::npos;
-    try {
-      const SharedLibrary library("ONNX Runtime", {candidate});
-      exists = true;
-      return Start(library);
-    } catch (const Error& error) {
-      if (exists && first_fault.empty()) first_fault = error.summary();
-    }
-  }
-  if (first_fault.empty()) first_fault = Format("ONNX Runtime ({}) is not installed", kLibrary);
-  throw Unavailable("{}", first_fault)
-      .WithHint(
-          "Run `pip install --upgrade onnxruntime` in the Python environment that has tenon, or in "
-          "the one that VIRTUAL_ENV or CONDA_PREFIX names. Or add the library's folder to "
-          "LD_LIBRARY_PATH.");
-}
-
 }  // namespace
 
 const Runtime& TheRuntime() {
@@ -109,7 +76,11 @@ const Runtime& TheRuntime() {
   static ForkSafeMutex mutex;
   if (!loaded) {
     const std::lock_guard lock(mutex);
-    if (!loaded) loaded = new Runtime(Load());
+    if (loaded) return *loaded;
+    // The call that switches telemetry off comes too late for the first event.
+    setenv("ORT_DISABLE_TELEMETRY", "1", /*overwrite=*/1);
+    StartFirst({"ONNX Runtime", "libonnxruntime.so", "onnxruntime/capi", "onnxruntime"},
+               [](const SharedLibrary& library) { loaded = new Runtime(Start(library)); });
   }
   return *loaded;
 }

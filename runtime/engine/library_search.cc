@@ -11,6 +11,7 @@
 
 #include "runtime/engine/onnx_runtime.h"
 #include "support/fork.h"
+#include "support/make_error.h"
 
 namespace tenon {
 namespace {
@@ -59,8 +60,7 @@ void SetPythonPath(std::vector<std::string> folders) {
   PythonPath() = std::move(folders);
 }
 
-std::vector<std::string> ort::LibraryCandidates(const std::string& name,
-                                                const std::string& package) {
+std::vector<std::string> LibraryCandidates(const std::string& name, const std::string& package) {
   std::vector<std::string> paths;
   const auto look = [&](llvm::StringRef folder, const std::string& within) {
     if (folder.empty()) return;
@@ -75,7 +75,30 @@ std::vector<std::string> ort::LibraryCandidates(const std::string& name,
     look(Variable(variable), "lib/");
   }
   paths.push_back(name);
+  paths.push_back(name + ".1");
   return paths;
+}
+
+void StartFirst(const EngineLibrary& engine,
+                const std::function<void(const SharedLibrary&)>& start) {
+  std::string first_fault;
+  for (const std::string& candidate : LibraryCandidates(engine.name, engine.package)) {
+    bool exists = llvm::is_contained(candidate, '/');
+    try {
+      const SharedLibrary library(engine.title, {candidate});
+      exists = true;
+      return start(library);
+    } catch (const Error& error) {
+      if (exists && first_fault.empty()) first_fault = error.summary();
+    }
+  }
+  if (first_fault.empty())
+    first_fault = Format("{} ({}) is not installed", engine.title, engine.name);
+  throw Unavailable("{}", first_fault)
+      .WithHint(Format(
+          "Run `pip install --upgrade {}` in the Python environment that has tenon, or in the one "
+          "that VIRTUAL_ENV or CONDA_PREFIX names. Or add the library's folder to LD_LIBRARY_PATH.",
+          engine.distribution));
 }
 
 }  // namespace tenon

@@ -46,7 +46,7 @@ Devices DevicesOfPlugin(const Provider& provider) {
   const bool is_path = llvm::is_contained(provider.plugin, '/');
   const SharedLibrary library("the provider's plugin",
                               is_path ? std::vector{provider.plugin}
-                                      : ort::LibraryCandidates(provider.plugin, provider.package));
+                                      : LibraryCandidates(provider.plugin, provider.package));
   if (TheRuntime().level < ort::kPluginsLevel) {
     throw Unavailable("its plugin needs ONNX Runtime 1.{} or later", ort::kPluginsLevel);
   }
@@ -122,15 +122,19 @@ void AppendBuiltIn(llvm::StringRef name, const ort::OptionLists& lists,
 
 }  // namespace
 
-bool LoadProvider(const Provider& provider) { return DeviceOf(provider) != nullptr; }
+bool LoadProvider(const Provider& provider) {
+  if (DeviceOf(provider)) return true;
+  AppendProvider(provider, *ort::Make(Api().ReleaseSessionOptions, Api().CreateSessionOptions));
+  return false;
+}
 
-std::string AppendProvider(const Provider& provider, OrtSessionOptions& session) {
+void AppendProvider(const Provider& provider, OrtSessionOptions& session) {
   const ort::OptionLists lists(provider.options);
   if (const OrtEpDevice* const device = DeviceOf(provider)) {
     Check(Api().SessionOptionsAppendExecutionProvider_V2(&session, TheRuntime().environment,
                                                          &device, 1, lists.keys.data(),
                                                          lists.values.data(), lists.keys.size()));
-    return Api().EpDevice_EpName(device);
+    return;
   }
   try {
     AppendBuiltIn(provider.name, lists, &session);
@@ -140,7 +144,6 @@ std::string AppendProvider(const Provider& provider, OrtSessionOptions& session)
     throw Unavailable("{} does not start: {}", provider.name, error.summary())
         .WithHint(provider.advice);
   }
-  return provider.name;
 }
 
 }  // namespace tenon

@@ -24,10 +24,10 @@ struct Provider {
   int device = 0;
 };
 
-// Whether it comes from its plugin, and not with the build. Throws Unavailable if from neither.
+// Throws Unavailable unless it starts. Returns whether it is its plugin's, and not the build's.
 bool LoadProvider(const Provider& provider);
 
-// Makes it a session's first choice, and returns its name. Throws Unavailable.
-std::string AppendProvider(const Provider& provider, OrtSessionOptions& session);
+// Makes it a session's first choice. Throws Unavailable.
+void AppendProvider(const Provider& provider, OrtSessionOptions& session);
 
 }  // namespace tenon

@@ -1,10 +1,9 @@
 #include "runtime/engine/session.h"
 
-#include <algorithm>
-#include <atomic>
 #include <functional>
 #include <utility>
 
+#include "runtime/engine/guards.h"
 #include "runtime/engine/values.h"
 #include "runtime/threads.h"
 #include "support/fork.h"
@@ -15,16 +14,6 @@ namespace {
 
 using ort::Api, ort::Ask, ort::Check, ort::Owned, ort::TheRuntime;
 using Opener = std::function<OrtSession*(const OrtSessionOptions*)>;
-
-// The CPU provider's caller does the work that no other thread takes up, so it runs in a forked
-// child too. The others wait for threads and drivers that the child has lost.
-void ExpectProvidersUsable() {
-  static std::atomic<int> first_used = -1;
-  int depth = -1;
-  if (first_used.compare_exchange_strong(depth, ForkDepth()) || depth == ForkDepth()) return;
-  throw Unavailable("the engine was started before this process was forked")
-      .WithHint("Fork before the first predictor is made, or start the process with 'spawn'.");
-}
 
 Owned<OrtSessionOptions> Configure(const EngineSessionOptions& options) {
   const OrtApi& api = Api();
@@ -82,9 +71,12 @@ std::vector<EngineSession::RefusedNode> NodesOnCpu(const OrtSession* session) {
   return nodes;
 }
 
-bool LiesIn(const Tensor& tensor, const Datum& input) {
-  return input.IsTensor() && std::less_equal()(input.tensor().bytes(), tensor.bytes()) &&
-         std::less()(tensor.bytes(), input.tensor().bytes() + input.tensor().byte_size());
+Type OutputType(const OrtSession* session, size_t index) {
+  const OrtApi& api = Api();
+  const auto type = ort::Make(api.ReleaseTypeInfo, api.SessionGetOutputTypeInfo, session, index);
+  const auto* tensor =
+      Ask<const OrtTensorTypeAndShapeInfo*>(api.CastTypeInfoToTensorInfo, type.get());
+  return tensor ? Type::OfTensor(ort::ElementType(tensor), std::nullopt) : Type();
 }
 
 }  // namespace
@@ -96,7 +88,7 @@ struct EngineSession::State {
     if (on_cpu) {
       session.reset(open(configured.get()));
     } else {
-      ExpectProvidersUsable();
+      ExpectEnginesUsable();
       AppendProvider(options.provider, *configured);
       OpenOnProvider(open, configured.get());
     }
@@ -161,6 +153,13 @@ EngineSession EngineSession::FromBytes(std::string_view bytes,
 const std::vector<std::string>& EngineSession::input_names() const { return state_->inputs; }
 const std::vector<std::string>& EngineSession::output_names() const { return state_->outputs; }
 
+std::vector<Type> EngineSession::OutputTypes() const {
+  std::vector<Type> types(state_->outputs.size());
+  for (size_t index = 0; index < types.size(); ++index)
+    types[index] = OutputType(state_->session.get(), index);
+  return types;
+}
+
 const std::vector<EngineSession::RefusedNode>& EngineSession::refused_nodes() const {
   return state_->refused;
 }
@@ -177,7 +176,8 @@ std::vector<Datum> EngineSession::Run(const std::map<std::string, Datum>& inputs
 
 std::vector<Datum> EngineSession::Run(std::span<const std::string> names,
                                       std::span<const Datum> inputs) const {
-  if (!state_->on_cpu) ExpectProvidersUsable();
+  // On the CPU provider the caller does the work that no other thread takes up, even after a fork.
+  if (!state_->on_cpu) ExpectEnginesUsable();
   std::vector<Owned<OrtValue>> lent;
   std::vector<const OrtValue*> fed;
   std::vector<const char*> fed_names, wanted;
@@ -198,11 +198,9 @@ std::vector<Datum> EngineSession::Run(std::span<const std::string> names,
   std::vector<Datum> results;
   for (Owned<OrtValue>& value : owned) {
     // Another provider's memory may go with its session.
-    Datum& result =
-        results.emplace_back(ort::Adopt(std::move(value), state_->on_cpu ? nullptr : state_));
-    if (result.IsTensor() && std::ranges::any_of(inputs, std::bind_front(LiesIn, result.tensor())))
-      result = result.tensor().Copy();
+    results.push_back(ort::Adopt(std::move(value), state_->on_cpu ? nullptr : state_));
   }
+  DetachFromInputs(results, inputs);
   return results;
 }
 

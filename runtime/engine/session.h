@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "eval/datum.h"
+#include "ir/type.h"
 #include "runtime/engine/provider.h"
 
 namespace tenon {
@@ -53,6 +54,8 @@ class EngineSession {
   const std::vector<std::string>& input_names() const;
   const std::vector<std::string>& output_names() const;
   const std::vector<RefusedNode>& refused_nodes() const;
+  // Only the element types of tensors, since a file's sizes are hints.
+  std::vector<Type> OutputTypes() const;
 
   // Gives every output, in order. An input that is None is left out. Tensors of numbers are not
   // copied either way, and no output lies in an input's bytes.

@@ -44,10 +44,6 @@ Owned<OrtValue> LendMap(const TensorMap& map) {
   return Compose(lists, ONNX_TYPE_MAP);
 }
 
-DType ElementType(const OrtTensorTypeAndShapeInfo* info) {
-  return DTypeFromNumber(Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info));
-}
-
 Tensor CopyStrings(const OrtValue* value, Ints shape) {
   std::vector<std::string> strings(ElementCount(shape));
   for (size_t index = 0; index < strings.size(); ++index) {
@@ -104,6 +100,10 @@ Datum CopySequence(const OrtValue* value) {
 }
 
 }  // namespace
+
+DType ElementType(const OrtTensorTypeAndShapeInfo* info) {
+  return DTypeFromNumber(Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info));
+}
 
 Owned<OrtValue> Lend(const Datum& datum) {
   if (datum.IsTensor()) return LendTensor(datum.tensor());

@@ -8,6 +8,8 @@
 
 namespace tenon::ort {
 
+DType ElementType(const OrtTensorTypeAndShapeInfo* info);
+
 // It reads the datum's bytes, which must outlive it. The datum is not None.
 Owned<OrtValue> Lend(const Datum& datum);
 

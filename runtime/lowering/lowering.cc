@@ -9,6 +9,7 @@
 #include "ir/walk.h"
 #include "ops/outline.h"
 #include "rewrite/rewriter.h"
+#include "runtime/delegate.h"
 #include "runtime/lowering/reorders.h"
 #include "runtime/partition/partition.h"
 #include "support/error.h"
@@ -93,7 +94,7 @@ void Fold(Node& node, Rewriter& rewriter, const Evaluator& evaluator) {
 
 void Legalize(Node& node, Rewriter& rewriter, Backends backends, const Evaluator& evaluator) {
   if (DequantizesWeights(node)) return Fold(node, rewriter, evaluator);
-  if (NeedsNoKernel(node)) return;
+  if (NeedsNoKernel(node) || IsDelegated(node)) return;
   for (const std::shared_ptr<const Backend>& backend : CandidatesFor(node, backends)) {
     if (node.bodies().empty() && backend->Supports(node)) return;
     if (backend->ComputesInFloat32(node) &&
@@ -158,7 +159,13 @@ Verdict RunsOn(const Node& node, const Backend& backend) {
   return verdict || RunsInPieces(node, backend) ? Verdict(true) : verdict;
 }
 
+Verdict CanEvaluate(const Node& node, const Evaluator& evaluator) {
+  if (node.bodies().empty() || Has(node, Trait::kOpaque)) return evaluator.Supports(node);
+  return evaluator.kernels().Find(node.op().id) || evaluator.Supports(node);
+}
+
 const Backend* BackendFor(const Node& node, Backends backends) {
+  if (IsDelegated(node)) return nullptr;
   if (NeedsNoKernel(node) || !node.bodies().empty() || node.outputs().empty()) return nullptr;
   for (const auto& backend : CandidatesFor(node, backends)) {
     if (backend->Supports(node)) return backend.get();

@@ -22,6 +22,9 @@ bool CostsNoLaunch(const Node& node);
 // Whether `backend` supports the node, or else every piece of its decomposition.
 Verdict RunsOn(const Node& node, const Backend& backend);
 
+// A node with nested graphs needs only its own kernel: their nodes are judged one by one.
+Verdict CanEvaluate(const Node& node, const Evaluator& evaluator);
+
 // The first backend that supports the node; null if there is none. Of several, the first is passed
 // over for a node that is placed on the host.
 const Backend* BackendFor(const Node& node, Backends backends);

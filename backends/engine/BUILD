@@ -1,0 +1,20 @@
+# Other people's engines: their targets, their subgraph passes, and the delegate that runs parts.
+load("//tools/bazel:defs.bzl", "tenon_folder")
+
+tenon_folder(
+    name = "engine",
+    hdrs = [
+        "engine.h",
+        "engine_targets.h",
+    ],
+    implementation_deps = [
+        "//analysis:job",
+        "//backends/accelerator",
+        "//formats/onnx",
+        "//ops/fused",
+        "//runtime",
+        "//runtime/engine",
+        "//verify",
+    ],
+    deps = ["//pass_builder"],
+)

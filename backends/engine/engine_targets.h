@@ -1,0 +1,11 @@
+#pragma once
+
+namespace tenon {
+
+class Registry;
+
+// The targets "onnxruntime" and "openvino", the subgraph passes, and the delegates that call
+// engines. It must follow the target "onnx", whose list they start with.
+void AddEngineTargets(Registry& registry);
+
+}  // namespace tenon
