@@ -25,9 +25,9 @@ class Command {
   CLI::App* operator->() { return &app_; }
 
   Command& Model(const std::string& name = "MODEL") {
-    app_.add_option(
-            name, a_.model,
-            "An .onnx or .onnxtxt file, a Paddle program or its folder, or a Caffe .prototxt")
+    app_.add_option(name, a_.model,
+                    "An .onnx or .onnxtxt file, a Paddle program or its folder, a Caffe .prototxt, "
+                    "or a folder of parts")
         ->required();
     return Settings(SettingGroup::kModel, "Options");
   }
@@ -59,10 +59,13 @@ class Command {
 
   Command& Tolerances() { return Settings(SettingGroup::kComparison, "Verification"); }
 
+  Command& Verification() {
+    return Settings(SettingGroup::kVerification, "Verification").Tolerances();
+  }
+
   Command& Checks() {
-    Settings(SettingGroup::kVerification, "Verification");
     app_.add_option("--report", a_.report, "Write what each pass did, as .json or .html");
-    return Tolerances();
+    return Verification();
   }
 
  private:
@@ -206,8 +209,8 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Tolerances()
       ->add_option("B", a.other_model)
       ->required();
-  Command test =
-      command("test", "Run each model and pipeline in a folder against its stored graph");
+  Command test = command("test", "Run each model and pipeline in a folder against its stored graph")
+                     .Verification();
   test->add_option("DIR", a.model)->required();
   test->add_flag("--update", a.update, "Store the graphs as they are now");
 

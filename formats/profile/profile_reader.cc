@@ -292,7 +292,7 @@ Profile ReadBase(const JsonReader& json, const std::string& file, int depth) {
   if (const auto extends = json.Find("extends")) {
     if (depth == kMaxDepth) throw extends->Invalid("the profiles extend each other in a circle");
     llvm::SmallString<256> target(extends->String());
-    if (!target.contains('/') && !target.ends_with(".json")) {
+    if (!target.str().contains('/') && !target.ends_with(".json")) {
       ReadChoice(*extends, "built-in profile", BuiltinProfileNames());
     } else if (!llvm::sys::path::is_absolute(target)) {
       target = llvm::sys::path::parent_path(file);

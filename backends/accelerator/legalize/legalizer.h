@@ -60,6 +60,7 @@ Legalizer WindowLegalizer();
 // These look at several nodes at once.
 PassDef ChannelLegalizePass();
 PassDef DeviationLegalizePass();
+PassDef FakeQuantLegalizePass();
 PassDef GroupLegalizePass();
 PassDef MaskLegalizePass();
 PassDef QLinearLegalizePass();

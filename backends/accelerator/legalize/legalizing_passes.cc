@@ -44,10 +44,11 @@ std::string_view PassForAspect(const Breach& breach) {
 }  // namespace legalize
 
 std::vector<PassDef> LegalizingPasses() {
-  std::vector<PassDef> passes = {legalize::ChannelLegalizePass(), legalize::DeviationLegalizePass(),
-                                 legalize::GroupLegalizePass(),   legalize::MaskLegalizePass(),
-                                 legalize::QLinearLegalizePass(), legalize::SignLegalizePass(),
-                                 legalize::WeightLegalizePass()};
+  std::vector<PassDef> passes = {
+      legalize::ChannelLegalizePass(),   legalize::DeviationLegalizePass(),
+      legalize::FakeQuantLegalizePass(), legalize::GroupLegalizePass(),
+      legalize::MaskLegalizePass(),      legalize::QLinearLegalizePass(),
+      legalize::SignLegalizePass(),      legalize::WeightLegalizePass()};
   for (const legalize::Legalizer& legalizer : legalize::AllLegalizers())
     passes.push_back(legalize::MakePass(legalizer));
   return passes;

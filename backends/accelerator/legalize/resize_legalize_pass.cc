@@ -51,7 +51,7 @@ Legalizer ResizeLegalizer() {
           "MatMul(rows, MatMul(x, columns))",
           {"constant_scales", "fixed_sizes", "stays_inside", "float_type", "small_matrix"},
           Legalize,
-          {{{"Resize"}, {kOperator, kOpset, kAttribute, kRank, kSpatialRank}}}};
+          {{{"Resize"}, {kOperator, kOpset, kAttribute, kRank, kSpatialRank, kResizedAxes}}}};
 }
 
 }  // namespace tenon::legalize

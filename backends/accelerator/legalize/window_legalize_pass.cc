@@ -128,7 +128,7 @@ Legalizer WindowLegalizer() {
           Legalize,
           {{{"AveragePool", "Conv", "ConvTranspose", "LpPool", "MaxPool"},
             {kAttribute, kRank, kSpatialRank}},
-           {{"AveragePool", "MaxPool"}, {kCountsPadding, kOpset}}}};
+           {{"AveragePool", "MaxPool"}, {kCountsPadding, kOpset, kWindowsInData}}}};
 }
 
 }  // namespace tenon::legalize
