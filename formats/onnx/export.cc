@@ -15,6 +15,8 @@
 #include "formats/onnx/standard.h"
 #include "formats/onnx/upgrade.h"
 #include "formats/onnx/writer.h"
+#include "ir/walk.h"
+#include "ops/rejection.h"
 #include "support/files.h"
 #include "support/make_error.h"
 #include "support/text.h"
@@ -46,25 +48,46 @@ int64_t IrVersion(const Model& model, const Plan& plan) {
   return std::max({version, info.ir_version, kIrVersionWithFunctions});
 }
 
+// Runtimes recognise quantised tensors by these two operators, and no other spelling keeps 4-bit
+// weights as small. So they are worth a newer opset than the model's own.
+int64_t OpsetForQuantization(const Model& model) {
+  int64_t opset = OwnOpset(model);
+  for (const Node* node : AllNodes(model.graph())) {
+    if (!node->IsOneOf({"QuantizeLinear", "DequantizeLinear"}) || RejectionOf(*node)) continue;
+    Spelling spelling;
+    int64_t needed = opset;
+    while (needed <= kNewestOpset && !Downgrade(*node, needed, spelling)) ++needed;
+    if (needed <= kNewestOpset) opset = needed;
+  }
+  return opset;
+}
+
 std::unique_ptr<Plan> PlanExport(const Model& model, const ExportOptions& options) {
   if (options.opset < 0 || options.opset > kNewestOpset) {
     throw InvalidArgument("there is no opset {}", options.opset)
         .WithHint(Format("The newest is {}.", kNewestOpset));
   }
   const int64_t opset = options.opset != 0 ? options.opset : OwnOpset(model);
-  if (opset != OwnOpset(model) && model.info().carried && HasTrainingInfo(*model.info().carried)) {
+  const bool is_for_training = model.info().carried && HasTrainingInfo(*model.info().carried);
+  if (opset != OwnOpset(model) && is_for_training) {
     throw Unimplemented("the model's training graphs cannot be converted to opset {}", opset);
   }
-  std::unique_ptr<Plan> plan;
-  try {
-    plan = MakePlan(model, opset, options.fused_as_functions);
-  } catch (const Error& error) {
-    const bool may_modernise = options.opset == 0 && opset < kFirstModernOpset;
-    if (!may_modernise || error.category() != ErrorCategory::kUnimplemented) throw;
-    plan = MakePlan(model, kFirstModernOpset, options.fused_as_functions);
+  // The first of these at which every node can be written.
+  Ints choices = {opset};
+  if (options.opset == 0) {
+    const int64_t newer = is_for_training ? opset : OpsetForQuantization(model);
+    if (newer != opset) choices.insert(choices.begin(), newer);
+    if (opset < kFirstModernOpset) choices.push_back(kFirstModernOpset);
   }
-  NameValues(plan->graph);
-  return plan;
+  for (size_t choice = 0;; ++choice) {
+    try {
+      std::unique_ptr<Plan> plan = MakePlan(model, choices[choice], options.fused_as_functions);
+      NameValues(plan->graph);
+      return plan;
+    } catch (const Error& error) {
+      if (choice + 1 == choices.size() || error.category() != ErrorCategory::kUnimplemented) throw;
+    }
+  }
 }
 
 // The call of a function that stands for an operator counts as that operator.

@@ -225,8 +225,11 @@ void Dft(Editor& e) {
 void Quantization(Editor& e) {
   const Type scale = e.TypeOf(1);
   if (e.opset < 13) {
-    e.RequireOfAnotherVersion(!scale.ElementCount().IsNumber() || scale.ElementCount() == 1,
-                              "it takes one scale for the whole tensor");
+    const bool single = !scale.ElementCount().IsNumber() || scale.ElementCount() == 1;
+    constexpr std::string_view kLacking = "it takes one scale for the whole tensor";
+    // An axis cannot have come from a source of this version.
+    e.spelling.attributes.Find("axis") ? e.Require(single, kLacking)
+                                       : e.RequireOfAnotherVersion(single, kLacking);
     e.Erase("axis");
   }
   if (e.opset < 19) e.Erase("saturate");

@@ -355,6 +355,32 @@ Exprs ResizeByGathering(Emitter& e, const Expr& x, const Node& node) {
   return {y};
 }
 
+// (x - zero_point) * scale in floats, for blocks and for constants of a narrow type. Those are
+// stored in the smallest type that has all their values.
+Exprs DequantizeLinear(Emitter& e, const Expr& x, const Node& node) {
+  const int64_t block_size = node.Int("block_size");
+  Need(block_size != 0 || (IsNarrow(x.dtype()) && x.value()->constant()));
+  const auto real = [&](size_t operand) {
+    Expr value = e.Use(node.input(operand));
+    if (const DType dtype = value.dtype(); IsNarrow(dtype) && value.value()->constant()) {
+      const DType wider = dtype == DType::kFloat8E8M0 ? DType::kFloat32
+                          : IsNarrowFloat(dtype)      ? DType::kFloat16
+                                                      : DType::kInt8;
+      value = e.Constant(value.Known().Cast(wider));
+    }
+    value = value.Cast(DType::kFloat32);
+    if (operand == 0) return value;
+    if (value.value()->type().ElementCount() == 1) return value.AsScalar();
+    const int64_t axis = x.Axis(node.Int("axis"));
+    if (block_size == 0) return value.PadRank(x.rank() - axis);
+    const auto block = [&](int64_t position) { return position / block_size; };
+    return value.Gather(axis, e.IntList(IndexTable(x.FixedSize(axis), block)));
+  };
+  Expr y = real(0);
+  if (node.input(2)) y = y - real(2);
+  return {CastTo(y * real(1), node.output()->dtype())};
+}
+
 // Keeps the elements whose column, less their row, is at least k (upper) or at most k (lower).
 Exprs Trilu(Emitter& e, const Expr& x, const Node& node) {
   Need(IsComputable(x.dtype()) && x.value()->rank() >= 2);
@@ -375,6 +401,7 @@ std::vector<OpDef::Decomposition> Respellings(std::string_view op) {
       {Celu, {"Celu"}},
       {Clip, {"Clip"}},
       {DepthToSpace, {"DepthToSpace"}},
+      {DequantizeLinear, {"DequantizeLinear"}},
       {Dropout, {"Dropout"}},
       {Equal, {"Equal"}},
       {Extremum, {"Max", "Min"}},

@@ -198,8 +198,10 @@ class GraphWriter {
     return EncodeValueInfo(name, type, ParseValueInfo(Text(port.carried)));
   }
 
-  // Only where the source had one, or a reader could not infer it. Runtimes choose their fusions by
-  // the sizes that they are told, and with more of them onnxruntime runs BERT slower.
+  // Only where the source had one, or a reader could not infer it; and a size is named only where
+  // the source gave it that name. Runtimes choose their fusions by the sizes that they are told.
+  // Told that two are equal, onnxruntime fuses a sum with its norm, in a kernel that is four times
+  // slower.
   void AppendValueInfos(const PlannedGraph& graph, Message& message) const {
     for (const PlannedNode& node : graph.nodes) {
       for (const PlannedValue* value : node.outputs) {
@@ -208,11 +210,16 @@ class GraphWriter {
         if (!is_opaque && !value->source->carried()) continue;
         ValueInfoProto carried = ParseValueInfo(Text(value->source->carried()));
         Type type = Writable(value->source->type());
+        const Type declared = carried.type.empty() ? Type() : DecodeType(carried.type);
         if (is_opaque && !carried.type.empty()) {
-          const Type declared = DecodeType(carried.type);
           if (Compatible(declared, type)) type = declared;
         } else {
           carried.type = {};
+          for (int64_t axis = 0; !is_opaque && axis < type.rank(); ++axis) {
+            const bool was_said =
+                declared.rank() == type.rank() && declared.dim(axis) == type.dim(axis);
+            if (!was_said && !type.dim(axis).IsNumber()) (*type.shape)[axis] = Dim();
+          }
         }
         if (type.dtype == DType::kUnknown && carried.type.empty() && carried.rest.empty()) continue;
         message.Nested(onnx::GraphProto::kValueInfoFieldNumber,

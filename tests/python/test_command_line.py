@@ -200,12 +200,16 @@ def test_a_bad_command_line_exits_with_2(tenon, arguments):
     assert tenon(*arguments, status=2).stderr.startswith("(InvalidArgument)")
 
 
-def test_value_info_is_written_for_the_tensors_that_had_it(tenon, model):
+@pytest.mark.parametrize(
+    ("stated", "batch"), [(["batch", 99], "batch"), (["stale", 2], None), (None, None)]
+)
+def test_value_info_is_written_for_the_tensors_that_had_it(tenon, model, stated, batch):
+    """It names no size that the source did not, since runtimes choose their fusions by those."""
     proto = onnx.load(model)
-    proto.graph.value_info.append(onnx.helper.make_tensor_value_info("f", 1, ["stale", 99]))
+    proto.graph.value_info.append(onnx.helper.make_tensor_value_info("f", 1, stated))
     onnx.save(proto, model)
     tenon("opt", model, "-o", "o.onnx", "--no-passes")
-    expected = onnx.helper.make_tensor_value_info("f", 1, ["batch", 2])
+    expected = onnx.helper.make_tensor_value_info("f", 1, [batch, 2])
     assert list(onnx.load(tenon.folder / "o.onnx").graph.value_info) == [expected]
 
 
