@@ -2,10 +2,27 @@
 
 #include <llvm/ADT/StringMap.h>
 
+#include <algorithm>
+#include <cmath>
+
+#include "ir/narrow.h"
 #include "support/make_error.h"
 #include "support/text.h"
 
 namespace tenon {
+namespace {
+
+// An archive cannot hold a narrow type, so a wider tensor stands for one if it has the same values.
+Tensor Narrowed(const Tensor& tensor, DType dtype) {
+  if (!IsNarrow(dtype) || !IsComputable(tensor.dtype())) return tensor;
+  Tensor narrow = Tensor::Allocate(dtype, tensor.shape());
+  const std::vector<double> values = tensor.ToDoubles();
+  NarrowCodes::Of(dtype).Pack(values, {.saturate = false}, narrow.mutable_bytes());
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  return std::ranges::equal(narrow.ToDoubles(), values, same) ? narrow : tensor;
+}
+
+}  // namespace
 
 std::vector<std::string> NamesOf(const std::vector<Port>& ports) {
   std::vector<std::string> names;
@@ -34,7 +51,8 @@ std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {
     indices.try_emplace(ports[index].name, index);
   for (const auto& [name, tensor] : feeds) {
     const auto known = indices.find(name);
-    inputs[known != indices.end() ? known->second : PortIndex(ports, name, "input")] = tensor;
+    const size_t index = known != indices.end() ? known->second : PortIndex(ports, name, "input");
+    inputs[index] = Narrowed(tensor, graph.inputs()[index]->dtype());
   }
   return inputs;
 }

@@ -1,7 +1,10 @@
 #include "python/arrays.h"
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
+#include "ir/narrow.h"
 #include "support/make_error.h"
 
 namespace tenon::python {
@@ -25,6 +28,22 @@ nb::dlpack::dtype DlpackType(DType dtype) {
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * ByteWidth(dtype)), 1};
 }
 
+// The package ml_dtypes gives NumPy the narrow types, with a byte for each element.
+constexpr std::pair<DType, const char*> kNarrowFloats[] = {
+    {DType::kFloat8E4M3FN, "float8_e4m3fn"}, {DType::kFloat8E4M3FNUZ, "float8_e4m3fnuz"},
+    {DType::kFloat8E5M2, "float8_e5m2"},     {DType::kFloat8E5M2FNUZ, "float8_e5m2fnuz"},
+    {DType::kFloat8E8M0, "float8_e8m0fnu"},  {DType::kFloat4E2M1, "float4_e2m1fn"}};
+
+std::string NumpyName(DType dtype) {
+  const auto found = std::ranges::find(kNarrowFloats, dtype, &std::pair<DType, const char*>::first);
+  return found == std::end(kNarrowFloats) ? std::string(ToString(dtype)) : found->second;
+}
+
+std::optional<DType> FromNumpyName(const std::string& name) {
+  const auto found = std::ranges::find(kNarrowFloats, name, &std::pair<DType, const char*>::second);
+  return found == std::end(kNarrowFloats) ? ParseDType(name) : found->first;
+}
+
 Tensor Over(const Dense& array, DType dtype) {
   const auto owner = std::make_shared<const Dense>(array);
   return Tensor::Share(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
@@ -44,9 +63,19 @@ Tensor ToTensor(nb::handle object) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object given = numpy.attr("asarray")(object);
   const auto name = nb::cast<std::string>(given.attr("dtype").attr("name"));
-  const std::optional<DType> dtype = ParseDType(name);
-  if (!dtype || !IsComputable(*dtype))
+  const std::optional<DType> dtype = FromNumpyName(name);
+  if (!dtype || !IsNumeric(*dtype))
     throw InvalidArgument("its elements are {}, not numbers or booleans", name);
+  if (IsNarrow(*dtype)) {
+    const Dense codes =
+        nb::cast<Dense>(numpy.attr("require")(given, nb::none(), "C").attr("view")("uint8"));
+    Tensor tensor = Tensor::Zeros(*dtype, {codes.shape_ptr(), codes.shape_ptr() + codes.ndim()});
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      SetPackedCode(tensor.mutable_bytes(), BitWidth(*dtype), i,
+                    static_cast<const uint8_t*>(codes.data())[i]);
+    }
+    return tensor;
+  }
   nb::object dense =
       numpy.attr("require")(given, given.attr("dtype").attr("newbyteorder")("="), "CA");
   if (dtype == DType::kBFloat16) dense = dense.attr("view")("uint16");
@@ -54,6 +83,14 @@ Tensor ToTensor(nb::handle object) {
 }
 
 Array ToArray(const Tensor& tensor, bool writable) {
+  if (IsNarrow(tensor.dtype())) {
+    Tensor codes = Tensor::Allocate(DType::kUInt8, tensor.shape());
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      codes.mutable_data<uint8_t>()[i] = PackedCode(tensor.bytes(), BitWidth(tensor.dtype()), i);
+    const nb::object type =
+        nb::module_::import_("ml_dtypes").attr(NumpyName(tensor.dtype()).c_str());
+    return nb::borrow<Array>(ToArray(codes, writable).attr("view")(type));
+  }
   const nb::dlpack::dtype dtype = DlpackType(tensor.dtype());
   const std::vector<size_t> shape(tensor.shape().begin(), tensor.shape().end());
   auto* kept = new Tensor(tensor);
