@@ -21,6 +21,8 @@ void AddContribOps(OpRegistry& ops) {
   contrib::AddMultiHeadAttention(ops);
   contrib::AddNorms(ops);
   contrib::AddQLinear(ops);
+  contrib::AddQuantizedEmbedding(ops);
+  contrib::AddRelativePositionBias(ops);
   contrib::AddRotaryEmbedding(ops);
 }
 

@@ -31,6 +31,8 @@ void AddMatMulNBits(OpRegistry& ops);
 void AddMultiHeadAttention(OpRegistry& ops);
 void AddNorms(OpRegistry& ops);
 void AddQLinear(OpRegistry& ops);
+void AddQuantizedEmbedding(OpRegistry& ops);
+void AddRelativePositionBias(OpRegistry& ops);
 void AddRotaryEmbedding(OpRegistry& ops);
 
 }  // namespace contrib
