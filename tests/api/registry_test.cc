@@ -1,6 +1,7 @@
 #include <tenon/target.h>
 #include <tenon/tenon.h>
 
+#include "support/files.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {
@@ -58,6 +59,25 @@ struct FirstOperator {
 
 TEST_CASE_FIXTURE(Fixture, "an importer reads a format of its own") {
   CHECK(Run() == std::vector<double>{-1, 2});
+}
+
+TEST_CASE("Transposes move across an operator that says how it treats its axes") {
+  const auto transposes_left = [](AxisRole role) {
+    const TempDir dir;
+    WriteFile(dir / "m.onnxtxt", R"(<ir_version: 8, opset_import: ["": 17, "my": 1]>
+      g (float[2,3] x) => (float[2,3] y) {
+        t = Transpose<perm = [1, 0]>(x)  n = my.Norm<axis = 0>(t)  y = Transpose<perm = [1, 0]>(n) })");
+    Config config(dir / "m.onnxtxt");
+    config.Extend([=](Registry& registry) {
+      registry.AddOperator("my.Norm")
+          .RequiredAttr("axis", Attribute::Kind::kInt)
+          .Types(SameAsInput)
+          .Implements(role);
+    });
+    return Optimize(config).WrittenOperators()["Transpose"];
+  };
+  CHECK(transposes_left(AxisRole::kOther) == 2);
+  CHECK(transposes_left(AxisRole::kNormalizesAxis) == 0);
 }
 
 TEST_CASE_FIXTURE(Fixture, "passes share a fact until the model changes") {

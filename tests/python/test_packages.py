@@ -357,7 +357,7 @@ def test_bazel_builds_a_program_with_the_systems_compiler(elsewhere, tmp_path):
     tools = prefix("tools")
     base = tools / f"share/bazel/consumer.{os.getpid()}"
     stubs = [
-        f"--override_repository={name}='{ROOT}/bazel/rules_stub'"
+        f"--override_repository={name}='{ROOT}/tools/bazel/rules_stub'"
         for name in ("bazel_skylib", "rules_cc", "rules_python")
     ]
     # The toolchain's Bazel, kept off the network and with no server to outlive the test.

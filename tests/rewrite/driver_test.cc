@@ -3,6 +3,7 @@
 #include "ir/walk.h"
 #include "ops/verifier.h"
 #include "rewrite/conditions.h"
+#include "rewrite/rehearsal.h"
 #include "support/make_error.h"
 #include "tests/harness/harness.h"
 
@@ -91,6 +92,20 @@ TEST_CASE("a derived value is worked out once for conditions and replacement") {
   rule.Replace([=](const Match& m, Rewriter&) { return m[same]; });
   CHECK(Apply({rule}, "a = Identity(x)  y = Neg(a)") == "Neg ");
   CHECK(calls == 1);
+}
+
+TEST_CASE("a rehearsal refuses by name, and leaves nothing in the model") {
+  const auto apply = [](const char* refused) {
+    Rule rule = Softsign();
+    rule.Rehearse({"fits", "builds"}, [=](const Match& m, Rehearsal& scratch) {
+      scratch.builder().Emit("Softsign", {scratch.StandIn(*m.root().input(0), "x")});
+      if (refused) throw Refusal{refused, "no room"};
+    });
+    return Apply({rule}, "a = Abs(x)  d = Add(a, one)  y = Div(x, d)");
+  };
+  CHECK(apply(nullptr) == "Softsign ");
+  CHECK(apply("fits") == "Abs Add Div | y fits: no room");
+  CHECK(apply("unlisted") == "Abs Add Div | y builds: no room");
 }
 
 TEST_CASE("a rule that never settles is stopped and named") {
