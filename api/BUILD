@@ -22,12 +22,15 @@ tenon_library(
         "make_job.cc",
         "optimize.cc",
         "partition.cc",
+        "precision_passes.cc",
         "predictor.cc",
         "program_set.cc",
         "program_set.h",
         "remarks.cc",
         "tensor_handle.cc",
         "tensor_slot.h",
+        "verification.cc",
+        "verification.h",
     ],
     hdrs = [
         "builtins.h",
@@ -37,6 +40,7 @@ tenon_library(
         "make_job.h",
         "optimize.h",
         "partition.h",
+        "precision_passes.h",
         "predictor.h",
         "remarks.h",
         "version.h",
@@ -49,6 +53,7 @@ tenon_library(
         "//backends/accelerator/compiler",
         "//backends/accelerator/legalize",
         "//backends/cpu",
+        "//backends/engine",
         "//backends/gpu",
         "//backends/onnx",
         "//eval/control",
@@ -78,13 +83,26 @@ tenon_library(
         "//passes/weights",
         "//runtime/engine",
         "//verify",
+        "//verify/judges",
     ],
     includes = ["include"],
     deps = [
         ":feeds",
         "//analysis:job",
         "//backends/accelerator:part_info",
+        "//passes/quantize",
         "//runtime",
+        "//verify:verified",
+    ],
+)
+
+# For the command and for whole jobs. It is no part of the public headers.
+cc_library(
+    name = "verification",
+    hdrs = ["verification.h"],
+    deps = [
+        ":api",
+        "//verify/judges",
     ],
 )
 

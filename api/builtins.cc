@@ -7,6 +7,7 @@
 #include "backends/accelerator/accelerator_target.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_target.h"
+#include "backends/engine/engine_targets.h"
 #include "backends/gpu/gpu_target.h"
 #include "backends/onnx/onnx_target.h"
 #include "eval/control/control_kernels.h"
@@ -28,11 +29,13 @@
 #include "passes/lowering/passes.h"
 #include "passes/movement/passes.h"
 #include "passes/precision/passes.h"
+#include "passes/quantize/passes.h"
 #include "passes/recognition/passes.h"
 #include "passes/recurrent/passes.h"
 #include "passes/transformer/passes.h"
 #include "passes/weights/passes.h"
 #include "runtime/executor.h"
+#include "verify/jitter.h"
 
 namespace tenon {
 namespace {
@@ -43,6 +46,7 @@ std::shared_ptr<KernelRegistry> BuiltinKernels() {
   AddTensorKernels(*kernels);
   AddControlKernels(*kernels);
   AddNnKernels(*kernels);
+  AddJitterKernel(*kernels);
   return kernels;
 }
 
@@ -60,7 +64,9 @@ PassRegistry BuiltinPasses() {
   passes.Add(ShareWeightsPass());
   passes.Add(SimplifyWithBasicOpsPass());
 
+  passes.Add(ContribFusePass());
   passes.Add(ContribLowerPass());
+  passes.Add(ResidualSumPass());
 
   passes.Add(ConvAffineFusePass());
   passes.Add(ConvBnFusePass());
@@ -99,6 +105,10 @@ PassRegistry BuiltinPasses() {
   passes.Add(FcLstmFusePass());
 
   passes.Add(AutoMixedPrecisionPass());
+  passes.Add(quantize::DynamicQuantizePass());
+  passes.Add(quantize::Int4QuantizePass());
+  passes.Add(quantize::OutlierRescalePass());
+  passes.Add(quantize::StaticQuantizePass());
 
   passes.Add(ConvElementwiseAddActFusePass());
   passes.Add(FcElementwiseAddActFusePass());
@@ -106,6 +116,23 @@ PassRegistry BuiltinPasses() {
 
   passes.Add(GraphVizPass());
   return passes;
+}
+
+// Kernels keep a packed copy of each constant matrix, which would double a model's memory for the
+// sake of a few runs. One that comes as an input's default is packed as it is needed.
+std::unique_ptr<Model> WithMatricesAsInputs(std::unique_ptr<Model> model) {
+  constexpr int64_t kLargeMatrix = 1 << 18;
+  Rewriter rewriter(*model);
+  rewriter.Rewrite(model->graph().returns(), [&] {
+    for (Node& node : model->graph().nodes()) {
+      const Tensor* matrix = node.IsOneOf({"Gemm", "MatMul"}) ? node.input(1)->constant() : nullptr;
+      if (!matrix || matrix->size() < kLargeMatrix) continue;
+      const Type type = Type::Of(*matrix);
+      rewriter.SetInput(node, 1, rewriter.AddInput({node.input(1)->name(), type, *matrix}, type));
+    }
+  });
+  rewriter.Finish();
+  return model;
 }
 
 }  // namespace
@@ -138,6 +165,7 @@ std::shared_ptr<Registry> MakeBuiltins() {
   AddOnnxTargets(*registry);
   AddCpuTarget(*registry);
   AddGpuTargets(*registry);
+  AddEngineTargets(*registry);
   AddAcceleratorTargets(*registry);
   return registry;
 }
@@ -150,11 +178,14 @@ const std::shared_ptr<const Registry>& Builtins() {
 
 ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
   return ModelRunner(ModelRunner::Loader([=](const Model& model) -> ModelRunner::Session {
-    const auto executor = std::make_shared<Executor>(
-        std::make_shared<Program>(model.Clone(), std::vector{MakeCpuBackend()}, evaluator,
-                                  ProgramOptions{.threads = threads}));
-    return [executor, &model](const NamedTensors& feeds, const ValueObserver& observer) {
-      return executor->Run(OrderInputs(model.graph(), feeds), {.observer = observer});
+    const auto program = std::make_shared<Program>(WithMatricesAsInputs(model.Clone()),
+                                                   std::vector{MakeCpuBackend()}, evaluator,
+                                                   ProgramOptions{.threads = threads});
+    return [&model, program, executor = std::make_shared<Executor>(program)](
+               const NamedTensors& feeds, const ValueObserver& observer) {
+      std::vector<Datum> inputs = OrderInputs(model.graph(), feeds);
+      inputs.resize(program->model().graph().inputs().size());
+      return executor->Run(inputs, {.observer = observer});
     };
   }));
 }

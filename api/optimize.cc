@@ -4,6 +4,7 @@
 
 #include "api/make_job.h"
 #include "api/partition.h"
+#include "api/verification.h"
 #include "formats/onnx/export.h"
 #include "ir/printer.h"
 #include "support/job_files.h"
@@ -35,9 +36,12 @@ std::string OptimizedModel::ToText() const { return Print(*model_); }
 
 OptimizedModel Optimize(const Config& config) {
   Job job = MakeJob(config, "onnx");
+  Verification verification(job, CheckOptionsOf(config));
   RunStages(job);
   FitWhole(job);
-  return OptimizedModel(job);
+  OptimizedModel optimized(job);
+  verification.Check(optimized);
+  return optimized;
 }
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/make_job.h"
+#include "api/verification.h"
 #include "backends/accelerator/compiler/compile_parts.h"
 #include "backends/accelerator/manifest.h"
 #include "backends/accelerator/parts.h"
@@ -12,6 +13,7 @@
 #include "support/job_files.h"
 #include "support/make_error.h"
 #include "support/text.h"
+#include "verify/scratch_folder.h"
 
 namespace tenon {
 namespace {
@@ -115,8 +117,11 @@ std::string DefaultRunTarget(const std::string& model_path) {
 PartitionedModel PartitionModel(const Config& config) {
   Job job = MakeJob(config, "onnx");
   ExpectProfileTarget(job);
+  Verification verification(job, CheckOptionsOf(config));
   RunStages(job);
-  return PartitionedModel(job);
+  PartitionedModel partitioned(job);
+  if (verification.verified()) verification.CheckAndSave(partitioned, ScratchFolder() / "parts");
+  return partitioned;
 }
 
 }  // namespace tenon

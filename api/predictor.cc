@@ -7,6 +7,7 @@
 #include "api/partition.h"
 #include "api/program_set.h"
 #include "api/tensor_slot.h"
+#include "api/verification.h"
 
 namespace tenon {
 
@@ -93,7 +94,9 @@ std::unique_ptr<Predictor> Predictor::Clone() const {
 std::shared_ptr<Predictor> CreatePredictor(const Config& config) {
   Job job = MakeJob(config, DefaultRunTarget(config.model_path()));
   job.wants_program = true;
+  Verification verification(job, CheckOptionsOf(config));
   RunStages(job);
+  verification.CheckProgram();
   return std::make_shared<Predictor>(job);
 }
 

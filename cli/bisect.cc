@@ -27,10 +27,6 @@ std::string CommandToReproduce(const Arguments& arguments, const Reproducer& fil
       Format("tenon bisect {} --pipeline {}", Word(files.model), Word(files.pipeline));
   if (!files.inputs.empty()) command += " --data " + Word(files.inputs);
   if (!arguments.check.empty()) command += " --check " + Word(arguments.check);
-  for (const char* key : {"judge", "atol", "rtol"}) {
-    if (const auto given = arguments.settings.find(key); given != arguments.settings.end())
-      command += Format(" --{} {}", key, given->second.back());
-  }
   return command;
 }
 
@@ -51,12 +47,16 @@ ExitStatus Bisect(const Arguments& arguments) {
                {"node", nullptr},
                {"max_error", compares ? ErrorJson(max_error) : Json()},
                {"rewrites", bisection.rewrites},
-               {"runs", bisection.runs}};
+               {"runs", bisection.runs},
+               {"judge", compares ? Json(result.judge) : Json()},
+               {"why", result.why.empty() ? Json() : Json(result.why)}};
+  const std::string judged = compares ? JudgeText(result.judge, result.why) : "";
   if (!bisection.culprit) {
     Show(arguments,
          compares
              ? Format("The outputs are unchanged after all {} rewrites: largest error {:.3g}.\n",
-                      bisection.rewrites, max_error)
+                      bisection.rewrites, max_error) +
+                   judged
              : Format("The command accepts the model after all {} rewrites.\n", bisection.rewrites),
          json);
     return kDone;
@@ -71,7 +71,8 @@ ExitStatus Bisect(const Arguments& arguments) {
   std::string text =
       Format("{} breaks the model at {} '{}' (rewrite {} of {}, found in {} runs)\n  {}\n",
              culprit.pass, culprit.op, culprit.node, culprit.rewrite, bisection.rewrites,
-             bisection.runs, culprit.difference.problem);
+             bisection.runs, culprit.difference.problem) +
+      judged;
   if (const std::optional<Reproducer>& files = result.reproducer) {
     const std::string command = CommandToReproduce(arguments, *files);
     text += Format("\nWrote a model of {} node{} to '{}'. It fails in the same pass:\n  {}\n",

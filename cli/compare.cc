@@ -1,4 +1,6 @@
-#include "api/feeds.h"
+#include <cmath>
+#include <span>
+
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/listing.h"
@@ -51,8 +53,7 @@ std::string Naming(const TensorSummary& tensor) {
 }
 
 std::string Conclude(const ValueComparison& result, Json& json) {
-  std::string text =
-      Format("\nCompared {} tensors ({}).\n", result.compared, ToString(result.tolerance));
+  std::string text = Format("\nCompared {} tensors.\n", result.compared);
   json["first_overflow"] = json["first_difference"] = nullptr;
   if (const auto& overflow = result.first_overflow) {
     text += Format("First Inf or NaN, in {}: {}\n", overflow->model, Naming(overflow->tensor));
@@ -64,64 +65,99 @@ std::string Conclude(const ValueComparison& result, Json& json) {
     text += Format("First difference: {}: {}\n", Naming(row->b), row->difference->problem);
     json["first_difference"] = {{"name", row->b.name}, {"node", row->b.node}};
   }
-  if (!result.random_outputs.empty())
-    text += Format("Not compared, since they are random: {}\n", Join(result.random_outputs));
-  json["not_compared"] = result.random_outputs;
-  json["outputs_agree"] = result.outputs.problem.empty();
-  json["max_error"] = ErrorJson(result.outputs.max_error);
-  if (result.outputs.problem.empty() && !result.outputs_have_values)
-    return text + "No output has values to compare.\n";
-  return text +
-         (result.outputs.problem.empty()
-              ? Format("The outputs agree: largest error {:.3g}.\n", result.outputs.max_error)
-              : Format("The outputs differ: {}\n", result.outputs.problem));
+  return text;
+}
+
+// The verdict on the outputs, and the inputs on which to show the tensors.
+struct Outputs {
+  std::string problem;
+  std::optional<Verified> findings;
+  // Why there is no verdict.
+  std::optional<Error> obstacle;
+  std::vector<Sample> shown;
+};
+
+Outputs JudgeOutputs(const Job& a, const Job& b, CheckOptions options) {
+  const Graph &graph_a = a.model->graph(), &graph_b = b.model->graph();
+  for (Sample& sample : options.data) sample.inputs = ConvertedFor(graph_a, sample.inputs);
+  Outputs outputs;
+  try {
+    JobOracle judge(a, *a.model, options, CoarserArithmetic(*a.model, *b.model));
+    const Difference difference = judge.JudgeSource(b, *b.model, [&](Oracle::Candidate run) {
+      return WithInterfaceOf(graph_a, graph_b, std::move(run));
+    });
+    const std::span<const Sample> samples = judge.oracle().samples();
+    const auto shown = difference.problem.empty() ? samples.first(judge.oracle().usual_count())
+                                                  : samples.subspan(difference.sample, 1);
+    return {difference.problem, judge.Findings(difference), {}, {shown.begin(), shown.end()}};
+  } catch (const Error& error) {
+    if (error.category() == ErrorCategory::kNotFound) {
+      outputs.problem = error.summary();
+    } else if (error.category() == ErrorCategory::kPreconditionNotMet) {
+      outputs.obstacle = error;
+    } else {
+      throw;
+    }
+  }
+  outputs.shown =
+      options.data.empty() ? MakeUpSamples(*a.model, a.environment.runner) : options.data;
+  return outputs;
+}
+
+std::string Conclude(const Outputs& outputs, Json& json) {
+  json["outputs_agree"] = outputs.problem.empty() && !outputs.obstacle;
+  json["max_error"] = ErrorJson(INFINITY);
+  if (outputs.obstacle) return "No output has values to compare.\n";
+  if (!outputs.findings) return Format("The outputs differ: {}\n", outputs.problem);
+  Json findings = FindingsJson(*outputs.findings);
+  findings.erase("inputs");
+  json.update(findings);
+  return (outputs.problem.empty()
+              ? Format("The outputs agree: largest error {:.3g} (tolerance: {})\n",
+                       outputs.findings->max_error, outputs.findings->tolerance)
+              : Format("The outputs differ: {}\n", outputs.problem)) +
+         FindingsText(*outputs.findings);
 }
 
 }  // namespace
 
+// It ends with the first inputs that show a fault. The JSON is that of the last inputs shown.
 ExitStatus Compare(const Arguments& arguments) {
   Progress progress(arguments);
-  const ModelRunner runner = MakeJob(arguments, "onnx").environment.runner;
   CheckOptions options = MakeCheckOptions(arguments, progress);
-  const bool fed = !options.data.empty();
-  Sample read_for = fed ? options.data[0] : Sample();
-  auto models = ReadBoth(arguments, &read_for.inputs);
-  const auto& [a, b] = models;
-  progress.Set("making up inputs");
-  if (!fed) options.data = MakeUpSamples(*a, runner);
-
-  // It ends with the first inputs that show a fault. The JSON is that of the last inputs tried.
+  const std::vector<Sample> data = std::move(options.data);
   Json json;
   std::string conclusion;
-  bool fault = false, any_values = false, all_random = false;
-  for (const Sample& sample : options.data) {
-    progress.Set("comparing");
-    if (fed && ShapesOf(sample.inputs) != ShapesOf(read_for.inputs)) {
-      read_for = sample;
-      models = ReadBoth(arguments, &read_for.inputs);
+  bool fault = false, any_verdict = false;
+  std::optional<Error> obstacle;
+  // Paddle and Caffe models are read at the sizes that they are fed, so each file has its round.
+  for (size_t round = 0; round < std::max<size_t>(data.size(), 1) && !fault; ++round) {
+    options.data = data.empty() ? data : std::vector{data[round]};
+    const NamedTensors fed = data.empty() ? NamedTensors() : data[round].inputs;
+    const auto [a, b] = ReadBoth(arguments, &fed);
+    const Outputs outputs = JudgeOutputs(a, b, options);
+    for (const Sample& sample : outputs.shown) {
+      progress.Set("comparing");
+      json = {{"inputs", sample.label}, {"tensors", Json::array()}};
+      Stream(arguments, progress,
+             conclusion + Format("{}On {}:\n", conclusion.empty() ? "" : "\n", sample.label) +
+                 Row("A", "B", "error", "tensor"));
+      const ValueComparison result =
+          CompareTensors(*a.model, *b.model, sample.inputs, a.environment.runner, options.tolerance,
+                         [&](const TensorComparison& row) {
+                           if (arguments.json) json["tensors"].push_back(RowJson(row));
+                           Stream(arguments, progress, Row(row));
+                         });
+      conclusion = Conclude(result, json);
+      fault = result.first_overflow || !outputs.problem.empty();
+      if (fault) break;
     }
-    json = {{"inputs", sample.label}, {"tensors", Json::array()}};
-    Stream(arguments, progress,
-           conclusion + Format("{}On {}:\n", conclusion.empty() ? "" : "\n", sample.label) +
-               Row("A", "B", "error", "tensor"));
-    const ValueComparison result = CompareTensors(*a, *b, sample.inputs, runner, options.tolerance,
-                                                  [&](const TensorComparison& row) {
-                                                    if (arguments.json)
-                                                      json["tensors"].push_back(RowJson(row));
-                                                    Stream(arguments, progress, Row(row));
-                                                  });
-    conclusion = Conclude(result, json);
-    fault = result.first_overflow || !result.outputs.problem.empty();
-    any_values |= result.outputs_have_values;
-    all_random = result.random_outputs.size() == a->graph().outputs().size();
-    if (fault) break;
+    conclusion += Conclude(outputs, json);
+    any_verdict |= !outputs.obstacle;
+    obstacle = outputs.obstacle;
   }
   progress.Stop();
-  if (!fault && !any_values) {
-    throw(all_random ? PreconditionNotMet("every output depends on a random operator")
-                     : NothingToCompare())
-        .At("the models cannot be compared");
-  }
+  if (!fault && !any_verdict && obstacle) throw obstacle->At("the models cannot be compared");
   Show(arguments, conclusion, json);
   return fault ? kFaultFound : kDone;
 }

@@ -31,6 +31,13 @@ void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {
 
 }  // namespace
 
+void ApplySettings(const Arguments& arguments, JobSettings& settings) {
+  for (const Setting& setting : AllSettings()) {
+    if (const auto given = arguments.settings.find(setting.key); given != arguments.settings.end())
+      setting.parse(given->second, settings);
+  }
+}
+
 Config MakeConfig(const Arguments& arguments, const std::string& default_target) {
   Config config(arguments.model);
   config.logger().SetLevel(arguments.quiet     ? LogLevel::kOff
@@ -42,10 +49,7 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
   } else if (!arguments.target.empty()) {
     config.SetTarget(arguments.target);
   }
-  for (const Setting& setting : AllSettings()) {
-    if (const auto given = arguments.settings.find(setting.key); given != arguments.settings.end())
-      setting.parse(given->second, config.settings());
-  }
+  ApplySettings(arguments, config.settings());
   ApplyListFlags(arguments, config.pipeline());
   return config;
 }
@@ -75,7 +79,7 @@ std::unique_ptr<Model> ModelToShow(const Arguments& arguments) {
   return std::move(job.model);
 }
 
-std::array<std::unique_ptr<Model>, 2> ReadBoth(Arguments arguments, const NamedTensors* fed) {
+std::array<Job, 2> ReadBoth(Arguments arguments, const NamedTensors* fed) {
   Job first = MakeJob(arguments, "onnx");
   arguments.model = arguments.other_model;
   Job second = MakeJob(arguments, "onnx");
@@ -89,7 +93,7 @@ std::array<std::unique_ptr<Model>, 2> ReadBoth(Arguments arguments, const NamedT
     if (fed) job.fed_shapes = ShapesOf(*fed);
     for (const char* stage : {"ir_graph_build_pass", "ir_graph_clean_pass"})
       job.registry->GetAnalysisPass(stage).run(job);
-    return std::move(job.model);
+    return std::move(job);
   };
   return {read(first), read(second)};
 }

@@ -11,7 +11,7 @@ ExitStatus Diff(const Arguments& arguments) {
   Progress progress(arguments);
   const auto [a, b] = ReadBoth(arguments, nullptr);
   progress.Set("matching the graphs");
-  const ModelDiff diff = DiffModels(*a, *b);
+  const ModelDiff diff = DiffModels(*a.model, *b.model);
   progress.Stop();
 
   Json json = {{"same", diff.IsEmpty()},

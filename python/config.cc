@@ -1,6 +1,8 @@
 #include <nanobind/stl/unordered_set.h>
 
 #include "analysis/job.h"
+#include "facts/calibration.h"
+#include "python/arrays.h"
 #include "python/rewriter.h"
 
 namespace tenon::python {
@@ -61,6 +63,22 @@ void AddPass(Config& config, const std::string& name, PassFunction function,
   });
 }
 
+// Without `read`, it forgets the data. nanobind's functions take the GIL to run, and to go.
+void SetCalibration(Config& config, size_t count, const std::function<nb::dict(size_t)>& read) {
+  config.settings().calibration_data.reset();
+  if (!read) return;
+  const auto read_copies = [read](size_t index) {
+    const nb::gil_scoped_acquire gil;
+    NamedTensors feeds;
+    for (const auto [name, array] : read(index))
+      feeds[nb::cast<std::string>(nb::str(name))] = ToTensor(array).Copy();
+    return feeds;
+  };
+  config.settings().calibration_data = std::make_shared<CalibrationData>(
+      "from Python", [count] { return count; }, read_copies,
+      [](size_t index) { return Format("batch {}", index); });
+}
+
 }  // namespace
 
 void BindConfig(nb::module_& module) {
@@ -72,7 +90,16 @@ void BindConfig(nb::module_& module) {
            [](Config& self, const nb::bytes& bytes) {
              self.SetModelBuffer({bytes.c_str(), bytes.size()});
            })
+      .def("_add_verification_inputs",
+           [](Config& self, const nb::dict& arrays) {
+             std::map<std::string, Tensor> inputs;
+             // Copies, since the Config may be dropped without the GIL.
+             for (const auto [name, array] : arrays)
+               inputs[nb::cast<std::string>(nb::str(name))] = ToTensor(array).Copy();
+             self.AddVerificationInputs(std::move(inputs));
+           })
       .def("_set_log", SetLog)
+      .def("_set_calibration", SetCalibration, "count"_a, "read"_a.none())
       .def("_load_pipeline", [](Config& self, const std::string& path) { self.LoadPipeline(path); })
       .def("_apply",
            [](Config& self, const std::string& json) { self.LoadPipelineText(json, "settings"); })

@@ -6,6 +6,7 @@
 #include "api/partition.h"
 #include "api/remarks.h"
 #include "python/handles.h"
+#include "verify/verified.h"
 
 namespace tenon::python {
 namespace {
@@ -54,6 +55,22 @@ void BindRecords(nb::module_& module) {
       .def_ro("condition", &Remark::condition)
       .def_ro("detail", &Remark::detail)
       .def("__repr__", Text);
+  nb::class_<LayerRecord>(module, "LayerRecord", "What became of a layer under `precision`.")
+      .def_ro("node", &LayerRecord::node)
+      .def_ro("op", &LayerRecord::op)
+      .def_ro("precision", &LayerRecord::precision)
+      .def_prop_ro(
+          "error",
+          [](const LayerRecord& self) {
+            return self.error < 0 ? std::nullopt : std::optional(self.error);
+          },
+          "What it alone adds to the worst output; None without `max_error`.")
+      .def_ro("error_is_shared", &LayerRecord::error_is_shared)
+      .def_ro("reason", &LayerRecord::reason, "Why it stayed in float32.")
+      .def("__repr__", [](const LayerRecord& self) {
+        return Format("{} '{}' in {}{}{}", self.op, self.node, self.precision,
+                      self.reason.empty() ? "" : ": ", self.reason);
+      });
   nb::class_<PassRecord>(module, "PassRecord", "One run of one pass.")
       .def_ro("name", &PassRecord::name)
       .def_ro("rewrites", &PassRecord::rewrites)
@@ -61,10 +78,48 @@ void BindRecords(nb::module_& module) {
       .def("__repr__", [](const PassRecord& self) {
         return Format("{}: {} rewrites", self.name, self.rewrites);
       });
+  nb::class_<OutputAgreement>(module, "OutputAgreement", "How near an output is to the source's.")
+      .def_ro("name", &OutputAgreement::name)
+      .def_ro("max_error", &OutputAgreement::max_error)
+      .def_ro("relative_error", &OutputAgreement::relative_error)
+      .def_ro("cosine", &OutputAgreement::cosine)
+      .def_ro("top_class", &OutputAgreement::top_class);
+  nb::class_<Verified>(module, "Verified", "What verifying a job found.")
+      .def_ro("judge", &Verified::judge)
+      .def_ro("result_run_by", &Verified::result_run_by)
+      .def_ro("why", &Verified::why)
+      .def_ro("tolerance", &Verified::tolerance)
+      .def_ro("inputs", &Verified::inputs)
+      .def_ro("outputs", &Verified::outputs)
+      .def_ro("not_compared", &Verified::not_compared)
+      .def_ro("max_error", &Verified::max_error)
+      .def("__repr__", [](const Verified& self) {
+        return Format("judged by {}: largest error {:.3g}", self.judge, self.max_error);
+      });
   nb::class_<Report>(module, "Report", "What the passes did.")
       .def_ro("nodes_before", &Report::nodes_before)
       .def_ro("nodes_after", &Report::nodes_after)
-      .def_ro("passes", &Report::passes);
+      .def_prop_ro("layers",
+                   [](const Report& self) {
+                     std::vector<LayerRecord> layers;
+                     for (const PassRecord& pass : self.passes)
+                       layers.insert(layers.end(), pass.layers.begin(), pass.layers.end());
+                     return layers;
+                   })
+      .def_prop_ro(
+          "output_errors",
+          [](const Report& self) {
+            std::map<std::string, double> errors;
+            for (const PassRecord& pass : self.passes) {
+              for (const auto& [output, error] : pass.output_errors) errors[output] = error;
+            }
+            return errors;
+          },
+          "On the calibration data; empty without `max_error`.")
+      .def_ro("passes", &Report::passes)
+      .def_prop_ro("verified", [](const Report& self) {
+        return self.verified ? std::optional(*self.verified) : std::nullopt;
+      });
   nb::class_<NodeVerdict>(module, "Verdict", "Whether a target takes a node.")
       .def_ro("name", &NodeVerdict::name)
       .def_ro("op", &NodeVerdict::op)

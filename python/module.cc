@@ -2,6 +2,7 @@
 #include "python/bindings.h"
 #include "runtime/engine/onnx_runtime.h"
 #include "support/error.h"
+#include "verify/verified.h"
 
 namespace tenon::python {
 namespace {
@@ -9,6 +10,10 @@ namespace {
 void RaiseByCategory(const std::exception_ptr& failure, void* /*payload*/) {
   try {
     std::rethrow_exception(failure);
+  } catch (const OutputsChanged& error) {
+    const nb::object type = nb::module_::import_("tenon.errors").attr("OutputsChanged");
+    const nb::object findings = nb::cast(error.findings(), nb::rv_policy::copy);
+    PyErr_SetObject(type.ptr(), type(error.summary(), error.hint(), error.pass(), findings).ptr());
   } catch (const Error& error) {
     const nb::object type =
         nb::module_::import_("tenon.errors").attr(nb::cast(ToString(error.category())));
@@ -29,6 +34,7 @@ void Bind(nb::module_& module) {
   BindRewriter(module);
   BindConfig(module);
   BindJobs(module);
+  BindGrowingArrays(module);
   BindPredictor(module);
 }
 

@@ -1,6 +1,7 @@
 #include "verify/input_roles.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <string_view>
 #include <utility>
 
+#include "ir/walk.h"
 #include "ops/op_def.h"
 #include "verify/opened.h"
 
@@ -227,6 +229,23 @@ class Tracer {
   llvm::DenseSet<const Value*> seen_;
 };
 
+// The values from whose elements a size or a trip count is computed.
+llvm::DenseSet<const Value*> SourcesOfSizes(const Graph& graph) {
+  llvm::DenseSet<const Value*> sources;
+  const std::vector<Node*> nodes = AllNodes(graph);
+  for (const Node* node : llvm::reverse(nodes)) {
+    for (const TellingOperand& operand : kTellingOperands) {
+      if (node->Is(operand.op)) sources.insert(node->input(operand.index));
+    }
+    const auto is_source = [&](const Value* result) { return sources.contains(result); };
+    if (Has(*node, Trait::kReadsShapeOnly) || llvm::none_of(node->outputs(), is_source)) continue;
+    sources.insert(node->inputs().begin(), node->inputs().end());
+    for (const std::unique_ptr<Graph>& body : node->bodies())
+      sources.insert(body->outputs().begin(), body->outputs().end());
+  }
+  return sources;
+}
+
 }  // namespace
 
 std::vector<InputRole> InputRoles(const Model& model) {
@@ -235,7 +254,9 @@ std::vector<InputRole> InputRoles(const Model& model) {
            node.Is("RotaryEmbedding");
   });
   std::vector<InputRole> roles;
-  for (const Value* input : plain->graph().inputs()) roles.push_back(Tracer(*input).Run());
+  const llvm::DenseSet<const Value*> sources = SourcesOfSizes(plain->graph());
+  for (const Value* input : plain->graph().inputs())
+    roles.emplace_back(Tracer(*input).Run()).decides_sizes = sources.contains(input);
   return roles;
 }
 

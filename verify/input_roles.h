@@ -31,6 +31,11 @@ struct InputRole {
   std::vector<Limit> limits;
   // Numbers at which a comparison changes its answer, such as the sample rates that it knows.
   Ints landmarks;
+  // Whether some tensor's size is computed from its elements.
+  bool decides_sizes = false;
+
+  // Whether it is a few numbers that do so, such as a voice's tempo. Large ones would take long.
+  bool IsSetting(int64_t element_count) const { return decides_sizes && element_count <= 8; }
 };
 
 // One per input of the main graph. Uses are traced through casts, data movement, constant offsets

@@ -5,40 +5,14 @@
 #include <algorithm>
 #include <vector>
 
+#include "verify/dice.h"
+
 namespace tenon {
 namespace {
 
 using Kind = InputRole::Kind;
 
 constexpr double kUsualSampleRate = 16000;
-
-// SplitMix64. The standard library's distributions differ from one library to the next.
-class Dice {
- public:
-  explicit Dice(uint64_t seed) : state_(seed) {}
-
-  // In [0, 1).
-  double Uniform() {
-    uint64_t bits = state_ += 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return static_cast<double>((bits ^ bits >> 31) >> 11) * 0x1p-53;
-  }
-  // A whole number in [low, high].
-  double Between(int64_t low, int64_t high) {
-    const double span = static_cast<double>(high - low) + 1;
-    return static_cast<double>(low + static_cast<int64_t>(Uniform() * span));
-  }
-  // Bell-shaped, with mean 0 and deviation 1.
-  double Bell() {
-    double sum = 0;
-    for (int term = 0; term < 3; ++term) sum += Uniform();
-    return 2 * sum - 3;
-  }
-
- private:
-  uint64_t state_;
-};
 
 using Elements = std::vector<double>;
 
@@ -109,9 +83,10 @@ void FillIntegers(const InputRecipe& recipe, Dice& dice, Elements& elements) {
 void FillFloats(const InputRecipe& recipe, Dice& dice, Elements& elements) {
   // The wider set reaches the flat parts of Clip and its kin.
   const double deviation = recipe.set % 2 == 0 ? 1 : 3;
+  const bool is_free =
+      recipe.caution == Caution::kNone && !recipe.role.IsSetting(std::ssize(elements));
   for (double& element : elements) {
-    element =
-        recipe.caution == Caution::kNone ? deviation * dice.Bell() : 0.05 + 0.9 * dice.Uniform();
+    element = is_free ? deviation * dice.Bell() : 0.05 + 0.9 * dice.Uniform();
   }
 }
 

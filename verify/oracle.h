@@ -2,11 +2,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
-#include <unordered_set>
 #include <vector>
 
 #include "support/error.h"
+#include "verify/draws.h"
 #include "verify/samples.h"
 #include "verify/tensor_difference.h"
 
@@ -24,46 +26,57 @@ struct CheckOptions {
   }
 };
 
-// The values of the main graph that depend on a random operator.
-std::unordered_set<const Value*> RandomValues(const Model& model);
-
 // Why a comparison of outputs that have no values is not a success.
 Error NothingToCompare();
 
+// Unless the user gives a tolerance, an output may be off by a few times as much as the original's
+// own moves when its rounding is jittered (verify/jitter.h). Jittered runs are made as they are
+// needed, up to a fixed number, so a candidate decides how many are made but not what passes.
 class Oracle {
  public:
   using Candidate = std::function<std::vector<Datum>(const NamedTensors&)>;
 
-  // Runs `original`, and keeps no reference to it. `requested` is the arithmetic that the passes
-  // are asked to bring about: what a candidate does unasked never loosens its own tolerance.
-  // Throws if the model cannot be run, or if every output is random, empty or all NaN.
-  Oracle(const Model& original, ModelRunner runner, const CheckOptions& options,
-         Arithmetic requested = Arithmetic::kFloat32);
-
-  // Stops at the first sample that differs. A candidate that fails to run differs too, unless it
-  // lacks a kernel or memory: those errors are thrown, since they say nothing of its outputs.
-  Difference Judge(const Model& model) const;
-  Difference Judge(const Graph& interface, const Candidate& run) const;
-
-  const std::vector<Sample>& samples() const { return samples_; }
-  const Tolerance& tolerance() const { return tolerance_; }
-  // The names of the outputs that are compared, and of those that are random and so are not.
-  std::vector<std::string> compared() const { return Names(false); }
-  std::vector<std::string> not_compared() const { return Names(true); }
-
- private:
-  struct Output {
-    std::string name;
-    bool random;
+  // Another runtime than tenon.
+  struct Outsider {
+    // Runs the file that the model was read from. It throws if it cannot, at once or on a run.
+    std::function<Candidate(const PinnedModel&)> source;
+    // Runs any model, for one that tenon cannot.
+    ModelRunner runner;
   };
 
-  void ExpectValues() const;
-  std::vector<std::string> Names(bool random) const;
+  // Runs `original`, and keeps a copy of it. `requested` is the arithmetic that the passes are
+  // asked to bring about: what a candidate does unasked never loosens its own tolerance.
+  // Throws if the model cannot be run, or if every output is random, empty or all NaN.
+  Oracle(const Model& original, ModelRunner runner, const CheckOptions& options,
+         Arithmetic requested = Arithmetic::kFloat32, const Outsider& outsider = {});
+  Oracle(Oracle&&) noexcept;
+  ~Oracle();
 
-  ModelRunner runner_;
-  Tolerance tolerance_;
-  std::vector<Output> outputs_;
-  std::vector<Sample> samples_;
+  // Both stop at the first sample that differs. A candidate that fails to run differs too, unless
+  // it lacks a kernel or memory: those errors are thrown, since they say nothing of its outputs.
+  // The first compares tenon's runs of both models, so that what the outsider does differently is
+  // laid to no pass.
+  Difference Judge(const Model& model) const;
+  // The candidate must have the same draws. `by_tenon`, if given, runs it on the samples that the
+  // outsider did not run.
+  Difference Judge(const Graph& interface, const Candidate& run,
+                   const Candidate& by_tenon = {}) const;
+
+  // Their outputs are the outsider's, where it ran them.
+  const std::vector<Sample>& samples() const;
+  // The first so many are of ordinary size. The others are from ExtremeSamples.
+  size_t usual_count() const;
+  const PinnedModel& original() const;
+  const Draws& draws() const;
+  bool has_outsider() const;
+  // Why the outsider that was given did not run the source.
+  const std::string& refusal() const;
+  // "measured", or what the user gave.
+  std::string ToleranceText() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace tenon

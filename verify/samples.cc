@@ -25,7 +25,7 @@ constexpr int64_t kMaxElements = 1 << 23;
 constexpr int64_t kElementLimit = 1 << 28;
 // With fewer elements, two sets would say little; with fewer weights and nodes, more cost little.
 constexpr int64_t kFewElements = 64;
-constexpr size_t kFewWeightBytes = 1 << 20;
+constexpr size_t kFewWeightBytes = 1 << 22;
 constexpr size_t kFewNodes = 2000;
 // Once a set runs, this many more runs may look for one with finite outputs.
 constexpr int kMaxImprovements = 3;
@@ -87,10 +87,7 @@ class SampleMaker {
     const Values& inputs = model_.graph().inputs();
     int64_t elements = 0;
     for (const auto& [name, tensor] : first.inputs) elements += tensor.size();
-    size_t weight_bytes = 0;
-    for (const Value* weight : model_.Constants()) weight_bytes += weight->constant()->byte_size();
-    const bool is_small = weight_bytes < kFewWeightBytes && CountNodes(model_.graph()) < kFewNodes;
-    return (elements < kFewElements && is_small) ||
+    return (elements < kFewElements && IsSmall(model_)) ||
            std::count_if(inputs.begin(), inputs.end(), [](Value* v) { return IsSwitch(*v); }) > 1;
   }
 
@@ -258,6 +255,31 @@ void AddSetsThatDiffer(const Model& model, const ModelRunner& runner,
 }
 
 }  // namespace
+
+void RunAll(const ModelRunner::Session& session, std::vector<Sample>& samples) {
+  for (Sample& sample : samples) {
+    try {
+      sample.outputs = session(sample.inputs, {});
+    } catch (const Error& error) {
+      throw error.At("on " + sample.label);
+    }
+  }
+}
+
+std::function<std::vector<Datum>(const NamedTensors&)> LoadOnDemand(const ModelRunner& runner,
+                                                                    const Model& model) {
+  return [runner, &model,
+          session = std::make_shared<ModelRunner::Session>()](const NamedTensors& inputs) {
+    if (!*session) *session = runner.Load(model);
+    return (*session)(inputs, {});
+  };
+}
+
+bool IsSmall(const Model& model) {
+  size_t weight_bytes = 0;
+  for (const Value* weight : model.Constants()) weight_bytes += weight->constant()->byte_size();
+  return weight_bytes < kFewWeightBytes && CountNodes(model.graph()) < kFewNodes;
+}
 
 std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner) {
   std::optional<std::vector<Sample>> samples = WithNamedSizesEqual(MakeSets, model, runner);

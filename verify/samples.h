@@ -1,6 +1,7 @@
 // Inputs that a model runs on: the user's, or made up to suit their use.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,16 @@ struct Sample {
   // What the model gave; empty until it has run.
   std::vector<Datum> outputs = {};
 };
+
+// Gives each sample its outputs. Errors name the sample.
+void RunAll(const ModelRunner::Session& session, std::vector<Sample>& samples);
+
+// Loads the model at the first run, and keeps it loaded. The model must outlive the result.
+std::function<std::vector<Datum>(const NamedTensors&)> LoadOnDemand(const ModelRunner& runner,
+                                                                    const Model& model);
+
+// Whether it has so few weights and nodes that a few more runs cost little.
+bool IsSmall(const Model& model);
 
 // Two or more sets of inputs, each with the outputs that `runner` gave for it. Indices are in
 // range, masks are 0 and 1, booleans take both values, defaults are both left and overridden,

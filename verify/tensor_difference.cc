@@ -43,16 +43,13 @@ Ints PositionOf(int64_t index, const Ints& shape) {
   return position;
 }
 
-// Counts the elements that are out of tolerance, and keeps the worst.
+// Counts some of the elements, and keeps the worst.
 struct Tally {
-  double max_error = 0;
   int64_t count = 0;
   int64_t worst = 0;
   double worst_error = -1;
 
-  void Add(int64_t index, double error, bool tolerated) {
-    max_error = std::max(max_error, error);
-    if (tolerated) return;
+  void Add(int64_t index, double error) {
     ++count;
     if (error <= worst_error) return;
     worst = index;
@@ -60,34 +57,45 @@ struct Tally {
   }
 };
 
-void TallyFloats(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance,
-                 Tally& tally) {
-  const double floor =
-      tolerance.atol + (tolerance.share > 0 ? tolerance.share * Spread(expected) : 0);
-  std::array<double, kChunk> a, e;
-  for (int64_t first = 0; first < actual.size(); first += kChunk) {
-    const int64_t count = std::min(kChunk, actual.size() - first);
-    actual.ReadDoubles(first, count, a.data());
-    expected.ReadDoubles(first, count, e.data());
-    for (int64_t i = 0; i < count; ++i) {
-      if (std::isfinite(a[i]) && std::isfinite(e[i])) {
-        const double error = std::abs(a[i] - e[i]);
-        tally.Add(first + i, error, error <= floor + tolerance.rtol * std::abs(e[i]));
-      } else if (a[i] != e[i] && !(std::isnan(a[i]) && std::isnan(e[i]))) {
-        tally.Add(first + i, kInfinity, false);
-      }
-    }
-  }
+struct Errors {
+  double largest = 0;
+  // Of what `atol` and `rtol` leave unexplained.
+  double sum = 0;
+  Tally too_far;
+  Tally flips;
+};
+
+Errors ErrorsOfAmounts(const Tensor& actual, const Tensor& expected, const Allowance& allowance) {
+  Errors errors;
+  ForEachPair(actual, expected, [&](int64_t index, double a, double e) {
+    if (AreSame(a, e)) return;
+    if (!std::isfinite(a) || !std::isfinite(e)) return errors.flips.Add(index, kInfinity);
+    const double error = std::abs(a - e);
+    errors.largest = std::max(errors.largest, error);
+    const double excess = error - allowance.atol - allowance.rtol * std::abs(e);
+    if (excess <= 0) return;
+    errors.sum += excess;
+    if (!allowance.measured || excess > allowance.measured(e)) errors.too_far.Add(index, error);
+  });
+  return errors;
 }
 
-void TallyIntegers(const Tensor& actual, const Tensor& expected, Tally& tally) {
-  if (actual == expected) return;
+Errors ErrorsOfIntegers(const Tensor& actual, const Tensor& expected) {
+  Errors errors;
   for (int64_t index = 0; index < actual.size(); ++index) {
     if (actual.IntAt(index) == expected.IntAt(index)) continue;
     // Two large integers may be one double.
-    tally.Add(index, std::max(1.0, std::abs(actual.DoubleAt(index) - expected.DoubleAt(index))),
-              false);
+    const double error = std::max(1.0, std::abs(actual.DoubleAt(index) - expected.DoubleAt(index)));
+    errors.largest = std::max(errors.largest, error);
+    errors.flips.Add(index, error);
   }
+  return errors;
+}
+
+Allowance AllowanceOf(const Tolerance& tolerance, const Tensor& expected) {
+  const bool has_share = tolerance.share > 0 && IsFloat(expected.dtype());
+  return {.atol = tolerance.atol + (has_share ? tolerance.share * Spread(expected) : 0),
+          .rtol = tolerance.rtol};
 }
 
 std::string ElementText(const Tensor& tensor, int64_t index) {
@@ -98,6 +106,8 @@ std::string ElementText(const Tensor& tensor, int64_t index) {
 std::string KindText(const Datum& datum) {
   if (datum.IsNone()) return "absent";
   if (datum.IsTensor()) return ToString(datum.tensor(), 0);
+  if (datum.IsMap()) return "a map";
+  if (datum.IsMapSequence()) return Format("a sequence of {} maps", datum.maps().size());
   return Format("a sequence of {} tensors", datum.sequence().size());
 }
 
@@ -132,42 +142,73 @@ ValueRange RangeOf(const Tensor& tensor) {
   return range;
 }
 
+std::vector<Tensor> TensorsOf(const Datum& datum) {
+  if (datum.IsNone()) return {};
+  if (datum.IsTensor()) return {datum.tensor()};
+  if (datum.IsSequence()) return datum.sequence();
+  std::vector<Tensor> tensors;
+  for (const TensorMap& map : datum.maps()) tensors.insert(tensors.end(), {map.keys, map.values});
+  return tensors;
+}
+
 bool HasValues(const Datum& datum) {
-  if (datum.IsSequence()) return std::ranges::any_of(datum.sequence(), HasValues);
-  return datum.IsTensor() && RangeOf(datum.tensor()).nans < datum.tensor().size();
+  return std::ranges::any_of(
+      TensorsOf(datum), [](const Tensor& tensor) { return RangeOf(tensor).nans < tensor.size(); });
 }
 
 Difference CompareValues(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {
+  return CompareWithin(actual, expected, AllowanceOf(tolerance, expected));
+}
+
+Difference CompareWithin(const Tensor& actual, const Tensor& expected, const Allowance& allowance) {
   const bool floats = IsFloat(actual.dtype()) && IsFloat(expected.dtype());
   const bool integers = IsInteger(actual.dtype()) && IsInteger(expected.dtype());
   if (actual.shape() != expected.shape() ||
       (!floats && !integers && actual.dtype() != expected.dtype())) {
     return OtherKind(actual, expected);
   }
-  if (!IsComputable(actual.dtype()))
-    return actual == expected ? Difference() : Difference{kInfinity, "its bytes differ"};
+  if (actual == expected) return {};
+  if (!IsComputable(actual.dtype())) return {kInfinity, "its bytes differ"};
 
-  Tally tally;
-  floats ? TallyFloats(actual, expected, tolerance, tally) : TallyIntegers(actual, expected, tally);
-  if (tally.count == 0) return {tally.max_error};
-  return {tally.max_error,
-          Format("{} of {} elements differ; at {} it is {}, and was {}", tally.count, actual.size(),
-                 ToString(PositionOf(tally.worst, actual.shape())),
-                 ElementText(actual, tally.worst), ElementText(expected, tally.worst))};
+  const Errors errors = floats || allowance.measured ? ErrorsOfAmounts(actual, expected, allowance)
+                                                     : ErrorsOfIntegers(actual, expected);
+  const bool flipped = errors.flips.count > allowance.flips;
+  if (flipped || errors.too_far.count > 0) {
+    const Tally& tally = flipped ? errors.flips : errors.too_far;
+    return {std::max(errors.largest, tally.worst_error),
+            Format("{} of {} elements differ; at {} it is {}, and was {}",
+                   errors.too_far.count + (flipped ? errors.flips.count : 0), actual.size(),
+                   ToString(PositionOf(tally.worst, actual.shape())),
+                   ElementText(actual, tally.worst), ElementText(expected, tally.worst))};
+  }
+  const double mean = errors.sum / static_cast<double>(std::max<int64_t>(actual.size(), 1));
+  if (mean <= allowance.mean_error) return {errors.largest};
+  return {errors.largest,
+          Format("its elements differ by {:.3g} on average, and rounding explains {:.3g}", mean,
+                 allowance.mean_error)};
 }
 
 Difference CompareData(const Datum& actual, const Datum& expected, const Tolerance& tolerance) {
-  if (actual.IsNone() && expected.IsNone()) return {};
-  if (actual.IsTensor() && expected.IsTensor() && actual.dtype() == expected.dtype())
-    return CompareValues(actual.tensor(), expected.tensor(), tolerance);
-  if (!actual.IsSequence() || !expected.IsSequence() ||
-      actual.sequence().size() != expected.sequence().size()) {
+  return CompareEachWithin(actual, expected, [&](const Tensor& tensor, size_t) {
+    return AllowanceOf(tolerance, tensor);
+  });
+}
+
+Difference CompareEachWithin(const Datum& actual, const Datum& expected,
+                             const std::function<Allowance(const Tensor&, size_t)>& allowance) {
+  const std::vector<Tensor> now = TensorsOf(actual), before = TensorsOf(expected);
+  const auto kind = [](const Datum& datum) {
+    return std::array{datum.IsTensor(), datum.IsSequence(), datum.IsMap(), datum.IsMapSequence()};
+  };
+  if (kind(actual) != kind(expected) || now.size() != before.size())
     return OtherKind(actual, expected);
-  }
   Difference whole;
-  for (size_t i = 0; i < actual.sequence().size() && whole.problem.empty(); ++i) {
-    whole.Include(CompareData(actual.sequence()[i], expected.sequence()[i], tolerance),
-                  Format("tensor {}", i));
+  for (size_t i = 0; i < now.size() && whole.problem.empty(); ++i) {
+    Difference part = now[i].dtype() == before[i].dtype()
+                          ? CompareWithin(now[i], before[i], allowance(before[i], i))
+                          : OtherKind(now[i], before[i]);
+    if (expected.IsTensor()) return part;
+    whole.Include(part, Format("tensor {}", i));
   }
   return whole;
 }

@@ -11,9 +11,8 @@ namespace {
 
 // In the order of Arithmetic.
 constexpr Tolerance kDefaults[] = {
-    {.atol = 1e-4, .rtol = 1e-3, .share = 2e-5},
-    {.atol = 5e-3, .rtol = 2e-2, .share = 1e-2},
-    {.atol = 2e-2, .rtol = 5e-2, .share = 3e-2},
+    {.atol = 1e-4, .rtol = 1e-3, .share = 2e-5}, {.atol = 5e-3, .rtol = 2e-2, .share = 1e-2},
+    {.atol = 4e-2, .rtol = 1e-1, .share = 6e-2}, {.atol = 2e-2, .rtol = 5e-2, .share = 3e-2},
     {.atol = 4e-2, .rtol = 1e-1, .share = 6e-2},
 };
 
@@ -21,13 +20,19 @@ Arithmetic ArithmeticOf(const Node& node) {
   if (node.Is("Cast") || node.Is("CastLike") || Has(node, Trait::kReshapes) || !node.output())
     return Arithmetic::kFloat32;
   if (node.output()->dtype() == DType::kBFloat16) return Arithmetic::kBFloat16;
-  const bool quantizes = node.Is("QuantizeLinear") || node.Is("DynamicQuantizeLinear") ||
-                         node.op().name.starts_with("QLinear");
-  if (quantizes && node.input(0) && !node.input(0)->constant()) return Arithmetic::kQuantized;
+  // At that accuracy level, a runtime may round the input to 8 bits.
+  if (RoundsToIntegers(node) || node.IntOr("accuracy_level", 0) == 4) return Arithmetic::kQuantized;
   return node.output()->dtype() == DType::kFloat16 ? Arithmetic::kFloat16 : Arithmetic::kFloat32;
 }
 
 }  // namespace
+
+bool RoundsToIntegers(const Node& node) {
+  const bool quantizes =
+      (Has(node, Trait::kQuantization) && node.op().name != "DequantizeLinear") ||
+      node.op().name.starts_with("QLinear");
+  return quantizes && node.input(0) && !node.input(0)->constant();
+}
 
 Arithmetic ArithmeticOf(const Model& model) {
   Arithmetic coarsest = Arithmetic::kFloat32;

@@ -8,8 +8,11 @@
 
 namespace tenon {
 
-// The coarsest arithmetic in a model, from the finest.
-enum class Arithmetic : std::uint8_t { kFloat32, kFloat16, kQuantized, kBFloat16 };
+// The coarsest arithmetic in a model, from the finest. kInt4 is only ever asked for.
+enum class Arithmetic : std::uint8_t { kFloat32, kFloat16, kBFloat16, kQuantized, kInt4 };
+
+// Whether it quantises an activation.
+bool RoundsToIntegers(const Node& node);
 
 // A type that is only cast to and from does not count, nor do weights that are only stored
 // quantised: no correct rewrite changes how those round.
@@ -28,8 +31,11 @@ struct Tolerance {
 struct ToleranceRequest {
   std::optional<double> atol;
   std::optional<double> rtol;
+  // Of each output, as a share of its L2 norm. The two above outrank it.
+  std::optional<double> max_error = {};
 };
 
+// A fixed tolerance. It fills in what a request leaves open.
 Tolerance ToleranceFor(Arithmetic arithmetic, const ToleranceRequest& request = {});
 
 // "atol 0.0001, rtol 0.001".

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
-#include <limits>
 #include <map>
 #include <memory>
 #include <unordered_set>
@@ -12,6 +11,8 @@
 #include "ir/walk.h"
 #include "support/files.h"
 #include "support/make_error.h"
+#include "verify/jitter.h"
+#include "verify/scatter.h"
 #include "verify/scratch_folder.h"
 
 namespace tenon {
@@ -57,6 +58,14 @@ class Spool {
 
 int64_t CountNonFinite(const ValueRange& range) { return range.infinities + range.nans; }
 
+constexpr int64_t kJitteredRuns = 3;
+
+Tensor Converted(const Tensor& tensor, DType to) {
+  const DType from = tensor.dtype();
+  const bool alike = (IsFloat(from) && IsFloat(to)) || (IsInteger(from) && IsInteger(to));
+  return from != to && alike ? tensor.Cast(to) : tensor;
+}
+
 // One run of one model. The runner shows the values of a lowered copy, which are known by name.
 class Watch {
  public:
@@ -72,17 +81,18 @@ class Watch {
 
   bool Awaits(const std::string& name) const { return unseen_.contains(name); }
 
-  std::vector<Datum> Run(const ModelRunner& runner, NamedTensors inputs, const Visitor& visit) {
-    for (const Value* input : model_.graph().inputs()) {
-      const auto given = inputs.find(model_.graph().input_ports()[input->index()].name);
-      if (given == inputs.end()) continue;
-      const DType from = given->second.dtype(), to = input->dtype();
-      if (from != to && ((IsFloat(from) && IsFloat(to)) || (IsInteger(from) && IsInteger(to))))
-        given->second = given->second.Cast(to);
-      if (RangeOf(given->second).infinities > 0) infinite_inputs_.insert(given->first);
+  void Run(const char* side, const ModelRunner& runner, const NamedTensors& given,
+           const Visitor& visit) {
+    const NamedTensors inputs = ConvertedFor(model_.graph(), given);
+    for (const auto& [name, tensor] : inputs) {
+      if (RangeOf(tensor).infinities > 0) infinite_inputs_.insert(name);
     }
-    return runner(model_, inputs,
-                  [&](const Value& value, const Tensor& tensor) { See(value, tensor, visit); });
+    try {
+      runner(model_, inputs,
+             [&](const Value& value, const Tensor& tensor) { See(value, tensor, visit); });
+    } catch (const Error& error) {
+      throw error.At(side);
+    }
   }
 
  private:
@@ -127,79 +137,107 @@ class Watch {
   std::unordered_set<const Value*> masks_;
 };
 
-std::vector<Datum> Run(const char* side, Watch& watch, const ModelRunner& runner,
-                       const NamedTensors& inputs, const Watch::Visitor& visit) {
-  try {
-    return watch.Run(runner, inputs, visit);
-  } catch (const Error& error) {
-    throw error.At(side);
-  }
-}
+// A tensor of A.
+struct Kept {
+  TensorSummary summary;
+  off_t offset;
+  Scatter scatter = {};
+};
 
-Difference CompareOutput(const Datum* in_b, const Datum& in_a, const Tolerance& tolerance) {
-  if (!in_b) return {std::numeric_limits<double>::infinity(), "B has no such output"};
-  return in_b->IsTensor() && in_a.IsTensor()
-             ? CompareValues(in_b->tensor(), in_a.tensor(), tolerance)
-             : CompareData(*in_b, in_a, tolerance);
+void MeasureScatter(const Model& a, const NamedTensors& inputs, const ModelRunner& runner,
+                    Arithmetic arithmetic, Spool& spool, std::map<std::string, Kept>& kept) {
+  const auto see = [&](const Value& value, const Tensor& tensor) {
+    const auto plain = kept.find(value.name());
+    if (plain == kept.end() || !value.has_source_name() || !IsComputable(tensor.dtype())) return;
+    plain->second.scatter.Add(tensor, spool.Get(plain->second.offset, plain->second.summary));
+  };
+  for (int64_t seed = 0; seed < kJitteredRuns; ++seed) {
+    try {
+      runner(*Jittered(a, arithmetic, seed), ConvertedFor(a.graph(), inputs), see);
+    } catch (const Error& error) {
+      if (!MayComeOfJitter(error)) throw;
+    }
+  }
 }
 
 }  // namespace
 
+NamedTensors ConvertedFor(const Graph& graph, NamedTensors inputs) {
+  for (const Value* input : graph.inputs()) {
+    const auto given = inputs.find(graph.input_ports()[input->index()].name);
+    if (given != inputs.end()) given->second = Converted(given->second, input->dtype());
+  }
+  return inputs;
+}
+
+Arithmetic CoarserArithmetic(const Model& a, const Model& b) {
+  return ArithmeticOf(b) > ArithmeticOf(a) ? ArithmeticOf(b) : Arithmetic::kFloat32;
+}
+
+Oracle::Candidate WithInterfaceOf(const Graph& a, const Graph& b, Oracle::Candidate run_b) {
+  std::vector<size_t> places;
+  for (const Port& port : a.output_ports()) {
+    const auto twin = std::ranges::find(b.output_ports(), port.name, &Port::name);
+    if (twin == b.output_ports().end())
+      throw NotFound("output '{}': B has no such output", port.name);
+    places.push_back(twin - b.output_ports().begin());
+  }
+  return [&a, &b, places, run_b = std::move(run_b)](const NamedTensors& inputs) {
+    const std::vector<Datum> results = run_b(ConvertedFor(b, inputs));
+    std::vector<Datum> outputs;
+    for (size_t i = 0; i < places.size(); ++i) {
+      const Datum& result = results[places[i]];
+      outputs.push_back(result.IsTensor() ? Converted(result.tensor(), a.outputs()[i]->dtype())
+                                          : result);
+    }
+    return outputs;
+  };
+}
+
 ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensors& inputs,
                                const ModelRunner& runner, const ToleranceRequest& tolerance,
                                const std::function<void(const TensorComparison&)>& on_tensor) {
-  ValueComparison result;
-  result.tolerance = ToleranceFor(std::max(ArithmeticOf(a), ArithmeticOf(b)), tolerance);
-  const std::unordered_set<const Value*> random = RandomValues(a);
-  std::unordered_set<std::string> random_names;
-  for (const Value* value : random) {
-    if (value->graph() == &a.graph()) random_names.insert(value->name());
+  const Draws draws(a);
+  const PinnedModel pinned_a = draws.Pin(a), pinned_b = draws.Pin(b);
+  std::unordered_set<std::string> random;
+  for (const Value* value : RandomValues(*pinned_a.model)) {
+    if (value->graph() == &pinned_a.model->graph()) random.insert(value->name());
   }
 
   Spool spool;
-  Watch watch_a(a), watch_b(b);
-  std::map<std::string, std::pair<TensorSummary, off_t>> kept;
+  Watch watch_a(*pinned_a.model), watch_b(*pinned_b.model);
+  std::map<std::string, Kept> kept;
   std::optional<TensorSummary> overflow_in_a;
-  const std::vector<Datum> outputs_a = Run("model A", watch_a, runner, inputs,
-                                           [&](const TensorSummary& summary, const Tensor& tensor) {
-                                             if (summary.overflows && !overflow_in_a)
-                                               overflow_in_a = summary;
-                                             if (watch_b.Awaits(summary.name))
-                                               kept[summary.name] = {summary, spool.Put(tensor)};
-                                           });
-  const std::vector<Datum> outputs_b =
-      Run("model B", watch_b, runner, inputs, [&](TensorSummary summary, const Tensor& tensor) {
-        TensorComparison row = {std::move(summary), std::nullopt, std::nullopt};
-        if (const auto twin = kept.find(row.b.name); twin != kept.end()) {
-          row.a = twin->second.first;
-          // A constant that became infinite on conversion only looks like a mask.
-          row.b.overflows |= CountNonFinite(row.b.range) > 0 && CountNonFinite(row.a->range) == 0;
-          if (!random_names.contains(row.b.name)) {
-            row.difference =
-                CompareValues(tensor, spool.Get(twin->second.second, *row.a), result.tolerance);
-            ++result.compared;
-          }
-        }
-        if (row.b.overflows && !result.first_overflow) result.first_overflow = {'B', row.b};
-        if (row.difference && !row.difference->problem.empty() && !result.first_difference)
-          result.first_difference = row;
-        on_tensor(row);
-      });
-  if (overflow_in_a && !result.first_overflow) result.first_overflow = {'A', *overflow_in_a};
+  watch_a.Run("model A", runner, inputs, [&](const TensorSummary& summary, const Tensor& tensor) {
+    if (summary.overflows && !overflow_in_a) overflow_in_a = summary;
+    if (watch_b.Awaits(summary.name)) kept.emplace(summary.name, Kept{summary, spool.Put(tensor)});
+  });
+  const bool is_given = tolerance.atol || tolerance.rtol;
+  const Tolerance given = ToleranceFor(std::max(ArithmeticOf(a), ArithmeticOf(b)), tolerance);
+  if (!is_given)
+    MeasureScatter(*pinned_a.model, inputs, runner, CoarserArithmetic(a, b), spool, kept);
 
-  std::map<std::string, const Datum*> by_name;
-  for (size_t i = 0; i < outputs_b.size(); ++i)
-    by_name[b.graph().output_ports()[i].name] = &outputs_b[i];
-  for (size_t i = 0; i < outputs_a.size(); ++i) {
-    const std::string& name = a.graph().output_ports()[i].name;
-    if (random.contains(a.graph().outputs()[i]) && by_name[name]) {
-      result.random_outputs.push_back(name);
-      continue;
+  ValueComparison result;
+  watch_b.Run("model B", runner, inputs, [&](TensorSummary summary, const Tensor& tensor) {
+    TensorComparison row = {std::move(summary), std::nullopt, std::nullopt};
+    if (const auto twin = kept.find(row.b.name); twin != kept.end()) {
+      row.a = twin->second.summary;
+      // A constant that became infinite on conversion only looks like a mask.
+      row.b.overflows |= CountNonFinite(row.b.range) > 0 && CountNonFinite(row.a->range) == 0;
+      if (!random.contains(row.b.name)) {
+        const Tensor expected = spool.Get(twin->second.offset, *row.a);
+        row.difference = is_given
+                             ? CompareValues(tensor, expected, given)
+                             : CompareWithin(tensor, expected, twin->second.scatter.For(tensor));
+        ++result.compared;
+      }
     }
-    result.outputs_have_values |= HasValues(outputs_a[i]);
-    result.outputs.Include(CompareOutput(by_name[name], outputs_a[i], result.tolerance),
-                           Format("output '{}'", name));
-  }
+    if (row.b.overflows && !result.first_overflow) result.first_overflow = {'B', row.b};
+    if (row.difference && !row.difference->problem.empty() && !result.first_difference)
+      result.first_difference = row;
+    on_tensor(row);
+  });
+  if (overflow_in_a && !result.first_overflow) result.first_overflow = {'A', *overflow_in_a};
   return result;
 }
 

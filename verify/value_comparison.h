@@ -39,22 +39,26 @@ struct ValueComparison {
     TensorSummary tensor;
   };
 
-  Tolerance tolerance;
   // How many tensors both models have.
   size_t compared = 0;
   std::optional<TensorComparison> first_difference;
   // B's first, or else A's.
   std::optional<Overflow> first_overflow;
-  // Over the outputs of A, which B must have too.
-  Difference outputs;
-  std::vector<std::string> random_outputs;
-  // Whether any output that was compared has values.
-  bool outputs_have_values = false;
 };
 
-// Runs A, then B, and reports each named tensor of B's main graph as it is made. A's tensors wait
-// in a temporary file, so memory holds only what a run does. The inputs are converted to each
-// model's own float or integer types.
+// The inputs, in the graph's own float and integer types.
+NamedTensors ConvertedFor(const Graph& graph, NamedTensors inputs);
+
+// The arithmetic that B has and A lacks, by which they may differ.
+Arithmetic CoarserArithmetic(const Model& a, const Model& b);
+
+// Runs B as though it had A's interface: it converts float and integer types, and orders the
+// outputs. Both graphs must outlive the result. Throws NotFound if B lacks one of A's outputs.
+Oracle::Candidate WithInterfaceOf(const Graph& a, const Graph& b, Oracle::Candidate run_b);
+
+// Runs A, then B with the same draws, and reports each named tensor of B's main graph as it is
+// made. Unless a tolerance is given, each tensor's is measured by jittered runs of A. A's tensors
+// wait in a temporary file, so memory holds only what a run does.
 ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensors& inputs,
                                const ModelRunner& runner, const ToleranceRequest& tolerance,
                                const std::function<void(const TensorComparison&)>& on_tensor);

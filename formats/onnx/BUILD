@@ -2,6 +2,7 @@
 load("//tools/bazel:defs.bzl", "LLVM", "tenon_library")
 
 _PUBLIC = [
+    "cut_file.h",
     "export.h",
     "function_text.h",
     "import.h",

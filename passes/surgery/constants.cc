@@ -63,12 +63,7 @@ void ReplaceInput(Rewriter& rewriter, Value& input, const Tensor& value, const s
 void MakeConstant(Rewriter& rewriter, const std::string& name, const std::string& text) {
   Value& input = FindInput(rewriter.graph(), name);
   try {
-    const Tensor value = text.ends_with(".npy")
-                             ? ReadNpy(text)
-                             : Shaped(ParseValues(text, input.dtype()), input.type());
-    if (!Compatible(input.type(), Type::Of(value)))
-      throw InvalidArgument("'{}' holds {}", text, ToString(value, 0));
-    ReplaceInput(rewriter, input, value, "const");
+    ReplaceInput(rewriter, input, ParseConstant(text, input.type()), "const");
   } catch (const Error& error) {
     throw error.At(Format("cannot make a constant of input '{}'", name));
   }
@@ -85,3 +80,12 @@ void MakeDefaultsConstant(Rewriter& rewriter) {
 }
 
 }  // namespace tenon::surgery
+
+tenon::Tensor tenon::ParseConstant(const std::string& text, const Type& type) {
+  Tensor value = text.ends_with(".npy")
+                     ? ReadNpy(text)
+                     : surgery::Shaped(surgery::ParseValues(text, type.dtype), type);
+  if (!Compatible(type, Type::Of(value)))
+    throw InvalidArgument("'{}' holds {}", text, ToString(value, 0));
+  return value;
+}

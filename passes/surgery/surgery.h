@@ -14,6 +14,9 @@ void ApplySurgery(Model& model, const Surgery& asked, const PassEnvironment& env
 // The sizes that a Surgery gives for `input`.
 Dims ParseShape(const std::string& input, const std::vector<std::string>& sizes);
 
+// The value that a Surgery gives for an input of this type.
+Tensor ParseConstant(const std::string& text, const Type& type);
+
 // The fixed number of samples that a Surgery changes.
 struct Batch {
   // In the source.

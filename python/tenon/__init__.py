@@ -7,7 +7,9 @@ outputs = tenon.create_predictor(small).run({"x": array})
 from ._core import (
     Fallback,
     Graph,
+    LayerRecord,
     Node,
+    OutputAgreement,
     PassBuilder,
     PassRecord,
     Predictor,
@@ -16,6 +18,7 @@ from ._core import (
     Rewriter,
     Value,
     Verdict,
+    Verified,
 )
 from ._core import version as __version__
 from .config import Config
@@ -28,6 +31,7 @@ from .errors import (
     InvalidArgument,
     NotFound,
     OutOfRange,
+    OutputsChanged,
     PermissionDenied,
     PreconditionNotMet,
     ResourceExhausted,
@@ -55,10 +59,13 @@ __all__ = [
     "Fatal",
     "Graph",
     "InvalidArgument",
+    "LayerRecord",
     "Node",
     "NotFound",
     "OptimizedModel",
     "OutOfRange",
+    "OutputAgreement",
+    "OutputsChanged",
     "PassBuilder",
     "PassRecord",
     "PermissionDenied",
@@ -72,6 +79,7 @@ __all__ = [
     "Unimplemented",
     "Value",
     "Verdict",
+    "Verified",
     "__version__",
     "check",
     "create_predictor",

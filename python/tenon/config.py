@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _core
@@ -64,6 +65,20 @@ def _settings_json(settings: dict[str, Any]) -> str:
         ) from error
 
 
+def _arrays(inputs: Path | Mapping[str, Any]) -> dict[str, Any]:
+    if isinstance(inputs, Mapping):
+        return dict(inputs)
+    import numpy as np
+
+    try:
+        with np.load(path_text(inputs)) as arrays:
+            return dict(arrays)
+    except (OSError, TypeError, ValueError) as error:
+        raise InvalidArgument(
+            f"`data` is a dict of arrays, the path of an .npz file, or a list of those: {error}"
+        ) from error
+
+
 class Config(_core.Config):
     """The model is a path, an onnx.ModelProto or its bytes. Keywords are as for `update`.
 
@@ -93,7 +108,20 @@ class Config(_core.Config):
         """Applies a pipeline file, and then keywords that are that format's keys.
 
         config.update(target="cpu", shape={"x": ["batch", 3, 224, 224]}, threads=2)
+
+        One more, `data`, adds inputs for `verify=True`: a dict, an .npz file, or a list of those.
+        `calibration` may also be a dict of arrays, or any iterable of such dicts.
         """
         if pipeline is not None:
             self._load_pipeline(path_text(pipeline))
+        data = settings.pop("data", ())
+        for inputs in data if isinstance(data, list | tuple) else [data]:
+            self._add_verification_inputs(_arrays(inputs))
+        if isinstance(settings.get("calibration"), str | os.PathLike):
+            self._set_calibration(0, None)
+        elif (calibration := settings.pop("calibration", None)) is not None:
+            from ._calibration import Batches
+
+            batches = Batches(calibration)
+            self._set_calibration(batches.count(), batches.read)
         self._apply(_settings_json(settings))

@@ -1,5 +1,12 @@
 """One exception class for each of the twelve categories."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._core import Verified
+
 
 class Error(Exception):
     """Every failure of tenon's. Its class's name is its category."""
@@ -41,6 +48,24 @@ class ResourceExhausted(Error):
 
 class PreconditionNotMet(Error):
     """The current state does not allow the call."""
+
+
+class OutputsChanged(PreconditionNotMet):
+    """A job was verified, and failed. `pass_name` is empty if only its end result was checked."""
+
+    def __init__(
+        self, summary: str, hint: str = "", pass_name: str = "", findings: Verified | None = None
+    ) -> None:
+        super().__init__(summary, hint)
+        self.pass_name = pass_name
+        self.findings = findings
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
+        return type(self), (self.summary, self.hint, self.pass_name)
+
+    @property
+    def category(self) -> str:
+        return "PreconditionNotMet"
 
 
 class PermissionDenied(Error):

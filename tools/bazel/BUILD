@@ -38,7 +38,10 @@ _LAYERS = [
     ],
     ["passes"],
     ["analysis"],
-    ["backends"],
+    [
+        "backends",
+        "verify/judges",
+    ],
     ["api"],
     ["verify/jobs"],
     [

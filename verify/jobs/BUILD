@@ -4,8 +4,6 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 tenon_folder(
     name = "jobs",
     implementation_deps = [
-        "//backends/accelerator",
-        "//backends/cpu",
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
@@ -17,6 +15,7 @@ tenon_folder(
     ],
     deps = [
         "//api",
+        "//api:verification",
         "//verify",
     ],
 )

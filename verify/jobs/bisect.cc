@@ -2,9 +2,9 @@
 
 #include "api/feeds.h"
 #include "api/make_job.h"
+#include "api/verification.h"
 #include "formats/npz/npz.h"
 #include "formats/onnx/export.h"
-#include "formats/onnx/import.h"
 #include "ir/walk.h"
 #include "runtime/program.h"
 #include "support/files.h"
@@ -13,7 +13,6 @@
 #include "support/make_error.h"
 #include "verify/command_judge.h"
 #include "verify/excerpt.h"
-#include "verify/jobs/verification.h"
 #include "verify/scratch_folder.h"
 
 namespace tenon {
@@ -48,12 +47,15 @@ class Bisector {
     for (const char* stage : {"ir_graph_build_pass", "ir_graph_clean_pass"})
       job_.registry->GetAnalysisPass(stage).run(job_);
     job_.environment.logger.SetLevel(LogLevel::kOff);
-    if (options.command.empty())
-      oracle_.emplace(*job_.model, job_.environment.runner, options.checks,
-                      RequestedArithmetic(job_));
+    if (!options.command.empty()) return;
+    oracle_.emplace(
+        job_, *job_.model, options.checks,
+        job_.environment.target.runs ? ArithmeticOnTarget(job_) : RequestedArithmetic(job_));
   }
 
-  Bisection Search() const {
+  Verified Findings() const { return oracle_ ? oracle_->Findings({}) : Verified(); }
+
+  Bisection Search() {
     const PassRunner run_passes = [this](Model& model, PassObserver& observer) {
       PassManager manager(job_.registry->passes(), job_.environment);
       manager.Observe(observer);
@@ -70,7 +72,7 @@ class Bisector {
     job_.files->AddOutput(paths.pipeline, FileRole::kOutput);
     if (oracle_) job_.files->AddOutput(paths.inputs, FileRole::kOutput);
     const NamedTensors* inputs =
-        oracle_ ? &oracle_->samples()[culprit.difference.sample].inputs : nullptr;
+        oracle_ ? &oracle_->oracle().samples()[culprit.difference.sample].inputs : nullptr;
     const std::vector<PassEntry> one_pass = {*FindEntry(job_.passes, culprit.pass)};
     const ScratchFolder scratch;
     const Reproducer trial = {scratch / "repro.onnx", scratch / "repro.json",
@@ -102,20 +104,20 @@ class Bisector {
                {settings.opset, job_.environment.target.keeps_fusions, settings.external_data});
   }
 
-  std::vector<ModelJudge> Judges() const {
+  std::vector<ModelJudge> Judges() {
     const ModelJudge written = [this](const Model& model) {
       const ScratchFolder folder;
       const std::string path = folder / "model.onnx";
       Export(model, path);
-      return oracle_ ? oracle_->Judge(*ImportOnnx(path, job_.registry->ops()))
-                     : JudgeByCommand(options_.command, path);
+      return oracle_ ? oracle_->JudgeFiles({path}) : JudgeByCommand(options_.command, path);
     };
     const ModelJudge in_memory = [this](const Model& model) {
       if (!job_.environment.target.runs) return oracle_->Judge(model);
-      return oracle_->Judge(model.graph(),
-                            RunnerOf(std::make_shared<Program>(
-                                model.Clone(), job_.backends, job_.environment.evaluator,
-                                ProgramOptions{.threads = job_.settings.threads})));
+      const Oracle& oracle = oracle_->oracle();
+      return oracle.Judge(model.graph(), RunnerOf(std::make_shared<Program>(
+                                             oracle.draws().Pin(model).model->Clone(),
+                                             job_.backends, job_.environment.evaluator,
+                                             ProgramOptions{.threads = job_.settings.threads})));
     };
     if (!oracle_) return {written};
     return {in_memory, written};
@@ -132,6 +134,9 @@ class Bisector {
     pipeline.builder.SetAnalysisPasses(PassBuilder({}).AnalysisPasses());
     pipeline.settings = JobSettings();
     pipeline.settings.opset = job_.settings.opset;
+    pipeline.settings.judge = job_.settings.judge;
+    pipeline.settings.atol = job_.settings.atol;
+    pipeline.settings.rtol = job_.settings.rtol;
     WriteFile(paths.pipeline, PipelineJson(pipeline));
   }
 
@@ -152,15 +157,18 @@ class Bisector {
   const BisectOptions& options_;
   Job job_;
   // Empty if a command is the judge.
-  std::optional<Oracle> oracle_;
+  std::optional<JobOracle> oracle_;
 };
 
 }  // namespace
 
 BisectResult Bisect(const Config& config, const BisectOptions& options) {
   const JobFiles::Scope scope(JobFiles::CurrentOrNew());
-  const Bisector bisector(config, options);
+  Bisector bisector(config, options);
   BisectResult result = {bisector.Search()};
+  const Verified findings = bisector.Findings();
+  result.judge = findings.judge;
+  result.why = findings.why;
   if (!result.bisection.culprit || options.folder.empty()) return result;
   options.checks.Announce("bisect: writing a reproducer");
   try {

@@ -33,6 +33,9 @@ struct BisectResult {
   std::optional<Reproducer> reproducer = {};
   // Why there is none, if one was asked for.
   std::string no_reproducer = {};
+  // As in Verified; empty if a command is the judge.
+  std::string judge = {};
+  std::string why = {};
 };
 
 // Reads the model once. The default target is "onnx".

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "api/make_job.h"
+#include "api/verification.h"
 #include "formats/paddle/import.h"
 #include "ir/printer.h"
 #include "ir/walk.h"
@@ -82,7 +83,7 @@ void Collect(const std::string& folder, const std::string& prefix, std::string p
   for (const std::string& name : goldens) cases.push_back({prefix + name, "", "", base + name});
 }
 
-Job RunPipeline(const GoldenCase& test) {
+Job RunPipeline(const GoldenCase& test, const std::function<void(JobSettings&)>& adjust) {
   Config config(test.model);
   config.SetTarget("onnx");
   config.logger().SetLevel(LogLevel::kOff);
@@ -90,9 +91,16 @@ Job RunPipeline(const GoldenCase& test) {
   if (std::string& weights = config.settings().weights;
       weights.empty() && test.model.ends_with(".pt"))
     weights = test.model.substr(0, test.model.size() - 2) + "model";
+  if (adjust) adjust(config.settings());
   Job job = MakeJob(config, "onnx");
   job.print = [](std::string_view) {};
+  Verification verification(job, {});
   RunStages(job);
+  if (!verification.verified()) return job;
+  Job written = job.Restarted();
+  written.model = job.RequireModel().Clone();
+  verification.Check(OptimizedModel(written));
+  job.observers.clear();
   return job;
 }
 
@@ -131,11 +139,18 @@ std::vector<GoldenCase> FindGoldenCases(const std::string& folder) {
   return cases;
 }
 
-GoldenResult RunGoldenCase(const GoldenCase& test, bool update) {
+GoldenResult RunGoldenCase(const GoldenCase& test, bool update,
+                           const std::function<void(JobSettings&)>& adjust) {
   using Status = GoldenResult::Status;
   if (test.model.empty()) return {Status::kOrphaned};
-  const Job job = RunPipeline(test);
-  GoldenResult result = {Status::kMissing};
+  Job job;
+  try {
+    job = RunPipeline(test, adjust);
+  } catch (const OutputsChanged& failure) {
+    return {Status::kWrong, failure.summary() + "\n", false,
+            std::make_shared<Verified>(failure.findings())};
+  }
+  GoldenResult result = {.status = Status::kMissing, .verified = job.report.verified};
   if (fs::exists(test.golden)) {
     std::string stored = ReadTextFile(test.golden);
     // The printer escapes any that are in a name.

@@ -2,8 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <string>
 #include <vector>
+
+#include "pass_builder/job_settings.h"
+#include "verify/verified.h"
 
 namespace tenon {
 
@@ -25,16 +30,21 @@ struct GoldenCase {
 std::vector<GoldenCase> FindGoldenCases(const std::string& folder);
 
 struct GoldenResult {
-  enum class Status : std::uint8_t { kPassed, kUpdated, kDiffers, kMissing, kOrphaned };
+  enum class Status : std::uint8_t { kPassed, kUpdated, kDiffers, kMissing, kOrphaned, kWrong };
 
   Status status;
-  // From the stored graph to the present one.
+  // From the stored graph to the present one; or, if it is wrong, how the outputs changed.
   std::string diff = {};
   // Whether it was compared with a graph of format 1, which holds less.
   bool old_format = false;
+  // Null unless it was verified.
+  std::shared_ptr<const Verified> verified = {};
 };
 
 // With `update`, a graph that differs, is missing or has an old format is stored. None is deleted.
-GoldenResult RunGoldenCase(const GoldenCase& test, bool update);
+// A case is verified first if its settings ask for that, and a wrong one is never stored. `adjust`
+// may change the settings of its pipeline file.
+GoldenResult RunGoldenCase(const GoldenCase& test, bool update,
+                           const std::function<void(JobSettings&)>& adjust = {});
 
 }  // namespace tenon

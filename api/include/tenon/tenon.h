@@ -14,3 +14,4 @@
 #include "api/partition.h"
 #include "api/predictor.h"
 #include "support/error.h"
+#include "verify/verified.h"

@@ -1,0 +1,191 @@
+#include "api/verification.h"
+
+#include <llvm/Support/Path.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "analysis/analysis_passes.h"
+#include "api/feeds.h"
+#include "backends/accelerator/accelerator.h"
+#include "formats/onnx/import.h"
+#include "ops/verifier.h"
+#include "rewrite/rewriter.h"
+#include "runtime/executor.h"
+#include "support/files.h"
+#include "support/make_error.h"
+#include "verify/scratch_folder.h"
+
+namespace tenon {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// kUnknown unless the target is a chip with a float type of its own.
+DType ChipFloatType(const Job& job) {
+  const Profile* profile = ProfileOf(job.environment.target);
+  return profile ? profile->float_type : DType::kUnknown;
+}
+
+// One program takes all the samples, so a fed size on which they disagree is left free.
+void FitSizes(const std::vector<Sample>& samples, Job& job) {
+  if (job.wants_program && job.fed_shapes.empty() && !samples.empty())
+    job.fed_shapes = ShapesOf(samples.front().inputs);
+  for (auto& [name, shape] : job.fed_shapes) {
+    for (const Sample& sample : samples) {
+      const auto fed = sample.inputs.find(name);
+      if (fed == sample.inputs.end() || fed->second.shape().size() != shape.size()) continue;
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        if (fed->second.shape()[axis] != shape[axis]) shape[axis] = -1;
+      }
+    }
+  }
+}
+
+// A program cannot be given draws, so the job is done again on the model that has them.
+std::shared_ptr<const Program> ProgramWithDraws(const Job& job, const Model& pinned) {
+  Job again = job.Restarted();
+  again.environment.logger.SetLevel(LogLevel::kOff);
+  again.print = [](std::string_view) {};
+  again.model = pinned.Clone();
+  std::erase(again.analysis_passes, IrGraphBuildPass().name);
+  std::erase(again.analysis_passes, IrGraphCleanPass().name);
+  RunStages(again);
+  return again.program;
+}
+
+void PlaceAll(Model& model, const std::string& device) {
+  Rewriter rewriter(model);
+  rewriter.Rewrite(model.graph().returns(), [&] {
+    for (Node& node : model.graph().nodes()) rewriter.SetPlacement(node, device);
+  });
+  rewriter.Finish();
+}
+
+}  // namespace
+
+Arithmetic ArithmeticOnTarget(const Job& job) {
+  const DType chip = ChipFloatType(job);
+  return std::max(RequestedArithmetic(job), chip == DType::kBFloat16  ? Arithmetic::kBFloat16
+                                            : chip == DType::kFloat16 ? Arithmetic::kFloat16
+                                                                      : Arithmetic::kFloat32);
+}
+
+Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
+  return [program, executor = std::make_shared<Executor>(program)](const NamedTensors& inputs) {
+    return executor->Run(OrderInputs(program->model().graph(), inputs));
+  };
+}
+
+CheckOptions CheckOptionsOf(const Config& config) {
+  CheckOptions options;
+  for (const NamedTensors& inputs : config.verification_inputs())
+    options.data.push_back({Format("the given inputs {}", options.data.size() + 1), inputs});
+  return options;
+}
+
+Verification::Verification(Job& job, CheckOptions options)
+    : job_(job), options_(std::move(options)) {
+  if (!job.settings.verify && !job.settings.verify_each) return;
+  job.report.verified = verified_ = std::make_shared<Verified>();
+  FitSizes(options_.data, job);
+  job.before_passes = [this, earlier = std::move(job.before_passes)](const Model& model) {
+    if (earlier) earlier(model);
+    Start(model);
+  };
+  if (job.settings.verify_each) job.observers.push_back(this);
+}
+
+void Verification::Start(const Model& original) {
+  oracle_.emplace(job_, original, options_,
+                  job_.wants_program ? ArithmeticOnTarget(job_) : RequestedArithmetic(job_));
+  if (!job_.wants_program && IsFloat(ChipFloatType(job_)))
+    chip_oracle_.emplace(job_, original, options_, ArithmeticOnTarget(job_));
+}
+
+JobOracle& Verification::oracle() {
+  if (!oracle_) throw PreconditionNotMet("the job's stages have not run yet");
+  return *oracle_;
+}
+
+void Verification::Expect(const JobOracle& oracle, const Difference& difference,
+                          const std::string& pass) {
+  *verified_ = oracle.Findings(difference);
+  if (!difference.problem.empty()) throw OutputsChanged(pass, difference.problem, *verified_);
+}
+
+void Verification::AfterPass(const PassRecord& record, const Model& model) {
+  if (record.rewrites == 0) return;
+  options_.Announce("verifying " + record.name);
+  try {
+    Verify(model);
+  } catch (const Error& error) {
+    Expect(oracle(), {kInfinity, "the graph is malformed: " + error.summary()}, record.name);
+  }
+  Difference difference;
+  try {
+    difference = oracle().Judge(model);
+  } catch (const Error& error) {
+    throw error.At("after " + record.name);
+  }
+  Expect(oracle(), difference, record.name);
+}
+
+void Verification::ExpectOnChip(std::unique_ptr<Model> placed) {
+  if (!chip_oracle_) return;
+  options_.Announce("verifying on the device");
+  const Oracle& oracle = chip_oracle_->oracle();
+  const auto program = std::make_shared<Program>(
+      oracle.draws().Pin(*std::exchange(placed, nullptr)).model->Clone(), job_.backends,
+      job_.environment.evaluator, ProgramOptions{.threads = job_.settings.threads});
+  Difference difference = oracle.Judge(program->model().graph(), RunnerOf(program));
+  if (!difference.problem.empty())
+    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  Expect(*chip_oracle_, difference);
+  verified_->result_run_by = job_.environment.target.name;
+}
+
+void Verification::Check(const OptimizedModel& model, const std::string& path) {
+  if (!verified_) return;
+  const bool is_file = !path.empty() && !Locate(path).is_stream;
+  const ScratchFolder folder = is_file ? ScratchFolder(Locate(path).path) : ScratchFolder();
+  // Under its final name, by which the model refers to its external data.
+  const std::string staged =
+      folder / (path.empty() ? "model.onnx" : llvm::sys::path::filename(path));
+  options_.Announce("writing the model");
+  model.Save(staged);
+  options_.Announce("verifying the written model");
+  Expect(oracle(), oracle().JudgeFiles({staged}));
+  if (!chip_oracle_) return;
+  std::unique_ptr<Model> written = ImportOnnx(staged, job_.registry->ops());
+  PlaceAll(*written, ProfileOf(job_.environment.target)->name);
+  ExpectOnChip(std::move(written));
+}
+
+void Verification::CheckAndSave(const PartitionedModel& model, const std::string& folder) {
+  const auto check = [&](const std::vector<std::string>& paths) {
+    if (!verified_) return;
+    options_.Announce("verifying the written parts");
+    Expect(oracle(), oracle().JudgeFiles(paths, &model.model().graph()));
+    // In one piece, so that what the chip loses is followed from part to part.
+    ExpectOnChip(model.model().Clone());
+  };
+  model.Save(folder, check);
+}
+
+void Verification::CheckProgram() {
+  if (!verified_) return;
+  if (!job_.program) throw PreconditionNotMet("the job has made no program");
+  options_.Announce("verifying the program");
+  const Oracle& judge = oracle().oracle();
+  const std::shared_ptr<const Program> program =
+      judge.original().HasDraws() ? ProgramWithDraws(job_, *judge.original().model) : job_.program;
+  Difference difference = judge.Judge(program->model().graph(), RunnerOf(program));
+  if (!difference.problem.empty() && IsFloat(ChipFloatType(job_)))
+    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  Expect(oracle(), difference);
+  verified_->result_run_by = job_.environment.target.name;
+}
+
+}  // namespace tenon
