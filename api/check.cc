@@ -141,7 +141,7 @@ CheckReport CheckModel(const Job& job) {
 
 CheckReport CheckModel(const Config& config) {
   Job job = MakeJob(config, "onnx");
-  job.needs_weights = !job.settings.calibration.empty();
+  job.needs_weights = job.environment.calibration != nullptr;
   IrGraphBuildPass().run(job);
   IrGraphCleanPass().run(job);
   return CheckModel(job);

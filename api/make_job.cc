@@ -10,9 +10,10 @@
 #include "analysis/analysis_passes.h"
 #include "api/builtins.h"
 #include "api/load_plugin.h"
+#include "api/precision_passes.h"
 #include "eval/evaluator.h"
 #include "facts/calibration.h"
-#include "formats/npz/npz.h"
+#include "formats/npz/calibration_files.h"
 #include "pass_builder/compile_rules.h"
 #include "pass_builder/paddle_names.h"
 #include "support/job_files.h"
@@ -82,23 +83,6 @@ void WarnOfIdleRules(const Pipeline& pipeline) {
   }
 }
 
-// A precision is a request for the pass that brings it about, unless the user deleted that.
-void ApplyPrecision(const JobSettings& settings, const TargetDef& target, PassBuilder& builder) {
-  const std::string pass = "auto_mixed_precision_pass";
-  const bool listed = Lists(builder, pass);
-  if (!settings.precision.empty() && settings.precision != "fp32" &&
-      (listed || !builder.GetAllDeletedPasses().contains(pass))) {
-    if (!listed)
-      builder.InsertPass(
-          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()),
-          pass);
-    builder.SetOption(pass, "precision", settings.precision);
-  } else if (!listed) {
-    return;
-  }
-  if (!settings.calibration.empty()) builder.SetOption(pass, "calibration", settings.calibration);
-}
-
 // The target's own backends, then its host's.
 std::vector<std::shared_ptr<const Backend>> MakeBackends(const Job& job, TargetDef target) {
   std::vector<std::shared_ptr<const Backend>> backends;
@@ -137,7 +121,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   const TargetDef target =
       job.registry->GetTarget(pipeline.target.empty() ? default_target : pipeline.target);
   if (pipeline.target.empty()) pipeline.SetTarget(default_target, target.passes(), target.stages());
-  ApplyPrecision(settings, target, pipeline.builder);
+  ListPrecisionPasses(settings, target, pipeline.builder);
 
   job.model_path = config.model_path();
   job.model_bytes = config.model_buffer();
@@ -156,9 +140,12 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   job.environment = {target.At(settings.opset), evaluator,
                      BuiltinRunner(evaluator, settings.threads), logger, settings.debug_dir};
   job.environment.host_nodes = settings.host_nodes;
-  if (const std::string& path = settings.calibration; !path.empty())
-    job.environment.calibration =
-        std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
+  if (settings.calibration_data || !settings.calibration.empty()) {
+    job.environment.calibration = std::make_shared<Calibration>(
+        settings.calibration_data ? *settings.calibration_data
+                                  : CalibrationFiles(settings.calibration),
+        logger);
+  }
   job.backends = MakeBackends(job, target);
   job.print = [](std::string_view text) { std::fputs(PrintableLines(text).c_str(), stdout); };
 

@@ -6,6 +6,7 @@
 #include "cli/accelerators.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
+#include "cli/layer_report.h"
 #include "cli/output.h"
 #include "cli/report_writer.h"
 #include "cli/verifier.h"
@@ -71,7 +72,7 @@ ExitStatus Opt(const Arguments& arguments) {
   Census after = TakeCensus(optimized.model());
   after.nodes = optimized.WrittenOperators();
   std::string text = BeforeAndAfter(before, after);
-  text += AssumptionsText(assumed);
+  text += LayersText(optimized.report()) + AssumptionsText(assumed);
   Json json = ReportJson(optimized.report());
   json["nodes_after"] = after.NodeCount();
   if (!assumed.empty()) json["assumes"] = Json::parse(AssumptionsJson(assumed));

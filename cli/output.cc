@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/layer_report.h"
 #include "support/printable.h"
 
 namespace tenon::cli {
@@ -49,9 +50,11 @@ Json ReportJson(const Report& report) {
                       {"nodes_before", pass.nodes_before},
                       {"nodes_after", pass.nodes_after}});
   }
-  return {{"nodes_before", report.nodes_before},
-          {"nodes_after", report.nodes_after},
-          {"passes", passes}};
+  Json json = {{"nodes_before", report.nodes_before},
+               {"nodes_after", report.nodes_after},
+               {"passes", passes}};
+  AddLayersJson(report, json);
+  return json;
 }
 
 }  // namespace tenon::cli

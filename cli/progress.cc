@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "facts/calibration.h"
 #include "support/make_error.h"
 #include "support/printable.h"
 #include "support/stopwatch.h"
@@ -90,6 +91,11 @@ void Progress::Watch(Job& job) {
   logger.SetSink([this, logger](LogLevel level, std::string_view message) {
     Interrupt([&] { level == LogLevel::kInfo ? logger.Info(message) : logger.Warn(message); });
   });
+  if (!job.environment.calibration) return;
+  Logger activities;
+  activities.SetLevel(LogLevel::kInfo);
+  activities.SetSink([this](LogLevel, std::string_view activity) { Set(std::string(activity)); });
+  job.environment.calibration->SetLogger(activities);
 }
 
 void Progress::BeforePass(const std::string& pass, const Model& /*model*/) { Set(pass); }

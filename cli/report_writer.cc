@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/remarks.h"
+#include "cli/layer_report.h"
 #include "cli/output.h"
 #include "support/files.h"
 #include "support/make_error.h"
@@ -54,6 +55,17 @@ std::string Row(const PassRecord& run, size_t index) {
                 run.rewrites, run.nodes_after, run.ms);
 }
 
+std::string LayerTable(const PassRecord& run) {
+  std::string html;
+  for (const std::vector<std::string>& row : LayerRows(run)) {
+    const char* tag = html.empty() ? "<th>" : "<td>";
+    html += "<tr>";
+    for (const std::string& cell : row) html += tag + EscapeMarkup(cell);
+  }
+  return Format("<details><summary>{}</summary><table>{}</table></details>",
+                Plural(run.layers.size(), "layer", "layers"), html);
+}
+
 std::string Overview(const Report& report) {
   const std::string head = "<table><tr><th>pass<th>rewrites<th>nodes<th>ms\n";
   std::string busy;
@@ -93,6 +105,7 @@ class ReportWriter::Page : public PassObserver {
                index, EscapeMarkup(run.name), Plural(run.rewrites, "rewrite", "rewrites"),
                run.nodes_before, run.nodes_after, run.ms,
                EscapeMarkup(registry_->passes().Get(run.name).purpose()));
+    if (!run.layers.empty()) sections_ += LayerTable(run);
     const size_t limit = std::min(drawings_ + kMaxDrawingsPerRun, kMaxDrawings);
     for (const std::vector<Change>& group : GroupChanges(FindChanges(*snapshot_, model)))
       sections_ += ChangeCard(group, /*drawn=*/drawings_ < limit);

@@ -137,9 +137,9 @@ void Calibration::ForEachSample(
       const Batch batch(std::move(feeds), graph);
       for (size_t within = 0; within < batch.size(); ++within, ++index) {
         if (index == 0 || since_report.ms() > kMsBetweenReports) {
-          logger_.Info(Format("{}: {}", activity,
-                              batches > 1 ? Format("batch {} of {}", number + 1, batches)
-                                          : Format("sample {} of {}", within + 1, batch.size())));
+          ReportProgress(Format("{}: {}", activity,
+                                batches > 1 ? Format("batch {} of {}", number + 1, batches)
+                                            : Format("sample {} of {}", within + 1, batch.size())));
           since_report = {};
         }
         if (!visit(index, batch.Sample(within))) return;

@@ -72,6 +72,7 @@ class Calibration {
   const std::string& name() const { return data_.name; }
 
   void SetLogger(Logger logger) { logger_ = std::move(logger); }
+  void ReportProgress(std::string_view activity) const { logger_.Info(activity); }
 
   // Gives `visit` the feeds of each run in turn, with its index, for as long as that returns true.
   // A batch that is several times as long as an input's fixed first axis, or has one more axis in

@@ -71,6 +71,11 @@ Node* AncestorIn(const Graph& graph, Node& node) {
   return ancestor;
 }
 
+Node& JustAfter(const Value& value) {
+  Node* next = value.producer() ? value.producer()->next() : value.graph()->first();
+  return next ? *next : value.graph()->returns();
+}
+
 bool IsAvailableAt(const Value& value, Node& node) {
   if (!value.graph()) return value.constant() != nullptr;
   const Node* reader = AncestorIn(*value.graph(), node);

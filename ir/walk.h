@@ -25,6 +25,10 @@ Values Captures(const Node& node);
 // `node`, or the node around it that lies directly in `graph`; null if there is neither.
 Node* AncestorIn(const Graph& graph, Node& node);
 
+// The node before which what is made from `value` goes, for every reader to see it. The value is no
+// constant.
+Node& JustAfter(const Value& value);
+
 // Whether a node placed just before `node` could read `value`.
 bool IsAvailableAt(const Value& value, Node& node);
 

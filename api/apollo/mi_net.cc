@@ -8,6 +8,7 @@
 
 #include "api/apollo/device_link.h"
 #include "api/predictor.h"
+#include "backends/engine/engine.h"
 #include "formats/caffe/import.h"
 #include "runtime/executor.h"
 #include "support/make_error.h"
@@ -47,6 +48,11 @@ std::vector<std::string> KnownOutputs(const tenon::CaffeBlobs& blobs,
   return known;
 }
 
+std::string GpuTarget(const std::string& chosen, const tenon::JobSettings& settings) {
+  if (!chosen.empty()) return chosen;
+  return tenon::EngineNamed("migraphx")->Loads(settings) ? "migraphx" : "cuda";
+}
+
 // One program serves every batch.
 std::vector<std::string> WithFreeBatch(const std::string& input, const Ints& shape, bool varies) {
   std::vector<std::string> sizes;
@@ -81,10 +87,12 @@ class MINet::Session {
     Run();
   }
 
+  // An engine keeps a stream of its own, and has finished with the blobs when a run returns.
   void SetStream(cudaStream_t stream) {
     if (link_) link_->stream = link_->device->OpenStream(stream);
     executor_ = std::make_unique<tenon::Executor>(
-        std::shared_ptr<const tenon::Program>(predictor_, &predictor_->program()), stream);
+        std::shared_ptr<const tenon::Program>(predictor_, &predictor_->program()),
+        link_ ? stream : nullptr);
   }
 
   void Run() {
@@ -163,9 +171,11 @@ bool MINet::Init(const std::map<std::string, std::vector<int>>& shapes) {
   session_.reset();
   tenon::Config config(Resolved(proto_file_, model_root_));
   try {
-    config.SetTarget(gpu_id_ < 0 ? "cpu" : gpu_target_);
     config.settings().device = std::max(gpu_id_, 0);
+    config.SetTarget(gpu_id_ < 0 ? "cpu" : GpuTarget(gpu_target_, config.settings()));
     config.settings().weights = Resolved(model_file_, model_root_);
+    config.settings().calibration = Resolved(int8_calibration_, model_root_);
+    if (!int8_calibration_.empty()) config.settings().precision = "int8";
     tenon::CaffeBlobs blobs = tenon::ListCaffeBlobs(config.model_path(), net_output_names_);
     config.settings().surgery.outputs = KnownOutputs(blobs, net_output_names_, config.logger());
     for (const std::string& name : net_input_names_) {

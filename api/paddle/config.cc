@@ -6,6 +6,7 @@
 #include "analysis/table.h"
 #include "api/make_job.h"
 #include "api/paddle/operator_types.h"
+#include "api/precision_passes.h"
 #include "paddle_analysis_config.h"
 #include "support/make_error.h"
 
@@ -131,39 +132,29 @@ void Config::SetMkldnnCacheCapacity(int /*capacity*/) {
 }
 
 void Config::EnableUseGpu(uint64_t pool_mb, int device_id, Precision precision) {
-  core_.SetTarget("cuda");
   core_.settings().device = device_id;
-  SetPrecision(precision);
+  if (!tensorrt_) {
+    core_.SetTarget("cuda");
+    SetPrecision(precision);
+  }
   if (pool_mb > 0) NoEffect("EnableUseGpu's pool size", "the arena is as large as the model needs");
 }
 
 bool Config::use_gpu() const {
-  return std::ranges::count(core_.pipeline().target_stages, "ir_params_sync_among_devices_pass") >
-         0;
+  return tensorrt_ || std::ranges::count(core_.pipeline().target_stages,
+                                         "ir_params_sync_among_devices_pass") > 0;
 }
 
 void Config::DisableGpu() {
   if (use_gpu()) core_.settings().precision.clear();
-  core_.SetTarget("cpu");
+  if (std::exchange(tensorrt_, false) && Lists("tensorrt_subgraph_pass"))
+    DeletePass("tensorrt_subgraph_pass");
+  if (!use_onnxruntime() && !openvino_engine_enabled()) core_.SetTarget("cpu");
   custom_device_type_.clear();
-  tensorrt_ = false;
 }
 
-void Config::EnableTensorRtEngine(int64_t /*workspace*/, int /*max_batch_size*/,
-                                  int /*min_subgraph_size*/, Precision precision,
-                                  bool /*use_static*/, bool /*use_calib_mode*/,
-                                  bool /*use_cuda_graph*/) {
-  core_.SetTarget("cuda");
-  tensorrt_ = true;
-  SetPrecision(precision);
-  core_.logger().Warn(
-      "EnableTensorRtEngine selects tenon's CUDA backend, not TensorRT. Of its arguments only the "
-      "precision has an effect.");
-}
-
-void Config::SetTRTDynamicShapeInfo(const ShapeMap& /*min*/, const ShapeMap& /*max*/,
-                                    const ShapeMap& /*opt*/, bool /*disable_plugin_fp16*/) {
-  NoEffect("SetTRTDynamicShapeInfo", kAnySizes);
+bool Config::Lists(const char* pass) const {
+  return llvm::is_contained(pass_builder()->AllPasses(), pass);
 }
 
 void Config::DisableGlogInfo() {
@@ -202,10 +193,9 @@ void Config::NoEffect(const char* setter, const char* reason) {
 }
 
 void Config::SetPrecision(Precision precision) {
-  if (precision == Precision::kInt8)
-    NoEffect("Precision::kInt8", "tenon does not quantise a model");
   core_.settings().precision = precision == Precision::kHalf   ? "fp16"
                                : precision == Precision::kBf16 ? "bf16"
+                               : precision == Precision::kInt8 ? "int8"
                                                                : "";
 }
 
@@ -219,13 +209,8 @@ void Config::ResolveMixedPrecision(tenon::Config& config) const {
   const std::string pass = "auto_mixed_precision_pass";
   tenon::PassBuilder& builder = *config.pass_builder();
   if (!types.empty() && !builder.GetAllDeletedPasses().contains(pass)) {
-    if (!llvm::is_contained(builder.AllPasses(), pass)) {
-      const tenon::TargetDef target =
-          tenon::MakeRegistry(config)->GetTarget(config.target().empty() ? "cpu" : config.target());
-      builder.InsertPass(
-          std::min(builder.GetPassIndex(target.precision_before()), builder.AllPasses().size()),
-          pass);
-    }
+    const std::string target = config.target().empty() ? "cpu" : config.target();
+    tenon::ListPrecisionPasses(settings, tenon::MakeRegistry(config)->GetTarget(target), builder);
     builder.SetOption(pass, "keep_ops", OperatorsOfTypes(types, config.logger()));
   }
 
@@ -257,6 +242,7 @@ tenon::Config Config::Resolve() const {
       builder.DeleteAtTopLevel(index);
     }
   }
+  if (tensorrt_) ResolveTensorRt(config);
   ResolveMixedPrecision(config);
   if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();
   for (const std::string& pass : debugged_passes_) {

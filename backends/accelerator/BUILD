@@ -36,6 +36,7 @@ tenon_folder(
         "//ops/math",
         "//ops/nn",
         "//pass_manager",
+        "//passes/quantize",
         "//runtime",
     ],
 )
@@ -50,6 +51,8 @@ tenon_library(
         "//analysis:job",
         "//backends/accelerator/legalize",
         "//backends/cpu",
+        "//backends/engine",
+        "//formats/npz",
     ],
     visibility = ["//tools/bazel:above_backends"],
 )

@@ -8,10 +8,12 @@
 #include "backends/accelerator/join_parts.h"
 #include "backends/accelerator/legalize/legalizing_passes.h"
 #include "backends/accelerator/placement.h"
+#include "backends/accelerator/quantized_form.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/engine/engine.h"
+#include "formats/npz/calibration_files.h"
 #include "pass_builder/lists.h"
 #include "pass_builder/pipeline.h"
-#include "support/files.h"
 
 namespace tenon {
 namespace {
@@ -52,35 +54,21 @@ PassList Portable(const Profile& profile) {
 // None of the clean-up passes here makes a form that a chip may refuse out of one that it takes.
 PassList Legalizing() {
   return {PassEntry::Repeat(Passes({
-      "qlinear_legalize_pass",
-      "weight_legalize_pass",
-      "sign_legalize_pass",
-      "group_legalize_pass",
-      "norm_legalize_pass",
-      "decompose_legalize_pass",
-      "deviation_legalize_pass",
-      "layer_legalize_pass",
-      "window_legalize_pass",
-      "conv_legalize_pass",
-      "conv_transpose_legalize_pass",
-      "resize_legalize_pass",
-      "reduce_legalize_pass",
-      "power_legalize_pass",
-      "elementwise_legalize_pass",
-      "domain_legalize_pass",
-      "shape_arithmetic_pass",
-      "constant_folding_pass",
-      "mask_legalize_pass",
-      "variadic_legalize_pass",
-      "pad_legalize_pass",
-      "movement_legalize_pass",
-      "integer_legalize_pass",
-      "rank_legalize_pass",
-      "channel_legalize_pass",
-      "identity_op_clean_pass",
-      "cast_chain_pass",
-      "share_weights_pass",
-      "common_subexpression_elimination_pass",
+      "qlinear_legalize_pass",      "weight_legalize_pass",
+      "sign_legalize_pass",         "fake_quant_legalize_pass",
+      "group_legalize_pass",        "norm_legalize_pass",
+      "decompose_legalize_pass",    "deviation_legalize_pass",
+      "layer_legalize_pass",        "window_legalize_pass",
+      "conv_legalize_pass",         "conv_transpose_legalize_pass",
+      "resize_legalize_pass",       "reduce_legalize_pass",
+      "power_legalize_pass",        "elementwise_legalize_pass",
+      "domain_legalize_pass",       "shape_arithmetic_pass",
+      "constant_folding_pass",      "mask_legalize_pass",
+      "variadic_legalize_pass",     "pad_legalize_pass",
+      "movement_legalize_pass",     "integer_legalize_pass",
+      "rank_legalize_pass",         "channel_legalize_pass",
+      "identity_op_clean_pass",     "cast_chain_pass",
+      "share_weights_pass",         "common_subexpression_elimination_pass",
       "dead_code_elimination_pass",
   }))};
 }
@@ -94,7 +82,8 @@ PassList ListFor(const Profile& profile) {
 
 std::vector<std::shared_ptr<const Backend>> Simulate(const Job& job) {
   // It is read only if a limit needs it, but a wrong path is an error in any case.
-  if (!job.settings.calibration.empty()) MapFile(job.settings.calibration);
+  if (!job.settings.calibration.empty()) CalibrationFiles(job.settings.calibration).count();
+  if (!IsSimulated(job)) return {MakeCpuBackend()};
   return MakeSimulatedBackends(AcceleratorOf(job.environment), MakeCpuBackend(),
                                job.environment.evaluator);
 }
@@ -129,6 +118,7 @@ std::optional<TargetDef> ProfileTarget(const std::string& name) {
   }
   return target.Passes(manifest.empty() ? ListFor(*profile) : PassList())
       .With(profile)
+      .With(QuantizedFormOf(*profile))
       .RunsOnAll(Simulate)
       .WritesNoFunctions()
       .Host("");

@@ -11,8 +11,10 @@ tenon_folder(
     implementation_deps = [
         "//analysis:job",
         "//backends/cpu/kernels",
+        "//ops/contrib",
         "//ops/fused",
         "//pass_manager",
+        "//passes/quantize",
         "//runtime",
     ],
 )

@@ -3,7 +3,9 @@
 #include "analysis/registry.h"
 #include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_passes.h"
+#include "ops/contrib/group_query_attention.h"
 #include "pass_builder/lists.h"
+#include "passes/quantize/form.h"
 
 namespace tenon {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 PassList CpuList() {
   using lists::Cleanup, lists::Passes, lists::Recognition, lists::Recurrent, lists::Simplification;
   return Passes({"simplify_with_basic_ops_pass", "attention_lstm_fuse_pass",
-                 "inline_functions_pass"}) +
+                 "inline_functions_pass", "cpu_blocked_product_pass"}) +
          lists::ContribLowering() + Cleanup() + Recognition() +
          Passes({"multihead_matmul_fuse_pass", "embedding_eltwise_layernorm_fuse_pass"}) +
          Simplification() + Recurrent() + Cleanup() +
@@ -22,6 +24,8 @@ PassList CpuList() {
              // A quantised shuffle has only now lost the roundings between its steps.
              "shuffle_channel_detect_pass",
              "cpu_integer_product_pass",
+             // Again, for weights that have been folded or quantised since.
+             "cpu_blocked_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",
              "fc_elementwise_layernorm_fuse_pass",
@@ -32,9 +36,21 @@ PassList CpuList() {
          });
 }
 
+// Its kernels never saturate, may end in floats, and add a residual to the exact sum.
+QuantizedForm CpuForm() {
+  return {.before = "cpu_quantized_product_pass",
+          .product_weights = DType::kInt8,
+          .integer_bias = false,
+          .adds_pairs_in_16_bits = false,
+          .rounds_results = false,
+          .fused = {{"Conv", "Add"}},
+          .quantizes_layers_between_pairs = false};
+}
+
 }  // namespace
 
 void AddCpuTarget(Registry& registry) {
+  registry.AddPass(CpuBlockedProductPass());
   registry.AddPass(CpuExpandDepthwiseFusePass());
   registry.AddPass(CpuIntegerProductPass());
   registry.AddPass(CpuLayoutPass());
@@ -43,6 +59,8 @@ void AddCpuTarget(Registry& registry) {
   registry.AddPass(CpuWinogradPass());
   registry.AddTarget(TargetDef("cpu")
                          .Passes(CpuList())
+                         .With(CpuForm())
+                         .Has(std::string(gqa::kOp))
                          .RunsOn([](const Job&) { return MakeCpuBackend(); })
                          .Host(""));
 }

@@ -7,6 +7,7 @@
 #include "backends/gpu/gpu_passes.h"
 #include "backends/gpu/opencl/opencl_device.h"
 #include "pass_builder/lists.h"
+#include "passes/quantize/form.h"
 
 namespace tenon {
 namespace {
@@ -35,6 +36,12 @@ TargetDef GpuTarget(const std::string& name, const GpuOpener& open) {
   return TargetDef(name)
       .Passes(GpuList())
       .PrecisionBefore("gpu_partition_pass")
+      .With(QuantizedForm{.before = "conv_elementwise_add_act_fuse_pass",
+                          .integer_bias = false,
+                          .adds_pairs_in_16_bits = false,
+                          .between_layers = {},
+                          .rounds_results = false,
+                          .quantizes_layers_between_pairs = false})
       .Stage("ir_params_sync_among_devices_pass")
       .RunsOn([=](const Job& job) {
         return MakeGpuBackend(

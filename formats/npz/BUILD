@@ -4,5 +4,8 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 tenon_folder(
     name = "npz",
     linkopts = ["-lzip"],
-    deps = ["//eval"],
+    deps = [
+        "//eval",
+        "//facts",
+    ],
 )

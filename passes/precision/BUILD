@@ -11,12 +11,19 @@ tenon_library(
 
 tenon_folder(
     name = "precision",
-    hdrs = ["passes.h"],
+    hdrs = [
+        "keep_list.h",
+        "ledger.h",
+        "passes.h",
+        "roles.h",
+    ],
     exclude = ["magnitudes.*"],
     implementation_deps = [
         ":magnitudes",
-        "//facts",
         "//formats/npz",
     ],
-    deps = ["//pass_manager"],
+    deps = [
+        "//facts",
+        "//pass_manager",
+    ],
 )

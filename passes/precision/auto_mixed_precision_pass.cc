@@ -2,47 +2,26 @@
 // narrow them. Inputs and outputs, those of nested graphs too, keep their types.
 #include <llvm/ADT/STLExtras.h>
 
-#include <set>
 #include <utility>
 
-#include "formats/npz/npz.h"
 #include "ir/walk.h"
-#include "ops/op_registry.h"
 #include "ops/outline.h"
 #include "passes/precision/cast_economy.h"
+#include "passes/precision/keep_list.h"
+#include "passes/precision/ledger.h"
 #include "passes/precision/narrower.h"
 #include "passes/precision/passes.h"
 #include "passes/precision/roles.h"
 #include "support/make_error.h"
-#include "support/text.h"
 
 namespace tenon {
 namespace precision {
 namespace {
 
-using Names = std::set<std::string>;
-
 DType ParsePrecision(const std::string& precision) {
   if (precision == "fp16") return DType::kFloat16;
   if (precision == "bf16") return DType::kBFloat16;
   throw InvalidArgument("option 'precision' must be fp16 or bf16, not '{}'", precision);
-}
-
-// The source's names for all that the node stands for.
-std::vector<std::string> NamesOf(const Node& node) {
-  std::vector<std::string> names = node.origins();
-  names.push_back(node.source_name());
-  return names;
-}
-
-Names Chosen(const Options& options, const char* option, const char* what, const Names& known) {
-  const std::vector<std::string>& chosen = options.Strings(option);
-  for (const std::string& name : chosen) {
-    if (known.contains(name)) continue;
-    throw NotFound("option '{}': there is no {} '{}'", option, what, name)
-        .WithHint(DidYouMean(name, std::vector(known.begin(), known.end())));
-  }
-  return {chosen.begin(), chosen.end()};
 }
 
 // The node's operator and, for a fused one, the standard operators that it is made of.
@@ -90,29 +69,19 @@ Verdict IsNotQuantized(const Node& node) {
 
 class Judge {
  public:
-  Judge(const PassContext& context, std::span<Node* const> nodes, DType half)
-      : context_(context), half_(half) {
-    Names node_names, op_names;
-    for (const OpDef* def : context.model().ops().All()) op_names.insert(def->id);
-    if (!context.options().Strings("keep_nodes").empty()) {
-      for (const Node* node : nodes) {
-        for (std::string& name : NamesOf(*node)) node_names.insert(std::move(name));
-      }
-    }
-    kept_nodes_ = Chosen(context.options(), "keep_nodes", "node", node_names);
-    kept_ops_ = Chosen(context.options(), "keep_ops", "operator", op_names);
-  }
+  Judge(const PassContext& context, Ledger& ledger, DType half)
+      : context_(context), ledger_(ledger), half_(half), keep_list_(context) {}
 
   bool IsSafe(const Node& node, const Hazards& hazards) {
     const auto require = [&](const char* condition, const Verdict& verdict,
                              std::string* first_refusal) {
       if (!verdict && first_refusal && first_refusal->empty())
         *first_refusal = Format("{}: {}", Describe(node), verdict.reason());
-      return context_.Require(node, condition, verdict);
+      return ledger_.Require(node, condition, verdict);
     };
     Names ops;
     CollectOperators(node, ops);
-    return require("not_listed", IsNotListed(node, ops), &kept_) &&
+    return require("not_listed", keep_list_.Omits(node, ops), &kept_) &&
            require("safe_operator", IsSafeOperator(node), nullptr) &&
            require("not_quantized", IsNotQuantized(node), &kept_) &&
            require("target_has_type", IsWritable(ops), &unwritable_) &&
@@ -141,16 +110,6 @@ class Judge {
   }
 
  private:
-  Verdict IsNotListed(const Node& node, const Names& ops) const {
-    for (const std::string& name : NamesOf(node)) {
-      if (kept_nodes_.contains(name)) return Verdict::No(Format("keep_nodes lists '{}'", name));
-    }
-    for (const std::string& op : ops) {
-      if (kept_ops_.contains(op)) return Verdict::No(Format("keep_ops lists {}", op));
-    }
-    return true;
-  }
-
   Verdict IsWritable(const Names& ops) const {
     const auto can_write = [&](std::string_view op, DType dtype, const Attributes& attributes) {
       return context_.target().CanWrite(context_.model(), op, dtype, attributes);
@@ -168,36 +127,67 @@ class Judge {
   }
 
   const PassContext& context_;
+  Ledger& ledger_;
   DType half_;
-  Names kept_nodes_;
-  Names kept_ops_;
+  KeepList keep_list_;
   // The first refusal of either kind, with its node.
   std::string unwritable_;
   std::string kept_;
 };
 
-// On the job's calibration data, unless the pass's option names other data. Null if there is none.
-std::shared_ptr<const Observations> Observe(const PassContext& context) {
-  const std::string& path = context.options().String("calibration");
-  if (path.empty()) return nullptr;
-  std::shared_ptr<Calibration> data = context.environment().calibration;
-  if (!data || data->name() != path)
-    data = std::make_shared<Calibration>(path, [path] { return ReadNpz(path); });
-  return data->Observe(context.model(), context.environment().runner);
+// For each node, by id, the layer that it is narrowed with: one that it follows, or else precedes.
+llvm::DenseMap<uint64_t, uint64_t> LayersOf(std::span<Node* const> nodes, const NodeSet& chosen) {
+  llvm::DenseMap<uint64_t, uint64_t> layers;
+  const auto join = [&](const Node* node, const Node* neighbour) {
+    if (chosen.contains(node) && neighbour && layers.contains(neighbour->id()))
+      layers.try_emplace(node->id(), layers.lookup(neighbour->id()));
+  };
+  for (const Node* node : nodes) {
+    if (chosen.contains(node) && Gains(*node)) layers[node->id()] = node->id();
+    for (const Value* x : node->inputs()) join(node, x ? x->producer() : nullptr);
+  }
+  for (const Node* node : llvm::reverse(nodes)) {
+    for (const Value* result : node->outputs()) {
+      for (const Use& use : result->uses()) join(node, &use.user());
+    }
+  }
+  // What is left only shares operands with the others.
+  const auto first = llvm::find_if(nodes, [&](const Node* n) { return layers.contains(n->id()); });
+  for (const Node* node : nodes) join(node, first == nodes.end() ? nullptr : *first);
+  return layers;
+}
+
+void Narrow(Rewriter& rewriter, std::span<Node* const> nodes, const NodeSet& chosen,
+            const SafeRange& range, const Hazards& hazards) {
+  Narrower narrower(rewriter, range, hazards);
+  for (Node* node : nodes) {
+    if (node->erased()) continue;
+    if (chosen.contains(node)) {
+      narrower.Narrow(*node);
+    } else if (RoleOf(*node) == PrecisionRole::kAnyType) {
+      narrower.SkipWidening(*node);
+    }
+  }
 }
 
 void MixPrecision(PassContext& context) {
-  const SafeRange range(ParsePrecision(context.options().String("precision")));
-  const std::vector<Node*> nodes = AllNodes(context.model().graph());
-  Judge judge(context, nodes, range.dtype);
-  const std::shared_ptr<const Observations> observations = Observe(context);
-  const Hazards hazards(context.model().graph(), nodes, range, observations.get());
+  const std::string& precision = context.options().String("precision");
+  const SafeRange range(ParsePrecision(precision));
+  const Model& model = context.model();
+  const std::vector<Node*> nodes = AllNodes(model.graph());
+  Ledger ledger(context);
+  Judge judge(context, ledger, range.dtype);
+  const std::shared_ptr<Calibration> data = CalibrationOf(context);
+  const std::shared_ptr<const Observations> observations =
+      data ? data->Observe(model, context.environment().runner) : nullptr;
+  const Hazards hazards(model.graph(), nodes, range, observations.get());
 
   NodeSet safe;
   for (const Node* node : nodes) {
     const bool computes_in_float32 =
         RoleOf(*node) != PrecisionRole::kAnyType &&
         (FollowsNode(*node, 0) || FollowsNode(*node, 1) || FollowsNode(*node, 2));
+    if (computes_in_float32 && Gains(*node)) ledger.Add(*node, precision);
     if (computes_in_float32 && judge.IsSafe(*node, hazards)) safe.insert(node);
   }
   const NodeSet chosen = WorthTheirCasts(nodes, safe);
@@ -205,38 +195,41 @@ void MixPrecision(PassContext& context) {
     return node->output() && node->output()->dtype() == range.dtype;
   };
   if (chosen.empty() && llvm::none_of(nodes, is_narrow)) judge.ReportNoChange();
-
-  Narrower narrower(context.rewriter(), range, hazards);
-  for (Node* node : nodes) {
-    if (node->erased()) continue;
-    if (chosen.contains(node)) {
-      narrower.Narrow(*node);
-    } else if (safe.contains(node)) {
-      context.Require(*node, "worth_its_casts",
-                      Verdict::No("it is cheap, and would only add Casts"));
-    } else if (RoleOf(*node) == PrecisionRole::kAnyType) {
-      narrower.SkipWidening(*node);
-    }
+  for (const Node* node : nodes) {
+    if (safe.contains(node) && !chosen.contains(node))
+      ledger.Require(*node, "worth_its_casts",
+                     Verdict::No("it is cheap, and would only add Casts"));
   }
+
+  const llvm::DenseMap<uint64_t, uint64_t> layers = LayersOf(nodes, chosen);
+  ledger.Lower([&](Rewriter& rewriter, const NodeIds& lowered) {
+    const Graph& graph = rewriter.model().graph();
+    const std::vector<Node*> own = AllNodes(graph);
+    NodeSet narrow;
+    for (const Node* node : own) {
+      if (layers.contains(node->id()) && lowered.contains(layers.lookup(node->id())))
+        narrow.insert(node);
+    }
+    if (narrow.size() < chosen.size()) narrow = WorthTheirCasts(own, std::move(narrow));
+    if (&graph == &model.graph()) return Narrow(rewriter, own, narrow, range, hazards);
+    Narrow(rewriter, own, narrow, range, Hazards(graph, own, range, observations.get()));
+  });
 }
 
 }  // namespace
 }  // namespace precision
 
 PassDef AutoMixedPrecisionPass() {
-  return PassDef("auto_mixed_precision_pass",
-                 "Computes in a 16-bit type wherever that is safe and pays, with few Casts.")
-      .Example("Exp(Relu(Conv(x, w)))", "Exp(Cast(Relu(Conv(Cast(x), w16))))")
-      .Option("precision", std::string("fp16"), "fp16 or bf16.")
-      .Option("calibration", std::string(),
-              "An .npz file of typical inputs. Values that come near the type's limits on them "
-              "stay in float32.")
-      .Option("keep_nodes", std::vector<std::string>(), "Nodes that stay in float32.")
-      .Option("keep_ops", std::vector<std::string>(), "Operators that stay in float32.")
-      .Runs(Numerics::kApproximate,
-            {"not_listed", "safe_operator", "not_quantized", "target_has_type", "constants_fit",
-             "operands_fit", "not_magnified", "fits_calibration", "worth_its_casts"},
-            precision::MixPrecision);
+  return precision::WithLayerOptions(
+      PassDef("auto_mixed_precision_pass",
+              "Computes in a 16-bit type wherever that is safe and pays, with few Casts.")
+          .Example("Exp(Relu(Conv(x, w)))", "Exp(Cast(Relu(Conv(Cast(x), w16))))")
+          .Option("precision", std::string("fp16"), "fp16 or bf16.")
+          .Runs(Numerics::kApproximate,
+                {"not_listed", "safe_operator", "not_quantized", "target_has_type", "constants_fit",
+                 "operands_fit", "not_magnified", "fits_calibration", "worth_its_casts",
+                 "within_budget"},
+                precision::MixPrecision));
 }
 
 }  // namespace tenon

@@ -16,14 +16,6 @@ namespace {
 // Halving a constant of this many elements saves more than two Casts cost.
 constexpr int64_t kLargeWeights = 1024;
 
-bool Gains(const Node& node) {
-  if (RoleOf(node) == PrecisionRole::kProduct) return true;
-  return llvm::any_of(node.inputs(), [&](const Value* x) {
-    return IsFloat32(x) && x->constant() &&
-           (x->constant()->size() >= kLargeWeights || node.Is("Gather"));
-  });
-}
-
 template <typename Visit>
 void ForEachComputedOperand(const Node& node, Visit visit) {
   for (size_t operand = 0; operand < node.inputs().size(); ++operand) {
@@ -106,6 +98,14 @@ class Economy {
 };
 
 }  // namespace
+
+bool Gains(const Node& node) {
+  if (RoleOf(node) == PrecisionRole::kProduct) return true;
+  return llvm::any_of(node.inputs(), [&](const Value* x) {
+    return IsFloat32(x) && x->constant() &&
+           (x->constant()->size() >= kLargeWeights || node.Is("Gather"));
+  });
+}
 
 NodeSet WorthTheirCasts(std::span<Node* const> nodes, NodeSet safe) {
   NodeSet cheap;

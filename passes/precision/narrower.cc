@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "ir/walk.h"
 #include "passes/precision/roles.h"
 
 namespace tenon::precision {
@@ -10,12 +11,6 @@ namespace {
 bool IsLive(const Value* value) {
   return value &&
          (value->producer() ? !value->producer()->erased() : value->IsInput() || value->constant());
-}
-
-// The first place where every reader could see what is made from `value`.
-Node& JustAfter(const Value& value) {
-  Node* next = value.producer() ? value.producer()->next() : value.graph()->first();
-  return next ? *next : value.graph()->returns();
 }
 
 }  // namespace

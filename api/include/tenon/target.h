@@ -5,5 +5,6 @@
 #pragma once
 
 #include "pass_builder/lists.h"
+#include "passes/quantize/form.h"
 #include "runtime/backend.h"
 #include "tenon/pass.h"

@@ -30,15 +30,21 @@ class MINet : public Inference {
   base::BlobPtr<float> get_blob(const std::string& name) override;
   void SetStream(cudaStream_t stream) override;
 
-  // Not in Apollo: the target that an id of 0 or more selects at Init, "cuda" or "opencl".
+  // Not in Apollo: the target that an id of 0 or more selects at Init, such as "cuda", "opencl" or
+  // "migraphx". By default it is MIGraphX if that loads, and otherwise CUDA.
   void set_gpu_target(const std::string& target) { gpu_target_ = target; }
+  // Not in Apollo, whose calibrators are TensorRT's: makes Init quantise the net to int8, on
+  // typical inputs from an `.npz` file or a folder of them. It is looked for as the net's files
+  // are.
+  void set_int8_calibration(const std::string& path) { int8_calibration_ = path; }
 
  private:
   class Session;
 
   std::string model_file_;
   std::string model_root_;
-  std::string gpu_target_ = "cuda";
+  std::string gpu_target_;
+  std::string int8_calibration_;
   cudaStream_t stream_ = nullptr;
   std::unique_ptr<Session> session_;
 };

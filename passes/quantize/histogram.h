@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ops/interval.h"
+
+namespace tenon::quantize {
+
+// How often a value's elements were of each size. Bins are 3% wide at every magnitude, so the range
+// need not be known in advance, and one pass over the data does.
+class Histogram {
+ public:
+  Histogram();
+
+  // Of float32. An infinity counts as the largest finite element of its sign.
+  void Add(const Tensor& tensor);
+
+  // It includes 0.
+  const Interval& extent() const { return extent_; }
+  // The range, around 0, with which 256 levels give the least squared error. An element outside
+  // `matters` is as good as the nearest end of that.
+  Interval BestRange(const Interval& matters, bool symmetric) const;
+
+ private:
+  // For each sign, the bins by magnitude.
+  std::vector<int64_t> counts_;
+  Interval extent_ = {0, 0};
+};
+
+}  // namespace tenon::quantize

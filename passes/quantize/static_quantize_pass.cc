@@ -1,0 +1,169 @@
+// Gives each layer's input a fixed scale from the calibration data, and writes the model as QDQ:
+//   Q(Conv(DQ(Q(x)), DQ(Wq), DQ(bq)))
+// The bias also gains what rounding the weights takes from each output on average, E[x] (W - Wq).
+#include <llvm/ADT/EquivalenceClasses.h>
+#include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+#include <map>
+
+#include "facts/sensitivity.h"
+#include "passes/quantize/pair_writer.h"
+#include "passes/quantize/passes.h"
+#include "passes/quantize/speed.h"
+
+namespace tenon::quantize {
+namespace {
+
+using Group = Placement::Group;
+
+// Groups that hand levels to each other gain or lose together: only the region's edge converts.
+void KeepSlowRegions(Quantizer& quantizer, const Placement& placement,
+                     const Statistics& statistics) {
+  llvm::EquivalenceClasses<const Group*> regions;
+  llvm::MapVector<const Value*, const Group*> conversions;
+  for (const Group& group : placement.groups()) {
+    regions.insert(&group);
+    for (const Node* node : group.chain) {
+      for (const size_t index : placement.RoundedOperands(*node)) {
+        const Group* source = placement.GroupOf(node->input(index)->producer());
+        if (!source) source = conversions.try_emplace(node->input(index), &group).first->second;
+        regions.unionSets(source, &group);
+      }
+    }
+    const auto is_outside = [&](const Use& use) { return !placement.GroupOf(&use.user()); };
+    for (const Value* result : group.last().outputs()) {
+      if (group.rounds && llvm::any_of(result->uses(), is_outside)) conversions[result] = &group;
+    }
+  }
+
+  std::map<const Group*, SpeedBalance> balances;
+  const auto balance = [&](const Group* group) -> SpeedBalance& {
+    return balances[regions.getLeaderValue(group)];
+  };
+  for (const auto& [value, group] : conversions)
+    balance(group).AddConversion(statistics.ElementsOf(*value));
+  const std::vector<Layer> layers = quantizer.Layers();
+  for (const Layer& layer : layers) {
+    const Node& node = layer.node();
+    const double uses =
+        node.Is("ConvTranspose")
+            ? statistics.ElementsOf(layer.input()) /
+                  static_cast<double>(statistics.InputOf(layer)->channels())
+            : statistics.ElementsOf(*node.output()) / static_cast<double>(layer.outputs());
+    balance(placement.GroupOf(&node)).AddLayer(layer, uses);
+  }
+  for (const Layer& layer : layers)
+    quantizer.Require(layer, "faster", balance(placement.GroupOf(&layer.node())).Pays());
+}
+
+RoundedWeights RoundLayer(const Layer& layer, const QuantizedForm& form,
+                          const ChannelStatistics* inputs, float input_scale) {
+  // The largest bias that leaves an int32 room for the sum.
+  constexpr double kLargestBiasLevel = 1 << 29;
+  const WeightRows rows = layer.Rows();
+  ByteRounding rounding = {layer.IsProduct() ? form.product_weights : form.convolution_weights,
+                           form.per_channel};
+  // Depthwise kernels widen first.
+  const bool depthwise = rows.channels == 1 && rows.groups == rows.count();
+  rounding.bounds_pairs =
+      form.adds_pairs_in_16_bits && rounding.dtype == DType::kInt8 && !depthwise;
+  for (const double bias : layer.Bias())
+    rounding.least_scales.push_back(
+        static_cast<float>(std::abs(bias) / input_scale / kLargestBiasLevel));
+  // Only some of a ConvTranspose's taps meet each output.
+  const bool sees_inputs = !layer.SharesWeights() && !layer.node().Is("ConvTranspose");
+  RoundedWeights rounded = RoundToBytes(rows, sees_inputs ? inputs : nullptr, rounding);
+  rounded.levels = layer.AsOperand(rounded.levels);
+  return rounded;
+}
+
+void QuantizeStatically(PassContext& context) {
+  if (!precision::CalibrationOf(context)) {
+    throw InvalidArgument("fixed scales need calibration data")
+        .WithHint("Give typical inputs with --calibration.");
+  }
+  const QuantizedForm& form = FormOf(context.target());
+  if (form.per_channel) ExpectWritable(context, "DequantizeLinear", DType::kInt8, {{"axis", 0}});
+  Quantizer quantizer(context, "int8", [&](const Layer& layer) {
+    const std::string& op = layer.node().op().id;
+    return form.layers.contains(op) ? Verdict(true)
+                                    : Verdict::No(Format("the target has no 8-bit {}", op));
+  });
+
+  // Of the nodes that are no layers.
+  const Graph& graph = context.model().graph();
+  const Sensitivity sensitivity(graph, RoundingChange::kNarrowing);
+  NodeIds kept;
+  for (const Node& node : graph.nodes()) {
+    if (!quantizer.keep_list().Omits(node, {node.op().id}) || !sensitivity.Tolerates(node))
+      kept.insert(node.id());
+  }
+  const auto place = [&](const Model& model, std::span<const Layer> layers) {
+    return Placement(model.graph(), form, layers,
+                     [&](const Node& node) { return !kept.contains(node.id()); });
+  };
+
+  // With fewer layers, a chain may end sooner.
+  const Placement widest = place(context.model(), quantizer.Layers());
+  Values binned = widest.RoundedValues();
+  for (const Group& group : widest.groups()) {
+    for (const auto& [node, next] : llvm::zip(group.chain, llvm::drop_begin(group.chain))) {
+      if (!ClampBounds(*next)) binned.push_back(node->output());
+    }
+  }
+  const Statistics statistics = quantizer.Calibrate(binned);
+  for (const Value* value : widest.RoundedValues()) {
+    if (value->constant() || statistics.HistogramOf(*value)) continue;
+    if (value->producer()) kept.insert(value->producer()->id());
+    for (const Use& use : value->uses()) kept.insert(use.user().id());
+  }
+  for (const Layer& layer : quantizer.Layers()) {
+    const bool seen = !layer.node().graph().parent() && statistics.InputOf(layer);
+    quantizer.Require(layer, "calibrated",
+                      seen ? Verdict(true) : Verdict::No("the data showed nothing of its input"));
+  }
+  if (!form.integers_only && !context.options().Bool("all_layers"))
+    KeepSlowRegions(quantizer, place(context.model(), quantizer.Layers()), statistics);
+
+  std::map<ValueKey, ActivationGrid> grids;
+  const auto grid_of = [&](const Value& value) {
+    const Histogram* seen = statistics.HistogramOf(value);
+    if (!seen) {
+      Histogram own;
+      if (value.constant()) own.Add(*value.constant());
+      return ActivationGrid::For(value, own, form);
+    }
+    const auto [entry, is_new] = grids.try_emplace(KeyOf(value));
+    if (is_new) entry->second = ActivationGrid::For(value, *seen, form);
+    return entry->second;
+  };
+  const auto weights_of = [&](const Layer& layer,
+                              const ActivationGrid& input) -> const RoundedWeights& {
+    return quantizer.Rounded(layer.node(), [&] {
+      return RoundLayer(layer, form, statistics.InputOf(layer), input.scale);
+    });
+  };
+  quantizer.Lower([&](Writer& writer, const NodeIds& ids) {
+    const Model& model = writer.rewriter().model();
+    const Placement placement = place(model, LayersAmong(model, ids));
+    PairWriter(writer, form, placement, grid_of).Write(weights_of);
+  });
+}
+
+}  // namespace
+
+PassDef StaticQuantizePass() {
+  return precision::WithLayerOptions(
+      PassDef("static_quantize_pass",
+              "Computes layers, and what lies between them, in 8 bits with calibrated scales.")
+          .Example("Relu(Conv(x, w, b))",
+                   "DequantizeLinear(QuantizeLinear(Conv(DequantizeLinear(QuantizeLinear(x)), "
+                   "DequantizeLinear(w8), DequantizeLinear(b32))))")
+          .Option("all_layers", false, "Quantise even the layers that it would slow.")
+          .Runs(Numerics::kApproximate, Quantizer::Conditions({"calibrated", "faster"}),
+                QuantizeStatically));
+}
+
+}  // namespace tenon::quantize
