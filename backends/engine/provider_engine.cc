@@ -1,8 +1,8 @@
 #include "backends/engine/provider_engine.h"
 
 #include <llvm/Support/FileSystem.h>
-#include <llvm/TargetParser/Host.h>
 
+#include <fstream>
 #include <utility>
 
 #include "backends/engine/part_file.h"
@@ -16,12 +16,20 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
+// The CPU provider lays weights out for the processor's vectors.
+std::string InstructionSets() {
+  std::ifstream processors("/proc/cpuinfo");
+  for (std::string line; std::getline(processors, line);) {
+    if (line.starts_with("flags") || line.starts_with("Features")) return line;
+  }
+  return "";
+}
+
 // All that a compiled part depends on beside the part. Providers' own keys leave some of it out:
 // TensorRT's ignores the weights.
 std::string CacheContext(const EngineSessionOptions& options) {
-  std::string context =
-      Format("{} {} {} {} {}", LoadOnnxRuntime().version, options.provider.name,
-             options.provider.plugin, options.provider.device, llvm::sys::getHostCPUName().str());
+  std::string context = Format("{} {} {} {} {}", LoadOnnxRuntime().version, options.provider.name,
+                               options.provider.plugin, options.provider.device, InstructionSets());
   for (const EngineOptions& entries : {options.provider.options, options.config}) {
     for (const auto& [key, value] : entries) context += Format(" {}={}", key, value);
   }
