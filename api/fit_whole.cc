@@ -1,4 +1,5 @@
 // Whether a whole model can go to an accelerator. Declared in partition.h.
+#include <algorithm>
 #include <utility>
 
 #include "api/make_job.h"
@@ -7,12 +8,22 @@
 #include "support/make_error.h"
 
 namespace tenon {
+namespace {
+
+bool HasOpenRange(const CheckReport& obstacles) {
+  return std::ranges::any_of(obstacles.nodes, [](const NodeVerdict& node) {
+    return node.verdict == "conditional" &&
+           std::ranges::count(node.limits, ToString(Aspect::kQuantized)) == 0;
+  });
+}
+
+}  // namespace
 
 DoesNotFit::DoesNotFit(const std::string& reason, CheckReport obstacles)
     : Error(ErrorCategory::kPreconditionNotMet,
             Format("the whole model does not fit {}: {}", obstacles.target, reason),
             Format("{}`tenon partition` writes it in parts.",
-                   obstacles.Count("conditional") > 0 ? "--calibration may settle a range. " : "")),
+                   HasOpenRange(obstacles) ? "--calibration may settle a range. " : "")),
       obstacles_(std::move(obstacles)) {}
 
 std::vector<AssumedRange> FitWhole(Job& job) {

@@ -46,10 +46,11 @@ class GroupJudge {
 
   void Unquantized(const Value& value) {
     const bool is_float_model = group_.dequantizes.empty() && group_.quantizes.empty();
+    const std::string fault =
+        is_float_model ? "this node is not quantised; --precision int8 with --calibration does that"
+                       : Format("'{}' is {}", value.name(), ToString(value.dtype()));
     Break(Aspect::kQuantized, &value,
-          Format("{} computes only on quantised tensors, and '{}' is {}{}", profile_.name,
-                 value.name(), ToString(value.dtype()),
-                 is_float_model ? "; --precision int8 with --calibration quantises a model" : ""),
+          Format("{} computes only on quantised tensors, and {}", profile_.name, fault),
           /*legalizable=*/!is_float_model);
   }
 

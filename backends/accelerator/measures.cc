@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "ops/math/reduce_ops.h"
+#include "ops/op_def.h"
 #include "ops/type_context.h"
 #include "support/make_error.h"
 

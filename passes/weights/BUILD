@@ -11,7 +11,10 @@ tenon_library(
 
 tenon_folder(
     name = "weights",
-    hdrs = ["passes.h"],
+    hdrs = [
+        "affine.h",
+        "passes.h",
+    ],
     exclude = ["scaling.*"],
     implementation_deps = [
         ":scaling",

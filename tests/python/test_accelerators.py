@@ -19,7 +19,7 @@ TURBO = ("--target", "tensorturbo")
 HEAVY = {"Conv", "ConvTranspose", "MatMul", "Gemm", "Einsum", "LSTM", "GRU", "RNN"}
 QUANTISED = ("cinecla_qdq", "minifas_dynamic_int8")
 # The IR version of the ONNX release that brought each opset.
-IR_VERSIONS = {9: 4, 10: 5, 11: 6, 12: 7, 13: 7, 14: 7, 15: 8, 16: 8, 17: 8}
+IR_VERSIONS = {9: 4, 10: 5, 11: 6, 12: 7, 13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8}
 
 CLASSIFIER = """g (float[1,2,12,12] x) => (float[1,4] y) {
   c = Conv(x, w)

@@ -10,6 +10,7 @@ tenon_folder(
         "//ops/math",
         "//ops/nn",
         "//ops/tensor",
+        "//passes/weights",
     ],
     deps = ["//backends/accelerator"],
 )

@@ -279,9 +279,8 @@ class Aligner {
     if (sizes.empty()) return x;
     if (x->constant()) return PadConstant(*x, sizes, Tensor::Scalar(x->dtype(), 0));
     const Node* source = DequantizerOf(x);
-    if (source &&
-        llvm::all_of(source->inputs(), [](const Value* v) { return !v || v->constant(); }) &&
-        source->Int("block_size") == 0 && IsInteger(source->input(0)->dtype()))
+    if (source && ReadsOnlyConstants(*source) && source->Int("block_size") == 0 &&
+        IsInteger(source->input(0)->dtype()))
       return PadWeights(*source, sizes);
     const std::optional<Grid> grid = GridOf(source);
     if (!needs_zeros && WideSize(x, sizes[0].first) == sizes[0].second) {

@@ -19,11 +19,6 @@ using accelerator::DequantizerOf, accelerator::Grid, accelerator::GridOf,
     accelerator::IsRealOperand, accelerator::kDequantize, accelerator::kQuantize,
     accelerator::QuantizerOf, accelerator::Selects;
 
-bool FitsAsGroup(const Match& m, const Node& node) {
-  const accelerator::QdqGroup group = accelerator::GroupOf(node);
-  return !group.unquantized && accelerator::IsPatternOf(*ProfileOf(m.target()), group);
-}
-
 Rule SameLevels() {
   Rule rule("same_levels", Numerics::kExact);
   const Var levels = rule.Value("levels");

@@ -58,6 +58,7 @@ Legalizer ResizeLegalizer();
 Legalizer VariadicLegalizer();
 Legalizer WindowLegalizer();
 // These look at several nodes at once.
+PassDef AffineLegalizePass();
 PassDef ChannelLegalizePass();
 PassDef DeviationLegalizePass();
 PassDef FakeQuantLegalizePass();

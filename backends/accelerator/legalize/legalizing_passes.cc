@@ -45,10 +45,11 @@ std::string_view PassForAspect(const Breach& breach) {
 
 std::vector<PassDef> LegalizingPasses() {
   std::vector<PassDef> passes = {
-      legalize::ChannelLegalizePass(),   legalize::DeviationLegalizePass(),
-      legalize::FakeQuantLegalizePass(), legalize::GroupLegalizePass(),
-      legalize::MaskLegalizePass(),      legalize::QLinearLegalizePass(),
-      legalize::SignLegalizePass(),      legalize::WeightLegalizePass()};
+      legalize::AffineLegalizePass(),    legalize::ChannelLegalizePass(),
+      legalize::DeviationLegalizePass(), legalize::FakeQuantLegalizePass(),
+      legalize::GroupLegalizePass(),     legalize::MaskLegalizePass(),
+      legalize::QLinearLegalizePass(),   legalize::SignLegalizePass(),
+      legalize::WeightLegalizePass()};
   for (const legalize::Legalizer& legalizer : legalize::AllLegalizers())
     passes.push_back(legalize::MakePass(legalizer));
   return passes;

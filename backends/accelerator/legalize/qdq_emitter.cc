@@ -19,6 +19,21 @@ const QuantizedScheme* SchemeOf(const Match& match) {
   return profile && profile->quantized ? &*profile->quantized : nullptr;
 }
 
+bool FitsAsGroup(const Match& m, const Node& node) {
+  const accelerator::QdqGroup group = accelerator::GroupOf(node);
+  return !group.unquantized && accelerator::IsPatternOf(*ProfileOf(m.target()), group);
+}
+
+bool ReadsOnlyConstants(const Node& node) {
+  return std::ranges::all_of(node.inputs(), [](const Value* x) { return !x || x->constant(); });
+}
+
+Tensor Evaluate(const Evaluator& evaluator, const Node& node, const Values& constants) {
+  std::vector<Datum> data;
+  for (const Value* operand : constants) data.push_back(operand ? *operand->constant() : Datum());
+  return evaluator.Run(node, data)[0].tensor();
+}
+
 Values WithOperand(const Node& node, size_t index, Value* value) {
   Values inputs = node.inputs();
   inputs.resize(std::max(inputs.size(), index + 1));

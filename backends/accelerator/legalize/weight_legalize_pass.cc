@@ -18,17 +18,12 @@ namespace {
 using accelerator::DequantizerOf, accelerator::GroupOf, accelerator::IsPerTensor,
     accelerator::kDequantize, accelerator::kQuantize;
 
-bool IsFixed(const Value* operand) { return !operand || operand->constant(); }
-bool ReadsOnlyConstants(const Node& node) { return llvm::all_of(node.inputs(), IsFixed); }
-
 Value* Evaluated(const Match& m, const Node& node, const Values& operands, Rewriter& rewriter) {
-  std::vector<Datum> data;
-  for (const Value* operand : operands) data.push_back(operand ? *operand->constant() : Datum());
-  return rewriter.Constant(m.evaluator().Run(node, data)[0].tensor(), operands[0]->name());
+  return rewriter.Constant(Evaluate(m.evaluator(), node, operands), operands[0]->name());
 }
 
 bool CanEvaluate(const Match& m) {
-  return ReadsOnlyConstants(m.root()) && IsInteger(accelerator::LevelsOf(m.root()).dtype());
+  return ReadsOnlyConstants(m.root()) && m.evaluator().Supports(m.root());
 }
 
 Rule QuantizeConstant() {
@@ -89,7 +84,8 @@ Rule MoveLevels() {
   rule.Root({"Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}, {reals, rule.Rest()});
   rule.Where([=](const Match& m) {
     return SchemeOf(m) && ReadsOnlyConstants(m.node(reals)) &&
-           IsInteger(m.node(reals).input(0)->dtype()) && IsFixed(m.root().input(1));
+           IsInteger(m.node(reals).input(0)->dtype()) &&
+           (!m.root().input(1) || m.root().input(1)->constant());
   });
   rule.Require("keeps_channels", [=](const Match& m) -> Verdict {
     if (IsPerTensor(m.node(reals)) || MovedAxis(m.node(reals), m.root())) return true;
