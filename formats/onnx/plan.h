@@ -88,7 +88,7 @@ struct Plan {
   std::vector<Scratch> decompositions;
 };
 
-// Whether `def` is unknown, the target's own, or outside the standard in a domain that the model
+// Whether `def` is unknown, the target's own, ONNX Runtime's own, or of a domain that the model
 // itself imports.
 bool IsWrittenAsItIs(const Model& model, const OpDef& def);
 

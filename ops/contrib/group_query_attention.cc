@@ -82,9 +82,7 @@ void RefuseUndoneForms(const Node& node) {
   if (node.Int("sliding_window_cache") == 1) {
     throw Unimplemented("a cache that evicts ('sliding_window_cache') is not supported");
   }
-  if (node.output(3) && node.output(3)->use_count() > 0) {
-    throw Unimplemented("the result output_qk is not supported");
-  }
+  if (node.Int("qk_output") != 0) throw Unimplemented("'qk_output' is not supported");
 }
 
 // Row r of entry b of the result is row `rows[b, r]` of that entry of `x`. Both have the axes
@@ -118,6 +116,7 @@ class Decomposer {
     past_ = In(kQueryCounts) ? tokens_ - PerEntry(kQueryCounts) : AtLeast(tokens_ - length_, 0);
     places_ = past_ + length_.Iota();
     const Expr total = In(kTotalLength).Cast(DType::kInt64).Reshape({1});
+    angles_ = In(kPositions) ? GivenPositions(total) : places_;
     capacity_ = In(kPastKey) ? AtLeast(total, In(kPastKey).Size(2)) : total;
     rows_ = capacity_.Iota();
   }
@@ -138,6 +137,14 @@ class Decomposer {
   // Max takes no integers before opset 12.
   static Expr AtLeast(const Expr& x, const Expr& least) { return Where(x < least, least, x); }
 
+  // A first prompt reads only the first one, and counts on from there.
+  Expr GivenPositions(const Expr& total) {
+    const Expr given = In(kPositions);
+    if (In(kQueryCounts)) return given;
+    const Expr first = given.Slice(0, 0, 1).Slice(1, 0, 1), counted = first + length_.Iota();
+    return Where(total.Apply("Equal", {length_}), counted, given);
+  }
+
   Expr Tokens(size_t input) {
     const int64_t count = input == kQuery ? heads_ : kv_heads_;
     if (In(input)) return Heads::InColumns(In(input), 0, count, depth_).Separated();
@@ -153,15 +160,15 @@ class Decomposer {
 
   Expr Turned(const Expr& x) {
     if (node_.Int("do_rotary") != 1) return x;
-    return contrib::Rotate(x, kHeadAxes, In(kPositions) ? In(kPositions) : places_, In(kCos),
-                           In(kSin), node_.Int("rotary_interleaved") == 1);
+    return contrib::Rotate(x, kHeadAxes, angles_, In(kCos), In(kSin),
+                           node_.Int("rotary_interleaved") == 1);
   }
 
   // For each row of a present, [batch, rows], its place among the past's rows, the `fresh` new ones
   // and a row of zeros.
   Expr SourceRows(const Expr& fresh) {
     const Expr offset = rows_ - past_;
-    Expr rows = Where(offset < fresh, offset, fresh);
+    Expr rows = Where(In(kQueryCounts) ? rows_ < tokens_ : offset < fresh, offset, fresh);
     if (!In(kPastKey)) return Where(rows_ < past_, fresh, rows);
     rows = rows + In(kPastKey).Size(2);
     return Where(rows_ < past_, rows_, rows);
@@ -174,10 +181,10 @@ class Decomposer {
 
   // [batch, 1, queries or 1, `keys`].
   Expr Visible(const Expr& keys) {
-    const Expr counted = keys < tokens_.Unsqueeze({2, 3});
-    if (node_.Int("causal") == 0) return counted;
-    const Expr distance = places_.Unsqueeze({1, 3}) - keys;
-    const Expr visible = counted & (distance > -1);
+    if (node_.Int("causal") == 0) return keys < tokens_.Unsqueeze({2, 3});
+    const Expr last = tokens_ - 1;
+    const Expr distance = Where(places_ < last, places_, last).Unsqueeze({1, 3}) - keys;
+    const Expr visible = distance > -1;
     const int64_t window = node_.Int("local_window_size");
     return window < 0 ? visible : visible & (distance < window);
   }
@@ -220,8 +227,8 @@ class Decomposer {
   Expr length_, capacity_;
   // T and P, as [batch, 1].
   Expr tokens_, past_;
-  // Where the queries stand, [batch, S].
-  Expr places_;
+  // Where the queries stand, and their rows in the rotation's tables, as [batch, S].
+  Expr places_, angles_;
   // 0, 1, ... for the rows of a present.
   Expr rows_;
 };
@@ -262,6 +269,8 @@ void AddGroupQueryAttention(OpRegistry& ops) {
       .Form(gqa::CheckOperands)
       .Types(gqa::Types)
       .Decomposes(gqa::Decompose)
+      .Implements(PrecisionRole::kProduct)
+      .Implements(RoundingRule{NoiseFlow::kMixes})
       .Doc("Causal attention with shared key and value heads, which appends to its cache.");
 }
 

@@ -24,6 +24,13 @@ struct Heads {
 
   // As [batch, heads, sequence, depth].
   Expr Separated() const;
+  // Joined to the end of `past`, which has those axes.
+  Heads After(const Expr& past) const { return Whole(Concat({past, Separated()}, 2)); }
+  // The size of the sequence, as a list of one.
+  Expr Length() const { return tensor.Size(-2); }
+  int64_t Depth() const {
+    return layout.columns.depth > 0 ? layout.columns.depth : tensor.FixedSize(-1);
+  }
 
   Expr tensor;
   HeadLayout layout;

@@ -2,6 +2,7 @@
 // `./dev test --update-goldens` rewrites them.
 #include <algorithm>
 
+#include "ops/interfaces.h"
 #include "support/make_error.h"
 #include "support/text.h"
 #include "tests/harness/jobs.h"
@@ -33,23 +34,24 @@ std::string OperatorRow(const OpDef& op) {
   if (Reference()->kernels().Find(op.id)) ways.emplace_back("kernel");
   if (op.decomposition()) ways.emplace_back("decomposition");
   return Format("| {} | {} | {} | {} | {} | {} |\n", op.id,
-                op.domain.empty() ? Format("{}", op.since()) : op.doc(),
-                CountText(op.input_count()), CountText(op.output_count()), Code(attributes),
-                Join(ways));
+                op.doc().empty() ? Format("{}", op.since()) : op.doc(), CountText(op.input_count()),
+                CountText(op.output_count()), Code(attributes), Join(ways));
 }
 
 std::string OperatorsPage() {
   std::string standard;
   std::string fused;
-  for (const OpDef* op : Ops()->All()) (op->domain.empty() ? standard : fused) += OperatorRow(*op);
+  std::string contrib;
+  for (const OpDef* op : Ops()->All())
+    (op->Find<ContribOp>() ? contrib : op->domain.empty() ? standard : fused) += OperatorRow(*op);
   constexpr std::string_view kRest =
       "Operands | Results | Attributes | Reference result by |\n|---|---|---|---|---|---|\n";
   return Format(R"({}
 # Operators
 
 Each operator has one form, that of ONNX's newest opset; [import and export](onnx.md) convert. All compute on
-float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. Strings, float8 and 4-bit
-types are typed and carried through `opt`, but not run.
+float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. The [narrow types](quantized-formats.md) are
+converted and moved. Strings are typed and carried through `opt`, but not run.
 
 A standard operator that is not listed is typed by libonnx, and runs through its function body if it has one. Any
 other operator is opaque: it comes out as it went in, and cannot be run.
@@ -57,12 +59,17 @@ other operator is opaque: it comes out as it went in, and cannot be run.
 ## Standard operators
 
 | Operator | Since opset | {}{}
+## ONNX Runtime's operators
+
+[Published models](published-models.md) hold these. `opt` keeps them, and `contrib_lower_pass` spells them in standard ONNX.
+
+| Operator | Meaning | {}{}
 ## Fused operators
 
 The `cpu` target makes these. Each is written as a local function, so any ONNX runtime can run it.
 
 | Operator | Meaning | {}{})",
-                kGenerated, kRest, standard, kRest, fused);
+                kGenerated, kRest, standard, kRest, contrib, kRest, fused);
 }
 
 bool Lists(const std::vector<PassEntry>& entries, const std::string& pass) {

@@ -19,14 +19,6 @@ import pytest
 
 CASES = Path(__file__).resolve().parents[1] / "cases"
 
-# These hold an operator of ONNX Runtime's own, which tenon writes back but cannot run.
-NOT_RUN = {
-    "cut-after-contrib-op",
-    "default-domain-contrib-op",
-    "missing-opset-import",
-    "stale-value-info-on-contrib-op",
-}
-
 
 def check_of(case):
     path = CASES / case / "check.json"
@@ -55,18 +47,13 @@ def test_case(case, command, tenon, ort):
     out = tenon.folder / ("out.onnx" if command == "opt" else "out.npz")
     data = ["--data", folder / "inputs.npz"] if command == "run" else []
     done = tenon(command, model, "-o", out, *data, *check.get("flags", []), status=None)
-    if command == "run" and case in NOT_RUN:
-        assert "(Unimplemented)" in done.stderr
-        return
     if check.get("may_refuse") and done.returncode in (1, 3):
         assert re.search(r"^\((?!Fatal)\w+\) ", done.stderr, re.MULTILINE)
         return
     assert done.returncode == 0, done.stderr
 
     if command == "opt":
-        # Without that operator's rule, the rank of the new output is not known.
-        lacks_rank = case == "cut-after-contrib-op"
-        assert is_valid(out) or lacks_rank or (model.suffix == ".onnx" and not is_valid(model))
+        assert is_valid(out) or (model.suffix == ".onnx" and not is_valid(model))
         inputs = np.load(folder / "inputs.npz")
         kept = {value.name for value in onnx.load(out).graph.input}
         results = ort(out, {name: inputs[name] for name in inputs if name in kept})

@@ -159,7 +159,7 @@ def test_value_info_is_a_hint(ort):
 
 def test_a_cut_takes_the_declared_shape_of_an_opaque_result(tenon):
     model = parse("""(float[n,6] x) => (y) <float[n,6] c> {
-        c = com.microsoft.Gelu(x) y = Neg(c) }""")
+        c = local.Unknown(x) y = Neg(c) }""")
     onnx.save(model, tenon.folder / "m.onnx")
     tenon("opt", "m.onnx", "-o", "out.onnx", "--inputs", "c")
     (cut,) = onnx.load(tenon.folder / "out.onnx").graph.input

@@ -277,14 +277,23 @@ def test_custom_domains_on_both_sides(session):
     assert {o.domain: o.version for o in out.opset_import}["com.vendor"] == 3
 
 
-def test_an_unknown_operator_takes_the_type_of_what_it_replaces(session):
+def test_a_rule_may_write_an_operator_of_onnxruntime(session):
     fast = rule(
         "(x) => (y) { s = Sigmoid(x) y = Mul(x, s) }",
         "(x) => (y) { y = com.microsoft.QuickGelu<alpha = 1.0>(x) }",
     )
     model = graph("s = Sigmoid(x) m = Mul(x, s) y = Neg(m)")
     assert session.rewrite(model, fast) == ["QuickGelu", "Neg"]
-    assert "float32[2, 3, 4] = com.microsoft.QuickGelu" in (
+
+
+def test_an_unknown_operator_takes_the_type_of_what_it_replaces(session):
+    fast = rule(
+        "(x) => (y) { s = Sigmoid(x) y = Mul(x, s) }",
+        "(x) => (y) { y = com.vendor.Silu<alpha = 1.0>(x) }",
+    )
+    model = graph("s = Sigmoid(x) m = Mul(x, s) y = Neg(m)")
+    assert session.rewrite(model, fast) == ["Silu", "Neg"]
+    assert "float32[2, 3, 4] = com.vendor.Silu" in (
         session.tenon("print", "m.onnx", "--pipeline", "p.json").stdout
     )
     assert session.miss(model, fast, flags=["--target", "cpu"]).startswith("target_can_write")
