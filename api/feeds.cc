@@ -22,6 +22,31 @@ Tensor Narrowed(const Tensor& tensor, DType dtype) {
   return std::ranges::equal(narrow.ToDoubles(), values, same) ? narrow : tensor;
 }
 
+constexpr std::string_view kKeysSuffix = ".keys";
+
+// Maps that have the same keys, as a classifier's do, become the rows of one matrix.
+void NameMaps(const std::string& name, const Datum& datum, NamedTensors& named) {
+  const std::vector<TensorMap>& maps = datum.maps();
+  const auto add = [&](const std::string& stem, const Tensor& keys, Tensor values) {
+    named[stem] = std::move(values);
+    named[stem + std::string(kKeysSuffix)] = keys;
+  };
+  if (maps.empty()) return add(name, Tensor::OfInts({}), Tensor::Zeros(DType::kFloat32, {0, 0}));
+  const TensorMap& first = maps[0];
+  if (datum.IsMap()) return add(name, first.keys, first.values);
+  if (!IsComputable(first.values.dtype()) ||
+      std::ranges::count(maps, first.keys, &TensorMap::keys) != std::ssize(maps)) {
+    for (size_t item = 0; item < maps.size(); ++item)
+      add(Format("{}.{}", name, item), maps[item].keys, maps[item].values);
+    return;
+  }
+  Tensor rows = Tensor::Allocate(first.values.dtype(), {std::ssize(maps), first.values.size()});
+  std::byte* row = rows.mutable_bytes();
+  for (const TensorMap& map : maps)
+    row = std::copy_n(map.values.bytes(), map.values.byte_size(), row);
+  add(name, first.keys, std::move(rows));
+}
+
 }  // namespace
 
 std::vector<std::string> NamesOf(const std::vector<Port>& ports) {
@@ -51,6 +76,12 @@ std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {
     indices.try_emplace(ports[index].name, index);
   for (const auto& [name, tensor] : feeds) {
     const auto known = indices.find(name);
+    if (llvm::StringRef stem = name; known == indices.end() && stem.consume_back(kKeysSuffix) &&
+                                     indices.contains(stem) && feeds.contains(stem.str())) {
+      // A map's values have been met already, since the names are in order.
+      inputs[indices[stem]] = Datum::Map({tensor, feeds.at(stem.str())});
+      continue;
+    }
     const size_t index = known != indices.end() ? known->second : PortIndex(ports, name, "input");
     inputs[index] = Narrowed(tensor, graph.inputs()[index]->dtype());
   }
@@ -62,6 +93,7 @@ NamedTensors NameOutputs(const Graph& graph, std::span<const Datum> outputs) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = graph.output_ports()[i].name;
     if (outputs[i].IsTensor()) named[name] = outputs[i].tensor();
+    if (outputs[i].IsMap() || outputs[i].IsMapSequence()) NameMaps(name, outputs[i], named);
     if (!outputs[i].IsSequence()) continue;
     for (size_t item = 0; item < outputs[i].sequence().size(); ++item) {
       named[Format("{}.{}", name, item)] = outputs[i].sequence()[item];

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/narrow.h"
+#include "ir/strings.h"
 #include "support/make_error.h"
 
 namespace tenon::python {
@@ -44,6 +45,30 @@ std::optional<DType> FromNumpyName(const std::string& name) {
   return found == std::end(kNarrowFloats) ? ParseDType(name) : found->first;
 }
 
+Tensor FromTexts(const nb::object& array) {
+  std::vector<std::string> texts;
+  for (const nb::handle item : array.attr("ravel")().attr("tolist")()) {
+    if (!nb::isinstance<nb::str>(item) && !nb::isinstance<nb::bytes>(item))
+      throw InvalidArgument("its elements are objects, not numbers, booleans or strings");
+    const auto bytes = nb::borrow<nb::bytes>(nb::isinstance<nb::str>(item) ? item.attr("encode")()
+                                                                           : nb::borrow(item));
+    texts.emplace_back(bytes.c_str(), bytes.size());
+  }
+  Ints shape;
+  for (const nb::handle size : array.attr("shape")) shape.push_back(nb::cast<int64_t>(size));
+  return StringTensor(std::move(shape), {texts.begin(), texts.end()});
+}
+
+// An array of objects, as ONNX Runtime gives.
+Array ToTexts(const Tensor& tensor) {
+  nb::list texts, shape;
+  for (const std::string_view text : StringsOf(tensor))
+    texts.append(nb::bytes(text.data(), text.size()).attr("decode")("utf-8", "replace"));
+  for (const int64_t size : tensor.shape()) shape.append(size);
+  return nb::borrow<Array>(
+      nb::module_::import_("numpy").attr("array")(texts, "object").attr("reshape")(shape));
+}
+
 Tensor Over(const Dense& array, DType dtype) {
   const auto owner = std::make_shared<const Dense>(array);
   return Tensor::Share(dtype, {array.shape_ptr(), array.shape_ptr() + array.ndim()},
@@ -63,6 +88,8 @@ Tensor ToTensor(nb::handle object) {
   const nb::module_ numpy = nb::module_::import_("numpy");
   const nb::object given = numpy.attr("asarray")(object);
   const auto name = nb::cast<std::string>(given.attr("dtype").attr("name"));
+  if (name == "object" || name.starts_with("str") || name.starts_with("bytes"))
+    return FromTexts(given);
   const std::optional<DType> dtype = FromNumpyName(name);
   if (!dtype || !IsNumeric(*dtype))
     throw InvalidArgument("its elements are {}, not numbers or booleans", name);
@@ -83,6 +110,7 @@ Tensor ToTensor(nb::handle object) {
 }
 
 Array ToArray(const Tensor& tensor, bool writable) {
+  if (tensor.dtype() == DType::kString) return ToTexts(tensor);
   if (IsNarrow(tensor.dtype())) {
     Tensor codes = Tensor::Allocate(DType::kUInt8, tensor.shape());
     for (int64_t i = 0; i < tensor.size(); ++i)

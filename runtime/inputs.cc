@@ -23,6 +23,8 @@ Error WrongShape(const std::string& name, const Type& type, const Ints& shape) {
 
 void CheckKind(const std::string& name, const Type& type, const Datum& datum) {
   if (type.kind == Type::Kind::kUnknown) return;
+  if (datum.IsMap() || datum.IsMapSequence())
+    throw InvalidArgument("input '{}' is a map, but the model takes {}", name, ToString(type));
   if (datum.IsSequence() != (type.kind == Type::Kind::kSequence)) {
     throw InvalidArgument("input '{}' is a {}, but the model takes {}", name,
                           datum.IsSequence() ? "sequence" : "tensor", ToString(type));

@@ -12,6 +12,7 @@ tenon_library(
     hdrs = glob(["include/**/*.h"]),
     implementation_deps = [
         "//api",
+        "//backends/engine",
         "//formats/caffe",
         "//runtime",
     ],

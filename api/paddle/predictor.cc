@@ -31,6 +31,7 @@ void SaveOptimizedModel(tenon::Config config) {
   config.logger().SetLevel(tenon::LogLevel::kOff);
   config.pass_builder()->DeletePass("graph_viz_pass");
   config.SetTarget("onnx");
+  config.pass_builder()->DeletePass("tensorrt_subgraph_pass");
   tenon::Optimize(config).Save(folder + "/_optimized.onnx");
 }
 

@@ -118,6 +118,11 @@ std::shared_ptr<const Engine> EngineOfProfile(const Job& job) {
   return own && own->Loads(job.settings) ? own : nullptr;
 }
 
+std::string WhyOwnEngineIsMissing(const Job& job) {
+  const std::shared_ptr<const Engine> own = FindBuiltin(ProfileOf(job.environment.target)->name);
+  return own ? own->Loads(job.settings).reason() : "";
+}
+
 bool IsSimulated(const Job& job) {
   return ProfileOf(job.environment.target) && !EngineOfProfile(job);
 }

@@ -68,6 +68,9 @@ std::shared_ptr<const Engine> EngineNamed(const std::string& name);
 // else the one that is named as the profile is, if that loads. Null if the device is simulated.
 std::shared_ptr<const Engine> EngineOfProfile(const Job& job);
 
+// Empty if the job's profile has no engine of its own, or if that loads.
+std::string WhyOwnEngineIsMissing(const Job& job);
+
 // Whether the job's target is a profile whose device is simulated.
 bool IsSimulated(const Job& job);
 

@@ -35,6 +35,8 @@ class PartDelegate : public Delegate {
     if (const Profile* profile = ProfileOf(job.environment.target)) {
       profile_ = profile->name;
       engine_ = EngineOfProfile(job);
+      const std::string why = settings_.engine.empty() ? WhyOwnEngineIsMissing(job) : "";
+      if (!why.empty()) logger_.Warn(Format("{} is simulated: {}", profile_, why));
     } else if (!settings_.engine.empty()) {
       engine_ = EngineNamed(settings_.engine);
     }

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
+#include <llvm/Support/ConvertUTF.h>
 #include <llvm/Support/Endian.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <numeric>
 
 #include "eval/indexing.h"
+#include "ir/strings.h"
 #include "ir/type.h"
 #include "support/files.h"
 #include "support/make_error.h"
@@ -61,6 +63,58 @@ Ints ParseShape(llvm::StringRef tuple) {
   return shape;
 }
 
+// NumPy gives each string the same number of code points, of four bytes each, and pads with zeros.
+Tensor DecodeTexts(llvm::StringRef descr, const Ints& shape, llvm::StringRef data) {
+  uint32_t length = 0;
+  if (descr.substr(2).getAsInteger(10, length) || length == 0 ||
+      static_cast<size_t>(ElementCount(shape)) > data.size() / sizeof(llvm::UTF32) / length) {
+    throw InvalidArgument("its {} bytes are not {} strings of type '{}'", data.size(),
+                          ToString(shape), std::string_view(descr));
+  }
+  std::vector<std::string> texts(ElementCount(shape));
+  const char* next = data.data();
+  for (std::string& text : texts) {
+    for (uint32_t count = 0; count < length; ++count, next += sizeof(llvm::UTF32)) {
+      std::array<char, UNI_MAX_UTF8_BYTES_PER_CODE_POINT> bytes = {};
+      char* end = bytes.data();
+      if (!llvm::ConvertCodePointToUTF8(llvm::support::endian::read32le(next), end))
+        throw InvalidArgument("one of its strings is not Unicode");
+      text.append(bytes.data(), end);
+    }
+    text.erase(text.find_last_not_of('\0') + 1);
+  }
+  return StringTensor(shape, {texts.begin(), texts.end()});
+}
+
+std::string WithHeader(std::string_view code, const Ints& shape, std::string_view data) {
+  std::string sizes;
+  for (const int64_t size : shape) sizes += Format("{}, ", size);
+  std::string header =
+      Format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code, sizes);
+  // Padded so that the data starts at a multiple of 64 bytes.
+  const size_t before_header = kMagic.size() + 4;
+  header.append(63 - (before_header + header.size()) % 64, ' ').push_back('\n');
+
+  std::string bytes = kMagic.str();
+  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
+  bytes.append(header).append(data);
+  return bytes;
+}
+
+std::string EncodeTexts(const Tensor& tensor) {
+  std::vector<std::wstring> texts;
+  size_t length = 1;
+  for (const std::string_view text : StringsOf(tensor)) {
+    if (!llvm::ConvertUTF8toWide(llvm::StringRef(text), texts.emplace_back()))
+      throw InvalidArgument("one of its strings is not UTF-8");
+    length = std::max(length, texts.back().size());
+  }
+  std::wstring all;
+  for (const std::wstring& text : texts) all.append(text).append(length - text.size(), L'\0');
+  return WithHeader(Format("U{}", length), tensor.shape(),
+                    {reinterpret_cast<const char*>(all.data()), all.size() * sizeof(wchar_t)});
+}
+
 }  // namespace
 
 Tensor DecodeNpy(std::string_view bytes) {
@@ -75,10 +129,11 @@ Tensor DecodeNpy(std::string_view bytes) {
 
   const llvm::StringRef descr =
       AfterKey(header, "descr").substr(1).take_until([](char c) { return c == '\'' || c == '"'; });
-  const DType dtype = ParseCode(descr);
-  const size_t width = ByteWidth(dtype);
   const bool fortran = AfterKey(header, "fortran_order").starts_with("True");
   Ints shape = ParseShape(AfterKey(header, "shape"));
+  if (descr.starts_with("<U") && !fortran) return DecodeTexts(descr, shape, data);
+  const DType dtype = ParseCode(descr);
+  const size_t width = ByteWidth(dtype);
   if (static_cast<size_t>(ElementCount(shape)) > data.size() / width) {
     throw InvalidArgument("it is cut short: {} bytes cannot hold {}{}", data.size(),
                           ToString(dtype), ToString(shape));
@@ -114,6 +169,7 @@ Tensor ReadNpy(const std::string& path) {
 
 std::string EncodeNpy(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
+  if (dtype == DType::kString) return EncodeTexts(tensor);
   if (dtype == DType::kBFloat16 || IsNarrowFloat(dtype))
     return EncodeNpy(tensor.Cast(DType::kFloat32));
   if (IsNarrow(dtype))
@@ -121,19 +177,8 @@ std::string EncodeNpy(const Tensor& tensor) {
   const auto code = std::find_if(kCodes.begin(), kCodes.end(),
                                  [&](const auto& entry) { return entry.second == tensor.dtype(); });
   if (code == kCodes.end()) throw Unimplemented("NumPy has no type {}", ToString(tensor.dtype()));
-
-  std::string sizes;
-  for (const int64_t size : tensor.shape()) sizes += Format("{}, ", size);
-  std::string header =
-      Format("{{'descr': '<{}', 'fortran_order': False, 'shape': ({}), }}", code->first, sizes);
-  // Padded so that the data starts at a multiple of 64 bytes.
-  const size_t before_header = kMagic.size() + 4;
-  header.append(63 - (before_header + header.size()) % 64, ' ').push_back('\n');
-
-  std::string bytes = kMagic.str();
-  bytes += {1, 0, static_cast<char>(header.size() & 0xFF), static_cast<char>(header.size() >> 8)};
-  return bytes.append(header).append(reinterpret_cast<const char*>(tensor.bytes()),
-                                     tensor.byte_size());
+  return WithHeader(code->first, tensor.shape(),
+                    {reinterpret_cast<const char*>(tensor.bytes()), tensor.byte_size()});
 }
 
 }  // namespace tenon

@@ -2,6 +2,7 @@
 // C++17.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -95,7 +96,10 @@ class Config {
   int gpu_device_id() const { return core_.settings().device; }
   // A cudaStream_t.
   void SetExecStream(void* stream) { stream_ = stream; }
-  // Selects the CUDA backend too, and says so.
+
+  // Hands the parts that TensorRT takes to it, through `tensorrt_subgraph_pass`. If it does not
+  // load and the CUDA backend does, that runs the model, with a warning. `use_static` keeps the
+  // engines.
   void EnableTensorRtEngine(int64_t workspace = 1 << 30, int max_batch_size = 1,
                             int min_subgraph_size = 3, Precision precision = Precision::kFloat32,
                             bool use_static = false, bool use_calib_mode = true,
@@ -103,6 +107,20 @@ class Config {
   bool tensorrt_engine_enabled() const { return tensorrt_; }
   void SetTRTDynamicShapeInfo(const ShapeMap& min, const ShapeMap& max, const ShapeMap& opt,
                               bool disable_plugin_fp16 = false);
+  bool tensorrt_dynamic_shape_enabled() const { return !tensorrt_shapes_[0].empty(); }
+  // Operators of these types, or with a result of one of these names, stay with tenon.
+  void Exp_DisableTensorRtOPs(const std::vector<std::string>& names);
+  void EnableTensorRtDLA(int core = 0);
+
+  // Each selects the target of that engine.
+  void EnableOpenVINOEngine(Precision precision = Precision::kFloat32);
+  bool openvino_engine_enabled() const { return Lists("openvino_subgraph_pass"); }
+  void EnableONNXRuntime() { core_.SetTarget("onnxruntime"); }
+  void DisableONNXRuntime();
+  bool use_onnxruntime() const { return Lists("onnxruntime_subgraph_pass"); }
+  // ONNX Runtime always optimises its parts.
+  void EnableORTOptimization() {}
+  bool ort_optimization_enabled() const { return use_onnxruntime(); }
 
   // A predictor prints the time of each operator when it goes.
   void EnableProfile() { profiles_ = true; }
@@ -128,8 +146,8 @@ class Config {
   void DisableFCPadding() { NoEffect("DisableFCPadding", "weights are packed, never padded"); }
   void EnableNewIR(bool = true) { NoEffect("EnableNewIR", "there is one IR"); }
   void EnableNewExecutor(bool = true) { NoEffect("EnableNewExecutor", "there is one executor"); }
-  void EnableONNXRuntime() { NoEffect("EnableONNXRuntime", "tenon runs the model itself"); }
-  void EnableORTOptimization() { NoEffect("EnableORTOptimization", "tenon runs the model itself"); }
+  void EnableTensorRtOSS() { NoEffect("EnableTensorRtOSS", kPadded); }
+  void EnableVarseqlen() { NoEffect("EnableVarseqlen", kPadded); }
   void CollectShapeRangeInfo(const std::string&) { NoEffect("CollectShapeRangeInfo", kAnySizes); }
   void EnableTunedTensorRtDynamicShape(const std::string& = "", bool = true) {
     NoEffect("EnableTunedTensorRtDynamicShape", kAnySizes);
@@ -142,6 +160,7 @@ class Config {
   friend class Predictor;
   class HeldWarnings;
   static constexpr const char* kAnySizes = "inputs may have any sizes";
+  static constexpr const char* kPadded = "sequences stay padded, and TensorRT picks its plugins";
   static constexpr const char* kVectorised = "the CPU's kernels are always vectorised";
 
   void NoEffect(const char* setter, const char* reason);
@@ -149,6 +168,8 @@ class Config {
   // What the setters come to. The warnings that were held back are given.
   tenon::Config Resolve() const;
   void ResolveMixedPrecision(tenon::Config& config) const;
+  void ResolveTensorRt(tenon::Config& config) const;
+  bool Lists(const char* pass) const;
 
   // Paddle's pass_builder() is const, and gives a builder that is not.
   mutable tenon::Config core_;
@@ -158,6 +179,12 @@ class Config {
   std::vector<std::string> debugged_passes_;
   std::string custom_device_type_;
   Names float32_types_;
+  // For TensorRT: the least, best and greatest shapes; what it is not given; its options.
+  std::array<ShapeMap, 3> tensorrt_shapes_;
+  std::vector<std::string> tensorrt_refusals_;
+  std::map<std::string, std::string> tensorrt_options_;
+  int min_subgraph_size_ = 0;
+  bool keeps_engines_ = false;
   void* stream_ = nullptr;
   bool ir_optim_ = true;
   bool ir_debug_ = false;

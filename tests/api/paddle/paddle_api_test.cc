@@ -141,15 +141,40 @@ TEST_CASE_FIXTURE(Fixture, "the GPU's setters select CUDA, and keep the user's e
     paddle::PassStrategy* builder = gpu.pass_builder();
     builder->DeletePass("fc_fuse_pass");
     gpu.EnableUseGpu(100, 1);
-    gpu.EnableTensorRtEngine(1 << 20, 1, 3, pd::PrecisionType::kHalf);
     CHECK(gpu.tenon_config().target() == "cuda");
+    gpu.EnableTensorRtEngine(1 << 20, 1, 3, pd::PrecisionType::kHalf);
+    CHECK(builder->AllPasses().back() == "tensorrt_subgraph_pass");
+    CHECK(gpu.use_gpu());
     CHECK(gpu.tenon_config().settings().precision == "fp16");
     CHECK(gpu.gpu_device_id() == 1);
     CHECK(builder->GetPassIndex("fc_fuse_pass") == static_cast<size_t>(-1));
     gpu.DisableGpu();
     CHECK_FALSE(gpu.use_gpu());
+    CHECK(builder->AllPasses().back() != "tensorrt_subgraph_pass");
   });
-  CHECK(Contains(text, "selects tenon's CUDA backend, not TensorRT"));
+  CHECK(Contains(text, "pool size has no effect"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "TensorRT's setters reach its pass") {
+  config.EnableTensorRtEngine(1 << 20, 1, 1);
+  config.Exp_DisableTensorRtOPs({"relu"});
+  config.tenon_config().settings().engine = "simulated";
+  config.SetOptimCacheDir(dir / "cache");
+  config.SwitchIrDebug(true, {"tensorrt_subgraph_pass"});
+  const auto predictor = pd::CreatePredictor(config);
+  CHECK(Predict(*predictor, {1, 2}) == Floats{7});
+  CHECK(Contains(ReadTextFile(dir / "cache/0_ir_tensorrt_subgraph_pass.dot"), "Engine"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "an engine stays selected when the GPU is switched off") {
+  config.EnableONNXRuntime();
+  config.DisableGpu();
+  CHECK(config.use_onnxruntime());
+  config.DisableONNXRuntime();
+  CHECK(config.tenon_config().target() == "cpu");
+  config.EnableOpenVINOEngine(pd::PrecisionType::kBf16);
+  CHECK(config.openvino_engine_enabled());
+  CHECK(config.tenon_config().settings().precision == "bf16");
 }
 
 TEST_CASE_FIXTURE(Fixture, "pictures and the saved model go to the cache folder") {

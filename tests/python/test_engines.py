@@ -1,0 +1,314 @@
+"""Parts that run on ONNX Runtime, its providers and OpenVINO, and operators that only they have."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import tenon as module
+from onnx import TensorProto, helper
+
+from tests.python.small_models import normal, parse, save
+
+ENGINES = ["onnxruntime", "openvino"]
+INSTALLED = {"VIRTUAL_ENV": sys.prefix}
+LAYERS = """g (float[N,3,8,8] x) => (float[N,5] y) {
+  c = Conv(x, kernel)
+  r = Relu(c)
+  f = Flatten(r)
+  m = MatMul(f, weight)
+  y = Tanh(m)
+}"""
+WEIGHTS = {"kernel": normal(4, 3, 3, 3), "weight": normal(144, 5) / 50}
+IMAGES = {"x": normal(2, 3, 8, 8)}
+
+
+@pytest.fixture
+def layers(tmp_path):
+    save(tmp_path / "m.onnx", LAYERS, **WEIGHTS)
+    np.savez(tmp_path / "in.npz", **IMAGES)
+    return tmp_path / "m.onnx"
+
+
+def predictor(model, **settings):
+    return module.create_predictor(model, **({"threads": 1} | settings))
+
+
+def assert_close(outputs, expected):
+    assert outputs.keys() == expected.keys()
+    for name, array in expected.items():
+        np.testing.assert_allclose(outputs[name], array, rtol=1e-5, atol=1e-5, strict=True)
+
+
+def build(name, library):
+    source = Path(__file__).parents[1] / "backends/engine/extensions" / f"{name}.cc"
+    headers = Path(os.environ["TENON_DEVICE_HEADERS"]) / "include"
+    flags = ["-std=c++20", "-shared", "-fPIC", "-isystem", headers]
+    subprocess.run([os.environ["TENON_CXX"], *flags, source, "-o", library], check=True)
+    return library
+
+
+def with_ml(graph):
+    model = parse(graph)
+    model.opset_import.append(helper.make_opsetid("ai.onnx.ml", 1))
+    return model
+
+
+def forest(labels):
+    """One stump, then arithmetic of tenon's own, then scikit-learn's ZipMap."""
+    named = "classlabels_strings" if isinstance(labels[0], str) else "classlabels_int64s"
+    model = with_ml(f"""g (float[N,2] x) => (label, scores) {{
+      label, p = ai.onnx.ml.TreeEnsembleClassifier<{named} = {json.dumps(labels)},
+        nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [1, 0, 0],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],
+        nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0, 0, 0],
+        class_nodeids = [1, 1, 2, 2], class_ids = [0, 1, 1, 2],
+        class_weights = [0.75, 0.25, 0.375, 0.625]>(x)
+      squares = Mul(p, p)
+      scores = ai.onnx.ml.ZipMap<{named} = {json.dumps(labels)}>(squares)
+    }}""")
+    key = TensorProto.STRING if isinstance(labels[0], str) else TensorProto.INT64
+    entry = helper.make_map_type_proto(key, helper.make_tensor_type_proto(TensorProto.FLOAT, None))
+    model.graph.output[0].type.CopyFrom(helper.make_tensor_type_proto(key, [None]))
+    model.graph.output[1].type.CopyFrom(helper.make_sequence_type_proto(entry))
+    return model
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_one_part_serves_every_size_in_float32(engine, layers, ort):
+    run = predictor(layers, target=engine)
+    feeds = [{"x": normal(batch, 3, 8, 8, seed=batch)} for batch in (1, 5, 2, 1, 7, 3, 4)]
+    # Each result is still right once the later runs are done.
+    for inputs, outputs in [(inputs, run.run(inputs)) for inputs in feeds]:
+        assert_close(outputs, ort(layers, inputs))
+    assert run.fallbacks == []
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_bench_shows_each_part_as_a_kernel_of_the_engine(engine, layers, tenon):
+    flags = ["--target", engine, "--runs", 1, "--threads", 1, "--json", "--host", "r"]
+    result = tenon("bench", layers, *flags, **INSTALLED)
+    backends = [kernel["backend"] for kernel in json.loads(result.stdout)["kernels"]]
+    assert backends == [engine, "cpu", engine]
+    assert "Relu 'r' runs on the cpu backend: it is pinned to the host" in result.stderr
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_loops_and_sizes_that_only_the_engine_knows(engine, tmp_path, ort):
+    save(
+        tmp_path / "m.onnx",
+        """g (float[N] x, int64 n) => (float[N] y, int64[1,K] where, float[N] same) {
+          y = Loop(n, yes, x) <body = b (int64 i, bool go, float[N] v) => (bool on, float[N] w) {
+            on = Identity(go)
+            w = Add(v, x)
+          }>
+          positive = Relu(y)
+          where = NonZero(positive)
+          same = Identity(x)
+        }""",
+        yes=True,
+    )
+    run = predictor(tmp_path / "m.onnx", target=engine)
+    for x in (normal(6), normal(9, seed=1), -np.ones(2, np.float32)):
+        inputs = {"x": x, "n": np.array(3)}
+        assert_close(run.run(inputs), ort(tmp_path / "m.onnx", inputs))
+
+
+@pytest.mark.parametrize(
+    ("engine", "node", "words"),
+    [
+        (
+            "onnxruntime",
+            "d = Cast<to = 11>(a) e = Asin(d) b = Cast<to = 1>(e)",
+            "ONNX Runtime says",
+        ),
+        ("openvino", "e = Det(a) b = Mul(a, e)", "OpenVINO says"),
+    ],
+)
+def test_a_node_that_the_engine_refuses_goes_back_to_tenon(engine, node, words, tmp_path):
+    graph = f"g (float[2,2] x) => (float[2,2] y) {{ a = MatMul(x, w) {node} y = MatMul(b, w) }}"
+    x, w = normal(2, 2) / 4, normal(2, 2, seed=1)
+    save(tmp_path / "m.onnx", graph, w=w)
+    run = predictor(tmp_path / "m.onnx", target=engine)
+    b = np.arcsin(x @ w) if "Asin" in node else x @ w * np.linalg.det(x @ w)
+    assert_close(run.run({"x": x}), {"y": b @ w})
+    assert any(one.node == "e" and words in one.reason for one in run.fallbacks)
+
+
+def test_an_error_names_the_part_and_its_source_nodes(tmp_path):
+    save(
+        tmp_path / "m.onnx",
+        "g (float[3] x, int64[1] i) => (float[1] y) { picked = Gather(x, i) y = Neg(picked) }",
+    )
+    inputs = {"x": normal(3), "i": np.array([2**40])}
+    with pytest.raises(
+        module.Error, match="part 'onnxruntime_0', of the nodes 'picked', 'y': ONNX"
+    ):
+        predictor(tmp_path / "m.onnx", target="onnxruntime").run(inputs)
+    with pytest.raises(module.Error, match="part 'openvino_0', .* integers in 32 bits"):
+        predictor(tmp_path / "m.onnx", target="openvino").run(inputs)
+
+
+def test_a_bad_option_is_an_error_and_no_fallback(layers):
+    with pytest.raises(module.Error, match="part 'openvino_0'.*NO_SUCH_PROPERTY"):
+        predictor(layers, target="openvino", engine_option={"NO_SUCH_PROPERTY": 1})
+    with pytest.raises(module.Error, match="there is no engine 'opnvino'"):
+        predictor(layers, target="tensorrt", engine="opnvino")
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_cache_is_keyed_by_the_weights_and_survives_damage(engine, layers, tmp_path, ort):
+    def cached_files():
+        run = predictor(layers, target=engine, engine_cache=tmp_path / "cache")
+        assert_close(run.run(IMAGES), ort(layers, IMAGES))
+        files = (path for path in (tmp_path / "cache").rglob("*") if path.is_file())
+        return {path: path.stat().st_mtime_ns for path in files}
+
+    first = cached_files()
+    assert first and cached_files() == first
+    for path in first:
+        path.write_bytes(b"damaged")
+    assert cached_files().keys() == first.keys()
+    save(layers, LAYERS, **{name: -weight for name, weight in WEIGHTS.items()})
+    assert cached_files().keys() > first.keys()
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_threads_share_a_part(engine, layers, ort):
+    first = predictor(layers, target=engine)
+    feeds = [{"x": normal(1 + seed % 3, 3, 8, 8, seed=seed)} for seed in range(12)]
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda inputs: first.clone().run(inputs), feeds))
+    for inputs, outputs in zip(feeds, results, strict=True):
+        assert_close(outputs, ort(layers, inputs))
+
+
+def test_a_forked_child_runs_on_onnx_runtime_and_is_refused_by_openvino(layers):
+    script = f"""
+import os, numpy as np, tenon
+inputs = {{"x": np.ones((64, 3, 8, 8), np.float32)}}
+ours, theirs = (tenon.create_predictor("{layers}", target=name, threads=2) for name in {ENGINES})
+expected = ours.run(inputs)["y"]
+held = theirs.run(inputs)
+if os.fork() == 0:
+    print(np.array_equal(ours.run(inputs)["y"], expected))
+    try:
+        theirs.run(inputs)
+    except tenon.Error as error:
+        print(error)
+    del ours, theirs, held
+    print("done", flush=True)
+    os._exit(0)
+os.wait()
+"""
+    output = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout
+    assert output.startswith(b"True") and b"was forked" in output and output.endswith(b"done\n")
+
+
+def test_a_profiles_parts_run_on_the_engine_that_is_named(layers, tenon, tmp_path, ort):
+    run = [
+        "run",
+        layers,
+        "--data",
+        "in.npz",
+        "-o",
+        "out.npz",
+        "--threads",
+        1,
+        "--target",
+        "migraphx",
+    ]
+    assert "simulated" not in tenon(*run, "--engine", "onnxruntime", **INSTALLED).stdout
+    assert_close(dict(np.load(tmp_path / "out.npz")), ort(layers, IMAGES))
+    by_default = tenon(*run, **INSTALLED)
+    assert "simulated" in by_default.stdout and "onnxruntime-migraphx" in by_default.stderr
+    assert tenon(*run, "--engine", "simulated").stderr == ""
+    refusal = tenon(*run, "--engine", "migraphx", status=1, **INSTALLED).stderr
+    assert "(Unavailable)" in refusal and "onnxruntime-migraphx" in refusal
+
+
+def test_a_plugin_provider_gets_its_options_and_its_refusals_are_said(layers, tenon, tmp_path, ort):
+    plugin = build("idle_provider", tmp_path / "libidle.so")
+    pipeline = {
+        "target": "onnxruntime",
+        "engine": str(plugin),
+        "engine_option": {"greeting": "Hi!"},
+    }
+    (tmp_path / "p.json").write_text(json.dumps(pipeline))
+    flags = ["--data", "in.npz", "-o", "out.npz", "--pipeline", "p.json", "--threads", 1]
+    said = tenon("run", layers, *flags, **INSTALLED).stderr
+    assert "Hi!" in said and "Conv 'c' runs on the onnxruntime backend" in said
+    assert_close(dict(np.load(tmp_path / "out.npz")), ort(layers, IMAGES))
+
+
+def test_a_missing_or_old_engine_says_what_to_install(layers, tenon, tmp_path):
+    for engine in ENGINES:
+        said = tenon("run", layers, "--data", "in.npz", "--target", engine, status=1).stderr
+        assert "(Unavailable)" in said and f"pip install --upgrade {engine}" in said
+        tenon("opt", layers, "--target", engine, "-o", "small.onnx")
+    build("old_runtime", tmp_path / "libonnxruntime.so.1.12.1")
+    run = ["run", layers, "--data", "in.npz", "--target", "onnxruntime", "--threads", 1]
+    said = tenon(*run, status=1, LD_LIBRARY_PATH=str(tmp_path)).stderr
+    assert "(Unavailable)" in said and "1.12.1, and 1.17 or later is needed" in said
+    tenon(*run, LD_LIBRARY_PATH=str(tmp_path), **INSTALLED)
+
+
+@pytest.mark.parametrize("target", ["cpu", *ENGINES])
+@pytest.mark.parametrize("labels", [[4, 5, 9], ["ash", "elm", "érable"]])
+def test_a_tree_ensemble_runs_and_is_reported(target, labels, tmp_path, ort):
+    onnx.save(forest(labels), tmp_path / "m.onnx")
+    inputs = {"x": normal(6, 2)}
+    run = predictor(tmp_path / "m.onnx", target=target)
+    outputs, expected = run.run(inputs), ort(tmp_path / "m.onnx", inputs)
+    assert outputs["label"].tolist() == expected["label"].tolist()
+    rows = [dict(zip(outputs["scores.keys"], row, strict=True)) for row in outputs["scores"]]
+    assert rows == expected["scores"]
+    reported = {one.op for one in run.fallbacks if one.backend == "onnxruntime"}
+    lacked = {"ai.onnx.ml.TreeEnsembleClassifier", "ai.onnx.ml.ZipMap"}
+    assert reported == (set() if target == "onnxruntime" else lacked)
+
+
+def test_strings_and_maps_are_fed_from_a_file(tenon, tmp_path, ort):
+    model = with_ml("""g (string[N] words, counts) => (string[M] twice, float[1,2] vector) {
+      upper = StringNormalizer<case_change_action = "NONE", is_case_sensitive = 1>(words)
+      twice = Concat<axis = 0>(upper, words)
+      vector = ai.onnx.ml.DictVectorizer<int64_vocabulary = [7, 3]>(counts)
+    }""")
+    floats = helper.make_tensor_type_proto(TensorProto.FLOAT, None)
+    model.graph.input[1].type.CopyFrom(helper.make_map_type_proto(TensorProto.INT64, floats))
+    onnx.save(model, tmp_path / "m.onnx")
+    counts = {"counts": np.float32([1.5, 2.5]), "counts.keys": np.array([3, 7])}
+    np.savez(tmp_path / "in.npz", words=np.array(["naïve", "", "x"]), **counts)
+    run = ["run", "m.onnx", "--data", "in.npz", "-o", "out.npz", "--threads", 1]
+    assert "(Unavailable)" in tenon(*run, status=1).stderr
+    tenon(*run, **INSTALLED)
+    outputs = np.load(tmp_path / "out.npz")
+    assert outputs["twice"].tolist() == ["naïve", "", "x"] * 2
+    assert outputs["vector"].tolist() == [[2.5, 1.5]]
+
+
+def test_a_custom_operator_runs_from_its_library_even_in_a_branch(tmp_path):
+    save(
+        tmp_path / "m.onnx",
+        """g (float[N] x, bool c) => (float[N] y) {
+          a = my.Twice(x)
+          b = Relu(a)
+          y = If(c) <then_branch = t () => (float[N] p) { p = my.Twice(b) },
+                     else_branch = e () => (float[N] q) { q = Neg(b) }>
+        }""",
+    )
+    with pytest.raises(module.Error, match=r"(?s)no kernel for my.Twice.*--op-library"):
+        predictor(tmp_path / "m.onnx")
+    library = build("custom_operators", tmp_path / "libtwice.so")
+    x = normal(5)
+    for target in ["cpu", *ENGINES]:
+        run = predictor(tmp_path / "m.onnx", target=target, op_library=[library])
+        assert_close(run.run({"x": x, "c": np.array(True)}), {"y": 4 * np.maximum(x, 0)})
+        assert_close(run.run({"x": x, "c": np.array(False)}), {"y": -2 * np.maximum(x, 0)})
+    with pytest.raises(module.Error, match="is no library of custom operators"):
+        predictor(tmp_path / "m.onnx", op_library=[tmp_path / "m.onnx"])
