@@ -66,7 +66,7 @@ PassDef ContribLowerPass() {
       .Example("com.microsoft.QuickGelu(x, alpha=1.702)", "Mul(x, Sigmoid(Mul(x, 1.702)))")
       .Option("only_missing", false,
               "Leaves the operators that the target has, and the nodes that cannot be spelt.")
-      .Runs(Numerics::kExact, {"decomposes"}, Lower);
+      .Runs(Numerics::kReassociates, {"decomposes"}, Lower);
 }
 
 }  // namespace tenon

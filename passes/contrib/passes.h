@@ -4,6 +4,8 @@
 
 namespace tenon {
 
+PassDef ContribFusePass();
 PassDef ContribLowerPass();
+PassDef ResidualSumPass();
 
 }  // namespace tenon

@@ -181,7 +181,7 @@ Rule AttentionCore() {
       rule.Derive([=](const Match& m) { return FindFolding(*m[chain], *m[weights], *m[v]); });
 
   rule.Where([=](const Match& m) { return !m[v]->constant() && m[chain].has_value(); });
-  RequireRunningTarget(rule);
+  RequireRunningTarget(rule, "com.microsoft.MultiHeadAttention");
   // In 16 bits, what a masked row gives depends on the rounding after each step.
   rule.Require("float32", [=](const Match& m) -> Verdict {
     if (m[v]->dtype() == DType::kFloat32) return true;

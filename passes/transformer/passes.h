@@ -9,11 +9,12 @@ PassDef FcElementwiseLayernormFusePass();
 PassDef MultiheadMatmulFusePass();
 PassDef SkipLayernormFusePass();
 
-// Adds the condition "target_runs": what these passes make are tenon's own operators.
-inline void RequireRunningTarget(Rule& rule) {
-  rule.Require("target_runs", [](const Match& m) {
-    return m.target().runs ? Verdict(true)
-                           : Verdict::No("the target takes standard operators only");
+// Adds the condition "target_runs": what these passes make are tenon's own operators. A target that
+// has `counterpart` may take them too, since a later pass turns them into that.
+inline void RequireRunningTarget(Rule& rule, std::string_view counterpart = {}) {
+  rule.Require("target_runs", [=](const Match& m) -> Verdict {
+    if (m.target().runs || m.target().operators.contains(counterpart)) return true;
+    return Verdict::No("the target takes standard operators only");
   });
 }
 
