@@ -20,8 +20,8 @@ const Translation* FindTranslation(const std::string& type, bool is_pir) {
   static const auto kTable = [] {
     std::map<std::pair<bool, std::string_view>, Translation> table;
     for (const auto family : {Activations, Arithmetic, ControlFlow, Convolutions, Creation,
-                              Detection, Indexing, Normalization, Pooling, Proposals, Recurrent,
-                              Reductions, Resampling, Shaping, Suppression}) {
+                              Detection, Indexing, Normalization, Pooling, Proposals, Quantization,
+                              Recurrent, Reductions, Resampling, Shaping, Suppression}) {
       for (const Translation& entry : family()) {
         for (const auto name : Words(entry.legacy_names))
           table.emplace(std::pair(false, name), entry);

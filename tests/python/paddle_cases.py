@@ -157,6 +157,97 @@ def retired_operators(x, found):
     yield static.nn.cond(x.sum() > 0, lambda: x + 1, lambda: x - 1)
 
 
+def linear(kind, x, threshold, axis=-1, bits=8, rounding=0, observes=False):
+    """quantize_linear or dequantize_linear."""
+    zero, highest = weight(*threshold.shape, low=0, high=0), 2 ** (bits - 1) - 1
+    settings = {"quant_axis": axis, "bit_length": bits, "qmin": -highest - 1, "qmax": highest}
+    settings |= {"round_type": rounding, "is_test": True, "only_observer": observes}
+    if is_pir() and kind == "dequantize_linear" and not observes:
+        # Paddle 3.3's executor quantises for this operator, so older ones stand in.
+        if axis < 0:
+            return paddle._C_ops.fake_dequantize_max_abs(x, threshold, highest)
+        return paddle._C_ops.fake_channel_wise_dequantize_max_abs(x, [threshold], [bits], axis, 1)
+    if is_pir():
+        state = paddle.zeros([]), paddle.zeros([])
+        return getattr(paddle._C_ops, kind)(x, threshold, zero, *state, *settings.values())[0]
+    return raw(kind, {"X": x, "Scale": threshold, "ZeroPoint": zero}, "Y", **settings)
+
+
+def round_trip(x, threshold, **settings):
+    levels = linear("quantize_linear", x, threshold, **settings)
+    return linear("dequantize_linear", levels, threshold, **settings)
+
+
+def whole_weight(*sizes):
+    values = nn.initializer.Assign(whole(*sizes, low=-127, high=128).value.astype(np.float32))
+    return static.create_parameter(sizes, "float32", default_initializer=values)
+
+
+def fake(kind, operands, results="Out OutScale", **settings):
+    """The first result. PIR takes the operands and the settings in their order."""
+    if is_pir():
+        made = getattr(paddle._C_ops, kind)(*operands.values(), *settings.values())
+    else:
+        made = raw(kind, {k: x for k, x in operands.items() if x is not None}, results, **settings)
+    return made[0] if isinstance(made, list | tuple) else made
+
+
+@case(x=real(-2, 4, 5, 5))
+def quantization(x):
+    one, each = weight(1, low=1, high=1.5), weight(4, low=1, high=1.5)
+    yield linear("quantize_linear", x, one)
+    yield from (round_trip(x, one, bits=4), round_trip(x, one, observes=True))
+    yield from (round_trip(x, each, axis=1, rounding=rounding) for rounding in (0, 1))
+    yield from (round_trip(weight(4, 6, low=-2), each, axis=0, rounding=r) for r in (0, 1))
+    eight_bits = {"bit_length": 8, "round_type": 1}
+    yield fake("fake_quantize_abs_max", {"X": x}, **eight_bits)
+    yield fake("fake_quantize_dequantize_abs_max", {"X": x}, bit_length=6, round_type=0)
+    for tensor, axis in ((x, 1), (weight(4, 6), 0)):
+        kind = "fake_channel_wise_quantize_dequantize_abs_max"
+        yield fake(kind, {"X": tensor}, **eight_bits, quant_axis=axis)
+    stored = {"bit_length": 8, "is_test": True, "round_type": 1}
+    operands = {"X": x, "InScale": one, "InAccum": None, "InState": None}
+    for kind in ("quantize", "quantize_dequantize"):
+        yield fake(f"fake_{kind}_moving_average_abs_max", operands, moving_rate=0.9, **stored)
+    operands = {"X": x, "InScale": one, "Iter": None}
+    yield fake("fake_quantize_range_abs_max", operands, window_size=9, **stored)
+    yield fake("fake_dequantize_max_abs", {"X": x, "Scale": one}, "Out", max_range=100.0)
+    operands = {"X": whole_weight(3, 4).astype("int8"), "Scale": one}
+    yield fake("dequantize_abs_max", operands, "Out", max_range=127.0)
+    yield fake(
+        "fake_channel_wise_dequantize_max_abs",
+        {"X": whole_weight(3, 4), "Scales": [each]},
+        "Out",
+        quant_bits=[8],
+        quant_axis=1,
+        x_num_col_dims=1,
+    )
+    if not is_pir():
+        yield fake("moving_average_abs_max_scale", {"X": x}, is_test=True)
+
+
+@case(x=real(-2, 4, 5, 5))
+def quantized_layers(x):
+    """A convolution and a product in each of the two formats."""
+    one, each = weight(1, low=1, high=1.5), weight(6, low=0.1, high=0.2)
+    filters = linear("dequantize_linear", whole_weight(6, 4, 3, 3), each, axis=0)
+    yield F.conv2d(round_trip(x, one), filters)
+    yield round_trip(x, one) @ linear("dequantize_linear", whole_weight(5, 6), each, axis=1)
+    operands = {"X": x, "InScale": one, "InAccum": None, "InState": None}
+    stored = {"moving_rate": 0.9, "bit_length": 8, "is_test": True, "round_type": 1}
+    levels = fake("fake_quantize_moving_average_abs_max", operands, **stored)
+    yield fake(
+        "fake_channel_wise_dequantize_max_abs",
+        {"X": F.conv2d(levels, whole_weight(6, 4, 3, 3)), "Scales": [each, one]},
+        "Out",
+        quant_bits=[8, 8],
+        quant_axis=0,
+        x_num_col_dims=1,
+    )
+    operands = {"X": levels.reshape([-1, 100]) @ whole_weight(100, 3), "Scale": one}
+    yield fake("fake_dequantize_max_abs", operands, "Out", max_range=127 * 127 / 0.1)
+
+
 @case(PIR, x=real(-2, 3, 4, 4), c=real(3))
 def operators_without_a_python_name(x, c):
     ops = paddle._C_ops

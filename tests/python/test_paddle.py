@@ -75,6 +75,13 @@ def kernels(tenon, model, data):
 
 
 @pytest.mark.parametrize("form", FORMATS)
+def test_quantised_layers_run_in_integers(tenon, saved, form):
+    folder = saved(form, "quantized_layers")
+    counts = kernels(tenon, folder, folder / "inputs.npz")
+    assert (counts["QuantizedConv"], counts["QuantizedMatMul"]) == (2, 2)
+
+
+@pytest.mark.parametrize("form", FORMATS)
 def test_the_passes_fuse_what_the_importer_writes(tenon, saved, form):
     cnn = kernels(tenon, saved(form, "cnn"), saved(form, "cnn") / "inputs.npz")
     assert (cnn["FusedConv"], cnn["FullyConnected"]) == (3, 1)

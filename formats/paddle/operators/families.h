@@ -19,6 +19,7 @@ Translations Indexing();
 Translations Normalization();
 Translations Pooling();
 Translations Proposals();
+Translations Quantization();
 Translations Recurrent();
 Translations Reductions();
 Translations Resampling();
