@@ -120,7 +120,7 @@ uint8_t NarrowCodes::Encode(double value, NarrowRounding rounding) const {
   if (dtype_ == DType::kFloat8E8M0) return EncodePower(value, rounding);
   if (IsNarrowFloat(dtype_)) return EncodeFloat(FormatOf(dtype_), value, rounding.saturate);
   if (!(std::abs(value) < 0x1p62)) return 0;
-  return std::llrint(value) & ((1 << BitWidth(dtype_)) - 1);
+  return std::llround(value) & ((1 << BitWidth(dtype_)) - 1);
 }
 
 void NarrowCodes::Pack(std::span<const double> values, NarrowRounding rounding,

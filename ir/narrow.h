@@ -30,7 +30,7 @@ struct NarrowRounding {
 
   // Whether what is too large for a float8 becomes its largest number, or else infinity or NaN.
   bool saturate = true;
-  // For float8e8m0. The others round to the nearest, and ties to even.
+  // For float8e8m0. The other floats round to the nearest, and ties to even.
   Mode mode = Mode::kUp;
 };
 
@@ -40,7 +40,7 @@ class NarrowCodes {
   static const NarrowCodes& Of(DType dtype);
 
   double Decode(uint8_t code) const { return values_[code]; }
-  // An integer keeps its low bits.
+  // An integer is rounded as in ONNX Runtime, with ties away from zero, and keeps its low bits.
   uint8_t Encode(double value, NarrowRounding rounding = {}) const;
   // Encodes `values` as the elements of a tensor that has these bytes.
   void Pack(std::span<const double> values, NarrowRounding rounding, std::byte* bytes) const;

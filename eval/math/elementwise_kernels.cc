@@ -120,7 +120,7 @@ void AddElementwiseKernels(KernelRegistry& kernels) {
   AddKernel(kernels, "Where", FloatsOr(Where<double>, Where<Wide>));
   AddKernel(kernels, "Clip", FloatsOr(Clip<double>, Clip<Wide>));
   AddConvertingKernel(kernels, "Cast", Cast);
-  AddKernel(kernels, "CastLike", Cast);
+  AddConvertingKernel(kernels, "CastLike", Cast);
   AddConvertingKernel(kernels, "BitCast", BitCast);
 }
 

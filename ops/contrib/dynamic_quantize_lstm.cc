@@ -109,11 +109,11 @@ class Direction {
       if (node_.input(input)) return Own(input);
       return e_.Fill(e_.List({batch, hidden_}), e_.Scalar(DType::kFloat32, 0));
     };
-    const Exprs results = Scan({initial(kHidden), initial(kCell), gates}, live);
-    Exprs outputs = {in_order(results[2]), results[0], results[1]};
-    if (!lengths) return outputs;
+    const Exprs results = Scan(initial(kHidden), initial(kCell), gates, live);
+    const Expr y = in_order(results.back());
+    if (!lengths) return {y, results[0], results[1]};
     const Expr nonempty = lengths.Unsqueeze({1}) > 0;
-    return {outputs[0], Where(nonempty, outputs[1], 0), Where(nonempty, outputs[2], 0)};
+    return {y, Where(nonempty, results[2], 0), Where(nonempty, results[1], 0)};
   }
 
  private:
@@ -126,30 +126,33 @@ class Direction {
     return {Own(levels), Own(scale), Own(scale + 1)};
   }
 
-  // `operands` are the two states and the input's part of the gates. `live` marks the steps that
-  // each sequence has, or is left out. A sequence that has ended gives zeros, and keeps its states.
-  Exprs Scan(Exprs operands, const Expr& live) const {
-    if (live) operands.push_back(live);
+  // `input_gates` are the input's part of the gates. The results are the states, then Y. If `live`
+  // marks the steps that each sequence has, one that has ended has a hidden state of zeros, and a
+  // third state keeps its last one.
+  Exprs Scan(const Expr& first_h, const Expr& first_c, const Expr& input_gates,
+             const Expr& live) const {
     const Levels recurrent = Weights(kR, kRScale);
     const Expr peepholes = Own(kPeepholes);
     std::vector<std::unique_ptr<Graph>> bodies;
     Graph& body = *bodies.emplace_back(e_.NewBody("body"));
     e_.Within(body, [&] {
-      const auto input = [&](const char* name, DType dtype, int64_t width) {
+      const auto input = [&](const char* name, int64_t width, DType dtype = DType::kFloat32) {
         const Type type = Type::OfTensor(dtype, Dims{node_.input(kX)->dim(1), width});
         return e_.Use(e_.builder().AddInput(name, type));
       };
-      const Expr h = input("h", DType::kFloat32, hidden_), c = input("c", DType::kFloat32, hidden_);
-      const Expr gates = input("gates", DType::kFloat32, 4 * hidden_);
-      const Expr is_live = live ? input("live", DType::kBool, 1) : Expr();
-      const Expr previous = live ? Where(is_live, h, 0) : h;
+      const Expr h = input("h", hidden_), c = input("c", hidden_);
+      const Expr last_h = live ? input("last_h", hidden_) : Expr();
+      const Expr gates = input("gates", 4 * hidden_);
       const auto [new_h, new_c] =
-          Step(gates + ScaledProduct(Levels::Of(previous), recurrent), c, peepholes);
-      SetOutputs(body, live ? Exprs{Where(is_live, new_h, h), Where(is_live, new_c, c),
-                                    Where(is_live, new_h, 0)}
-                            : Exprs{new_h, new_c, new_h});
+          Step(gates + ScaledProduct(Levels::Of(h), recurrent), c, peepholes);
+      if (!live) return SetOutputs(body, {new_h, new_c, new_h});
+      const Expr is_live = input("live", 1, DType::kBool), y = Where(is_live, new_h, 0);
+      SetOutputs(body, {y, Where(is_live, new_c, c), Where(is_live, new_h, last_h), y});
     });
-    return e_.Emit("Scan", operands, {{"num_scan_inputs", live ? 2 : 1}}, 3, std::move(bodies));
+    const Exprs operands = live ? Exprs{first_h, first_c, first_h, input_gates, live}
+                                : Exprs{first_h, first_c, input_gates};
+    return e_.Emit("Scan", operands, {{"num_scan_inputs", live ? 2 : 1}}, live ? 4 : 3,
+                   std::move(bodies));
   }
 
   // The new hidden and cell states. The gates are in the order input, output, forget, cell.

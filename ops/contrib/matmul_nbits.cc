@@ -126,6 +126,17 @@ Expr UnpackedWeights(Emitter& e, const Node& node, const Sizes& sizes, int bits)
       .Transpose({1, 0});
 }
 
+// Beside groups, ONNX Runtime's CPU kernel takes every packed zero point for 8. Its schema and its
+// other kernels read them.
+void ExpectOneMeaning(const Node& node) {
+  const Value* zeros = node.input(kZeros);
+  if (!node.input(kGroups) || !zeros || zeros->dtype() != DType::kUInt8) return;
+  const auto is_default = [](int64_t pair) { return pair == 0x88; };
+  if (zeros->constant() && std::ranges::all_of(zeros->constant()->ToInts(), is_default)) return;
+  throw Unimplemented(
+      "it has g_idx and packed zero points, on which ONNX Runtime's kernels differ");
+}
+
 Values DecomposeMatMulNBits(GraphBuilder& builder, const Node& node) {
   const Sizes sizes(node);
   const auto bits = static_cast<int>(WholeCodeBits(node));
@@ -134,6 +145,7 @@ Values DecomposeMatMulNBits(GraphBuilder& builder, const Node& node) {
   if (node.input(kLevels)->type().ElementCount() == 0) throw Unimplemented("its B is empty");
   if (sizes.block * bits % 8 != 0)
     throw Unimplemented("'block_size' is {}, which fills no whole bytes", sizes.block);
+  ExpectOneMeaning(node);
 
   Emitter e(builder, {.constants = true});
   const Value* zeros = node.input(kZeros);

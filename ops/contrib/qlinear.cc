@@ -76,6 +76,28 @@ Meaning SameAs(const std::string& op) {
           [op](const Node& node, const Exprs& x) { return Apply(op, x, AttributesFor(node, op)); }};
 }
 
+// With `count_include_pad`, it also counts the margin that `ceil_mode` adds. So that becomes
+// padding.
+Meaning AveragePool() {
+  return {SameAs("AveragePool").shape, [](const Node& node, const Exprs& x) {
+            Attributes attributes = AttributesFor(node, "AveragePool");
+            if (node.Int("ceil_mode") != 0 && node.Int("count_include_pad") != 0 &&
+                !node.String("auto_pad").starts_with("SAME")) {
+              const Window window = PoolWindow(node, x[0].dims());
+              const size_t rank = window.kernel.size();
+              Ints pads(2 * rank);
+              for (size_t i = 0; i < rank; ++i) {
+                pads[i] = window.pads_begin[i].number();
+                pads[rank + i] = std::min(window.pads_end[i].number() + window.strides[i] - 1,
+                                          window.kernel[i] - 1);
+              }
+              attributes.Set("pads", pads);
+              for (const char* name : {"auto_pad", "ceil_mode"}) attributes.Erase(name);
+            }
+            return x[0].Apply("AveragePool", {}, attributes);
+          }};
+}
+
 Meaning Choice() {
   return {[](const TypeContext& context, const std::vector<Shape>& shapes) {
             nn::CheckDType(context, 0, "the condition", {DType::kBool});
@@ -203,7 +225,7 @@ void AddQLinear(OpRegistry& ops) {
         .Doc(Format("{} on 8-bit levels.", op));
   };
   for (const char* op : {"Add", "Mul"}) define(op, SameAs(op)).Inputs(2, 8);
-  AddPoolAttributes(define("AveragePool", SameAs("AveragePool")))
+  AddPoolAttributes(define("AveragePool", AveragePool()))
       .Attr("channels_last", 0)
       .Attr("count_include_pad", 0);
   define("Concat", SameAs("Concat"))

@@ -39,6 +39,12 @@ void BitCastTypes(TypeContext& context) {
   context.SetTensor(0, to, x.shape);
 }
 
+// The standard takes ties to even, and ONNX Runtime away from zero.
+bool RoundsToNarrowInteger(const Node& node, Type& /*result*/) {
+  const DType from = node.input(0)->dtype(), to = node.output()->dtype();
+  return (IsFloat(from) || IsNarrowFloat(from)) && IsNarrow(to) && !IsNarrowFloat(to);
+}
+
 Values DecomposeCastLike(GraphBuilder& builder, const Node& node) {
   const DType to = node.input(1)->dtype();
   if (to == DType::kUnknown) {
@@ -56,9 +62,15 @@ void AddCastOps(OpRegistry& ops) {
   converting("Cast")
       .RequiredAttr("to", Attribute::Kind::kInt)
       .With(Trait::kElementwise)
-      .Types(CastTypes);
+      .Types(CastTypes)
+      .Disputes(RoundsToNarrowInteger);
   // Not elementwise: the second operand lends its element type, and is not broadcast.
-  converting("CastLike").Since(15).Inputs(2).Types(CastLikeTypes).Decomposes(DecomposeCastLike);
+  converting("CastLike")
+      .Since(15)
+      .Inputs(2)
+      .Types(CastLikeTypes)
+      .Decomposes(DecomposeCastLike)
+      .Disputes(RoundsToNarrowInteger);
   ops.Add("BitCast")
       .Since(26)
       .RequiredAttr("to", Attribute::Kind::kInt)
