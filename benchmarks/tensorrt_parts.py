@@ -96,9 +96,7 @@ def models(folders: Iterable[Path]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["operators", "models"])
-    parser.add_argument(
-        "which", nargs="*", help="a pattern, or folders; by default all, or the zoo"
-    )
+    parser.add_argument("which", nargs="*", help="a pattern, or folders; by default the zoo")
     arguments = parser.parse_args()
     if arguments.what == "operators":
         operators(*arguments.which[:1])
