@@ -25,6 +25,7 @@ void BindGraph(nb::module_& module);
 void BindRewriter(nb::module_& module);
 void BindConfig(nb::module_& module);
 void BindJobs(nb::module_& module);
+void BindGrowingArrays(nb::module_& module);
 void BindPredictor(nb::module_& module);
 
 }  // namespace tenon::python

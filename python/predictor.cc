@@ -4,7 +4,9 @@
 #include <unordered_set>
 
 #include "eval/runner.h"
+#include "python/growing_arrays.h"
 #include "python/handles.h"
+#include "runtime/growing_tensor.h"
 #include "runtime/program.h"
 #include "support/fork.h"
 
@@ -13,6 +15,10 @@ namespace {
 
 using Arrays = nb::typed<nb::dict, nb::str, Array>;
 using Feeds = nb::typed<nb::mapping, nb::str, nb::object>;
+
+Array ToResult(const Tensor& tensor) {
+  return GrowingTensor::Of(tensor) ? ToGrowingArray(tensor) : ToArray(tensor, /*writable=*/true);
+}
 
 // Python's threads may share one; they then take turns.
 class SharedPredictor {
@@ -27,7 +33,9 @@ class SharedPredictor {
     for (const nb::handle key : feeds.keys()) {
       const auto name = nb::cast<std::string>(nb::str(key));
       try {
-        inputs[name] = ToTensor(feeds[key]);
+        const nb::object feed = feeds[key];
+        Tensor given = FromGrowingArray(feed);
+        inputs[name] = given.defined() ? std::move(given) : ToTensor(feed);
       } catch (const Error& error) {
         throw error.At(Format("input '{}'", name));
       }
@@ -43,10 +51,9 @@ class SharedPredictor {
     Arrays arrays;
     for (const std::string& name : output_names_) {
       if (const auto output = outputs.extract(name))
-        arrays[nb::cast(name)] = ToArray(output.mapped(), /*writable=*/true);
+        arrays[nb::cast(name)] = ToResult(output.mapped());
     }
-    for (const auto& [name, tensor] : outputs)
-      arrays[nb::cast(name)] = ToArray(tensor, /*writable=*/true);
+    for (const auto& [name, tensor] : outputs) arrays[nb::cast(name)] = ToResult(tensor);
     return arrays;
   }
 
@@ -70,8 +77,8 @@ class SharedPredictor {
     return *mutex_;
   }
 
-  // The caller may write to an array. A result can be a weight, another result, or a small tensor
-  // that the plan worked out once.
+  // The caller may write to an array, unless it has room to grow. A result can be a weight, another
+  // result, or a small tensor that the plan worked out once.
   void CopyWhatIsShared(NamedTensors& outputs) {
     if (const Program* now = &predictor_->program(); std::exchange(program_, now) != now) {
       weights_.clear();
@@ -82,8 +89,10 @@ class SharedPredictor {
     }
     std::unordered_set<const std::byte*> seen;
     for (auto& [name, tensor] : outputs) {
-      if (tensor.size() <= kMaxFoldedElements || weights_.contains(tensor.bytes()) ||
-          !seen.insert(tensor.bytes()).second)
+      const GrowingTensor* growing = GrowingTensor::Of(tensor);
+      if (growing && growing->has_room()) continue;
+      const bool may_be_folded = !growing && tensor.size() <= kMaxFoldedElements;
+      if (may_be_folded || weights_.contains(tensor.bytes()) || !seen.insert(tensor.bytes()).second)
         tensor = tensor.Copy();
     }
   }

@@ -29,6 +29,13 @@ bool TensorSpec::operator==(const TensorSpec& other) const {
   return contents.bytes() == other.contents.bytes() || contents == other.contents;
 }
 
+Ints Room::Strides(Ints shape) const {
+  if (capacity > 0) shape[axis] = capacity;
+  int64_t stride = 1;
+  for (size_t index = shape.size(); index-- > 0;) stride *= std::exchange(shape[index], stride);
+  return shape;
+}
+
 Kernel Kernel::Running(std::function<void(const Buffers&)> run, size_t scratch_bytes) {
   auto bind = [run = std::move(run)](const Buffers& buffers) -> Launch {
     return [&run, &buffers] { run(buffers); };

@@ -36,6 +36,18 @@ struct TensorSpec {
   bool operator==(const TensorSpec& other) const;
 };
 
+// The room that a tensor has to grow: it lies in a row-major array whose `axis` has `capacity`
+// entries, and is the first entries of that axis.
+struct Room {
+  int64_t axis = 0;
+  // 0 for a dense tensor.
+  int64_t capacity = 0;
+
+  // In elements, of a tensor of that shape.
+  Ints Strides(Ints shape) const;
+  bool operator==(const Room& other) const = default;
+};
+
 // Where a kernel's operands, results and scratch space lie. Aligned to the element type at least.
 struct Buffers {
   std::vector<const std::byte*> inputs;
@@ -45,6 +57,9 @@ struct Buffers {
   Stream* stream = nullptr;
   // An int32 on the device, if the kernel has `faults`.
   std::byte* fault = nullptr;
+  // By operand and by result. All are dense but a kernel's `strided_inputs` and what it `appends`.
+  std::vector<Room> input_rooms = {};
+  std::vector<Room> output_rooms = {};
 
   // Null for an operand that is left out.
   template <typename T = float>
@@ -63,6 +78,17 @@ struct Buffers {
 
 using Launch = std::function<void()>;
 
+// A result that is an operand with more entries along one axis, as a key/value cache is. The
+// runtime may give it the operand's own address and room, and the kernel then writes only the new
+// entries.
+struct Append {
+  size_t input = 0;
+  size_t output = 0;
+  int64_t axis = 0;
+  // Whether that is so on this run, judged by the operands alone. Empty if it always is.
+  std::function<bool(const Buffers&)> holds = {};
+};
+
 // One node at one set of sizes.
 struct Kernel {
   // Prepares all that depends on addresses. The kernel and the buffers outlive the launch, and do
@@ -79,6 +105,10 @@ struct Kernel {
   // A device's kernel cannot throw. It stores i + 1 at `Buffers::fault` and carries on harmlessly,
   // and the run then ends with the i-th of these.
   std::vector<Error> faults = {};
+  // Operands that it can read where they lie, whatever room they have.
+  std::vector<size_t> strided_inputs = {};
+  // Their operands are among those.
+  std::vector<Append> appends = {};
 
   // A kernel with nothing to prepare.
   static Kernel Running(std::function<void(const Buffers&)> run, size_t scratch_bytes = 0);

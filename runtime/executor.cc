@@ -8,9 +8,11 @@
 
 #include "ops/control/loop_form.h"
 #include "ops/op_def.h"
+#include "runtime/growing_tensor.h"
 #include "runtime/inputs.h"
 #include "runtime/lowering/layout.h"
 #include "runtime/plan/arena.h"
+#include "runtime/plan/plan_growth.h"
 #include "runtime/plan/plan_runner.h"
 #include "support/make_error.h"
 
@@ -20,14 +22,18 @@ namespace {
 // Copies the results that lie in an input's bytes, which the caller may refill for the next run.
 void DetachFromInputs(std::vector<Located>& results, std::span<const Located> inputs) {
   std::vector<const std::byte*> lent;
+  const auto lend = [&](const Tensor& tensor) {
+    const GrowingTensor* growing = GrowingTensor::Of(tensor);
+    if (!growing || !growing->has_room()) lent.push_back(tensor.bytes());
+  };
   for (const auto& [input, on_device] : inputs) {
-    if (input.IsTensor()) lent.push_back(input.tensor().bytes());
+    if (input.IsTensor()) lend(input.tensor());
     if (!input.IsSequence()) continue;
-    for (const Tensor& element : input.sequence()) lent.push_back(element.bytes());
+    for (const Tensor& element : input.sequence()) lend(element);
   }
   std::sort(lent.begin(), lent.end());
   const auto is_lent = [&](const Tensor& tensor) {
-    return std::binary_search(lent.begin(), lent.end(), tensor.bytes());
+    return std::binary_search(lent.begin(), lent.end(), FirstByte(tensor));
   };
   for (auto& [result, on_device] : results) {
     if (result.IsTensor() && is_lent(result.tensor())) result = result.tensor().Copy();
@@ -125,6 +131,7 @@ class Executor::Machine {
   }
 
   size_t arena_bytes() const { return arena_bytes_; }
+  size_t plans_made() const { return plans_made_; }
 
  private:
   // The backend throws if its device can no longer be used, as after a fork.
@@ -217,14 +224,27 @@ class Executor::Machine {
     auto& plans = plans_[routine.instructions[position].id];
     auto found = std::find_if(plans.begin(), plans.end(),
                               [&](const auto& runner) { return runner->Admits(slots_); });
-    if (found == plans.end()) {
-      if (plans.size() == program_.options.max_plans) plans.pop_back();
-      plans.push_back(std::make_unique<PlanRunner>(
-          MakePlan(program_, routine, position, slots_, latest_), program_, session_.get()));
-      found = plans.end() - 1;
+    if (found != plans.end()) {
+      std::rotate(plans.begin(), found, found + 1);
+      return *plans.front();
     }
-    std::rotate(plans.begin(), found, found + 1);
-    return *plans.front();
+    // A decoder does not come back to its last sizes, so their plan is carried on.
+    const bool grows = decodes_ && !plans.empty() && HaveOnlyGrown(plans.front()->plan(), slots_);
+    std::unique_ptr<PlanRunner> runner;
+    if (grows) {
+      runner = std::move(plans.front());
+      plans.erase(plans.begin());
+    } else if (plans.size() == program_.options.max_plans) {
+      plans.pop_back();
+    }
+    if (!grows || !runner->Grow(slots_)) {
+      runner = std::make_unique<PlanRunner>(
+          MakePlan(program_, routine, position, slots_, latest_, /*leaves_room=*/grows), program_,
+          session_.get());
+      decodes_ |= runner->plan().extends_an_input && !session_;
+      ++plans_made_;
+    }
+    return **plans.insert(plans.begin(), std::move(runner));
   }
 
   // One run of a graph of `node`. A carried value that is only on the device waits in `kept`, and
@@ -263,9 +283,14 @@ class Executor::Machine {
     const BodyRunner run_body = [&](const Graph& body, std::vector<Datum> arguments) {
       return RunBody(node, body, std::move(arguments), kept);
     };
-    // The launches of a nested graph are profiled one by one.
-    Timed([&] { results = Evaluate(node, std::move(inputs), *program_.evaluator, run_body); }, node,
-          kReferenceBackend, node.bodies().empty() ? context_.profile : nullptr);
+    if (IsDelegated(node)) {
+      const DelegatedCall& call = program_.calls[CallIndex(node)];
+      Timed([&] { results = call.run(inputs); }, node, call.backend, context_.profile);
+    } else {
+      // The launches of a nested graph are profiled one by one.
+      Timed([&] { results = Evaluate(node, std::move(inputs), *program_.evaluator, run_body); },
+            node, kReferenceBackend, node.bodies().empty() ? context_.profile : nullptr);
+    }
 
     for (size_t index = 0; index < results.size(); ++index) {
       const Value& value = *node.output(index);
@@ -289,6 +314,9 @@ class Executor::Machine {
   Arena arena_;
   TensorPool pool_;
   size_t arena_bytes_ = 0;
+  size_t plans_made_ = 0;
+  // Some plan on the host has extended one of its inputs.
+  bool decodes_ = false;
   RunContext context_;
 };
 
@@ -323,5 +351,6 @@ void Executor::ToDevice(Located& value) {
 }
 
 size_t Executor::arena_bytes() const { return machine_->arena_bytes(); }
+size_t Executor::plans_made() const { return machine_->plans_made(); }
 
 }  // namespace tenon

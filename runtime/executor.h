@@ -61,6 +61,8 @@ class Executor {
 
   // Of the last run, on the host and the device together.
   size_t arena_bytes() const;
+  // Over all runs so far.
+  size_t plans_made() const;
 
  private:
   class Machine;

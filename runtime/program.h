@@ -25,7 +25,7 @@ inline constexpr std::string_view kReferenceBackend = "reference";
 // Arithmetic on known tensors up to this size is done once, while planning, and costs no launch.
 inline constexpr int64_t kMaxFoldedElements = 1024;
 
-// A node that the first backend refused.
+// A node that the first backend, or an engine, refused.
 struct Fallback {
   std::string node;
   std::string op;
@@ -61,6 +61,8 @@ class Program {
   const std::vector<Fallback>& fallbacks() const;
   // Of the weights that kernels have packed so far, and keep beside the model's.
   size_t packed_bytes() const;
+  // Of the weights that a run reads from end to end, in the forms that kernels have packed so far.
+  size_t streamed_bytes() const;
   // Of the weights that lie on the device.
   size_t uploaded_bytes() const;
   // That of the first backend; null if it runs on the host.

@@ -41,6 +41,12 @@ Tensor WeightCache::Get(const Value& constant, const std::string& format,
   return packed;
 }
 
+bool WeightCache::HasPacked(const Value& constant) const {
+  const std::lock_guard lock(state_->mutex);
+  const auto first = state_->packed.lower_bound({&constant, ""});
+  return first != state_->packed.end() && first->first.first == &constant;
+}
+
 std::shared_ptr<std::byte> WeightCache::GetUploaded(const Tensor& constant,
                                                     const std::string& format,
                                                     const std::function<Tensor()>& pack) {

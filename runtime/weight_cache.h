@@ -20,6 +20,8 @@ class WeightCache {
   // Calls `pack` only the first time that it meets this constant and format.
   Tensor Get(const Value& constant, const std::string& format, const std::function<Tensor()>& pack);
 
+  bool HasPacked(const Value& constant) const;
+
   // As Get, in the device's memory. The empty format is the constant as it stands. A constant
   // is known by its bytes, so the model may still be edited.
   std::shared_ptr<std::byte> GetUploaded(const Tensor& constant, const std::string& format,

@@ -4,6 +4,7 @@
 
 namespace tenon {
 
+PassDef CpuBlockedProductPass();
 PassDef CpuExpandDepthwiseFusePass();
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();

@@ -39,7 +39,6 @@ PassList CpuList() {
 // Its kernels never saturate, may end in floats, and add a residual to the exact sum.
 QuantizedForm CpuForm() {
   return {.before = "cpu_quantized_product_pass",
-          .product_weights = DType::kInt8,
           .integer_bias = false,
           .adds_pairs_in_16_bits = false,
           .rounds_results = false,

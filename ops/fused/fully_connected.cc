@@ -28,7 +28,10 @@ Value* Unpacked(GraphBuilder& builder, Value* w, int64_t columns) {
 }
 
 void FullyConnectedRule(TypeContext& context) {
-  const DType dtype = SharedFloatType(context, {0, 1, kBias});
+  const bool is_packed = context.node().FindAttr("packed_columns");
+  const DType dtype =
+      is_packed ? SharedFloatType(context, {0, kBias}) : SharedFloatType(context, {0, 1, kBias});
+  if (is_packed) SharedFloatType(context, {1});
   const Type& x = context.In(0);
   if (x.rank() == 0) throw InvalidArgument("the input cannot be a scalar");
   const Dims w = MatrixShape(context.node(), context.In(1));
@@ -47,6 +50,9 @@ Values DecomposeFullyConnected(GraphBuilder& builder, const Node& node) {
   Value* w = node.input(1);
   if (const Attribute* columns = node.FindAttr("packed_columns"))
     w = Unpacked(builder, w, columns->AsInt());
+  if (const DType dtype = node.output()->dtype();
+      node.FindAttr("packed_columns") && w->dtype() != dtype)
+    w = builder.Emit("Cast", {w}, {{"to", dtype}});
   Value* y = builder.Emit("MatMul", {node.input(0), w});
   if (node.input(kBias)) y = builder.Emit("Add", {y, node.input(kBias)});
   return {EmitEpilogue(builder, node, y, node.input(kResidual))};
@@ -63,7 +69,7 @@ void AddFullyConnected(OpRegistry& ops) {
           .Decomposes(DecomposeFullyConnected)
           .Doc("activation(x w + bias + residual), for x of [..., K], w of [K, N], an optional "
                "bias of [N] and an optional residual of the result's shape. With `packed_columns`, "
-               "which is N, w is [panels, K, columns in a panel]."));
+               "which is N, w is [panels, K, columns in a panel], and may be of a narrower type."));
 }
 
 }  // namespace tenon

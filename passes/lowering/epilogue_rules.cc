@@ -17,6 +17,11 @@ Verdict HasNoActivation(const Node& producer) {
   return Verdict::No(Format("{} already ends in {}", Describe(producer), activation->AsString()));
 }
 
+// A producer that is fused already stays what it is.
+const std::string& FusedForm(const Node& producer, const std::string& fused) {
+  return producer.op().domain == "tenon" ? producer.op().id : fused;
+}
+
 }  // namespace
 
 Condition TargetRuns(const std::string& fused, Var like) {
@@ -40,7 +45,7 @@ Value* WithOperand(Rewriter& rewriter, const std::string& fused, const Node& pro
   Values inputs = producer.inputs();
   inputs.resize(std::max(inputs.size(), index + 1));
   inputs[index] = operand;
-  return rewriter.Emit(fused, inputs, producer.attributes());
+  return rewriter.Emit(FusedForm(producer, fused), inputs, producer.attributes());
 }
 
 Rule AbsorbResidual(const OpNames& producers, const std::string& fused) {
@@ -78,7 +83,7 @@ Rule AbsorbActivation(const OpNames& producers, const std::string& fused) {
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     const Node& node = m.node(producer);
-    return rewriter.Emit(fused, node.inputs(),
+    return rewriter.Emit(FusedForm(node, fused), node.inputs(),
                          node.attributes().With(ActivationAttributes(*m[activation])));
   });
   return rule;

@@ -8,7 +8,8 @@
 
 namespace tenon {
 
-// Each takes the operators that can have an epilogue, and the fused operator that they become.
+// Each takes the operators that can have an epilogue, and the fused operator that the standard
+// ones among them become.
 Rule AbsorbResidual(const OpNames& producers, const std::string& fused);
 Rule AbsorbActivation(const OpNames& producers, const std::string& fused);
 

@@ -1,11 +1,12 @@
 // A product with constant weights becomes a tenon.FullyConnected, which then absorbs, in this
-// order, a bias, a residual and an activation.
+// order, a bias, a residual and an activation. So does a tenon.BlockedMatMul.
 
 #include <llvm/ADT/DenseMap.h>
 
 #include <memory>
 
 #include "eval/indexing.h"
+#include "ops/fused/blocked_matmul.h"
 #include "passes/lowering/epilogue_rules.h"
 #include "passes/lowering/passes.h"
 #include "rewrite/conditions.h"
@@ -67,13 +68,15 @@ Rule FromProduct() {
   return rule;
 }
 
-Rule AbsorbBias() {
+Rule AbsorbBias(const OpNames& layers) {
   Rule rule("absorb_bias", Numerics::kReassociates);
-  const NodeVar layer = rule.Node(kFused, {rule.Value("x"), rule.Value("w")});
+  const NodeVar layer = rule.Node(layers, {rule.Rest()});
   const Var bias = rule.Value("bias");
   rule.Root("Add", {layer, bias});
 
-  rule.Where([=](const Match& m) { return IsBiasFor(*m[bias], *m[layer]); });
+  rule.Where([=](const Match& m) {
+    return !m.node(layer).input(kBias) && IsBiasFor(*m[bias], *m[layer]);
+  });
   rule.Require("ends_in_sum", EndsInSum(layer));
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     return WithOperand(rewriter, kFused, m.node(layer), kBias, AsList(rewriter, m[bias]));
@@ -88,8 +91,9 @@ PassDef FcElementwiseAddActFusePass() {
                  "Joins a product with constant weights, its bias, a residual and an activation.")
       .Example("Gelu(Add(MatMul(x, w), b))", "tenon.FullyConnected<activation = Gelu>(x, w, b)")
       .Applies([](const Options&) -> Rules {
-        return {FromProduct(), AbsorbBias(), AbsorbResidual(kFused, kFused),
-                AbsorbActivation(kFused, kFused)};
+        const OpNames layers = {kFused, blocked_matmul::kOp};
+        return {FromProduct(), AbsorbBias(layers), AbsorbResidual(layers, kFused),
+                AbsorbActivation(layers, kFused)};
       });
 }
 

@@ -28,7 +28,7 @@ class Planner {
 
   // False if the plan has to end before this instruction.
   bool Add(const Instruction& instruction) {
-    if (!instruction.node->bodies().empty()) return false;
+    if (!instruction.node->bodies().empty() || IsDelegated(*instruction.node)) return false;
     std::vector<TensorSpec> inputs;
     inputs.reserve(instruction.inputs.size());
     for (const Slot slot : instruction.inputs) {
@@ -46,7 +46,7 @@ class Planner {
   }
 
   // `end` is the position of the first instruction after the plan.
-  Plan Finish(size_t end) && {
+  Plan Finish(size_t end, bool leaves_room) && {
     AddExports(end);
     ShareOverwrittenOperands();
     for (Export& value : plan_.exports) {
@@ -57,6 +57,8 @@ class Planner {
         buffer.kind = PlanBuffer::Kind::kOutgoing;
       }
     }
+    MarkGrowingBuffers();
+    for (Lifetime& lifetime : lifetimes_) lifetime.bytes *= leaves_room ? 2 : 1;
     plan_.arena_bytes = LayOutArena(/*on_device=*/false, kArenaAlignment);
     plan_.device_arena_bytes = LayOutArena(/*on_device=*/true, kDeviceAlignment);
     return std::move(plan_);
@@ -94,7 +96,7 @@ class Planner {
     }
     if (!value.constant()) {
       known.guard = plan_.guards.size();
-      plan_.guards.push_back({slot, known.spec});
+      plan_.guards.push_back({slot, known.spec, known.place.buffer});
     }
     return known;
   }
@@ -267,6 +269,31 @@ class Planner {
     for (Export& value : plan_.exports) redirect(value.place);
   }
 
+  // An appended result may lie with gaps if all that read it and its operand can skip them.
+  void MarkGrowingBuffers() {
+    for (const Step& step : plan_.steps) {
+      const Kernel* kernel = step.binding ? &step.binding->kernel : nullptr;
+      if (kernel && !kernel->bind && kernel->view_offsets.empty()) continue;
+      for (size_t operand = 0; operand < step.inputs.size(); ++operand) {
+        const size_t buffer = step.inputs[operand].buffer;
+        if (buffer != kNoBuffer && !(kernel && llvm::is_contained(kernel->strided_inputs, operand)))
+          plan_.buffers[buffer].must_be_dense = true;
+      }
+    }
+    for (const Step& step : plan_.steps) {
+      if (!step.binding) continue;
+      for (const Append& append : step.binding->kernel.appends) {
+        const PlanBuffer& past = plan_.buffers[step.inputs[append.input].buffer];
+        PlanBuffer& present = plan_.buffers[step.outputs[append.output].buffer];
+        if (past.kind != PlanBuffer::Kind::kIncoming || present.kind != PlanBuffer::Kind::kOutgoing)
+          continue;
+        plan_.extends_an_input = true;
+        if (!past.must_be_dense && !present.must_be_dense)
+          present.kind = PlanBuffer::Kind::kGrowing;
+      }
+    }
+  }
+
   // Returns its size.
   size_t LayOutArena(bool on_device, size_t alignment) {
     const auto lies_there = [&](const PlanBuffer& buffer) {
@@ -280,7 +307,10 @@ class Planner {
     }
     const MemoryPlan memory = PlanMemory(lifetimes);
     for (size_t index = 0; index < lifetimes.size(); ++index) {
-      if (lies_there(plan_.buffers[index])) plan_.buffers[index].offset = memory.offsets[index];
+      PlanBuffer& buffer = plan_.buffers[index];
+      if (!lies_there(buffer)) continue;
+      buffer.offset = memory.offsets[index];
+      buffer.capacity = lifetimes[index].bytes;
     }
     return memory.bytes;
   }
@@ -312,11 +342,11 @@ bool Guard::Admits(const Located& value) const {
 }
 
 Plan MakePlan(const ProgramState& program, const Routine& routine, size_t begin,
-              const std::vector<SlotValue>& slots, LatestBindings& latest) {
+              const std::vector<SlotValue>& slots, LatestBindings& latest, bool leaves_room) {
   Planner planner(program, slots, latest);
   size_t end = begin;
   while (end < routine.instructions.size() && planner.Add(routine.instructions[end])) ++end;
-  return std::move(planner).Finish(end);
+  return std::move(planner).Finish(end, leaves_room);
 }
 
 }  // namespace tenon

@@ -35,6 +35,7 @@ struct PlanBuffer {
     kKnown,     // `spec.contents`.
     kIncoming,  // The tensor in `slot`.
     kOutgoing,  // A new tensor on each run.
+    kGrowing,   // The same, but it may extend an incoming one in place.
     kStaged,    // At `offset`, where the tensor in `slot` is copied as the run begins.
   };
 
@@ -42,6 +43,8 @@ struct PlanBuffer {
   TensorSpec spec = {};
   Slot slot = kNoSlot;
   size_t offset = 0;
+  // The bytes that the arena has for it.
+  size_t capacity = 0;
   // Then it is in the device's arena, staged there, or known.
   bool on_device = false;
   // The value that it was made for.
@@ -50,10 +53,14 @@ struct PlanBuffer {
   size_t twin = kNoBuffer;
   // Some step or export needs these very bytes.
   bool used = false;
+  // Some step needs them without gaps.
+  bool must_be_dense = false;
 
   bool InArena() const { return kind == Kind::kArena || kind == Kind::kStaged; }
   // Whether its address may change from run to run.
-  bool moves() const { return kind == Kind::kIncoming || kind == Kind::kOutgoing; }
+  bool moves() const {
+    return kind == Kind::kIncoming || kind == Kind::kOutgoing || kind == Kind::kGrowing;
+  }
 };
 
 struct Place {
@@ -76,6 +83,7 @@ struct Guard {
   Slot slot = kNoSlot;
   // Not present for a value that no plan can hold, such as a sequence.
   TensorSpec spec = {};
+  size_t buffer = kNoBuffer;
 
   bool Admits(const Located& value) const;
 };
@@ -98,6 +106,8 @@ struct Plan {
   std::vector<Export> exports;
   size_t arena_bytes = 0;
   size_t device_arena_bytes = 0;
+  // Some result is an incoming value with more entries, as a decoder's cache is.
+  bool extends_an_input = false;
 };
 
 // The latest binding of each instruction, by id. A new plan keeps those whose operands are as they
@@ -105,7 +115,8 @@ struct Plan {
 using LatestBindings = std::vector<std::shared_ptr<const Binding>>;
 
 // Plans as many of `routine`'s instructions from `begin` on as it can, for the values in `slots`.
+// With `leaves_room`, each buffer in the arena can grow to twice its size.
 Plan MakePlan(const ProgramState& program, const Routine& routine, size_t begin,
-              const std::vector<SlotValue>& slots, LatestBindings& latest);
+              const std::vector<SlotValue>& slots, LatestBindings& latest, bool leaves_room);
 
 }  // namespace tenon

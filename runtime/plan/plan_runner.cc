@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/growing_tensor.h"
 #include "runtime/lowering/layout.h"
+#include "runtime/plan/plan_growth.h"
 #include "support/make_error.h"
 #include "support/stopwatch.h"
 
@@ -37,6 +39,7 @@ PlanRunner::PlanRunner(Plan plan, const ProgramState& program, DeviceSession* se
       program_(program),
       session_(session),
       addresses_(plan_.buffers.size()),
+      rooms_(plan_.buffers.size()),
       tensors_(plan_.buffers.size()) {
   const auto moves = [&](const Place& place) {
     return place.buffer != kNoBuffer && plan_.buffers[place.buffer].moves();
@@ -98,6 +101,21 @@ bool PlanRunner::Admits(const std::vector<SlotValue>& slots) const {
                      [&](const Guard& guard) { return guard.Admits(slots[guard.slot]); });
 }
 
+bool PlanRunner::Grow(const std::vector<SlotValue>& slots) {
+  const std::optional<std::vector<size_t>> changed = GrowPlan(plan_, slots, program_);
+  if (!changed) return false;
+  for (size_t index = 0; index < addresses_.size(); ++index) {
+    PlanBuffer& buffer = plan_.buffers[index];
+    if (buffer.kind == PlanBuffer::Kind::kKnown)
+      addresses_[index] = buffer.spec.contents.mutable_bytes();
+  }
+  for (Call& call : calls_) {
+    const auto position = static_cast<size_t>(call.step - plan_.steps.data());
+    if (std::ranges::binary_search(*changed, position)) call.launch = {};
+  }
+  return true;
+}
+
 void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const ValueObserver* observer,
                      const RunContext& context) {
   std::byte* const device_arena =
@@ -113,13 +131,13 @@ void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const Valu
     if (observer) {
       auto call = calls_.begin();
       for (const Step& step : plan_.steps) {
-        if (Runs(step)) Execute(*call++, context.profile);
+        if (Runs(step)) Execute(*call++, context);
         if (step.binding) Observe(step, *observer);
       }
     } else if (session_ && warm_ && program_.caches_launches && !context.profile) {
-      Replay();
+      Replay(context);
     } else {
-      for (Call& call : calls_) Execute(call, context.profile);
+      for (Call& call : calls_) Execute(call, context);
     }
   } catch (const Error&) {
     // The host may have tripped over what a faulty kernel left.
@@ -153,12 +171,11 @@ void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPoo
   for (const size_t index : moving_buffers_) {
     const PlanBuffer& buffer = plan_.buffers[index];
     if (buffer.kind == PlanBuffer::Kind::kOutgoing) {
-      tensors_[index] = pool.Take(buffer.spec);
-    } else if (buffer.used || observed) {
+      Hold(index, pool.Take(buffer.spec));
+    } else if (buffer.kind == PlanBuffer::Kind::kIncoming && (buffer.used || observed)) {
       if (session_) session_->ToHost(slots[buffer.slot], buffer.value->name());
-      tensors_[index] = slots[buffer.slot].host.tensor();
+      Hold(index, slots[buffer.slot].host.tensor());
     }
-    addresses_[index] = tensors_[index].mutable_bytes();
   }
   for (const size_t index : staged_buffers_) {
     const PlanBuffer& buffer = plan_.buffers[index];
@@ -175,33 +192,60 @@ void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPoo
   }
 }
 
+void PlanRunner::Hold(size_t buffer, Tensor tensor) {
+  const GrowingTensor* growing =
+      plan_.buffers[buffer].must_be_dense ? nullptr : GrowingTensor::Of(tensor);
+  addresses_[buffer] = growing ? growing->address() : tensor.mutable_bytes();
+  rooms_[buffer] = growing && growing->has_room() ? growing->room() : Room{};
+  tensors_[buffer] = std::move(tensor);
+}
+
 std::byte* PlanRunner::AddressOf(const Place& place) const {
   return place.buffer == kNoBuffer ? nullptr : addresses_[place.buffer] + place.offset;
 }
 
 bool PlanRunner::LocateOperands(Call& call) const {
   bool changed = false;
-  const auto locate = [&](auto& addresses, const std::vector<Place>& places) {
+  const auto locate = [&](auto& addresses, std::vector<Room>& rooms,
+                          const std::vector<Place>& places) {
     addresses.resize(places.size());
+    rooms.resize(places.size());
     for (size_t index = 0; index < places.size(); ++index) {
       std::byte* const address = AddressOf(places[index]);
       changed |= std::exchange(addresses[index], address) != address;
+      if (places[index].buffer == kNoBuffer) continue;
+      const Room& room = rooms_[places[index].buffer];
+      changed |= std::exchange(rooms[index], room) != room;
     }
   };
-  locate(call.buffers.inputs, call.step->inputs);
-  locate(call.buffers.outputs, call.step->outputs);
+  locate(call.buffers.inputs, call.buffers.input_rooms, call.step->inputs);
+  locate(call.buffers.outputs, call.buffers.output_rooms, call.step->outputs);
   call.buffers.scratch = AddressOf(call.step->scratch);
   return changed;
 }
 
-void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
+void PlanRunner::Extend(Call& call, TensorPool& pool) {
   const Step& step = *call.step;
+  for (const Append& append : step.binding->kernel.appends) {
+    const size_t present = step.outputs[append.output].buffer;
+    if (plan_.buffers[present].kind != PlanBuffer::Kind::kGrowing) continue;
+    if (append.holds && LocateOperands(call)) call.launch = {};
+    Hold(present, GrowingTensor::After(tensors_[step.inputs[append.input].buffer],
+                                       !append.holds || append.holds(call.buffers),
+                                       plan_.buffers[present].spec, append.axis, pool));
+  }
+}
+
+void PlanRunner::Execute(Call& call, const RunContext& context) {
+  const Step& step = *call.step;
+  std::vector<KernelTime>* const profile = context.profile;
   if (!step.binding) {
     const PlanBuffer& to = plan_.buffers[step.outputs[0].buffer];
     return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
                           to.spec.byte_size(), to.value->name());
   }
   try {
+    if (!step.binding->kernel.appends.empty()) Extend(call, *context.pool);
     const bool reusable = program_.caches_launches && call.launch;
     const bool moved = (!reusable || call.moves) && LocateOperands(call);
     if (!reusable || moved) {
@@ -218,17 +262,17 @@ void PlanRunner::Execute(Call& call, std::vector<KernelTime>* profile) const {
   }
 }
 
-void PlanRunner::Replay() {
+void PlanRunner::Replay(const RunContext& context) {
   for (size_t position = 0; position < calls_.size();) {
     Call& call = calls_[position];
     if (call.stretch == 0) {
-      Execute(call, nullptr);
+      Execute(call, context);
       ++position;
       continue;
     }
     if (!call.replay) {
       call.replay = session_->stream().Record([this, calls = std::span(&call, call.stretch)] {
-        for (Call& member : calls) Execute(member, nullptr);
+        for (Call& member : calls) Execute(member, {});
       });
     }
     call.replay();
@@ -255,10 +299,12 @@ void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const 
   for (size_t index = 0; index < step.outputs.size(); ++index) {
     const Value& value = *step.instruction->node->output(index);
     const TensorSpec& spec = step.binding->outputs[index];
+    const size_t buffer = step.outputs[index].buffer;
     const std::byte* const address = AddressOf(step.outputs[index]);
-    const Tensor tensor = plan_.buffers[step.outputs[index].buffer].on_device
+    const Tensor tensor = plan_.buffers[buffer].on_device
                               ? session_->Download(spec.dtype, spec.shape, address, value.name())
-                              : spec.Over(address);
+                          : rooms_[buffer].capacity > 0 ? tensors_[buffer]
+                                                        : spec.Over(address);
     observer(value, Reordered(tensor, spec.layout, Layout::kPlain));
   }
 }

@@ -31,6 +31,8 @@ class PlanRunner {
 
   const Plan& plan() const { return plan_; }
   bool Admits(const std::vector<SlotValue>& slots) const;
+  // See GrowPlan. If it fails, the runner can only be destroyed.
+  bool Grow(const std::vector<SlotValue>& slots);
 
   // Reads its operands from `slots`, and leaves there what is read after it.
   void Run(std::vector<SlotValue>& slots, std::byte* arena, const ValueObserver* observer,
@@ -51,11 +53,14 @@ class PlanRunner {
   void PrepareDevice();
   void LocateFixedBuffers(std::byte* arena, std::byte* device_arena);
   void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
+  void Hold(size_t buffer, Tensor tensor);
   std::byte* AddressOf(const Place& place) const;
   // Returns whether any address changed.
   bool LocateOperands(Call& call) const;
-  void Execute(Call& call, std::vector<KernelTime>* profile) const;
-  void Replay();
+  // Gives its growing results their memory, once the operands have their values.
+  void Extend(Call& call, TensorPool& pool);
+  void Execute(Call& call, const RunContext& context);
+  void Replay(const RunContext& context);
   void RaiseFaults();
   void Observe(const Step& step, const ValueObserver& observer) const;
   SlotValue Exported(const Export& value, const RunContext& context) const;
@@ -75,6 +80,7 @@ class PlanRunner {
   bool warm_ = false;
   // By buffer. Only those that move have a tensor, and only during a run.
   std::vector<std::byte*> addresses_;
+  std::vector<Room> rooms_;
   std::vector<Tensor> tensors_;
   // The known tensors that lie on the device.
   std::vector<std::shared_ptr<std::byte>> uploaded_;

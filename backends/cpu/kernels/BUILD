@@ -9,6 +9,7 @@ _HOT = [
     "integer_layer.cc",
     "local_response_norm.cc",
     "loop_nest.cc",
+    "narrow_floats.cc",
     "paired_products.cc",
     "quantize.cc",
     "resize.cc",
@@ -24,6 +25,7 @@ _HOT = [
         visibility = ["//backends/cpu:__pkg__"],
         deps = deps + [
             "//backends/cpu/simd",
+            "//ops/contrib",
             "//ops/fused",
             "//ops/math",
             "//ops/nn",

@@ -2,6 +2,7 @@
 // view.
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"
@@ -159,7 +160,7 @@ Kernel ConcatByRows(const KernelRequest& request, int64_t rows) {
   });
 }
 
-Kernel MakeConcat(const KernelRequest& request) {
+Kernel DenseConcat(const KernelRequest& request) {
   const TensorSpec& y = request.outputs[0];
   const int64_t rows = SizeBetween(PhysicalShape(y.shape, y.layout), 0, AxisIn(request.node, y));
   constexpr int64_t kLeastRowBytes = 64;
@@ -176,6 +177,36 @@ Kernel MakeConcat(const KernelRequest& request) {
       nests[index].Run(threads, buffers.Out(), {buffers.In(index)});
     }
   });
+}
+
+// The result extends the first part, which it may have been given in place.
+Kernel MakeConcat(const KernelRequest& request) {
+  Kernel kernel = DenseConcat(request);
+  const TensorSpec& y = request.outputs[0];
+  if (y.layout != Layout::kPlain) return kernel;
+  const int64_t axis = AxisIn(request.node, y);
+  std::vector<Ints> shapes;
+  for (const TensorSpec& part : request.inputs) shapes.push_back(part.shape);
+  kernel.bind = [=, dense = std::move(kernel.bind), whole = y.shape, width = ByteWidth(y.dtype),
+                 threads = request.threads](const Buffers& buffers) -> Launch {
+    if (buffers.input_rooms[0] == Room{} && buffers.output_rooms[0] == Room{})
+      return dense(buffers);
+    std::vector<std::pair<size_t, LoopNest>> copies;
+    View to = {buffers.output_rooms[0].Strides(whole), width};
+    for (size_t part = 0; part < shapes.size(); ++part) {
+      if (part > 0 || buffers.inputs[0] != buffers.outputs[0]) {
+        const View from = {buffers.input_rooms[part].Strides(shapes[part]), width};
+        copies.emplace_back(part, LoopNest::Copy(shapes[part], to, from));
+      }
+      to.offset += shapes[part][axis] * to.strides[axis];
+    }
+    return [&buffers, threads, copies = std::move(copies)] {
+      for (const auto& [part, copy] : copies) copy.Run(threads, buffers.Out(), {buffers.In(part)});
+    };
+  };
+  kernel.strided_inputs = {0};
+  kernel.appends = {{.axis = axis}};
+  return kernel;
 }
 
 Kernel MakeSplit(const KernelRequest& request) {

@@ -59,6 +59,7 @@ const KernelTable& AllKernels() {
   static const KernelTable kTable = [] {
     KernelTable table;
     AddAttentionKernel(table);
+    AddBlockedMatMulKernel(table);
     AddCastKernel(table);
     AddChannelGroupKernels(table);
     AddConvKernels(table);
@@ -67,6 +68,7 @@ const KernelTable& AllKernels() {
     AddDecoderStepKernels(table);
     AddExpandedDepthwiseKernel(table);
     AddGeneratorKernels(table);
+    AddGroupQueryAttentionKernel(table);
     AddIndexingKernels(table);
     AddIntegerProductKernels(table);
     AddLocalResponseNormKernel(table);

@@ -43,6 +43,7 @@ using KernelTable = std::map<std::string, KernelDef, std::less<>>;
 const KernelTable& AllKernels();
 
 void AddAttentionKernel(KernelTable& table);
+void AddBlockedMatMulKernel(KernelTable& table);
 void AddCastKernel(KernelTable& table);
 void AddChannelGroupKernels(KernelTable& table);
 void AddConvKernels(KernelTable& table);
@@ -51,6 +52,7 @@ void AddCopyKernels(KernelTable& table);
 void AddDecoderStepKernels(KernelTable& table);
 void AddExpandedDepthwiseKernel(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
+void AddGroupQueryAttentionKernel(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddIntegerProductKernels(KernelTable& table);
 void AddLocalResponseNormKernel(KernelTable& table);

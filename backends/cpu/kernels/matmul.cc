@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/narrow_floats.h"
 #include "backends/cpu/kernels/paired_products.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/products.h"
@@ -17,6 +18,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr const char* kPackedColumns = "packed_columns";
+constexpr size_t kBias = 2, kResidual = 3;
 
 // Operand 1 as a single matrix, packed if that will be repaid.
 class RightMatrix {
@@ -51,14 +53,38 @@ MatrixProduct Sized(int64_t rows, int64_t columns, int64_t depth) {
   return {.rows = rows, .columns = columns, .depth = depth, .a_step = depth, .c_step = columns};
 }
 
+// On float32, with packed weights of 16 bits.
+Kernel NarrowFullyConnected(const KernelRequest& request, const MatrixProduct& wide) {
+  const BlockedProduct sizes = {.rows = wide.rows,
+                                .columns = wide.columns,
+                                .depth = wide.depth,
+                                .b = {.bits = 0,
+                                      .block_size = 1,
+                                      .blocks = wide.depth,
+                                      .scale_format = FormatOf(request.inputs[1].dtype)},
+                                .activation = wide.activation};
+  const auto run = [=, threads = request.threads](const Buffers& buffers) {
+    BlockedProduct product = sizes;
+    product.a = buffers.In(0);
+    product.b.scales = buffers.inputs[1];
+    product.c = buffers.Out();
+    product.bias = buffers.In(kBias);
+    product.addend = buffers.In(kResidual);
+    MultiplyInParallel(threads, product, buffers.scratch);
+  };
+  Kernel kernel = Kernel::Running(run, request.threads * sizes.scratch_bytes());
+  if (request.Has(kResidual)) kernel.may_overwrite = {kResidual};
+  return kernel;
+}
+
 // All of operand 0's leading axes are rows.
 Kernel MakeFullyConnected(const KernelRequest& request) {
-  constexpr size_t kResidual = 3;
   const TensorSpec& x = request.inputs[0];
   if (x.dtype == DType::kBFloat16) return BFloat16FullyConnected(request);
   const int64_t depth = x.shape.back(), rows = x.size() / depth;
   MatrixProduct sizes = Sized(rows, request.outputs[0].size() / rows, depth);
   sizes.activation = EpilogueOf(request.node);
+  if (request.inputs[1].dtype != DType::kFloat32) return NarrowFullyConnected(request, sizes);
   ScratchPlan scratch;
   const RightMatrix b(request, sizes, /*transposed=*/false, scratch);
   const auto run = [=, threads = request.threads](const Buffers& buffers) {
@@ -66,7 +92,7 @@ Kernel MakeFullyConnected(const KernelRequest& request) {
     product.a = buffers.In(0);
     product.b = b.Get(buffers);
     product.c = buffers.Out();
-    product.bias = buffers.In(2);
+    product.bias = buffers.In(kBias);
     product.addend = buffers.In(kResidual);
     MultiplyInParallel(threads, product);
   };
@@ -78,8 +104,37 @@ Kernel MakeFullyConnected(const KernelRequest& request) {
 Verdict SupportsFullyConnected(const Node& node) {
   if (!node.FindAttr(kPackedColumns))
     return TakesBFloat16Pairs(node) ? Verdict(true) : OnFloat32(node);
-  if (node.input(1)->dim(-1) == PanelWidth()) return OnFloat32(node);
-  return Verdict::No("its weights are packed for another processor");
+  if (node.output()->dtype() != DType::kFloat32) return Verdict::No("it is not in float32");
+  const Value& w = *node.input(1);
+  const bool fits = BitWidth(w.dtype()) == 16
+                        ? w.dim(-1) == BlockedMatrix::kPanelColumns
+                        : w.dtype() == DType::kFloat32 && w.dim(-1) == PanelWidth();
+  return fits ? Verdict(true) : Verdict::No("its weights are packed for another processor");
+}
+
+Tensor WidePanels(const Tensor& w, int threads) {
+  const int64_t depth = w.dim(0), columns = w.dim(1), width = PanelWidth();
+  Tensor panels = Tensor::Allocate(DType::kFloat32, {(columns + width - 1) / width, depth, width});
+  PackMatrices(threads, w.data<float>(), 1, depth, columns, /*transposed=*/false,
+               panels.mutable_data<float>());
+  return panels;
+}
+
+Tensor NarrowPanels(const Tensor& w, int threads) {
+  constexpr int64_t kWidth = BlockedMatrix::kPanelColumns;
+  const int64_t depth = w.dim(0), columns = w.dim(1), whole = columns / kWidth;
+  Tensor panels = Tensor::Zeros(w.dtype(), {(columns + kWidth - 1) / kWidth, depth, kWidth});
+  const size_t width = ByteWidth(w.dtype());
+  const auto copy = [&](int64_t first, int64_t count, int64_t lanes) {
+    if (count * lanes == 0) return;
+    LoopNest::Copy({count, depth, lanes},
+                   {{depth * kWidth, kWidth, 1}, width, first * depth * kWidth},
+                   {{kWidth, columns, 1}, width, first * kWidth})
+        .Run(threads, panels.mutable_bytes(), {w.bytes()});
+  };
+  copy(0, whole, kWidth);
+  copy(whole, 1, columns % kWidth);
+  return panels;
 }
 
 // Weights that another node reads would not be freed.
@@ -89,10 +144,12 @@ void PackFullyConnected(Node& node, Rewriter& rewriter, int threads) {
       node.input(1)->use_count() > 1) {
     return;
   }
-  const int64_t depth = w->dim(0), columns = w->dim(1), width = PanelWidth();
-  Tensor panels = Tensor::Allocate(DType::kFloat32, {(columns + width - 1) / width, depth, width});
-  PackMatrices(threads, w->data<float>(), 1, depth, columns, /*transposed=*/false,
-               panels.mutable_data<float>());
+  // Fewer weights stay in cache, and widening them would only cost time.
+  constexpr int64_t kLeastNarrowWeights = 64 << 10;
+  const int64_t columns = w->dim(1);
+  const DType dtype = w->size() >= kLeastNarrowWeights ? NarrowestExactType(*w) : DType::kFloat32;
+  Tensor panels = dtype == DType::kFloat32 ? WidePanels(*w, threads)
+                                           : NarrowPanels(Narrowed(*w, dtype), threads);
   rewriter.Replace(node, [&] {
     Values inputs = node.inputs();
     inputs[1] = rewriter.Constant(std::move(panels), inputs[1]->name());

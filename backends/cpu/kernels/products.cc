@@ -32,6 +32,33 @@ void MultiplyInParallel(int threads, const MatrixProduct& p) {
                    [&](int64_t first, int64_t end) { Multiply(p.Columns(first, end)); });
 }
 
+// Shares the strips of columns among threads, for as many rows at a time as stay in cache.
+void MultiplyInParallel(int threads, const BlockedProduct& p, std::byte* scratch) {
+  constexpr int64_t kStrip = BlockedProduct::kStripColumns, kCachedBytes = 384 << 10;
+  constexpr int64_t kLeastRows = 48, kLeastFloatRows = 144, kRowUnit = 6;
+  const int64_t strips = (p.columns + kStrip - 1) / kStrip;
+  const int64_t most_rows = p.rounded ? std::max(kCachedBytes / p.rounded_row_bytes(), kLeastRows)
+                                      : std::max(kCachedBytes / 4 / p.depth, kLeastFloatRows);
+  int64_t bands = (p.rows + most_rows - 1) / most_rows;
+  // A few strips do not come out even.
+  if (strips < 8 * threads && strips * bands % threads != 0 && p.rows >= kLeastRows * threads)
+    bands = (bands + threads - 1) / threads * threads;
+  const int64_t rows = ((p.rows + bands - 1) / bands + kRowUnit - 1) / kRowUnit * kRowUnit;
+  bands = (p.rows + rows - 1) / rows;
+  const int64_t cost = kStrip * p.depth * (std::min(rows, p.rows) + 2) / (p.rounded ? 16 : 8);
+  ParallelInPieces(threads, bands * strips, cost, /*unit=*/1, [&](int64_t first, int64_t end) {
+    while (first < end) {
+      const int64_t row = first / strips * rows, strip = first % strips;
+      const int64_t taken = std::min(strips - strip, end - first);
+      Multiply(p,
+               {row, std::min(row + rows, p.rows), strip * kStrip,
+                std::min((strip + taken) * kStrip, p.columns)},
+               scratch + PartNumber() * p.scratch_bytes());
+      first += taken;
+    }
+  });
+}
+
 void PackMatrices(int threads, const float* from, int64_t count, int64_t depth, int64_t columns,
                   bool transposed, float* to) {
   const int64_t width = PanelWidth(), panels = (columns + width - 1) / width;

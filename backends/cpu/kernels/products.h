@@ -3,12 +3,15 @@
 #include <cstdint>
 
 #include "backends/cpu/kernels/operands.h"
+#include "backends/cpu/simd/blocked_gemm.h"
 #include "backends/cpu/simd/gemm.h"
 
 namespace tenon::cpu {
 
 // Shares one product among threads.
 void MultiplyInParallel(int threads, const MatrixProduct& product);
+// `scratch` has the product's scratch bytes for each thread.
+void MultiplyInParallel(int threads, const BlockedProduct& product, std::byte* scratch);
 
 // Packs `count` matrices of `depth` by `columns`, which lie one after the other, each row-major or,
 // if `transposed`, column-major. Matrix i starts at i * PackedSize(...).

@@ -43,6 +43,19 @@ struct Stage {
                   }
                 });
   }
+
+  // Of integers, which wrap around as unsigned ones do.
+  template <typename Unsigned>
+  void Sum(const void* x, void* y) const {
+    const auto* from = static_cast<const Unsigned*>(x);
+    auto* to = static_cast<Unsigned*>(y);
+    std::fill_n(to, outer * inner, 0);
+    for (int64_t slab = 0; slab < outer; ++slab, to += inner) {
+      for (int64_t term = 0; term < size; ++term) {
+        for (int64_t i = 0; i < inner; ++i) to[i] += *from++;
+      }
+    }
+  }
 };
 
 Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axes) {
@@ -60,7 +73,8 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
     while (first > 0 && (reduced[first - 1] || shape[first - 1] == 1)) --first;
     const int64_t size = SizeBetween(shape, first, end);
     if (size > 1) {
-      if (!stages.empty()) stages.back().result = scratch.Floats(ElementCount(shape));
+      if (!stages.empty())
+        stages.back().result = scratch.Bytes(ElementCount(shape) * ByteWidth(x.dtype));
       stages.push_back(
           {SizeBetween(shape, 0, first), size, SizeBetween(shape, end, std::ssize(shape))});
       std::fill(shape.begin() + first, shape.begin() + end, 1);
@@ -78,12 +92,16 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
   for (const Stage& stage : stages) terms *= averages ? stage.size : 1;
   // A product with the reciprocal would not make 1 of 41 ones.
   const auto divisor = static_cast<float>(terms);
-  const auto run = [=, threads = request.threads](const Buffers& buffers) {
+  const auto run = [=, dtype = x.dtype, threads = request.threads](const Buffers& buffers) {
     const float* from = buffers.In(0);
     for (const Stage& stage : stages) {
       const bool is_last = &stage == &stages.back();
       float* to = is_last ? buffers.Out() : stage.result.In(buffers);
-      stage.Run(threads, reduction, is_last ? divisor : 1, from, to);
+      if (dtype == DType::kFloat32) {
+        stage.Run(threads, reduction, is_last ? divisor : 1, from, to);
+      } else {
+        dtype == DType::kInt64 ? stage.Sum<uint64_t>(from, to) : stage.Sum<uint32_t>(from, to);
+      }
       from = to;
     }
   };
@@ -93,6 +111,11 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
 Verdict ReducesFloat32(const Node& node) {
   if (node.input(0)->dtype() == DType::kFloat32) return true;
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
+}
+
+Verdict SupportsSum(const Node& node) {
+  const DType dtype = node.input(0)->dtype();
+  return dtype == DType::kInt32 || dtype == DType::kInt64 ? Verdict(true) : ReducesFloat32(node);
 }
 
 Convention ReduceConvention(const Node& node, Layout hint) {
@@ -144,6 +167,7 @@ void AddReduceKernels(KernelTable& table) {
   for (const char* op : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"}) {
     table[op] = {MakeReduce, ReducesFloat32, ReduceConvention, /*takes_empty_operands=*/true};
   }
+  table["ReduceSum"].supports = SupportsSum;
   table["GlobalAveragePool"] = table["GlobalMaxPool"] = {MakeGlobalPool, OnFloat32, KeepsLayout};
   table["ArgMax"] = table["ArgMin"] = {MakeArgExtreme, ReducesFloat32};
 }

@@ -81,19 +81,21 @@ class alignas(64) Mailbox {
            state_.compare_exchange_strong(from, to);
   }
 
-  // Spins through the gaps between kernels, though any other thread may have the core; then sleeps.
+  // Spins through the gaps between kernels. To yield in one would cost a whole time slice on a busy
+  // machine, so only a longer wait lets other threads have the core; and then it sleeps.
   State AwaitChangeFrom(State old) {
     constexpr int kSpinsPerYield = 256;
-    constexpr std::chrono::milliseconds kAwake(2);
-    std::chrono::steady_clock::time_point bedtime;
+    constexpr std::chrono::microseconds kGap(100), kAwake(2000);
+    std::chrono::steady_clock::time_point start;
     for (bool first = true;; first = false) {
       for (int spin = 0; spin < kSpinsPerYield; ++spin) {
         if (const State state = state_.load(std::memory_order_acquire); state != old) return state;
         hwy::Pause();
       }
       const auto now = std::chrono::steady_clock::now();
-      if (first) bedtime = now + kAwake;
-      now < bedtime ? std::this_thread::yield() : state_.wait(old);
+      if (first) start = now;
+      if (now - start < kGap) continue;
+      now - start < kAwake ? std::this_thread::yield() : state_.wait(old);
     }
   }
 

@@ -33,23 +33,14 @@ constexpr int kMostRows = kLanes == 16 ? 8 : 6;
 constexpr int64_t kChunkRows = 48;
 constexpr int64_t kLineBytes = 64;
 
-// Highway has VNNI only together with later extensions, which some processors with VNNI lack.
 template <WordFormat kFormat>
 HWY_INLINE Words AddProducts(Words a, Words b, Words sum) {
   if constexpr (kFormat == WordFormat::kPairs) {
-    sum += hn::WidenMulPairwiseAdd(kWordTag, hn::BitCast(kShortTag, a), hn::BitCast(kShortTag, b));
-  } else if constexpr (HWY_TARGET == HWY_AVX3) {
-    asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-  } else if constexpr (HWY_TARGET == HWY_AVX2) {
-    asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+    return InRegister(sum + hn::WidenMulPairwiseAdd(kWordTag, hn::BitCast(kShortTag, a),
+                                                    hn::BitCast(kShortTag, b)));
   } else {
-    const hn::Repartition<int8_t, Tag> weights;
-    sum = hn::SumOfMulQuadAccumulate(kWordTag, hn::BitCast(kByteTag, a), hn::BitCast(weights, b),
-                                     sum);
+    return AddQuads(a, b, sum);
   }
-  // Free to reorder integer additions, the compiler would put them off, and spill every product.
-  asm("" : "+v"(sum.raw));
-  return sum;
 }
 
 // Runs of bytes, one for each row.

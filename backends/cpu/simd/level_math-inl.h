@@ -56,6 +56,27 @@ HWY_INLINE Vec Rounded(Vec product) {
   return product;
 }
 
+// Free to reorder integer additions, the compiler would put them off, and spill every product.
+HWY_INLINE Words InRegister(Words sum) {
+  asm("" : "+v"(sum.raw));
+  return sum;
+}
+
+// Adds to each lane the four products of its unsigned bytes of `a` and signed bytes of `b`. On x86
+// it needs HasQuadInstructions(): Highway has VNNI only together with later extensions, which some
+// processors with VNNI lack.
+HWY_INLINE Words AddQuads(Words a, Words b, Words sum) {
+#if HWY_TARGET == HWY_AVX3
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#elif HWY_TARGET == HWY_AVX2
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#else
+  sum = hn::SumOfMulQuadAccumulate(kWordTag, hn::BitCast(kByteTag, a),
+                                   hn::BitCast(hn::Repartition<int8_t, Tag>(), b), sum);
+#endif
+  return InRegister(sum);
+}
+
 // The lanes of a vector seen as a matrix of `kRows` rows, transposed. Narrowing and interleaving
 // work within blocks of four lanes, and this puts their results in order.
 template <int kRows>

@@ -6,6 +6,8 @@
 
 namespace tenon::cpu {
 
+enum class FloatFormat : std::uint8_t { kFloat32, kFloat16, kBFloat16 };
+
 // The two innermost loops of a pointwise kernel or a copy. Operand 0 is the result.
 struct Plane {
   static constexpr size_t kMaxOperands = 4;

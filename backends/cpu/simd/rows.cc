@@ -136,13 +136,56 @@ void NormalizeColumns(const float* x, int64_t rows, int64_t columns, const float
   }
 }
 
-void Softmax(const float* x, float* y, int64_t size) {
-  const Vec peak = Splat(ReduceRow<Reduction::kMax>(x, size));
-  const float sum = ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
-    const Vec e = ExpOfNegative(LoadUpTo(x + i, count) - peak);
+// y = exp(x - peak). Returns its sum.
+HWY_INLINE float StoreExponentials(const float* x, float peak, float* y, int64_t size) {
+  return ReduceTerms<Reduction::kSum>(size, [=](int64_t i, int64_t count) HWY_ATTR {
+    const Vec e = ExpOfNegative(LoadUpTo(x + i, count) - Splat(peak));
     StoreUpTo(e, y + i, count);
     return e;
   });
+}
+
+Exponentials Exponentiate(float* x, int64_t size) {
+  const float peak = ReduceRow<Reduction::kMax>(x, size);
+  return {peak, StoreExponentials(x, peak == -INFINITY ? 0 : peak, x, size)};
+}
+
+// Halves the lanes that each row's sum is spread over.
+HWY_INLINE Vec AddPairs(Vec low, Vec high) {
+  return hn::ConcatEven(kTag, high, low) + hn::ConcatOdd(kTag, high, low);
+}
+
+// The products of `kRows` rows, each spread over an equal run of lanes.
+template <int kRows>
+HWY_INLINE Vec SpreadDots(const DotRows& m, int64_t first, const float* x) {
+  if constexpr (kRows > 4) {
+    const Vec low = SpreadDots<kRows / 2>(m, first, x);
+    return AddPairs(low, SpreadDots<kRows / 2>(m, first + kRows / 2, x));
+  } else {
+    Vec sums[4];
+    int64_t starts[4];
+    ForTile<4, 1>([&](int r, int) HWY_ATTR {
+      sums[r] = Splat(0);
+      starts[r] = std::min(first + r, m.count - 1) * m.step;
+    });
+    for (int64_t k = 0; k < m.depth; k += kLanes) {
+      const Vec factor = LoadUpTo(x + k, m.depth - k);
+      ForTile<4, 1>([&](int r, int) HWY_ATTR {
+        __builtin_prefetch(m.upcoming + starts[r] + k, 0, 2);
+        sums[r] = hn::MulAdd(LoadUpTo(m.rows + starts[r] + k, m.depth - k), factor, sums[r]);
+      });
+    }
+    return AddPairs(AddPairs(sums[0], sums[1]), AddPairs(sums[2], sums[3]));
+  }
+}
+
+HWY_FLATTEN void Dots(const DotRows& rows, const float* x, float scale, float* y) {
+  for (int64_t first = 0; first < rows.count; first += kLanes)
+    hn::StoreU(SpreadDots<kLanes>(rows, first, x) * Splat(scale), kTag, y + first);
+}
+
+void Softmax(const float* x, float* y, int64_t size) {
+  const float sum = StoreExponentials(x, ReduceRow<Reduction::kMax>(x, size), y, size);
   const Vec scale = Splat(1 / sum);
   for (int64_t i = 0; i < size; i += kLanes) {
     StoreUpTo(LoadUpTo(y + i, size - i) * scale, y + i, size - i);
@@ -272,7 +315,7 @@ void GruReset(const float* from_input, const float* from_state, const float* hid
 void GetRowRoutines(RowRoutines& routines) {
   routines = {Softmax,          LogSoftmax, Normalize,     Rotate,        Mask,
               InterleaveHalves, Reduce,     ReduceColumns, ColumnMoments, NormalizeColumns,
-              LstmCell,         GruCell,    GruReset};
+              LstmCell,         GruCell,    GruReset,      Dots,          Exponentiate};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

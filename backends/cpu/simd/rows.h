@@ -26,6 +26,22 @@ struct Rotation {
   bool per_element = false;
 };
 
+// Rows that are each multiplied by one vector.
+struct DotRows {
+  const float* rows = nullptr;
+  int64_t count = 0;
+  int64_t depth = 0;
+  int64_t step = 0;
+  // Memory of the same form, which is brought into cache meanwhile. It need not exist.
+  const float* upcoming = nullptr;
+};
+
+// Of a row that has become exp(x - peak), where the peak is its largest element.
+struct Exponentials {
+  float peak = 0;
+  float sum = 0;
+};
+
 struct RowRoutines {
   // `y` may be `x` in these three.
   void (*softmax)(const float* x, float* y, int64_t size);
@@ -62,6 +78,11 @@ struct RowRoutines {
   // reset = r * hidden.
   void (*gru_reset)(const float* from_input, const float* from_state, const float* hidden,
                     float* reset, int64_t size);
+
+  // y[i] = scale * (row i . x). `y` has room for whole vectors.
+  void (*dot_rows)(const DotRows& rows, const float* x, float scale, float* y);
+  // In place. A row of nothing but -infinity becomes zeros.
+  Exponentials (*exponentiate)(float* x, int64_t size);
 };
 
 const RowRoutines& Rows();

@@ -11,6 +11,8 @@
 
 #include <cstdint>
 
+#include "backends/cpu/simd/plane.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace tenon::cpu::HWY_NAMESPACE {
 
@@ -29,6 +31,27 @@ HWY_INLINE Vec LoadUpTo(const float* from, int64_t count) {
 HWY_INLINE void StoreUpTo(Vec value, float* to, int64_t count) {
   if (HWY_LIKELY(count >= kLanes)) return hn::StoreU(value, kTag, to);
   hn::StoreN(value, kTag, to, count);
+}
+
+// A vector of an array's elements, from `first` on.
+HWY_INLINE Vec LoadWidened(const void* array, FloatFormat format, int64_t first) {
+  const auto widen = [&]<typename T>(T /*type*/) HWY_ATTR {
+    return hn::PromoteTo(kTag,
+                         hn::LoadU(hn::Rebind<T, Tag>(), static_cast<const T*>(array) + first));
+  };
+  if (format == FloatFormat::kFloat32)
+    return hn::LoadU(kTag, static_cast<const float*>(array) + first);
+  return format == FloatFormat::kFloat16 ? widen(hwy::float16_t()) : widen(hwy::bfloat16_t());
+}
+
+// Unrolled, so that arrays indexed by the row and the vector stay in registers.
+template <int kRows, int kVectors, typename Visit>
+HWY_INLINE void ForTile(const Visit& visit) {
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) visit(r, v);
+  }
 }
 
 static_assert(HWY_ARCH_X86, "Min and Max are taken to return their second operand given a NaN");
