@@ -1,7 +1,8 @@
 """Times `--target onnxruntime` and `--target openvino` beside that engine used directly.
 
 Both get the same model, inputs and threads, and tenon's outputs are checked first. Rounds
-alternate, as in cpu_speed. Run it on a quiet machine:
+alternate, as in cpu_speed. On one thread the processor's time is measured; on more, the machine
+must be quiet:
 
     ./dev build && ./dev python -m benchmarks.engine_speed [MODEL ...]
 
@@ -11,8 +12,10 @@ Caffe model. For the last two, the engine is given what `tenon opt --no-passes` 
 
 import argparse
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +25,7 @@ from benchmarks.zoo import NAMES, zoo_model
 ENGINES = ("onnxruntime", "openvino")
 
 
-def model_in(folder: Path) -> tuple[Path, dict[str, Path]]:
+def model_in(folder: Path) -> tuple[Path, dict[str, Any]]:
     """The model's file, and the settings that name its weights."""
     if (folder / "deploy.prototxt").exists():
         return folder / "deploy.prototxt", {"weights": folder / "weights.caffemodel"}
@@ -34,20 +37,23 @@ def measure(folder: Path, engine: str, args: argparse.Namespace) -> str:
     """The cells of the table: the engine's time, tenon's, and their ratio."""
     inputs, expected = (dict(np.load(folder / name)) for name in ("inputs.npz", "expected.npz"))
     model, settings = model_in(folder)
-    sizes = {"shape": {name: list(array.shape) for name, array in inputs.items()}}
-    sized = settings | (sizes if model.suffix == ".prototxt" else {})
-    ours = open_tenon(model, args.threads, None, target=engine, **sized)
+    if model.suffix == ".prototxt":
+        shapes = {name: list(array.shape) for name, array in inputs.items()}
+        settings |= {"shape": shapes, "outputs": list(expected)}
+    ours = open_tenon(model, args.threads, None, target=engine, **settings)
     check(ours(inputs), expected, args.tolerance)
     with tempfile.TemporaryDirectory() as scratch:
         if model.suffix != ".onnx":
-            converted = import_runtime("tenon").optimize(model, passes=[], **sized)
-            converted.save(model := Path(scratch) / "model.onnx")
+            converted = import_runtime("tenon").optimize(model, passes=[], **settings)
+            model = Path(scratch) / "model.onnx"
+            model.write_bytes(converted.SerializeToString())
         try:
             theirs = OPENERS[engine](model, args.threads, None)
             theirs(inputs)
         except Exception:  # Each engine has exceptions of its own.
             return "refused | | "
-    timers = [timer(partial(run, inputs)) for run in (theirs, ours)]
+    clock = time.process_time if args.threads == 1 else time.perf_counter
+    timers = [timer(partial(run, inputs), clock) for run in (theirs, ours)]
     direct, through = interleave(timers, args.rounds, 1, args.seconds)
     return f"{direct:.4g} | {through:.4g} | {direct / through:.2f}"
 

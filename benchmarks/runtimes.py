@@ -79,11 +79,11 @@ def check(outputs: Arrays, expected: Arrays, tolerance: float = 1e-3) -> None:
         np.testing.assert_allclose(outputs[name], array, rtol=0, atol=atol, err_msg=name)
 
 
-def timer(work: Callable[[], object]) -> Timer:
+def timer(work: Callable[[], object], clock: Callable[[], float] = time.perf_counter) -> Timer:
     def once() -> float:
-        start = time.perf_counter()
+        start = clock()
         work()
-        return (time.perf_counter() - start) * 1e3
+        return (clock() - start) * 1e3
 
     return lambda runs: statistics.median(once() for _ in range(runs))
 

@@ -12,6 +12,7 @@ tenon_folder(
         "//backends/accelerator",
         "//formats/onnx",
         "//ops/fused",
+        "//ops/nn",
         "//runtime",
         "//runtime/engine",
         "//verify",

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backends/engine/openvino_engine.h"
+#include "ops/nn/window.h"
 #include "ops/op_def.h"
 #include "support/make_error.h"
 
@@ -26,12 +27,45 @@ bool IsWide(const Tensor& tensor) {
                               [](int64_t value) { return std::in_range<int32_t>(value); });
 }
 
+bool Is(const Node& node, const char* attribute, const char* value) {
+  return node.FindAttr(attribute) && node.String(attribute) == value;
+}
+
+bool FollowsFromSizes(const Value& value) {
+  const std::optional<Dims>& elements = value.type().elements;
+  return elements && std::ranges::all_of(*elements, &Dim::IsKnown);
+}
+
+// The forms in which OpenVINO accepts one of ONNX's own tests and gives other values; else null.
+const char* WhatItGetsWrong(const Node& node) {
+  const std::string& op = node.op().name;
+  if (op == "DFT") return "the shapes of real transforms";
+  if (op == "TopK") return "the order of equal values";
+  if (op == "NonMaxSuppression") return "an overlap that equals the threshold";
+  if (op == "LSTM" && node.input(7)) return "peepholes";
+  if (op == "RoiAlign" && Is(node, "mode", "max")) return "the mode max";
+  if (op == "Tile" && !FollowsFromSizes(*node.input(1))) return "repeats that come from data";
+  if (op == "Attention" && node.input(4) && node.IntOr("is_causal", 0) != 0)
+    return "a causal mask over a cache";
+  if (op == "QuantizeLinear" && BitWidth(node.output()->dtype()) == 16) return "16-bit levels";
+  if (op == "Resize" && (node.IntOr("antialias", 0) != 0 || node.IntOr("exclude_outside", 0) != 0 ||
+                         Is(node, "keep_aspect_ratio_policy", "not_larger") ||
+                         Is(node, "keep_aspect_ratio_policy", "not_smaller"))) {
+    return "antialias, exclude_outside and keep_aspect_ratio_policy";
+  }
+  if (op.starts_with("Reduce") && node.input(0)->type().ElementCount() == 0)
+    return "an empty operand";
+  return LastWindowMayStartInPadding(node) ? "a window that starts in the padding" : nullptr;
+}
+
 }  // namespace
 
 Verdict OpenVinoTakes(const Node& node) {
   if (Has(node, Trait::kOpaque))
     return Verdict::No(Format("the meaning of {} is not known", node.op().id));
   if (IsDisputed(node)) return Verdict::No("runtimes disagree on what it gives");
+  if (const char* wrong = WhatItGetsWrong(node))
+    return Verdict::No(Format("OpenVINO gets {} wrong", wrong));
   for (const Values& values : {node.inputs(), node.outputs()}) {
     for (const Value* value : values) {
       if (!value || value->use_count() == 0) continue;

@@ -14,6 +14,7 @@
 #include "formats/onnx/writer.h"
 #include "ir/walk.h"
 #include "ops/interfaces.h"
+#include "ops/nn/window.h"
 #include "ops/rejection.h"
 #include "support/make_error.h"
 
@@ -64,23 +65,6 @@ Expanded Expand(const Node& node, const OpDef::Decomposition& decomposition, boo
   }
   builder.SetOutputs(read);
   return expanded;
-}
-
-// Before opset 22, ONNX's inference counts a last window that starts in the padding; runtimes do
-// not.
-bool InferenceOvercounts(const Node& node, int64_t opset) {
-  if (opset >= 22 || !node.op().name.ends_with("Pool") || node.IntOr("ceil_mode", 0) == 0) {
-    return false;
-  }
-  const Ints kernel = node.IntsOr("kernel_shape", {});
-  Ints strides = node.IntsOr("strides", {});
-  Ints pads = node.IntsOr("pads", {});
-  strides.resize(kernel.size(), 1);
-  pads.resize(2 * kernel.size(), 0);
-  for (size_t i = 0; i < kernel.size(); ++i) {
-    if (strides[i] > kernel[i] - pads[kernel.size() + i]) return true;
-  }
-  return node.FindAttr("auto_pad") && node.String("auto_pad") != "NOTSET";
 }
 
 // Whether a node must compute that output of `graph`. onnxruntime has a Scan's body write its
@@ -313,7 +297,8 @@ class Planner {
     } else if (standard) {
       Spelling spelling;
       verdict = Downgrade(node, plan_.opset, spelling);
-      plan_.shapes_disputed |= InferenceOvercounts(node, plan_.opset);
+      // Before opset 22, ONNX's inference counts such a window; runtimes do not.
+      plan_.shapes_disputed |= plan_.opset < 22 && LastWindowMayStartInPadding(node);
       if (verdict) return Write(node, std::move(spelling), out);
     } else if (IsWrittenAsItIs(model_, def)) {
       if (!def.domain.empty()) plan_.other_domains.emplace(def.domain, def.since());

@@ -195,4 +195,19 @@ Window PoolWindow(const Node& node, const Dims& x) {
   return window;
 }
 
+bool LastWindowMayStartInPadding(const Node& node) {
+  if (!node.op().name.ends_with("Pool") || node.IntOr("ceil_mode", 0) == 0) {
+    return false;
+  }
+  const Ints kernel = node.IntsOr("kernel_shape", {});
+  Ints strides = node.IntsOr("strides", {});
+  Ints pads = node.IntsOr("pads", {});
+  strides.resize(kernel.size(), 1);
+  pads.resize(2 * kernel.size(), 0);
+  for (size_t i = 0; i < kernel.size(); ++i) {
+    if (strides[i] > kernel[i] - pads[kernel.size() + i]) return true;
+  }
+  return node.FindAttr("auto_pad") && node.String("auto_pad") != "NOTSET";
+}
+
 }  // namespace tenon

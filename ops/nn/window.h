@@ -35,6 +35,10 @@ Window ConvTransposeWindow(const Node& node, const Dims& x, const Dims& w);
 // margin that `count_include_pad` does not count.
 Window PoolWindow(const Node& node, const Dims& x);
 
+// Whether the node is a pool whose `ceil_mode` may add a window that starts past the image. Such a
+// window is dropped.
+bool LastWindowMayStartInPadding(const Node& node);
+
 // Conv's attributes and type rule, for operators that extend it. The rule reads operands 0 to 2.
 void AddConvAttributes(OpDef& def);
 void ConvRule(TypeContext& context);

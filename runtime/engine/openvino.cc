@@ -3,7 +3,9 @@
 #include <llvm/ADT/ScopeExit.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 #include "runtime/engine/guards.h"
@@ -19,6 +21,27 @@ using openvino::Array, openvino::Ask, openvino::Check, openvino::Owned, openvino
 using Reader = std::function<openvino::Model*(const openvino::Core*)>;
 
 constexpr size_t kMaxIdleRequests = 4;
+
+// The properties are variadic arguments, so there is room for a fixed number.
+openvino::CompiledModel* Compile(const openvino::Model& model,
+                                 const OpenVinoModel::Options& options) {
+  constexpr size_t kMaxProperties = 32;
+  if (options.properties.size() > kMaxProperties)
+    throw InvalidArgument("OpenVINO is given at most {} properties", kMaxProperties);
+  std::array<const char*, 2 * kMaxProperties> strings = {};
+  size_t count = 0;
+  for (const auto& [name, value] : options.properties) {
+    strings[count++] = name.c_str();
+    strings[count++] = value.c_str();
+  }
+  openvino::CompiledModel* compiled = nullptr;
+  const auto compile = [&](auto... all) {
+    return TheApi().core_compile_model(TheApi().core, &model, options.device.c_str(), count,
+                                       &compiled, all...);
+  };
+  Check(std::apply(compile, strings));
+  return compiled;
+}
 
 void ExpectFitsInt32(const Tensor& tensor) {
   if (tensor.dtype() != DType::kInt64) return;
@@ -48,7 +71,10 @@ Tensor Borrow(const std::shared_ptr<Request>& request, size_t output, DType dtyp
   const Owned<Array> array(
       Ask<Array*>(api.infer_request_get_output_tensor_by_index, request.get(), output),
       api.tensor_free);
-  auto shape = Ask<openvino::Shape>(api.tensor_get_shape, array.get());
+  openvino::Shape shape;
+  // It takes a scalar's shape for a bad argument.
+  const openvino::Status status = api.tensor_get_shape(array.get(), &shape);
+  if (status != openvino::kBadArgument) Check(status);
   Ints sizes(shape.sizes, shape.sizes + shape.rank);
   api.shape_free(&shape);
   if (ElementCount(sizes) == 0) return Tensor::Allocate(dtype, std::move(sizes));
@@ -69,12 +95,8 @@ struct OpenVinoModel::State {
   }
 
   State(const Reader& read, const Options& options) : output_types(options.output_types) {
-    const char* const device = options.device.c_str();
-    for (const auto& [name, value] : options.properties)
-      Check(api.core_set_property(core.get(), device, name.c_str(), value.c_str(), nullptr));
-    const Owned<openvino::Model> model(read(core.get()), api.model_free);
-    compiled.reset(Ask<openvino::CompiledModel*>(api.core_compile_model, core.get(), model.get(),
-                                                 device, size_t{0}));
+    const Owned<openvino::Model> model(read(api.core), api.model_free);
+    compiled.reset(Compile(*model, options));
     if (Ask<size_t>(api.compiled_model_inputs_size, compiled.get()) != options.input_count ||
         Ask<size_t>(api.compiled_model_outputs_size, compiled.get()) != output_types.size()) {
       throw External("OpenVINO has changed the model's inputs or outputs");
@@ -103,8 +125,6 @@ struct OpenVinoModel::State {
 
   const openvino::Api& api = TheApi();
   const int fork_depth = ForkDepth();
-  // Of its own, since properties are set on it.
-  Owned<openvino::Core> core{Ask<openvino::Core*>(api.core_create), api.core_free};
   Owned<openvino::CompiledModel> compiled{nullptr, api.compiled_model_free};
   std::vector<openvino::ElementType> input_types;
   std::vector<DType> output_types;

@@ -42,8 +42,6 @@ Api Start(const SharedLibrary& library) {
   TENON_BIND(get_last_err_msg);
   TENON_BIND(free);
   TENON_BIND(core_create);
-  TENON_BIND(core_free);
-  TENON_BIND(core_set_property);
   TENON_BIND(core_read_model);
   TENON_BIND(core_read_model_from_memory_buffer);
   TENON_BIND(model_free);
@@ -66,6 +64,7 @@ Api Start(const SharedLibrary& library) {
   TENON_BIND(tensor_free);
   TENON_BIND(shape_free);
 #undef TENON_BIND
+  if (api.core_create(&api.core) != 0) throw Unavailable("'{}' does not start", library.path());
   return api;
 }
 
@@ -85,6 +84,7 @@ const Api& TheApi() {
 
 void Check(Status status) {
   if (status == 0) return;
+  if (status == kBadArgument) throw External("OpenVINO refuses an argument");
   const std::unique_ptr<const char, void (*)(const char*)> message(TheApi().get_last_err_msg(),
                                                                    TheApi().free);
   static const llvm::Regex kPlace("(Exception from|Check '[^\n]*' failed at) src/[^ ]*:[0-9]+:");

@@ -22,24 +22,26 @@ struct Shape {
 
 // 0 for success.
 using Status = int;
+// It comes with no message.
+inline constexpr Status kBadArgument = -14;
 // The numbers change between versions, so they are only handed back.
 using ElementType = int;
 
 struct Api {
   std::string version;
+  // Never released, since a model may be destroyed as late as the process's exit.
+  Core* core;
 
   const char* (*get_last_err_msg)();
   void (*free)(const char*);
 
   Status (*core_create)(Core**);
-  void (*core_free)(Core*);
-  // A name, a value and null follow the device.
-  Status (*core_set_property)(const Core*, const char* device, ...);
   Status (*core_read_model)(const Core*, const char* path, const char* weights, Model**);
   Status (*core_read_model_from_memory_buffer)(const Core*, const char*, size_t, const Array*,
                                                Model**);
   void (*model_free)(Model*);
-  Status (*core_compile_model)(const Core*, const Model*, const char* device, size_t properties,
+  // That many strings follow: each property's name, and then its value.
+  Status (*core_compile_model)(const Core*, const Model*, const char* device, size_t strings,
                                CompiledModel**, ...);
 
   void (*compiled_model_free)(CompiledModel*);

@@ -1,5 +1,7 @@
 #include "runtime/engine/values.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "ir/strings.h"
@@ -8,9 +10,19 @@
 namespace tenon::ort {
 namespace {
 
+// ONNX Runtime numbers its types as ONNX does, but for the order of these.
+constexpr int kFirstReordered = ONNX_TENSOR_ELEMENT_DATA_TYPE_UINT2;
+constexpr std::array kReordered = {DType::kUInt2, DType::kInt2, DType::kFloat8E8M0};
+
+ONNXTensorElementDataType NumberOf(DType dtype) {
+  const auto place = std::ranges::find(kReordered, dtype) - kReordered.begin();
+  return static_cast<ONNXTensorElementDataType>(
+      place < std::ssize(kReordered) ? kFirstReordered + place : static_cast<int>(dtype));
+}
+
 Owned<OrtValue> LendTensor(const Tensor& tensor) {
   const OrtApi& api = Api();
-  const auto type = static_cast<ONNXTensorElementDataType>(tensor.dtype());
+  const auto type = NumberOf(tensor.dtype());
   const Ints& shape = tensor.shape();
   if (tensor.dtype() != DType::kString && tensor.size() > 0) {
     return Make(api.ReleaseValue, api.CreateTensorWithDataAsOrtValue, TheRuntime().host_memory,
@@ -102,7 +114,9 @@ Datum CopySequence(const OrtValue* value) {
 }  // namespace
 
 DType ElementType(const OrtTensorTypeAndShapeInfo* info) {
-  return DTypeFromNumber(Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info));
+  const int number = Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info);
+  const int place = number - kFirstReordered;
+  return place >= 0 && place < std::ssize(kReordered) ? kReordered[place] : DTypeFromNumber(number);
 }
 
 Owned<OrtValue> Lend(const Datum& datum) {

@@ -51,7 +51,8 @@ std::string OperatorsPage() {
 
 Each operator has one form, that of ONNX's newest opset; [import and export](onnx.md) convert. All compute on
 float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. The [narrow types](quantized-formats.md) are
-converted and moved. Strings are typed and carried through `opt`, but not run.
+converted and moved. Strings, and operators that are not listed, run on
+[ONNX Runtime](engines.md#operators-that-tenon-lacks).
 
 A standard operator that is not listed is typed by libonnx, and runs through its function body if it has one. Any
 other operator is opaque: it comes out as it went in, and cannot be run.

@@ -140,15 +140,52 @@ def test_a_node_that_the_engine_refuses_goes_back_to_tenon(engine, node, words, 
     assert any(one.node == "e" and words in one.reason for one in run.fallbacks)
 
 
+@pytest.mark.parametrize("name", ["INT2", "UINT2", "FLOAT8E8M0"])
+def test_types_that_onnx_runtime_numbers_differently_cross_over(name):
+    number = getattr(TensorProto, name)
+    x = np.float32([1, 1, 1] if "INT" in name else [1, 2, 8]).astype(
+        helper.tensor_dtype_to_np_dtype(number)
+    )
+    nodes = [
+        helper.make_node("Cast", ["x"], ["wide"], to=TensorProto.FLOAT),
+        helper.make_node("Cast", ["wide"], ["y"], to=number),
+    ]
+    ports = [[helper.make_tensor_value_info(port, number, [3])] for port in "xy"]
+    opsets = [helper.make_opsetid("", 25)]
+    model = helper.make_model(helper.make_graph(nodes, "g", *ports), opset_imports=opsets)
+    y = predictor(model, target="onnxruntime", passes=["onnxruntime_subgraph_pass"]).run({"x": x})
+    assert y["y"].dtype == x.dtype and y["y"].tobytes() == x.tobytes()
+
+
+# OpenVINO itself gives other values for each of these but the last, whose output is a scalar.
+HARD_FOR_OPENVINO = """attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal dft_rfft
+    lstm_with_peepholes maxpool_2d_ceil_output_size_reduce_by_one quantizelinear_uint16 tile
+    nonmaxsuppression_iou_threshold_boundary reduce_max_empty_set roialign_mode_max
+    resize_downsample_sizes_linear_antialias resize_upsample_sizes_nearest_not_larger
+    resize_upsample_scales_cubic_A_n0p5_exclude_outside top_k_same_values matmul_1d_1d"""
+
+
+@pytest.mark.parametrize("case", HARD_FOR_OPENVINO.split())
+def test_the_target_openvino_passes_onnxs_test(case):
+    folder = Path(onnx.__file__).parent / f"backend/test/data/node/test_{case}"
+    graph = onnx.load(folder / "model.onnx").graph
+
+    def read(kind, ports):
+        files = (folder / f"test_data_set_0/{kind}_{index}.pb" for index in range(len(ports)))
+        arrays = (onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
+        return {port.name: array for port, array in zip(ports, arrays, strict=True)}
+
+    outputs = predictor(folder / "model.onnx", target="openvino").run(read("input", graph.input))
+    assert_close(outputs, read("output", graph.output))
+
+
 def test_an_error_names_the_part_and_its_source_nodes(tmp_path):
     save(
         tmp_path / "m.onnx",
         "g (float[3] x, int64[1] i) => (float[1] y) { picked = Gather(x, i) y = Neg(picked) }",
     )
     inputs = {"x": normal(3), "i": np.array([2**40])}
-    with pytest.raises(
-        module.Error, match="part 'onnxruntime_0', of the nodes 'picked', 'y': ONNX"
-    ):
+    with pytest.raises(module.Error, match="part 'onnxruntime_0', of the nodes 'picked', 'y': "):
         predictor(tmp_path / "m.onnx", target="onnxruntime").run(inputs)
     with pytest.raises(module.Error, match="part 'openvino_0', .* integers in 32 bits"):
         predictor(tmp_path / "m.onnx", target="openvino").run(inputs)

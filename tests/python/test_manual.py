@@ -93,6 +93,7 @@ class Reader:
         path = [BINARY.parent, self.folder, Path(sys.executable).parent, ENVIRONMENT["PATH"]]
         self.environment = ENVIRONMENT | {"PATH": ":".join(map(str, path))}
         self.environment["CUDA_VISIBLE_DEVICES"] = ""
+        self.environment["VIRTUAL_ENV"] = sys.prefix
 
     def execute(self, *command, status=0, **options):
         options |= {"cwd": self.folder, "env": self.environment, "text": True}

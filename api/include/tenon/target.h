@@ -7,4 +7,5 @@
 #include "pass_builder/lists.h"
 #include "passes/quantize/form.h"
 #include "runtime/backend.h"
+#include "runtime/delegate.h"
 #include "tenon/pass.h"

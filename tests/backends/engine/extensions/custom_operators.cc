@@ -35,12 +35,14 @@ void Twice(void* /*kernel*/, OrtKernelContext* context) {
 
 extern "C" OrtStatus* RegisterCustomOps(OrtSessionOptions* options, const OrtApiBase* base) {
   static OrtCustomOp op = {};
-  op.version = 7;
+  op.version = 8;
   op.CreateKernel = [](auto...) -> void* { return &op; };
   op.GetName = [](auto...) { return "Twice"; };
   op.GetExecutionProviderType = [](auto...) -> const char* { return nullptr; };
   op.GetInputType = op.GetOutputType = [](auto...) { return ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT; };
   op.GetInputTypeCount = op.GetOutputTypeCount = [](auto...) { return size_t{1}; };
+  op.GetInputCharacteristic =
+      op.GetOutputCharacteristic = [](auto...) { return INPUT_OUTPUT_REQUIRED; };
   op.KernelCompute = Twice;
   op.KernelDestroy = [](auto...) {};
 
