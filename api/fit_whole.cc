@@ -1,5 +1,4 @@
 // Whether a whole model can go to an accelerator. Declared in partition.h.
-#include <algorithm>
 #include <utility>
 
 #include "api/make_job.h"
@@ -10,11 +9,10 @@
 namespace tenon {
 namespace {
 
-bool HasOpenRange(const CheckReport& obstacles) {
-  return std::ranges::any_of(obstacles.nodes, [](const NodeVerdict& node) {
-    return node.verdict == "conditional" &&
-           std::ranges::count(node.limits, ToString(Aspect::kQuantized)) == 0;
-  });
+// Whether it only converts between the model's floats and the integers of a quantised chip.
+bool ConvertsInterface(const NodeVerdict& node) {
+  return node.verdict == "conditional" && node.limits.size() == 1 &&
+         node.limits[0] == ToString(Aspect::kQuantized);
 }
 
 }  // namespace
@@ -23,7 +21,7 @@ DoesNotFit::DoesNotFit(const std::string& reason, CheckReport obstacles)
     : Error(ErrorCategory::kPreconditionNotMet,
             Format("the whole model does not fit {}: {}", obstacles.target, reason),
             Format("{}`tenon partition` writes it in parts.",
-                   HasOpenRange(obstacles) ? "--calibration may settle a range. " : "")),
+                   obstacles.Count("conditional") > 0 ? "--calibration may settle a range. " : "")),
       obstacles_(std::move(obstacles)) {}
 
 std::vector<AssumedRange> FitWhole(Job& job) {
@@ -34,14 +32,20 @@ std::vector<AssumedRange> FitWhole(Job& job) {
   const auto stated = accelerator::TakeStatedAssumptions(model);
   const Ranges ranges(model, job.environment.calibration, job.environment.runner);
   CheckReport obstacles = {profile.name};
+  size_t conversions = 0;
   for (const Node& node : model.graph().nodes()) {
     const Verdict verdict = IsPinned(accelerator, node)
                                 ? Verdict::No("it is pinned to the host")
                                 : CanOffload(profile, node, FinalEvidence(ranges));
     if (verdict) continue;
-    NodeVerdict& obstacle = obstacles.nodes.emplace_back(JudgeOnProfile(profile, node, ranges));
+    NodeVerdict obstacle = JudgeOnProfile(profile, node, ranges);
     if (obstacle.reason != verdict.reason()) obstacle.verdict = "unsupported";
     obstacle.reason = verdict.reason();
+    if (ConvertsInterface(obstacle)) {
+      ++conversions;
+    } else {
+      obstacles.nodes.push_back(std::move(obstacle));
+    }
   }
   if (const size_t count = obstacles.nodes.size(); count > 0) {
     const NodeVerdict& first = obstacles.nodes.front();
@@ -51,6 +55,12 @@ std::vector<AssumedRange> FitWhole(Job& job) {
   }
   if (const Verdict verdict = PrepareWhole(profile, model, job.settings.opset); !verdict)
     throw DoesNotFit(verdict.reason(), obstacles);
+  if (conversions > 0) {
+    job.environment.logger.Warn(
+        Format("{} takes and gives integers, but the file keeps the model's float interface; "
+               "`tenon partition` writes the chip's part alone",
+               profile.name));
+  }
   return AssumptionsOf(profile, model.graph(), ranges, stated);
 }
 

@@ -172,14 +172,11 @@ std::vector<Breach> BreachesOfGroup(const Profile& profile, const QuantizedSchem
 
 // The model fits as well as any can, so this is no certain breach.
 Breach AtInterface(const Profile& profile, const Node& qdq) {
-  const bool takes = qdq.Is(kQuantize);
+  const char* step =
+      qdq.Is(kQuantize) ? "quantises the model's input" : "dequantises the model's output";
   return {.aspect = Aspect::kQuantized,
           .certain = false,
-          .reason = Format("{} {} integers, so the host {} '{}'; {} {} leaves that to the caller",
-                           profile.name, takes ? "takes" : "gives",
-                           takes ? "quantises the input" : "dequantises the output",
-                           (takes ? qdq.input(0) : qdq.output())->name(),
-                           takes ? "--inputs" : "--outputs", LevelsOf(qdq).name())};
+          .reason = Format("{} takes and gives integers, so the host {}", profile.name, step)};
 }
 
 std::optional<Breach> BreachOfReaders(const Profile& profile, const Node& dequantize,

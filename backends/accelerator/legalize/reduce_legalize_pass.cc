@@ -36,6 +36,16 @@ Expr Length(PieceEmitter& m, const Ints& axes, int64_t p) {
   return scaled.scale ? scaled.norm * scaled.scale : scaled.norm;
 }
 
+// For a chip that computes only on quantised tensors, where a column of 1 / n would need a scale.
+Expr PooledMean(PieceEmitter& m) {
+  const Expr x = m.input();
+  if (m.node().Is("ReduceMean") && m.profile().Has("GlobalAveragePool"))
+    return x.Apply("GlobalAveragePool");
+  Ints window;
+  for (const int64_t axis : AxesFrom(x, 2)) window.push_back(Fixed(x.dim(axis)));
+  return x.Apply("AveragePool", {}, {{"kernel_shape", window}});
+}
+
 Expr Reduced(PieceEmitter& m, const Ints& axes) {
   const Node& node = m.node();
   Expr x = m.input();
@@ -50,7 +60,10 @@ Expr Reduced(PieceEmitter& m, const Ints& axes) {
   }
 
   Need("float_type", IsFloat(x.dtype()), "an integer result is rounded once, at the end");
-  if (node.Is("ReduceMean") || node.Is("GlobalAveragePool")) return Mean(m, x, axes);
+  if (node.Is("ReduceMean") || node.Is("GlobalAveragePool")) {
+    const bool pools = m.profile().quantized && !axes.empty() && axes == AxesFrom(x, 2);
+    return pools ? PooledMean(m) : Mean(m, x, axes);
+  }
   if (node.Is("ReduceL2")) return Length(m, axes, 2);
   if (node.Is("ReduceLogSum")) return Sum(m, x, axes).Apply("Log");
   if (node.Is("ReduceLogSumExp")) {

@@ -1,4 +1,4 @@
-#include "tests/backends/accelerator/legalize/lowering.h"
+#include "tests/backends/accelerator/legalize/quantized.h"
 
 namespace tenon::testing {
 namespace {
@@ -68,6 +68,22 @@ TEST_CASE("a reduction with no constant matrix is kept") {
   CHECK(Legalize(kPass, RunningSum("float[2,9000]")).MissedAt("y") == "small_matrix");
   CHECK(Legalize(kPass, RunningSum("float[2,9]"), {.target = ChipWithout({"CumSum", "MatMul"})})
             .MissedAt("y") == "pieces_fit");
+}
+
+TEST_CASE("on a quantised chip a mean is a pool, and no float matrix") {
+  const auto mean = [](const char* axes, const char* pool) {
+    return RunQuantized("reduce_legalize_pass",
+                        Format("k = Constant<value_ints=[{}]>()  a = DQ(x, s, z)  e = "
+                               "ReduceMean(a, k)  y = Q(e, s, z)",
+                               axes),
+                        Npu(Format(R"("{}",)", pool)));
+  };
+  for (const char* pool : {"GlobalAveragePool", "AveragePool"}) {
+    const PassRun run = mean("2,3", pool);
+    CHECK(run.Operators() == Format("DequantizeLinear {} QuantizeLinear", pool));
+    CHECK(Inexact(run) == "");
+  }
+  CHECK(mean("3", "AveragePool").MissedAt("e") == "pieces_fit");
 }
 
 }  // namespace
