@@ -165,7 +165,7 @@ def seeds(quick):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.large) for n in range(quick, 100))]
 
 
-@pytest.mark.parametrize("seed", seeds(8))
+@pytest.mark.parametrize("seed", seeds(6))
 def test_any_spelling_becomes_one_part_between_integers(tenon, ort, seed):
     choose = random.Random(-seed).choice
     activations = choose(["int8", "uint8"])
@@ -183,7 +183,7 @@ def test_any_spelling_becomes_one_part_between_integers(tenon, ort, seed):
     assert {*parts[0]["ops"], *parts[2]["ops"]} == {"QuantizeLinear", "DequantizeLinear"}
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_borders_are_integers_whatever_the_chip_lacks(tenon, ort, seed):
     lacked = random.Random(seed).sample([op for op in OPERATORS if op != "Conv"], 6)
     target = npu(tenon, rows=[{**ALIGNED, "names": ["Conv"]}], without=lacked)
@@ -192,7 +192,7 @@ def test_borders_are_integers_whatever_the_chip_lacks(tenon, ort, seed):
     assert all(border_types(part) == {"uint8"} for part in parts)
 
 
-@pytest.mark.parametrize("seed", seeds(4))
+@pytest.mark.parametrize("seed", seeds(2))
 def test_no_cut_follows_a_dequantize_on_a_chip_with_floats(tenon, ort, seed):
     network = Network(seed + 200, symmetric=seed % 4 != 0)
     convs = [line.split()[0] for line in network.lines if "= Conv" in line]
@@ -203,17 +203,13 @@ def test_no_cut_follows_a_dequantize_on_a_chip_with_floats(tenon, ort, seed):
     assert on_device(parts) or not network.symmetric
 
 
-def layer(tenon, zero=128, weight_zero=0, tail="y = Identity(c)"):
+def layer(tenon, zero=128, weight_zero=0, tail=""):
     text = f"""g (uint8[1,8,4,4] x) => (uint8[1,8,4,4] q) {{
       a = DequantizeLinear(x, s, z)  f = DequantizeLinear<axis=0>(w, ws, wz)  c = Conv(a, f)
-      {tail}  q = QuantizeLinear(y, s, z) }}"""
+      {tail}  q = QuantizeLinear({"y" if tail else "c"}, s, z) }}"""
     constants = {"s": np.float32(0.1), "z": np.uint8(zero), "w": np.ones((8, 8, 1, 1), np.int8)}
     constants |= {"ws": np.arange(1, 9, dtype=np.float32), "wz": np.full(8, weight_zero, np.int8)}
-    save(
-        tenon.folder / "m.onnx",
-        text.replace("y = Identity(c)  q = QuantizeLinear(y", "q = QuantizeLinear(c"),
-        **constants,
-    )
+    save(tenon.folder / "m.onnx", text, **constants)
 
 
 def conv_limit(**limit):
@@ -262,6 +258,22 @@ def test_a_float_model_is_pointed_to_the_quantiser(tenon):
     assert "--precision int8" in tenon("partition", "m.onnx", "-o", "parts", *target).stdout
     refusal = tenon("opt", "m.onnx", "-o", "out.onnx", *target, status=3)
     assert "--precision int8" in refusal.stdout + refusal.stderr
+
+
+def test_a_float_model_is_quantised_for_the_chip(tenon, ort):
+    text = """g (float[1,3,8,8] x) => (float[1,4] y) {
+      c = Conv(x, w)  r = Relu(c)  p = MaxPool<kernel_shape=[2,2]>(r)  f = Flatten(p)
+      y = MatMul(f, m) }"""
+    model = save(tenon.folder / "m.onnx", text, w=normal(5, 3, 3, 3), m=normal(125, 4))
+    inputs = {"x": normal(1, 3, 8, 8)}
+    np.savez(tenon.folder / "x.npz", **inputs)
+    flags = *npu(tenon, [ALIGNED]), "--precision", "int8", "--calibration", "x.npz"
+    parts = partition(tenon, "m.onnx", *flags)
+    assert [border_types(part) for part in on_device(parts)] == [{"uint8"}]
+    actual, expected = chain(ort, parts, inputs, ["y"])["y"], ort(model, inputs)["y"]
+    assert np.linalg.norm(actual - expected) < 0.05 * np.linalg.norm(expected)
+    assert "float interface" in tenon("opt", "m.onnx", "-o", "whole.onnx", *flags).stderr
+    np.testing.assert_array_equal(ort(tenon.folder / "whole.onnx", inputs)["y"], actual)
 
 
 @pytest.mark.parametrize(

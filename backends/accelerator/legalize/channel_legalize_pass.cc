@@ -6,7 +6,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include <span>
+#include <algorithm>
 
 #include "backends/accelerator/legalize/legalizer.h"
 #include "backends/accelerator/legalize/qdq_emitter.h"
@@ -76,6 +76,14 @@ bool Allows(const Limits& limits, Aspect aspect, int64_t size) {
   });
 }
 
+// The least from `least` on that is allowed; 0 if there is none.
+int64_t FirstSize(int64_t least, llvm::function_ref<bool(int64_t)> is_allowed) {
+  for (int64_t size = least; size <= least + kMaxNewChannels; ++size) {
+    if (is_allowed(size)) return size;
+  }
+  return 0;
+}
+
 // `tensor` at the start of a larger one, which `fill` is broadcast to.
 Tensor Embedded(const Tensor& tensor, const Ints& shape, const Tensor& fill) {
   Tensor wide = BroadcastTo(fill, shape).Copy();
@@ -91,7 +99,7 @@ Tensor Lengthened(const Tensor& list, int64_t size) {
 
 class Aligner {
  public:
-  explicit Aligner(PassContext& context, const Accelerator& accelerator)
+  Aligner(PassContext& context, const Accelerator& accelerator)
       : context_(context),
         rewriter_(context.rewriter()),
         accelerator_(accelerator),
@@ -183,49 +191,38 @@ class Aligner {
     return Verdict::No("its scales cannot be lengthened");
   }
 
-  // The least size from `least` on that all of `nodes` allow for all of `aspects`; 0 if none.
-  int64_t AllowedSize(std::span<const Node* const> nodes, std::initializer_list<Aspect> aspects,
-                      int64_t least) const {
-    for (int64_t size = least; size <= least + kMaxNewChannels; ++size) {
-      const auto allows = [&](const Node* node) {
-        const auto row = profile_.operators.find(ListedName(*node));
-        return row == profile_.operators.end() || llvm::all_of(aspects, [&](Aspect aspect) {
-                 return Allows(row->second, aspect, size);
-               });
-      };
-      if (llvm::all_of(nodes, allows)) return size;
-    }
-    return 0;
+  bool Takes(const Node& node, Aspect aspect, int64_t size) const {
+    const auto row = profile_.operators.find(ListedName(node));
+    return row == profile_.operators.end() || Allows(row->second, aspect, size);
+  }
+
+  // Whether all of the group's nodes take a result with `size` channels along `axis`.
+  bool TakesResult(const QdqGroup& group, int64_t axis, int64_t size) const {
+    return llvm::all_of(group.body, [&](const Node* node) {
+      return axis != accelerator::OutputChannelAxis(*node) ||
+             (Takes(*node, Aspect::kOutputChannels, size) &&
+              (IsProduct(*node) || Takes(*node, Aspect::kChannels, size)));
+    });
   }
 
   Verdict MakePlan(const QdqGroup& group, Plan& plan) const {
     const Node& head = *group.body[0];
-    const std::span<const Node* const> body = group.body;
-    const auto both = {Aspect::kChannels, Aspect::kOutputChannels};
     plan.axis = accelerator::OutputChannelAxis(head);
+    const int64_t summed = accelerator::ChannelAxis(head);
     const Dim size = head.output()->dim(plan.axis);
-    const Dim depth = IsProduct(head) ? head.input(0)->dim(accelerator::ChannelAxis(head)) : size;
+    const Dim depth = IsProduct(head) ? head.input(0)->dim(summed) : size;
     if (!size.IsNumber() || !depth.IsNumber() || size == 0 || depth == 0 ||
-        body.back()->output()->dim(plan.axis) != size)
+        group.body.back()->output()->dim(plan.axis) != size)
       return Verdict::No("its channels are not one fixed number");
     int64_t least = plan.size = size.number();
-    for (const Node* node : IsProduct(head) ? body.subspan(1) : body) {
+    for (const Node* node : llvm::drop_begin(group.body, IsProduct(head) ? 1 : 0)) {
       for (const Value* input : node->inputs()) least = std::max(least, WideSize(input, plan.axis));
     }
+    plan.wide_size = plan.wide_depth =
+        FirstSize(least, [&](int64_t n) { return TakesResult(group, plan.axis, n); });
     if (IsProduct(head)) {
-      const int64_t wide = WideSize(head.input(0), accelerator::ChannelAxis(head));
-      plan.wide_depth =
-          AllowedSize(body.first(1), {Aspect::kChannels}, std::max(depth.number(), wide));
-      // Each list of limits may raise the size that the other has allowed.
-      for (int64_t before = 0;
-           least != before && least != 0 && least < plan.size + kMaxNewChannels;) {
-        before = least;
-        least = AllowedSize(body.first(1), {Aspect::kOutputChannels}, least);
-        if (least != 0 && plan.axis == 1) least = AllowedSize(body.subspan(1), both, least);
-      }
-      plan.wide_size = least;
-    } else {
-      plan.wide_size = plan.wide_depth = AllowedSize(body, both, least);
+      plan.wide_depth = FirstSize(std::max(depth.number(), WideSize(head.input(0), summed)),
+                                  [&](int64_t n) { return Takes(head, Aspect::kChannels, n); });
     }
     const bool grows = plan.wide_size > plan.size || plan.wide_depth > depth.number();
     if (plan.wide_size != 0 && plan.wide_depth != 0 && grows) return true;
