@@ -9,6 +9,7 @@
 #include "analysis/analysis_passes.h"
 #include "api/feeds.h"
 #include "backends/accelerator/accelerator.h"
+#include "backends/engine/engine.h"
 #include "formats/onnx/import.h"
 #include "ops/verifier.h"
 #include "rewrite/rewriter.h"
@@ -43,16 +44,28 @@ void FitSizes(const std::vector<Sample>& samples, Job& job) {
   }
 }
 
-// A program cannot be given draws, so the job is done again on the model that has them.
-std::shared_ptr<const Program> ProgramWithDraws(const Job& job, const Model& pinned) {
+Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
+  return [program, executor = std::make_shared<Executor>(program)](const NamedTensors& inputs) {
+    return executor->Run(OrderInputs(program->model().graph(), inputs));
+  };
+}
+
+// Silently makes a program of `model`, by these of the job's stages.
+Oracle::Candidate RunnerOf(const Job& job, const Model& model, std::vector<std::string> stages) {
   Job again = job.Restarted();
   again.environment.logger.SetLevel(LogLevel::kOff);
   again.print = [](std::string_view) {};
-  again.model = pinned.Clone();
-  std::erase(again.analysis_passes, IrGraphBuildPass().name);
-  std::erase(again.analysis_passes, IrGraphCleanPass().name);
+  again.model = model.Clone();
+  again.wants_program = true;
+  again.analysis_passes = std::move(stages);
   RunStages(again);
-  return again.program;
+  return RunnerOf(again.program);
+}
+
+void BlameChip(const Job& job, Difference& difference) {
+  if (difference.problem.empty() || !IsFloat(ChipFloatType(job))) return;
+  difference.problem.insert(0, Format("on the {}device, whose rounding may be the cause, ",
+                                      IsSimulated(job) ? "simulated " : ""));
 }
 
 void PlaceAll(Model& model, const std::string& device) {
@@ -72,10 +85,9 @@ Arithmetic ArithmeticOnTarget(const Job& job) {
                                                                       : Arithmetic::kFloat32);
 }
 
-Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program) {
-  return [program, executor = std::make_shared<Executor>(program)](const NamedTensors& inputs) {
-    return executor->Run(OrderInputs(program->model().graph(), inputs));
-  };
+Difference JudgeOnTarget(const Job& job, const Oracle& oracle, const Model& model) {
+  const PinnedModel pinned = oracle.draws().Pin(model);
+  return oracle.Judge(model.graph(), RunnerOf(job, *pinned.model, {IrGraphToProgramPass().name}));
 }
 
 CheckOptions CheckOptionsOf(const Config& config) {
@@ -132,16 +144,11 @@ void Verification::AfterPass(const PassRecord& record, const Model& model) {
   Expect(oracle(), difference, record.name);
 }
 
-void Verification::ExpectOnChip(std::unique_ptr<Model> placed) {
+void Verification::ExpectOnChip(const Model& placed) {
   if (!chip_oracle_) return;
   options_.Announce("verifying on the device");
-  const Oracle& oracle = chip_oracle_->oracle();
-  const auto program = std::make_shared<Program>(
-      oracle.draws().Pin(*std::exchange(placed, nullptr)).model->Clone(), job_.backends,
-      job_.environment.evaluator, ProgramOptions{.threads = job_.settings.threads});
-  Difference difference = oracle.Judge(program->model().graph(), RunnerOf(program));
-  if (!difference.problem.empty())
-    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  Difference difference = JudgeOnTarget(job_, chip_oracle_->oracle(), placed);
+  BlameChip(job_, difference);
   Expect(*chip_oracle_, difference);
   verified_->result_run_by = job_.environment.target.name;
 }
@@ -158,9 +165,9 @@ void Verification::Check(const OptimizedModel& model, const std::string& path) {
   options_.Announce("verifying the written model");
   Expect(oracle(), oracle().JudgeFiles({staged}));
   if (!chip_oracle_) return;
-  std::unique_ptr<Model> written = ImportOnnx(staged, job_.registry->ops());
+  const std::unique_ptr<Model> written = ImportOnnx(staged, job_.registry->ops());
   PlaceAll(*written, ProfileOf(job_.environment.target)->name);
-  ExpectOnChip(std::move(written));
+  ExpectOnChip(*written);
 }
 
 void Verification::CheckAndSave(const PartitionedModel& model, const std::string& folder) {
@@ -169,7 +176,7 @@ void Verification::CheckAndSave(const PartitionedModel& model, const std::string
     options_.Announce("verifying the written parts");
     Expect(oracle(), oracle().JudgeFiles(paths, &model.model().graph()));
     // In one piece, so that what the chip loses is followed from part to part.
-    ExpectOnChip(model.model().Clone());
+    ExpectOnChip(model.model());
   };
   model.Save(folder, check);
 }
@@ -179,11 +186,15 @@ void Verification::CheckProgram() {
   if (!job_.program) throw PreconditionNotMet("the job has made no program");
   options_.Announce("verifying the program");
   const Oracle& judge = oracle().oracle();
-  const std::shared_ptr<const Program> program =
-      judge.original().HasDraws() ? ProgramWithDraws(job_, *judge.original().model) : job_.program;
-  Difference difference = judge.Judge(program->model().graph(), RunnerOf(program));
-  if (!difference.problem.empty() && IsFloat(ChipFloatType(job_)))
-    difference.problem.insert(0, "on the simulated device, whose rounding may be the cause, ");
+  const PinnedModel& original = judge.original();
+  // A program cannot be given draws, so the job is done again on the model that has them.
+  std::vector<std::string> stages = job_.analysis_passes;
+  std::erase(stages, IrGraphBuildPass().name);
+  std::erase(stages, IrGraphCleanPass().name);
+  Difference difference = judge.Judge(
+      job_.program->model().graph(),
+      original.HasDraws() ? RunnerOf(job_, *original.model, stages) : RunnerOf(job_.program));
+  BlameChip(job_, difference);
   Expect(oracle(), difference);
   verified_->result_run_by = job_.environment.target.name;
 }

@@ -15,8 +15,8 @@ namespace tenon {
 // The arithmetic that the job's passes, and the chip that it is for, are asked to bring about.
 Arithmetic ArithmeticOnTarget(const Job& job);
 
-// Runs `program`, with one executor for all calls.
-Oracle::Candidate RunnerOf(std::shared_ptr<const Program> program);
+// Runs `model`, as it stands, on the job's backends.
+Difference JudgeOnTarget(const Job& job, const Oracle& oracle, const Model& model);
 
 // The inputs that a Config has for verifying.
 CheckOptions CheckOptionsOf(const Config& config);
@@ -46,7 +46,7 @@ class Verification : private PassObserver {
   void Start(const Model& original);
   void AfterPass(const PassRecord& record, const Model& model) override;
   JobOracle& oracle();
-  void ExpectOnChip(std::unique_ptr<Model> placed);
+  void ExpectOnChip(const Model& placed);
   void Expect(const JobOracle& oracle, const Difference& difference, const std::string& pass = {});
 
   const Job& job_;

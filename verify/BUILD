@@ -8,7 +8,6 @@ tenon_folder(
         "verified.h",
     ],
     private = [
-        "agreement.h",
         "dice.h",
         "graph_match.h",
         "input_roles.h",

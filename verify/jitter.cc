@@ -179,17 +179,14 @@ class Jitterer {
     });
   }
 
-  // A computed scale or size, whose last bit decides a shape.
+  // A computed scale or size, whose last bit may decide a shape.
   bool IsExact(const Node& node) const {
     const Dim count = node.output() ? node.output()->type().ElementCount() : Dim();
+    const auto is_exact_list = [&](const Value* operand) {
+      return !operand || (operand->rank() <= 1 && !noisy_.contains(operand));
+    };
     return count.IsNumber() && count.number() <= kFewElements && !last_bits_.Tolerates(node) &&
-           std::ranges::none_of(node.inputs(), [&](Value* v) { return noisy_.contains(v); }) &&
-           !HasRole(node, PrecisionRole::kProduct) && IsStructural(node);
-  }
-
-  // Whether it has only lists for operands, as arithmetic on sizes does.
-  static bool IsStructural(const Node& node) {
-    return std::ranges::all_of(node.inputs(), [](const Value* v) { return !v || v->rank() <= 1; });
+           std::ranges::all_of(node.inputs(), is_exact_list);
   }
 
   static bool Quantizes(const Node& node, Arithmetic arithmetic) {

@@ -1,10 +1,13 @@
 #include "verify/stages.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "ops/op_def.h"
+#include "ir/walk.h"
+#include "ops/interfaces.h"
 #include "rewrite/rewriter.h"
 #include "support/make_error.h"
 
@@ -13,33 +16,54 @@ namespace {
 
 std::string FedName(const std::string& name) { return name + " (fed)"; }
 
-std::map<std::string, Value*> QuantizedValues(const Model& model) {
+// The inner tensors of the main graph, by the source's names.
+std::map<std::string, Value*> NamedValues(const Model& model) {
   std::map<std::string, Value*> values;
   for (const Node& node : model.graph().nodes()) {
-    if (!RoundsToIntegers(node)) continue;
     for (Value* result : node.outputs()) {
-      if (result->has_source_name() && !result->IsOutput() && result->use_count() > 0 &&
-          IsInteger(result->dtype())) {
+      if (result->has_source_name() && !result->IsOutput() && result->use_count() > 0)
         values.emplace(result->name(), result);
-      }
     }
   }
   return values;
 }
 
-// In the original's order, so that the first to differ is where the fault lies.
-std::vector<std::string> SharedNames(const Model& original, const Model& candidate) {
-  const auto ours = QuantizedValues(original), theirs = QuantizedValues(candidate);
-  std::vector<std::string> names;
-  for (const auto& [name, value] : ours) {
-    const auto twin = theirs.find(name);
-    if (twin != theirs.end() && Compatible(twin->second->type(), value->type()))
-      names.push_back(name);
+bool IsQuantized(const Value& value) {
+  return IsInteger(value.dtype()) && RoundsToIntegers(*value.producer());
+}
+
+// In the original's order, so that the first to differ is where the fault lies. They are the
+// quantised tensors, and the nearest before a suppression of boxes or a last Sigmoid.
+Values ValuesToCompare(const Model& original, const Model& candidate) {
+  const std::map<std::string, Value*> twins = NamedValues(candidate);
+  const auto is_shared = [&](const Value& value) {
+    const auto twin = twins.find(value.name());
+    return twin != twins.end() && value.has_source_name() && !value.IsOutput() &&
+           value.use_count() > 0 && Compatible(twin->second->type(), value.type());
+  };
+  Values values;
+  llvm::DenseSet<const Value*> before_layer, hidden;
+  for (const Node* node = original.graph().last(); node; node = node->previous()) {
+    const auto* role = FindInAnyOpset<PrecisionRole>(*node);
+    bool feeds_layer = (role && *role == PrecisionRole::kProduct) || RoundsToIntegers(*node);
+    bool hides = AnyWithin(*node, [](const Node& part) { return part.Is("NonMaxSuppression"); });
+    for (Value* result : node->outputs()) {
+      feeds_layer |= before_layer.contains(result);
+      const bool is_score = hidden.contains(result) && IsFloat(result->dtype());
+      if (is_shared(*result) && (is_score || IsQuantized(*result))) {
+        values.push_back(result);
+      } else {
+        hides |= hidden.contains(result);
+      }
+    }
+    hides |= node->Is("Sigmoid") && !feeds_layer;
+    for (const Values& reads : {node->inputs(), Captures(*node)}) {
+      if (feeds_layer) before_layer.insert(reads.begin(), reads.end());
+      if (hides) hidden.insert(reads.begin(), reads.end());
+    }
   }
-  std::ranges::stable_sort(names, [&](const std::string& a, const std::string& b) {
-    return ours.at(a)->producer()->IsBefore(*ours.at(b)->producer());
-  });
-  return names;
+  std::ranges::reverse(values);
+  return values;
 }
 
 void ReadFromInput(Rewriter& rewriter, const Value& value) {
@@ -57,24 +81,26 @@ void ReadFromInput(Rewriter& rewriter, const Value& value) {
   for (const auto& [reader, index] : reads) rewriter.SetInput(*reader, index, fed);
 }
 
-// The named values become the first outputs. With `cuts`, their readers read new inputs instead.
-std::unique_ptr<Model> Exposing(const Model& model, const std::vector<std::string>& names,
-                                bool cuts) {
+// The namesakes of `chosen` become the first outputs. With `cuts`, the readers of the quantised
+// ones read new inputs instead.
+std::unique_ptr<Model> Exposing(const Model& model, const Values& chosen, bool cuts) {
   std::unique_ptr<Model> copy = model.Clone();
   const Graph& graph = copy->graph();
-  const std::map<std::string, Value*> values = QuantizedValues(*copy);
+  const std::map<std::string, Value*> values = NamedValues(*copy);
   Values outputs;
   std::vector<Port> ports;
-  for (const std::string& name : names) {
-    outputs.push_back(values.at(name));
-    ports.push_back({name});
+  for (const Value* value : chosen) {
+    outputs.push_back(values.at(value->name()));
+    ports.push_back({value->name()});
   }
   outputs.insert(outputs.end(), graph.outputs().begin(), graph.outputs().end());
   ports.insert(ports.end(), graph.output_ports().begin(), graph.output_ports().end());
   Rewriter rewriter(*copy);
   rewriter.Rewrite(graph.returns(), [&] {
     rewriter.SetOutputs(outputs, ports);
-    for (size_t i = 0; cuts && i < names.size(); ++i) ReadFromInput(rewriter, *outputs[i]);
+    for (size_t i = 0; cuts && i < chosen.size(); ++i) {
+      if (IsQuantized(*chosen[i])) ReadFromInput(rewriter, *outputs[i]);
+    }
   });
   rewriter.Finish();
   return copy;
@@ -84,17 +110,25 @@ std::unique_ptr<Model> Exposing(const Model& model, const std::vector<std::strin
 
 Difference JudgeInStages(const Model& original, const Model& candidate,
                          std::span<const Sample> samples, const ModelRunner& runner) {
-  const std::vector<std::string> names = SharedNames(original, candidate);
-  if (names.empty()) return {};
+  const Values chosen = ValuesToCompare(original, candidate);
+  if (chosen.empty()) return {};
   CheckOptions options = {.data = {samples.begin(), samples.end()}};
-  RunAll(runner.Load(*Exposing(original, names, /*cuts=*/false)), options.data);
-  for (Sample& sample : options.data) {
-    sample.label += ", with the source's integers fed to each layer";
-    for (size_t i = 0; i < names.size(); ++i)
-      sample.inputs[FedName(names[i])] = sample.outputs[i].tensor();
+  if (std::ranges::any_of(chosen, [](const Value* value) { return IsQuantized(*value); })) {
+    const std::unique_ptr<Model> whole = Exposing(original, chosen, /*cuts=*/false);
+    RunAll(runner.Load(*whole), options.data);
+    for (Sample& sample : options.data) {
+      sample.label += ", with the source's integers fed to each layer";
+      for (size_t i = 0; i < chosen.size(); ++i) {
+        if (IsQuantized(*chosen[i]))
+          sample.inputs[FedName(chosen[i]->name())] = sample.outputs[i].tensor();
+      }
+    }
   }
-  const Oracle oracle(*Exposing(original, names, /*cuts=*/true), runner, options);
-  return oracle.Judge(*Exposing(candidate, names, /*cuts=*/true));
+  const Oracle oracle(*Exposing(original, chosen, /*cuts=*/true), runner, options);
+  Difference difference = oracle.Judge(*Exposing(candidate, chosen, /*cuts=*/true));
+  if (constexpr std::string_view kOutput = "output"; difference.problem.starts_with(kOutput))
+    difference.problem.replace(0, kOutput.size(), "tensor");
+  return difference;
 }
 
 }  // namespace tenon

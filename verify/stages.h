@@ -1,6 +1,8 @@
+// Looks inside a model where its outputs would hide a fault.
+//
 // A quantised model magnifies the last bit of a sum into a whole step, and every later layer does
-// so again, so its outputs hide any fault that is smaller than that noise. Fed the original's
-// integers, each layer can be judged by itself, as finely as one of a float model.
+// so again. Fed the original's integers, each layer can be judged by itself, as finely as one of a
+// float model. A detector finds nothing in made-up inputs, so what it scores is judged too.
 #pragma once
 
 #include <span>
@@ -9,8 +11,8 @@
 
 namespace tenon {
 
-// Cuts both models at each quantised tensor that they have under one name, and compares what they
-// compute from the original's values there. It finds nothing if there are no such tensors.
+// Compares those inner tensors that both models have under one name. It runs nothing, and finds
+// nothing, if there are none.
 Difference JudgeInStages(const Model& original, const Model& candidate,
                          std::span<const Sample> samples, const ModelRunner& runner);
 

@@ -7,7 +7,6 @@ tenon_folder(
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
-        "//runtime",
     ],
     visibility = [
         "//api:__pkg__",

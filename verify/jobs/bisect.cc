@@ -6,7 +6,6 @@
 #include "formats/npz/npz.h"
 #include "formats/onnx/export.h"
 #include "ir/walk.h"
-#include "runtime/program.h"
 #include "support/files.h"
 #include "support/interrupts.h"
 #include "support/job_files.h"
@@ -112,12 +111,8 @@ class Bisector {
       return oracle_ ? oracle_->JudgeFiles({path}) : JudgeByCommand(options_.command, path);
     };
     const ModelJudge in_memory = [this](const Model& model) {
-      if (!job_.environment.target.runs) return oracle_->Judge(model);
-      const Oracle& oracle = oracle_->oracle();
-      return oracle.Judge(model.graph(), RunnerOf(std::make_shared<Program>(
-                                             oracle.draws().Pin(model).model->Clone(),
-                                             job_.backends, job_.environment.evaluator,
-                                             ProgramOptions{.threads = job_.settings.threads})));
+      return job_.environment.target.runs ? JudgeOnTarget(job_, oracle_->oracle(), model)
+                                          : oracle_->Judge(model);
     };
     if (!oracle_) return {written};
     return {in_memory, written};

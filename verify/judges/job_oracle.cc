@@ -92,8 +92,7 @@ JobOracle::JobOracle(const Job& job, const Model& original, CheckOptions options
     }
   }
 
-  judges_stages_ = requested == Arithmetic::kFloat32 && !tolerance.atol && !tolerance.rtol &&
-                   ArithmeticOf(original) == Arithmetic::kQuantized;
+  judges_stages_ = requested == Arithmetic::kFloat32 && !tolerance.atol && !tolerance.rtol;
 
   if (settings.judge == kEngine) LoadOnnxRuntime();
   const Verdict loads =
@@ -138,8 +137,8 @@ Difference JobOracle::WithStages(Difference outputs, const Model& candidate) con
     outputs.problem = stages.problem;
     if (!stages.problem.empty()) outputs.sample = stages.sample;
   } catch (const Error& error) {
-    if (error.category() != ErrorCategory::kUnimplemented) throw;
-    job_.environment.logger.Warn("the layers are not verified one by one: " + error.summary());
+    if (error.category() == ErrorCategory::kFatal) throw;
+    job_.environment.logger.Warn("only the outputs are verified: " + error.summary());
   }
   return outputs;
 }

@@ -23,7 +23,7 @@ class JobOracle {
 
   const Oracle& oracle() const { return *oracle_; }
 
-  // As Oracle::Judge. Here and below, a quantised model is also judged layer by layer.
+  // As Oracle::Judge. Here and below, it goes on to JudgeInStages.
   Difference Judge(const Model& model) const;
   // Runs ONNX files in order: each reads the inputs and the earlier ones' outputs, by name.
   // `interface` has the outputs of them all; it may be null for one file. If ONNX Runtime ran the
