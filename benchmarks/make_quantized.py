@@ -15,9 +15,9 @@ import onnxruntime
 from onnxruntime import quantization
 
 
-class OneSample(quantization.CalibrationDataReader):  # type: ignore[misc]
-    def __init__(self, inputs: dict[str, np.ndarray]) -> None:
-        self.samples = iter([inputs])
+class Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
+    def __init__(self, samples: list[dict[str, np.ndarray]]) -> None:
+        self.samples = iter(samples)
 
     def get_next(self) -> dict[str, np.ndarray] | None:
         return next(self.samples, None)
@@ -40,10 +40,11 @@ def main(source: Path, folder: Path, scheme: str) -> None:
     # Only weights that are constants are quantised, so they are folded first.
     levels = onnxruntime.GraphOptimizationLevel
     open_session(source / "model.onnx", levels.ORT_ENABLE_BASIC, save_as=model)
-    if scheme == "qdq":
+    if scheme != "int8":
+        form = quantization.QuantFormat["QDQ" if scheme == "qdq" else "QOperator"]
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
-            model, model, OneSample(inputs), per_channel=True, activation_type=unsigned
+            model, model, Samples([inputs]), form, per_channel=True, activation_type=unsigned
         )
     else:
         quantization.quantize_dynamic(model, model, op_types_to_quantize=["MatMul"])

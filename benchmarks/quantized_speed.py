@@ -2,7 +2,8 @@
 
     ./dev build && ./dev python -m benchmarks.quantized_speed [MODEL ...]
 
-A MODEL is a name from the zoo, with "_qdq" for static quantisation or "_int8" for dynamic.
+A MODEL is a name from the zoo, with "_qdq" or "_qoperator" for static quantisation, or "_int8"
+for dynamic.
 """
 
 import argparse

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 NAMES = ("resnet50", "mobilenet_v2", "efficientnet_b0", "vit_b_16", "bert-base", "gpt2", "crnn")
-# Any of those with "_qdq" is quantised statically, and with "_int8" dynamically.
-SCHEMES = ("qdq", "int8")
+# Any of those with "_qdq" or "_qoperator" is quantised statically, and with "_int8" dynamically.
+SCHEMES = ("qdq", "qoperator", "int8")
 QUANTIZED = (
     "resnet50_qdq",
     "mobilenet_v2_qdq",

@@ -52,6 +52,15 @@ Rule InFloat32() {
     const bool is_list = !m.Has(w_zero) || (m[w_zero]->rank() <= 1 && m[w]->rank() >= 2);
     return is_list ? Verdict(true) : Verdict::No("w has more than one per output channel");
   });
+  rule.Require("no_faster_integer_kernel", [=](const Match& m) {
+    const Tensor& weights = m.Constant(w);
+    const int64_t groups = m.root().IntOr("group", 1);
+    const bool fills_lanes =
+        ChannelsOf(m.root(), weights).count > groups || (groups > 1 && weights.dim(1) == 1);
+    return m.target().name == "cpu" && fills_lanes && MakeCpuBackend()->Supports(m.root())
+               ? Verdict::No("the CPU multiplies it in 8 bits")
+               : Verdict(true);
+  });
   rule.Require("sums_are_exact", [=](const Match& m) {
     constexpr double kLargestLevel = 255, kLargestExact = 1 << 24;
     const Channels channels = ChannelsOf(m.root(), m.Constant(w));
@@ -62,15 +71,6 @@ Rule InFloat32() {
     const double bound = *std::max_element(bounds.begin(), bounds.end());
     return bound <= kLargestExact ? Verdict(true)
                                   : Verdict::No(Format("a sum could reach {}", bound));
-  });
-  rule.Require("no_faster_integer_kernel", [=](const Match& m) {
-    const Tensor& weights = m.Constant(w);
-    const int64_t groups = m.root().IntOr("group", 1);
-    const bool fills_lanes =
-        ChannelsOf(m.root(), weights).count > groups || (groups > 1 && weights.dim(1) == 1);
-    return m.target().name == "cpu" && fills_lanes && MakeCpuBackend()->Supports(m.root())
-               ? Verdict::No("the CPU multiplies it in 8 bits")
-               : Verdict(true);
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     const auto cast = [&](Value* value, DType dtype) {

@@ -228,9 +228,8 @@ Rule SpellOutQLinear() {
                      rewriter.Emit("DequantizeLinear", {node.input(3), w_scale, parameter(5)},
                                    {{"axis", IsConv(node) ? 0 : -1}})};
     if (Value* bias = node.input(8)) {
-      inputs.push_back(
-          rewriter.Emit("Mul", {rewriter.Emit("Cast", {bias}, {{"to", DType::kFloat32}}),
-                                rewriter.Emit("Mul", {x_scale, w_scale})}));
+      inputs.push_back(rewriter.Emit(
+          "DequantizeLinear", {bias, ProductOfScales(rewriter, x_scale, w_scale)}, {{"axis", 0}}));
     }
     Value* y = rewriter.Emit(IsConv(node) ? "Conv" : "MatMul", inputs, node.attributes());
     return rewriter.Emit("QuantizeLinear", {y, parameter(6), parameter(7)});

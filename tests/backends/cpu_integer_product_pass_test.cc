@@ -7,7 +7,7 @@ namespace {
 std::string Graph(std::string_view nodes) {
   return Format(R"(
     g (uint8[1,16,14,14] x, uint8 xz, int8[2,14] fed, uint8[3,14] rows, uint8[3] row_zeros, uint8[1,600] wide,
-       uint8[2,8,3,3] w, uint8[2] wz, int8[1,14,5] m, int8[14,5] flat, int8[5] mz, uint8[600,2] deep) => (y) {{ {} }})",
+       uint8[2,8,3,3] w, uint8[2] wz, int8[1,14,5] m, int8[14,5] flat, int8[5] mz, uint8[600,1] deep) => (y) {{ {} }})",
                 nodes);
 }
 const Weights kWeights = {{"w", 0, 256},   {"wz", 0, 256}, {"m", -128, 128},

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 from onnxruntime import quantization
 
-from benchmarks.make_quantized import OneSample
+from benchmarks.make_quantized import Samples
 
 LAYERS = {
     # Two such products pass what the 8-bit instructions of a processor without VNNI can sum.
@@ -74,9 +74,15 @@ def save_network(path, rng):
 
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize(
-    ("activations", "weights"), [("QUInt8", "QInt8"), ("QInt8", "QInt8"), ("QUInt8", "QUInt8")]
+    ("form", "activations", "weights"),
+    [
+        ("QDQ", "QUInt8", "QInt8"),
+        ("QDQ", "QInt8", "QInt8"),
+        ("QDQ", "QUInt8", "QUInt8"),
+        ("QOperator", "QUInt8", "QUInt8"),
+    ],
 )
-def test_a_quantised_network_stays_in_8_bits(tenon, activations, weights, per_channel):
+def test_a_quantised_network_stays_in_8_bits(tenon, form, activations, weights, per_channel):
     rng = np.random.default_rng(0)
     source, lowered = tenon.folder / "in.onnx", tenon.folder / "out.onnx"
     save_network(source, rng)
@@ -84,7 +90,8 @@ def test_a_quantised_network_stays_in_8_bits(tenon, activations, weights, per_ch
     quantization.quantize_static(
         source,
         source,
-        OneSample(inputs),
+        Samples([inputs]),
+        quant_format=quantization.QuantFormat[form],
         per_channel=per_channel,
         activation_type=quantization.QuantType[activations],
         weight_type=quantization.QuantType[weights],
@@ -93,7 +100,9 @@ def test_a_quantised_network_stays_in_8_bits(tenon, activations, weights, per_ch
 
     tenon("opt", source, "--target", "cpu", "-o", lowered)
     operators = [node.op_type for node in onnx.load(lowered).graph.node]
-    assert not {"Add", "Mul", "Sigmoid", "Conv", "Gemm", "AveragePool"} & set(operators)
+    assert not {"Add", "Mul", "Sigmoid", "Conv", "Gemm"} & set(operators)
+    # As an operator, the pool changes the scale.
+    assert ("AveragePool" in operators) == (form == "QOperator")
     np.savez(tenon.folder / "in.npz", **inputs)
     tenon("run", source, "--data", "in.npz", "-o", "out.npz")
     ran = np.load(tenon.folder / "out.npz")
