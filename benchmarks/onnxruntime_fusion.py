@@ -2,10 +2,13 @@
 `tenon opt --target onnxruntime`.
 
     ./dev python -m benchmarks.onnxruntime_fusion [MODEL ...]
+
+It uses one thread, and counts that thread's own time. The three take turns, run by run.
 """
 
 import argparse
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -25,18 +28,28 @@ MODELS = {
 }
 
 
-def measure(name: str, threads: int, rounds: int) -> dict[str, float]:
+def optimized(name: str) -> Path:
+    """By onnxruntime's optimizer, which takes long, so the result is kept with the zoo."""
+    folder = zoo_model(name)
+    result = folder.with_name(f"{name}.optimized.onnx")
+    if not result.exists():
+        fused = optimizer.optimize_model(str(folder / "model.onnx"), *MODELS[name])
+        fused.save_model_to_file(str(result))
+    return result
+
+
+def measure(name: str, rounds: int) -> dict[str, float]:
     folder = zoo_model(name)
     source = folder / "model.onnx"
     inputs, expected = (dict(np.load(folder / file)) for file in ("inputs.npz", "expected.npz"))
     with tempfile.TemporaryDirectory() as scratch:
-        theirs, ours = Path(scratch, "theirs.onnx"), Path(scratch, "ours.onnx")
-        optimizer.optimize_model(str(source), *MODELS[name]).save_model_to_file(str(theirs))
+        ours = Path(scratch, "ours.onnx")
         tenon.run_passes(source, target="onnxruntime").save(ours)
-        files = {"as exported": source, "its optimizer": theirs, "tenon": ours}
-        runners = [open_onnxruntime(file, threads, inputs) for file in files.values()]
+        files = {"as exported": source, "its optimizer": optimized(name), "tenon": ours}
+        runners = [open_onnxruntime(file, 1, inputs) for file in files.values()]
     check(runners[-1](inputs), expected)
-    times = interleave([timer(partial(run, inputs)) for run in runners], rounds)
+    timers = [timer(partial(run, inputs), time.thread_time) for run in runners]
+    times = interleave(timers, rounds, least_runs=1, seconds=0)
     return dict(zip(files, times, strict=True))
 
 
@@ -45,12 +58,11 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("models", nargs="*", default=list(MODELS), metavar="MODEL")
-    parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     if unknown := [name for name in args.models if name not in MODELS]:
         parser.error(f"not among {', '.join(MODELS)}: {', '.join(unknown)}")
-    print_speeds((name, measure(name, args.threads, args.rounds)) for name in args.models)
+    print_speeds((name, measure(name, args.rounds)) for name in args.models)
 
 
 if __name__ == "__main__":

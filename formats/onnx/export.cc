@@ -16,6 +16,7 @@
 #include "formats/onnx/upgrade.h"
 #include "formats/onnx/writer.h"
 #include "ir/walk.h"
+#include "ops/interfaces.h"
 #include "ops/rejection.h"
 #include "support/files.h"
 #include "support/make_error.h"
@@ -129,6 +130,9 @@ Message EncodeModel(const Model& model, const Plan& plan, DataFile* data) {
       opsets.contains("")) {
     opsets[""] = plan.opset;
   }
+  // A model whose operators of ONNX Runtime's are all lowered is standard ONNX.
+  const std::string contrib(ContribOp::kDomain);
+  if (plan.functions.empty() && !plan.other_domains.contains(contrib)) opsets.erase(contrib);
   opsets.insert(plan.other_domains.begin(), plan.other_domains.end());
   for (const Plan::Specialisation& function : plan.specialisations)
     opsets.emplace(function.domain, 1);

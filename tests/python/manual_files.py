@@ -32,6 +32,12 @@ def write_onnx_with_a_default(folder):
     write_onnx(folder, CLASSIFIER.replace("image)", "image, float[2] offset)", 1))
 
 
+def write_fused_onnx(folder):
+    write_onnx(folder)
+    graph = "g (float[1,3,224,224] image) => (y) { y = com.microsoft.QuickGelu(image) }"
+    save(folder / "fused.onnx", graph)
+
+
 def write_caffe(folder):
     layer = caffe_files.layer
     layers = layer("Pooling", "pooling_param { global_pooling: true }", "data", "peak", "pool")
@@ -58,6 +64,7 @@ def write_paddle(folder):
 def write_files(page_name, folder):
     writers = {"docs/caffe.md": write_caffe, "docs/paddle-models.md": write_paddle}
     writers["docs/from-onnxsim.md"] = write_onnx_with_a_default
+    writers["docs/published-models.md"] = write_fused_onnx
     writers.get(page_name, write_onnx)(folder)
     # It stands in for a vendor's compiler, and accepts any model that is there.
     (folder / "trtexec").write_text('#!/bin/sh\ntest -s "${1#--onnx=}"\n')

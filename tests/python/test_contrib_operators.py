@@ -34,7 +34,7 @@ def test_runs_is_kept_and_is_lowered(make, ort):
         model = make(draw)
         kept, standard = library.optimize(model), lowered(model)
         assert operators(kept) == operators(model)
-        assert standard.opset_import[0].version == draw.opset
+        assert [(o.domain, o.version) for o in standard.opset_import] == [("", draw.opset)]
         expected = ort(model, draw.feeds)
         for results in (run(model, draw.feeds), ort(kept, draw.feeds), ort(standard, draw.feeds)):
             for name, array in expected.items():
