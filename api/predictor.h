@@ -2,13 +2,15 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "api/config.h"
-#include "eval/runner.h"
+#include "eval/datum.h"
 #include "pass_manager/report.h"
 
 namespace tenon {
@@ -17,6 +19,7 @@ class Executor;
 class Predictor;
 class Program;
 class ProgramSet;
+class Value;
 struct Job;
 struct KernelTime;
 
@@ -103,8 +106,9 @@ class Predictor {
   void SetStream(void* stream);
   // From now on each launch is timed and added to `profile`; null stops that.
   void SetProfile(std::vector<KernelTime>* profile) { profile_ = profile; }
+  using Observer = std::function<void(const Value&, const Tensor&)>;
   // From now on `observer` sees each node's results; an empty one stops that.
-  void SetObserver(ValueObserver observer) { observer_ = std::move(observer); }
+  void SetObserver(Observer observer) { observer_ = std::move(observer); }
   // Gives back the memory that runs work in. The next run takes it again.
   void ReleaseMemory();
 
@@ -127,7 +131,7 @@ class Predictor {
   std::unique_ptr<Executor> executor_;
   void* stream_ = nullptr;
   std::vector<KernelTime>* profile_ = nullptr;
-  ValueObserver observer_;
+  Observer observer_;
   std::vector<TensorHandle::Slot> inputs_;
   std::vector<TensorHandle::Slot> outputs_;
 };
