@@ -50,6 +50,8 @@ class Command {
     return Settings(SettingGroup::kPipeline, group).Surgery();
   }
 
+  Command& Compiler() { return Settings(SettingGroup::kCompiler, "Compiler"); }
+
   Command& Surgery() { return Settings(SettingGroup::kSurgery, "Surgery"); }
 
   Command& Data() {
@@ -196,6 +198,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Model()
       .Output("The folder for the parts and manifest.json")
       .Pipeline()
+      .Compiler()
       .Data()
       .Checks();
   command("diff", "Compare two models' interface, structure and weights")

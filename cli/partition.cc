@@ -87,7 +87,7 @@ ExitStatus PartitionModel(const Arguments& arguments) {
   Progress progress(arguments);
   Job job = MakeJob(arguments, "onnx");
   ExpectProfileTarget(job);
-  ExpectFolderForParts(arguments.output);
+  if (!job.settings.compiler.empty()) ExpectFolderForParts(arguments.output);
   Verifier verifier(arguments, job, progress);
   const ReportWriter report_writer(arguments, job);
   RunStages(job);

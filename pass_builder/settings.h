@@ -22,8 +22,15 @@ enum class FlagForm : std::uint8_t {
 };
 
 // Which commands take a flag: those that read a model, that change its interface, that run
-// passes, that can verify their result, or that compare outputs.
-enum class SettingGroup : std::uint8_t { kModel, kSurgery, kPipeline, kVerification, kComparison };
+// passes, that can verify their result, that compare outputs, or that write parts.
+enum class SettingGroup : std::uint8_t {
+  kModel,
+  kSurgery,
+  kPipeline,
+  kVerification,
+  kComparison,
+  kCompiler
+};
 
 struct Setting {
   std::string key;

@@ -117,22 +117,26 @@ std::shared_ptr<const Profile> ProfileOfParts(const Manifest& manifest) {
 // The parts run as they were written only on the target that their manifest is.
 std::unique_ptr<Model> ReadParts(Job& job) {
   const std::string path = FindManifest(job.model_path);
-  const bool places = job.environment.target.name == path;
-  std::unique_ptr<Model> model = JoinParts(ReadManifest(path), job.registry->ops(), places);
+  const Manifest* own = job.environment.target.properties.Find<Manifest>();
+  const bool places = own && own->path == path;
+  std::unique_ptr<Model> model =
+      JoinParts(places ? *own : ReadManifest(path), job.registry->ops(), places);
   KeepForOtherSizes(*model, job);
   return model;
 }
 
 std::optional<TargetDef> ProfileTarget(const std::string& name) {
   if (!IsTargetFile(name) && !llvm::is_contained(BuiltinProfileNames(), name)) return std::nullopt;
-  const std::string manifest = FindManifest(name) == name ? name : "";
+  std::optional<Manifest> manifest;
+  if (FindManifest(name) == name) manifest = ReadManifest(name);
   const std::shared_ptr<const Profile> profile =
-      manifest.empty() ? LoadProfile(name) : ProfileOfParts(ReadManifest(manifest));
+      manifest ? ProfileOfParts(*manifest) : LoadProfile(name);
   TargetDef target(name);
+  if (manifest) target.With(*manifest);
   for (const auto& [op, limits] : profile->operators) {
     if (llvm::is_contained(op, '.')) target.Has(op);
   }
-  return target.Passes(manifest.empty() ? ListFor(*profile) : PassList())
+  return target.Passes(manifest ? PassList() : ListFor(*profile))
       .With(profile)
       .With(QuantizedFormOf(*profile))
       .RunsOnAll(Simulate)

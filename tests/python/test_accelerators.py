@@ -146,7 +146,12 @@ def test_the_schema_and_the_reader_agree(tenon):
     (example,) = re.findall(
         r"```jsonc\n(.*?)```", (ROOT / "docs/accelerators.md").read_text(), re.S
     )
-    good = [["Conv"], {"opset": 11, "operators": []}, json.loads(re.sub("//.*", "", example))]
+    good = [
+        ["Conv"],
+        {"extends": "migraphx"},
+        {"opset": 11, "operators": []},
+        json.loads(re.sub("//.*", "", example)),
+    ]
     limits = [{"limit": "kernel"}, {"limit": "x"}, {"limit": "last_axis", "max": 1}, {"max": 1}]
     bad = [[{"names": ["Conv"], "limits": [limit]}] for limit in limits]
     bad += [{}, [3], {"version": 2, "operators": []}, {"types": ["float"], "operators": []}]
@@ -160,7 +165,7 @@ def test_a_refused_node_splits_the_model_and_the_picture_says_why(tenon, ort):
     flags = (*TURBO, "--passes", "accelerator_partition_pass")
     parts = assert_splits_right(tenon, ort, model, {"x": normal(1, 2, 12, 12)}, *flags)
     assert [part["device"] for part in parts] == ["tensorturbo", "host", "tensorturbo"]
-    assert parts[0]["model"].opset_import[0].version == 9
+    assert parts[0]["model"].opset_import[0].version == 17
     assert parts[1]["why"][0]["reason"] == "tensorturbo has no operator LRN"
     tenon("viz", "m.onnx", "-o", "m.dot", *flags)
     picture = (tenon.folder / "m.dot").read_text()
@@ -253,7 +258,7 @@ def test_opt_writes_the_whole_model_or_says_what_is_in_the_way(tenon, ort):
     tenon("opt", "m.onnx", "-o", "o.onnx", *TURBO, "--verify")
     tenon("check", "o.onnx", *TURBO)
     written, inputs = onnx.load(tenon.folder / "o.onnx"), {"x": normal(1, 2, 12, 12)}
-    assert (written.ir_version, written.opset_import[0].version) == (4, 9)
+    assert (written.ir_version, written.opset_import[0].version) == (8, 17)
     assert_close(ort(written, inputs), ort(model, inputs))
 
 

@@ -185,6 +185,10 @@ def test_a_broken_compiler_is_an_error_and_changes_nothing(tenon, command, messa
     assert contents(tenon.folder / "parts") == before
 
 
+def test_a_command_that_would_not_compile_refuses_the_flag(tenon):
+    tenon("opt", "m.onnx", "-o", "o.onnx", "--compiler", "true", status=2)
+
+
 def test_the_compiler_ends_with_the_job(tenon):
     layers(tenon, "Sin")
     os.mkfifo(tenon.folder / "alive")

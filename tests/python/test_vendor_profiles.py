@@ -34,6 +34,7 @@ CONSTANTS = {
 }
 PAIR = "q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)"
 WEIGHTS = "k = DequantizeLinear<axis=0>(levels, channels)"
+BLOCKS = "k = DequantizeLinear<axis=0, block_size=16>(matrix, blocks)"
 LOOP = """y = Loop({}, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] u)
           {{ d = Identity(c) u = Neg(v) }}>"""
 
@@ -45,10 +46,7 @@ FORMS = [
     (IMAGE, "y = QuantizeLinear(x, negative, z)"),
     (IMAGE, "q = QuantizeLinear(x, s, z) y = MaxPool<kernel_shape=[2,2]>(q)"),
     ("uint8[4] x", "y = DequantizeLinear(x, s)"),
-    (
-        "float[2,32] x",
-        "k = DequantizeLinear<axis=0,block_size=16>(matrix, blocks) y = MatMul(x, k)",
-    ),
+    ("float[2,32] x", f"{BLOCKS} y = MatMul(x, k)"),
     (IMAGE, "y = Cast<to=2>(x)"),
     (IMAGE, "u = Cast<to=2>(x) f = Cast<to=1>(u) y = Neg(f)"),
     (IMAGE, "y = Cast<to=17>(x)"),

@@ -37,7 +37,8 @@ TEST_CASE("each formula is right, and overflows nowhere") {
   }
   CHECK(LoweringFault("g (bool[9] a, bool[9] b) => (y) { y = Xor(a, b) }",
                       {.target = ChipWithout({"Xor"})}) == "");
-  CHECK(LoweringFault("g (float[9] x, float top) => (y) { y = Clip(x, , top) }") == "");
+  CHECK(LoweringFault("g (float[9] x, float top) => (y) { y = Clip(x, , top) }",
+                      {.target = AtOpset9()}) == "");
   CHECK(LoweringFault(Divide("1e6"), {.feeds = {{"x", Spread({40}, -6e4, 6e4)}}}) == "");
   const Lowering signs = {.feeds = {{"x", I64({6}, {700, -700, 700, -700, 9, 0})},
                                     {"d", I64({6}, {9, 9, -9, -9, -3, 4})}}};

@@ -39,7 +39,7 @@ TEST_CASE("each layer comes to fit") {
   CHECK(LoweringFault(BatchNorm("y", 0), {{"w", "b", "m", Positive("v")}, chip}) == "");
   for (const char* op : {"Softmax", "LogSoftmax"}) {
     const std::string text = Format("g (float[2,5,3] x) => (y) {{ y = {}<axis=1>(x) }}", op);
-    CHECK(LoweringFault(text) == "");
+    CHECK(LoweringFault(text, {.target = AtOpset9()}) == "");
     CHECK(LoweringFault(text, {.target = chip}) == "");
   }
   CHECK(LoweringFault(Cell("4, 4"), {{"w", "r"}}) == "");

@@ -60,6 +60,8 @@ std::string ChipWithout(std::initializer_list<std::string_view> lacked, std::str
                             more, Join(names, ", ")));
 }
 
+std::string AtOpset9() { return ProfileFile(R"({"extends": "tensorturbo", "opset": 9})"); }
+
 PassRun Legalize(const std::string& pass, std::string_view text, const Lowering& setup) {
   return RunPass(pass, text, setup.weights, {.opset = setup.opset, .target = setup.target});
 }

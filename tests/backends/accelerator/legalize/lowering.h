@@ -16,6 +16,9 @@ std::string ProfileFile(std::string_view json);
 // `more` is further members of the profile, each followed by a comma.
 std::string ChipWithout(std::initializer_list<std::string_view> lacked, std::string_view more = "");
 
+// tensorturbo, with a compiler that reads no later opset.
+std::string AtOpset9();
+
 struct Lowering {
   Weights weights = {};
   std::string target = "tensorturbo";

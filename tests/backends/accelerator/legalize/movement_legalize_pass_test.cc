@@ -24,8 +24,8 @@ TEST_CASE("Trilu selects by a constant triangle") {
 
 TEST_CASE("each move comes to fit") {
   CHECK(LoweringFault(Triangle("bool[3,4]")) == "");
-  CHECK(LoweringFault(Strided(1, 99, 2)) == "");
-  CHECK(LoweringFault(Strided(20, 3, -7)) == "");
+  CHECK(LoweringFault(Strided(1, 99, 2), {.target = AtOpset9()}) == "");
+  CHECK(LoweringFault(Strided(20, 3, -7), {.target = AtOpset9()}) == "");
   const std::string chip = ChipWithout({"DepthToSpace", "Flatten", "SpaceToDepth", "Split"});
   for (const char* op : {"DepthToSpace<blocksize=2>", R"(DepthToSpace<blocksize=2, mode="CRD">)",
                          "SpaceToDepth<blocksize=2>", "Flatten<axis=2>"})

@@ -19,7 +19,8 @@ TEST_CASE("powers of every kind come to fit") {
   const Lowering any_sign = {.feeds = {{"x", F32({9}, {-3, -2, -1, -0.5, 0.4, 0.7, 1, 2, 4})}}};
   for (const char* exponent : {"4", "7", "-1", "-3", "0"})
     CHECK(LoweringFault(Power("float", "float", exponent), any_sign) == "");
-  CHECK(LoweringFault(Power("float", "int64", "2"), any_sign) == "");
+  CHECK(LoweringFault(Power("float", "int64", "2"),
+                      {.target = AtOpset9(), .feeds = any_sign.feeds}) == "");
   CHECK(LoweringFault(Power("int64", "int64", "5")) == "");
   const Lowering positive = {.feeds = {{"x", Spread({9}, 0.1, 30)}}, .tolerance = 1e-2};
   for (const char* exponent : {"-0.5", "0.75", "1.5", "0.3", "-2.2"})

@@ -29,8 +29,10 @@ TEST_CASE("windows of every form come to fit") {
            R"(AveragePool<kernel_shape=[4,4], strides=[2,3], auto_pad="SAME_LOWER">)",
            "MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>",
        }) {
-    CHECK(LoweringFault(Pool("1,2,8,7", op)) == "");
+    CHECK(LoweringFault(Pool("1,2,8,7", op), {.target = AtOpset9()}) == "");
   }
+  CHECK(LoweringFault(Pool("1,2,4,4", "MaxPool<kernel_shape=[1,1], strides=[2,2], ceil_mode=1>"),
+                      {.target = "tensorrt", .opset = 22}) == "");
   CHECK(LoweringFault(Pool("1,2,9", "MaxPool<kernel_shape=[3], strides=[2], pads=[1,0]>")) == "");
   CHECK(LoweringFault(Pool("1,2,9", "LpPool<kernel_shape=[3]>")) == "");
   CHECK(LoweringFault(Transposed(R"(auto_pad="SAME_UPPER", strides=[2,4])"), {{"w"}}) == "");
