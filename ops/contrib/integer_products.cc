@@ -88,19 +88,26 @@ void QGemmTypes(TypeContext& context) {
   context.SetTensor(0, context.Has(8) ? context.In(8).dtype : DType::kFloat32, shape);
 }
 
-// C is added to the integer sums, so it has their scale.
+// As static quantisation, which more compilers take than MatMulInteger. C is added to the integer
+// sums, so it has their scale.
 Values DecomposeQGemm(GraphBuilder& builder, const Node& node) {
   Emitter e(builder, {.constants = true, .identities = true});
-  Levels a = LevelsAt(e, node, 0, 1, 2), b = LevelsAt(e, node, 3, 4, 5);
+  Levels a = LevelsAt(e, node, 0, 1, 2);
+  const Levels b = LevelsAt(e, node, 3, 4, 5);
   if (a.levels.value()->rank() == 1) a.levels = a.levels.Unsqueeze({0});
   if (node.Int("transA") != 0) a.levels = a.levels.Transpose({1, 0});
-  if (node.Int("transB") != 0) b.levels = b.levels.Transpose({1, 0});
-  a.scale = a.scale.AsScalar() * node.Float("alpha");
-  Expr y = ScaledProduct(a, b);
-  if (Value* c = node.input(6)) {
-    const Expr scale = a.scale * ScalarIfSingle(b.scale);
-    y = y + e.Use(c).Cast(DType::kFloat32) * scale;
+  const Expr a_scale = a.scale.AsScalar() * node.Float("alpha"), b_scale = ScalarIfSingle(b.scale);
+  const int64_t transposed = node.Int("transB") != 0 ? 1 : 0;
+  Exprs operands = {a.levels.Apply("DequantizeLinear", {a_scale, a.zero.AsScalar()}),
+                    b.levels.Apply("DequantizeLinear", {b_scale, ScalarIfSingle(b.zero)},
+                                   {{"axis", 1 - transposed}})};
+  if (const Expr c = e.Use(node.input(6))) {
+    const Expr scale = a_scale * b_scale;
+    const bool is_list = c.value()->rank() == 1 && c.dim(0) == node.output()->dim(1);
+    operands.push_back(is_list ? c.Apply("DequantizeLinear", {scale}, {{"axis", 0}})
+                               : c.Cast(DType::kFloat32) * scale);
   }
+  const Expr y = Apply("Gemm", operands, {{"transB", transposed}});
   if (!node.input(7)) return {y.value()};
   const Exprs parameters = {e.Use(node.input(7)).AsScalar(), e.Use(node.input(8)).AsScalar()};
   return {y.Apply("QuantizeLinear", parameters).value()};

@@ -64,8 +64,10 @@ void MatMulNBitsTypes(TypeContext& context) {
   SetProduct(context, nn::FloatDType(context, {kX, kScales, kBias}), sizes.k, sizes.n);
 }
 
-// `packed` has `columns` rows of codes. The result's columns are the first `rows` of each.
-Tensor TransposedCodes(const Tensor& packed, int bits, int64_t rows, int64_t columns, DType dtype) {
+// `packed` has `columns` rows of codes. The result's columns are the first `rows` of each, less
+// `offset`.
+Tensor TransposedCodes(const Tensor& packed, int bits, int64_t rows, int64_t columns, int offset,
+                       DType dtype) {
   constexpr int64_t kTile = 64;
   Tensor result = Tensor::Zeros(dtype, {rows, columns});
   const int64_t row_bytes = packed.size() / columns;
@@ -76,31 +78,36 @@ Tensor TransposedCodes(const Tensor& packed, int bits, int64_t rows, int64_t col
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = first; column < std::min(first + kTile, columns); ++column) {
         SetPackedCode(to, width, row * columns + column,
-                      PackedCode(from + column * row_bytes, bits, row));
+                      PackedCode(from + column * row_bytes, bits, row) - offset);
       }
     }
   }
   return result;
 }
 
-// A blocked DequantizeLinear along the summed axis, which is the form that compilers recognise.
-Expr FixedWeights(Emitter& e, const Node& node, const Sizes& sizes, int bits) {
+// The narrowest type for such codes that runtimes of the model's time have.
+DType CodeType(const Model& model, int bits, bool is_signed) {
   constexpr int64_t kFirstOpsetWith2Bits = 25;
-  const auto& opsets = node.graph().model().info().opsets;
-  const bool has_2_bits = opsets.contains("") && opsets.at("") >= kFirstOpsetWith2Bits;
-  const DType dtype = bits == 8                 ? DType::kUInt8
-                      : bits == 2 && has_2_bits ? DType::kUInt2
-                                                : DType::kUInt4;
+  const auto& opsets = model.info().opsets;
+  if (bits == 8) return is_signed ? DType::kInt8 : DType::kUInt8;
+  if (bits == 2 && opsets.contains("") && opsets.at("") >= kFirstOpsetWith2Bits)
+    return is_signed ? DType::kInt2 : DType::kUInt2;
+  return is_signed ? DType::kInt4 : DType::kUInt4;
+}
+
+// A blocked DequantizeLinear along the summed axis, which is the form that compilers recognise.
+// Without zero points the levels are made signed, since some take only that.
+Expr FixedWeights(Emitter& e, const Node& node, const Sizes& sizes, int bits) {
+  const Value* given_zeros = node.input(kZeros);
+  const DType dtype = CodeType(node.graph().model(), bits, /*is_signed=*/!given_zeros);
+  const int offset = given_zeros ? 0 : 1 << (bits - 1);
   const auto transposed = [&](const Value& packed, int64_t rows) {
     return e.Use(e.builder().Constant(
-        TransposedCodes(*packed.constant(), bits, rows, sizes.n, dtype), packed.name()));
+        TransposedCodes(*packed.constant(), bits, rows, sizes.n, offset, dtype), packed.name()));
   };
   const Expr levels = transposed(*node.input(kLevels), sizes.k);
   const Expr scales = e.Use(node.input(kScales)).Reshape({sizes.n, sizes.blocks}).Transpose({1, 0});
-  const Expr zeros =
-      node.input(kZeros)
-          ? transposed(*node.input(kZeros), sizes.blocks)
-          : e.Constant(Tensor::Full(dtype, {sizes.blocks, sizes.n}, 1 << (bits - 1)));
+  const Expr zeros = given_zeros ? transposed(*given_zeros, sizes.blocks) : Expr();
   return levels.Apply("DequantizeLinear", {scales, zeros},
                       {{"axis", 0}, {"block_size", sizes.block}});
 }

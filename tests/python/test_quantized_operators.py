@@ -96,7 +96,7 @@ def test_a_form_that_is_not_done_is_refused_by_name_and_carried(form, cause):
     d = Draw(0)
     model = large_product(d, **form)
     assert module.optimize(model).graph.node[0].attribute == model.graph.node[0].attribute
-    for attempt in (lowered, lambda model: run(model, d.feeds)):
+    for attempt in (lowered, lambda model: run(model, d.feeds, target="reference")):
         with pytest.raises(module.Unimplemented, match=cause):
             attempt(model)
 
@@ -108,9 +108,10 @@ def test_groups_with_packed_zero_points_are_refused_unless_those_are_the_default
         inputs = [*model.graph.node[0].input, d.constant(zeros), d.constant(groups)]
         return d.model("MatMulNBits", inputs, K=256, N=192, block_size=32), d.feeds
 
-    assert_agree(run(*product(Draw(0), 0x88)), ort(*product(Draw(0), 0x88)))
+    default = product(Draw(0), 0x88)
+    assert_agree(run(*default, target="reference"), ort(*default))
     with pytest.raises(module.Unimplemented, match="g_idx and packed zero points"):
-        run(*product(Draw(0), 0x87))
+        run(*product(Draw(0), 0x87), target="reference")
 
 
 def test_weights_of_the_wrong_size_are_named():
