@@ -46,10 +46,8 @@ void ListQuantizing(const JobSettings& settings, const TargetDef& target, PassBu
   const bool has_place = form && Lists(builder, form->before);
   if (!List(builder, {pass}, has_place ? form->before : target.precision_before()) || !has_data)
     return;
-  PassEntry rescale = {kRescale};
-  if (pass == kInt4) rescale.options.Set("weights_only", true);
-  if (pass != kStatic) rescale.options.Set("convolutions", false);
-  List(builder, rescale, pass);
+  const std::string scheme = pass == kInt4 ? "int4" : dynamic ? "dynamic" : "static";
+  List(builder, {kRescale, {{"scheme", scheme}}}, pass);
 }
 
 }  // namespace

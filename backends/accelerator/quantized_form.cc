@@ -16,7 +16,6 @@ QuantizedForm QuantizedFormOf(const Profile& profile) {
   QuantizedForm form = {
       .before = "norm_legalize_pass",
       .activations = DType::kInt8,
-      .product_weights = DType::kInt8,
       .symmetric_activations = true,
       .integer_bias = false,
       .adds_pairs_in_16_bits = false,
@@ -29,7 +28,7 @@ QuantizedForm QuantizedFormOf(const Profile& profile) {
       .int4_zero_points = false};
   if (const std::optional<QuantizedScheme>& scheme = profile.quantized) {
     form.activations = FirstByteType(scheme->activations);
-    form.convolution_weights = form.product_weights = FirstByteType(scheme->weights);
+    form.weights = FirstByteType(scheme->weights);
     form.symmetric_activations = scheme->symmetric_activations;
     form.per_channel = scheme->per_channel;
     form.integer_bias = form.integers_only = true;

@@ -91,10 +91,10 @@ BudgetFit FitBudget(size_t count, const Trial& trial, double budget, ErrorMeter&
       fit.lowered.push_back(layer);
       if (!fits(fit.lowered)) fit.lowered.pop_back();
     }
-    if (fit.lowered.empty()) break;
     fit.errors = meter.OnAllSamples(*trial(fit.lowered));
     // Only a model that gives other results on each run could fail for ever.
-    if (fit.errors.bound > budget && fits(fit.lowered)) return {fit.layers, {}, fit.errors};
+    if (fit.errors.bound > budget && (fit.lowered.empty() || fits(fit.lowered)))
+      return {fit.layers, {}, fit.errors};
   }
   return fit;
 }

@@ -31,6 +31,14 @@ std::shared_ptr<Calibration> CalibrationOf(const PassContext& context) {
   return std::make_shared<Calibration>(CalibrationFiles(path), context.logger());
 }
 
+bool IsLoweredAlready(const Model& model) {
+  return llvm::any_of(model.Constants(), [](const Value* weights) {
+    const DType dtype = weights->dtype();
+    return weights->rank() > 1 && IsNumeric(dtype) && dtype != DType::kBool &&
+           BitWidth(dtype) <= 16;
+  });
+}
+
 Ledger::Ledger(PassContext& context)
     : context_(context),
       budget_(context.options().Double("max_error")),
@@ -99,7 +107,7 @@ void Ledger::HoldBudget(const Lowering& lowering) {
   ErrorMeter meter(model, *calibration_, context_.environment().runner);
   const BudgetFit fit = FitBudget(layers.size(), trial, budget_, meter);
 
-  if (fit.lowered.empty()) {
+  if (fit.lowered.empty() && !IsLoweredAlready(model)) {
     const auto least = std::ranges::min_element(fit.layers, {}, &LayerError::error);
     const Node& layer = *layers[least - fit.layers.begin()];
     throw PreconditionNotMet(

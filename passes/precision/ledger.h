@@ -28,6 +28,9 @@ PassDef WithLayerOptions(PassDef pass);
 // The job's data, unless the pass's option names other data. Null if there is none.
 std::shared_ptr<Calibration> CalibrationOf(const PassContext& context);
 
+// Whether some of its weights have 16 bits or fewer.
+bool IsLoweredAlready(const Model& model);
+
 // Fills the pass's record: which layers are lowered, what each costs, and why the others stay.
 class Ledger {
  public:
@@ -43,7 +46,7 @@ class Ledger {
   std::string FirstRefusal() const;
 
   // Refuses as "within_budget" the layers that `max_error` cannot afford, and lowers the rest.
-  // Throws PreconditionNotMet if it can afford none.
+  // Throws PreconditionNotMet if it can afford none, unless the model is lowered already.
   void Lower(const Lowering& lowering);
 
  private:

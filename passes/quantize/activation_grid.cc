@@ -4,27 +4,28 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+
+#include "eval/math/scalar_formulas.h"
+#include "ops/interfaces.h"
 
 namespace tenon::quantize {
 namespace {
 
-// Outside this, the reader's result changes by less than a level.
-Interval DomainOf(const Node& reader, const Value& x) {
-  constexpr double kSigmoidEnd = 7, kSwishEnd = 8, kTanhEnd = 4, kHardSwishEnd = 3;
-  if (reader.Is("Sigmoid")) return Interval::Around0(kSigmoidEnd);
-  if (reader.Is("Tanh")) return Interval::Around0(kTanhEnd);
-  if (reader.Is("HardSwish")) return {.low = -kHardSwishEnd};
-  if (reader.Is("HardSigmoid") && reader.Float("alpha") > 0) {
-    const double alpha = reader.Float("alpha"), beta = reader.Float("beta");
-    return {-beta / alpha, (1 - beta) / alpha};
+// What becomes of x, if all of it goes into one activation: where that is flat, errors cost little.
+std::function<double(double)> ResponseTo(const Value& x) {
+  if (const Node* reader = x.OnlyUser(); reader && Def(*reader).Find<FusableActivation>()) {
+    for (const math::UnaryFormula& formula : math::UnaryFormulas()) {
+      if (reader->Is(formula.op)) return math::Bind(formula, *reader);
+    }
   }
-  const auto is_gate = [&](const Value* factor) {
-    return factor->ProducedBy("Sigmoid") && factor->producer()->input(0) == &x;
+  const auto is_in_swish = [&](const Use& use) {
+    const Node* product = use.user().Is("Sigmoid") ? use.user().output()->OnlyUser() : nullptr;
+    return product && product->Is("Mul") && llvm::is_contained(product->inputs(), &x);
   };
-  const bool fades = reader.IsOneOf({"Gelu", "Mish"}) ||
-                     (reader.Is("Swish") && reader.Float("alpha") >= 1) ||
-                     (reader.Is("Mul") && llvm::any_of(reader.inputs(), is_gate));
-  return fades ? Interval{.low = -kSwishEnd} : Interval{};
+  if (x.use_count() == 2 && llvm::any_of(x.uses(), is_in_swish))
+    return [](double value) { return value / (1 + std::exp(-value)); };
+  return std::identity();
 }
 
 }  // namespace
@@ -33,11 +34,8 @@ ActivationGrid ActivationGrid::For(const Value& value, const Histogram& histogra
                                    const QuantizedForm& form) {
   constexpr double kLeastScale = 0x1p-40;
   Interval range = histogram.extent();
-  if (!value.IsOutput() && !value.constant()) {
-    Interval matters = {0, 0};
-    for (const Use& use : value.uses()) matters = Hull(matters, DomainOf(use.user(), value));
-    range = histogram.BestRange(matters, form.symmetric_activations);
-  }
+  if (!value.IsOutput() && !value.constant())
+    range = histogram.BestRange(ResponseTo(value), form.symmetric_activations);
   // Data that was all zeros says nothing of the scale.
   if (range.low == range.high) range.high = 1;
 

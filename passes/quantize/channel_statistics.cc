@@ -10,7 +10,6 @@ void ChannelStatistics::Add(const Tensor& tensor, int64_t axis) {
   if (axis < 0) axis += tensor.rank();
   const int64_t channels = tensor.dim(axis);
   const int64_t run = SizeBetween(tensor.shape(), axis + 1, tensor.rank());
-  sums_.resize(channels);
   squares_.resize(channels);
   lows_.resize(channels);
   highs_.resize(channels);
@@ -19,15 +18,13 @@ void ChannelStatistics::Add(const Tensor& tensor, int64_t axis) {
   const float* x = tensor.data<float>();
   for (const float* end = x + tensor.size(); x != end;) {
     for (int64_t channel = 0; channel < channels; ++channel, x += run) {
-      double sum = 0, squares = 0;
+      double squares = 0;
       float low = lows_[channel], high = highs_[channel];
       for (int64_t i = 0; i < run; ++i) {
-        sum += x[i];
         squares += static_cast<double>(x[i]) * x[i];
         low = std::min(low, x[i]);
         high = std::max(high, x[i]);
       }
-      sums_[channel] += sum;
       squares_[channel] += squares;
       lows_[channel] = low;
       highs_[channel] = high;

@@ -7,14 +7,13 @@
 
 namespace tenon::quantize {
 
-// Running sums and extremes for each channel of a layer's input.
+// The power and the extremes of each channel of a layer's input.
 class ChannelStatistics {
  public:
   // Every tensor has the same size along `axis`.
   void Add(const Tensor& tensor, int64_t axis);
 
-  int64_t channels() const { return std::ssize(sums_); }
-  double Mean(int64_t channel) const { return sums_[channel] / static_cast<double>(count_); }
+  int64_t channels() const { return std::ssize(squares_); }
   // The mean square.
   double Power(int64_t channel) const { return squares_[channel] / static_cast<double>(count_); }
   // These two include 0.
@@ -24,7 +23,6 @@ class ChannelStatistics {
  private:
   // Of each channel's elements.
   int64_t count_ = 0;
-  std::vector<double> sums_;
   std::vector<double> squares_;
   std::vector<float> lows_;
   std::vector<float> highs_;

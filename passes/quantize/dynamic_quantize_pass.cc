@@ -30,7 +30,6 @@ void QuantizeDynamically(PassContext& context) {
     throw InvalidArgument("the target '{}' needs fixed scales", context.target().name)
         .WithHint("Use --precision int8, and give typical inputs with --calibration.");
   }
-  ExpectWritable(context, "DynamicQuantizeLinear", DType::kFloat32, {});
   Quantizer quantizer(context, "int8", [](const Layer& layer) {
     return layer.IsProduct() ? Verdict(true)
                              : Verdict::No(
@@ -41,13 +40,12 @@ void QuantizeDynamically(PassContext& context) {
     quantizer.Require(layer, "faster", PaysAlone(layer));
   const Statistics statistics = quantizer.Calibrate();
 
-  const auto round = [&](const Layer& layer, const ChannelStatistics* inputs) {
-    RoundedWeights rounded = RoundToBytes(
-        layer.Rows(), layer.SharesWeights() ? nullptr : inputs,
-        {.dtype = form.product_weights,
-         .bounds_pairs = form.adds_pairs_in_16_bits && form.product_weights == DType::kInt8});
+  const auto round = [&](const Layer& layer) {
+    RoundedWeights rounded =
+        RoundToBytes(layer.Rows(), statistics.InputOf(layer),
+                     {.dtype = form.weights, .bounds_pairs = form.adds_pairs_in_16_bits});
     rounded.levels = Transposed(rounded.levels, {1, 0});
-    rounded.zero_points = Tensor::Scalar(form.product_weights, rounded.zero_points.DoubleAt(0));
+    rounded.zero_points = Tensor::Scalar(form.weights, rounded.zero_points.DoubleAt(0));
     return rounded;
   };
   quantizer.Lower([&](Writer& writer, const NodeIds& ids) {
@@ -57,8 +55,7 @@ void QuantizeDynamically(PassContext& context) {
     const std::vector<Layer> layers = LayersAmong(rewriter.model(), ids);
     for (const Layer& layer : llvm::reverse(layers)) {
       Node& node = layer.node();
-      const RoundedWeights& weights =
-          quantizer.Rounded(node, [&] { return round(layer, statistics.InputOf(layer)); });
+      const RoundedWeights& weights = quantizer.Rounded(node, [&] { return round(layer); });
       const std::string name = node.input(1)->name();
       rewriter.Replace(node, [&] {
         Node*& x = ranges[{&node.graph(), &layer.input()}];

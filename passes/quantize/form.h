@@ -19,13 +19,13 @@ struct QuantizedForm {
 
   // Each is int8 or uint8. Weights are symmetric, so uint8 ones have the zero point 128.
   DType activations = DType::kUInt8;
-  DType convolution_weights = DType::kInt8;
-  DType product_weights = DType::kUInt8;
+  DType weights = DType::kInt8;
   bool symmetric_activations = false;
   bool per_channel = true;
   // Whether a bias is int32, rather than float32.
   bool integer_bias = true;
-  // Whether its kernels for int8 weights may add each two products in 16 bits, which saturate.
+  // Whether its kernels may add each two products in 16 bits, which saturate. Only with int8
+  // weights.
   bool adds_pairs_in_16_bits = true;
 
   // The layers that it has 8-bit kernels for, and the operators that it runs in 8 bits between

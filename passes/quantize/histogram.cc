@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstdlib>
 #include <limits>
 
 namespace tenon::quantize {
@@ -16,24 +15,36 @@ constexpr int32_t kBins = (std::bit_cast<int32_t>(0x1p32F) >> kDroppedBits) - kF
 
 // Cutting an element off costs more than its square says: it always errs towards zero, the largest
 // elements decide the most, and other data has longer tails than the calibration's.
-const double kClippingWeight = std::getenv("CW") ? std::atof(std::getenv("CW")) : 4;
+constexpr double kClippingWeight = 8;
 
 // Each end is tried at so many places, each this much nearer to zero than the last.
-constexpr int kCandidates = 64;
+constexpr int kCandidates = 96;
 constexpr double kShrink = 0.96;
+
+using Response = std::function<double(double)>;
 
 struct Bin {
   double middle;
   double count;
+  // The response there.
+  double result;
+  double slope;
 };
 
-double SquaredError(const std::vector<Bin>& bins, const Interval& range) {
+Bin BinAt(double x, int64_t count, const Response& response) {
+  const double h = std::abs(x) / 1024 + 0x1p-40;
+  return {x, static_cast<double>(count), response(x),
+          (response(x + h) - response(x - h)) / (2 * h)};
+}
+
+double SquaredError(const std::vector<Bin>& bins, const Interval& range, const Response& response) {
   const double step = (range.high - range.low) / 255, rounding = step * step / 12;
+  const double at_low = response(range.low), at_high = response(range.high);
   double error = 0;
-  for (const auto& [x, count] : bins) {
-    const double cut = x - std::clamp(x, range.low, range.high);
+  for (const auto& [x, count, result, slope] : bins) {
+    const double cut = x < range.low ? result - at_low : x > range.high ? result - at_high : 0;
     // Zero is a level, so a small element loses no more than itself.
-    error += count * (std::min(x * x, rounding) + kClippingWeight * cut * cut);
+    error += count * (slope * slope * std::min(x * x, rounding) + kClippingWeight * cut * cut);
   }
   return error;
 }
@@ -56,22 +67,21 @@ void Histogram::Add(const Tensor& tensor) {
   extent_ = Hull(extent_, {low, high});
 }
 
-Interval Histogram::BestRange(const Interval& matters, bool symmetric) const {
-  const Interval extent = Hull(Clamp(extent_, matters), {0, 0});
+Interval Histogram::BestRange(const Response& response, bool symmetric) const {
   std::vector<Bin> bins;
   for (int32_t index = 0; index < 2 * kBins; ++index) {
     if (counts_[index] == 0) continue;
     const int32_t start = (index % kBins + kFirstBin) << kDroppedBits;
     const double magnitude = std::bit_cast<float>(start + (1 << (kDroppedBits - 1)));
-    bins.push_back({std::clamp(index < kBins ? magnitude : -magnitude, extent.low, extent.high),
-                    static_cast<double>(counts_[index])});
+    const double x = std::clamp(index < kBins ? magnitude : -magnitude, extent_.low, extent_.high);
+    bins.push_back(BinAt(x, counts_[index], response));
   }
 
-  Interval best = symmetric ? Interval::Around0(extent.Magnitude()) : extent;
-  double least = SquaredError(bins, best);
+  Interval best = symmetric ? Interval::Around0(extent_.Magnitude()) : extent_;
+  double least = SquaredError(bins, best, response);
   const auto consider = [&](const Interval& range) {
-    const double error = SquaredError(bins, range);
-    if (error >= least) return;
+    const double error = SquaredError(bins, range, response);
+    if (std::isnan(error) || error >= least) return;
     least = error;
     best = range;
   };
@@ -80,10 +90,10 @@ Interval Histogram::BestRange(const Interval& matters, bool symmetric) const {
     for (int candidate = 0; candidate < kCandidates; ++candidate) {
       const double share = std::pow(kShrink, candidate);
       if (symmetric) {
-        consider(Interval::Around0(extent.Magnitude() * share));
+        consider(Interval::Around0(extent_.Magnitude() * share));
       } else {
-        consider(turn % 2 == 0 ? Interval{best.low, extent.high * share}
-                               : Interval{extent.low * share, best.high});
+        consider(turn % 2 == 0 ? Interval{best.low, extent_.high * share}
+                               : Interval{extent_.low * share, best.high});
       }
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include "ops/interval.h"
@@ -18,9 +19,9 @@ class Histogram {
 
   // It includes 0.
   const Interval& extent() const { return extent_; }
-  // The range, around 0, with which 256 levels give the least squared error. An element outside
-  // `matters` is as good as the nearest end of that.
-  Interval BestRange(const Interval& matters, bool symmetric) const;
+  // The range, around 0, with which 256 levels give the least squared error in `response` of the
+  // value.
+  Interval BestRange(const std::function<double(double)>& response, bool symmetric) const;
 
  private:
   // For each sign, the bins by magnitude.

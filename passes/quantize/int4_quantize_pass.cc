@@ -34,8 +34,7 @@ void QuantizeToNibbles(PassContext& context) {
 
   const auto round = [&](const Layer& layer) {
     RoundedWeights rounded =
-        RoundToNibbles(layer.Rows(), layer.SharesWeights() ? nullptr : statistics.InputOf(layer),
-                       block, symmetric);
+        RoundToNibbles(layer.Rows(), statistics.InputOf(layer), block, symmetric);
     rounded.levels = Transposed(rounded.levels, {1, 0}).Cast(nibbles);
     rounded.zero_points = Transposed(rounded.zero_points, {1, 0}).Cast(nibbles);
     rounded.scales = Transposed(rounded.scales, {1, 0});

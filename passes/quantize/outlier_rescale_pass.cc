@@ -5,9 +5,10 @@
 // The division goes into the constants that made x if it can, and is a Mul otherwise.
 #include <llvm/ADT/STLExtras.h>
 
+#include <map>
 #include <optional>
 
-#include "passes/precision/roles.h"
+#include "ops/interfaces.h"
 #include "passes/quantize/passes.h"
 #include "passes/quantize/quantizer.h"
 #include "passes/quantize/rescale_factors.h"
@@ -39,6 +40,15 @@ struct Channels {
   bool AreInConstant(const Value* value) const { return value->constant() && AreIn(value); }
 };
 
+// Of a norm, whose shift is the next operand unless it is a simplified one; 0 for other nodes.
+size_t ScaleOperand(const Node& node) {
+  if (AxisRoleOf(node) == AxisRole::kNormalizesFromAxis || node.Is("SimplifiedLayerNormalization"))
+    return 1;
+  const bool adds_first = node.IsOneOf(
+      {"com.microsoft.SkipLayerNormalization", "com.microsoft.SkipSimplifiedLayerNormalization"});
+  return adds_first ? 2 : 0;
+}
+
 std::optional<Step> StepAt(Node& node, Channels channels) {
   Step step = {&node};
   const auto divide = [&](size_t index, int64_t axis) {
@@ -55,8 +65,10 @@ std::optional<Step> StepAt(Node& node, Channels channels) {
                        divide(2, -1);
     return holds ? std::optional(step) : std::nullopt;
   }
-  if (AxisRoleOf(node) == AxisRole::kNormalizesFromAxis) {
-    const bool holds = node.input(1) && divide(1, channels.axis) && divide(2, channels.axis);
+  if (const size_t scale = ScaleOperand(node); scale != 0) {
+    const bool shifts = node.op().name.find("Simplified") == std::string::npos;
+    const bool holds = node.input(scale) && divide(scale, channels.axis) &&
+                       (!shifts || divide(scale + 1, channels.axis));
     return holds ? std::optional(step) : std::nullopt;
   }
   const bool pools = node.IsOneOf({"AveragePool", "GlobalAveragePool", "MaxPool"});
@@ -82,13 +94,8 @@ std::vector<Step> StepsBehind(const Value& x, size_t readers, Channels channels)
   std::vector<Step> steps;
   for (const Value* value = &x; value->producer() && value->use_count() == readers; readers = 1) {
     Node& node = *value->producer();
-    const auto is_other_in_use = [&](const Value* result) {
-      return result != value && result->use_count() > 0;
-    };
     const std::optional<Step> step = StepAt(node, channels);
-    if (!step || !channels.AreIn(value) || value->index() != 0 ||
-        llvm::any_of(node.outputs(), is_other_in_use))
-      break;
+    if (!step || !channels.AreIn(value) || value->index() != 0) break;
     steps.push_back(*step);
     if (!step->passes_on) return steps;
     value = node.input(*step->passes_on);
@@ -96,7 +103,7 @@ std::vector<Step> StepsBehind(const Value& x, size_t readers, Channels channels)
   return {};
 }
 
-// The copies keep their nodes' names, but not their results', which are other tensors now.
+// The copies keep their nodes' names. A first result is another tensor now; later ones are not.
 Value* EmitDivided(Rewriter& rewriter, const std::vector<Step>& steps,
                    std::span<const float> inverses) {
   Value* divided = nullptr;
@@ -109,14 +116,19 @@ Value* EmitDivided(Rewriter& rewriter, const std::vector<Step>& steps,
     }
     if (step.passes_on) operands[*step.passes_on] = divided;
     rewriter.SetInsertionPoint(node);
-    divided = rewriter
-                  .EmitNode({.op = &Def(node),
-                             .inputs = operands,
-                             .attributes = node.attributes(),
-                             .output_count = node.outputs().size(),
-                             .name = node.source_name(),
-                             .carried = node.carried()})
-                  .output();
+    std::vector<std::string> names;
+    for (const Value* result : node.outputs()) names.push_back(result->name());
+    names[0] += "_rescaled";
+    const Node& copy = rewriter.EmitNode({.op = &Def(node),
+                                          .inputs = operands,
+                                          .attributes = node.attributes(),
+                                          .output_count = node.outputs().size(),
+                                          .name = node.source_name(),
+                                          .output_names = names,
+                                          .carried = node.carried()});
+    for (Value* other : llvm::drop_begin(node.outputs()))
+      rewriter.ReplaceAllUses(*other, *copy.output(other->index()));
+    divided = copy.output();
   }
   return divided;
 }
@@ -159,11 +171,18 @@ std::vector<Layer> ReadersOf(const Value& x, bool convolutions) {
   return layers;
 }
 
+Scheme ParseScheme(const std::string& name) {
+  if (name == "static") return Scheme::kStatic;
+  if (name == "dynamic") return Scheme::kDynamic;
+  if (name == "int4") return Scheme::kInt4;
+  throw InvalidArgument("option 'scheme' must be static, dynamic or int4, not '{}'", name);
+}
+
 void RescaleOutliers(PassContext& context) {
   const QuantizedForm& form = FormOf(context.target());
   const std::shared_ptr<Calibration> calibration = precision::CalibrationOf(context);
-  const int64_t block = context.options().Bool("weights_only") ? kUsualBlock : 0;
-  const bool convolutions = context.options().Bool("convolutions");
+  const Scheme scheme = ParseScheme(context.options().String("scheme"));
+  const bool convolutions = scheme == Scheme::kStatic;
   // One scale for all outputs would suffer from what is folded into some of them.
   if (!calibration || !form.per_channel) return;
 
@@ -172,23 +191,29 @@ void RescaleOutliers(PassContext& context) {
   for (const Node& node : graph.nodes()) llvm::append_range(values, node.outputs());
   std::erase_if(values, [&](const Value* x) { return ReadersOf(*x, convolutions).empty(); });
   if (values.empty()) return;
-  std::vector<Layer> all;
-  for (const Value* x : values) llvm::append_range(all, ReadersOf(*x, convolutions));
-  const Statistics statistics(context.model(), *calibration, context.environment().runner, all);
+  // With the axis of each one's channels.
+  std::map<const Value*, std::pair<int64_t, ChannelStatistics>> inputs;
+  for (const Value* x : values) inputs[x].first = ReadersOf(*x, convolutions)[0].channel_axis();
+  calibration->Watch(context.model(), context.environment().runner,
+                     [&](const Value& x, const Tensor& tensor) {
+                       if (!inputs.contains(&x)) return;
+                       ExpectFinite(x, tensor);
+                       inputs[&x].second.Add(tensor, inputs[&x].first);
+                     });
 
   // Backwards, so that each input is still the one that was calibrated.
   for (const Value* x : llvm::reverse(values)) {
     const std::vector<Layer> layers = ReadersOf(*x, convolutions);
-    const ChannelStatistics* input = layers.empty() ? nullptr : statistics.InputOf(layers.front());
-    if (!input) continue;
+    const auto& [axis, input] = inputs.at(x);
+    if (layers.empty() || layers[0].channel_axis() != axis || input.channels() == 0) continue;
     std::vector<WeightSample> samples;
     for (const Layer& layer : layers) samples.emplace_back(layer.Rows());
-    const RescaleFactors chosen = ChooseFactors(*input, samples, block);
+    const RescaleFactors chosen = ChooseFactors(input, samples, scheme);
 
     const Layer& first = layers.front();
     Node& anchor = first.node();
     const Channels channels = {first.IsProduct() ? -1 : 1 - anchor.input(1)->rank(),
-                               input->channels()};
+                               input.channels()};
     const std::vector<Step> steps = StepsBehind(*x, layers.size(), channels);
     const bool may_multiply = first.IsProduct() && !form.integers_only;
     const Verdict gains =
@@ -215,8 +240,7 @@ PassDef OutlierRescalePass() {
               "loses less.")
           .Example("MatMul(LayerNormalization(x, g, b), w)",
                    "MatMul(LayerNormalization(x, g / s, b / s), s * w)")
-          .Option("weights_only", false, "Whether 4-bit weights are to come, rather than int8.")
-          .Option("convolutions", true, "Whether convolutions are to be quantised too.")
+          .Option("scheme", std::string("static"), "What is to come: static, dynamic or int4.")
           .Runs(Numerics::kReassociates, {"lowers_error", "folds_into_source"}, RescaleOutliers));
 }
 

@@ -7,10 +7,14 @@
 #include "facts/sensitivity.h"
 #include "ir/walk.h"
 #include "passes/precision/roles.h"
+#include "passes/quantize/channel_statistics.h"
 #include "support/make_error.h"
 
 namespace tenon::quantize {
 namespace {
+
+// A table gains only size, so it must be at least one in so many of the weights.
+constexpr size_t kTablesWorthIt = 50;
 
 // Whether a user would look for the node among the layers.
 bool HasWeights(const Node& node) {
@@ -74,8 +78,12 @@ Quantizer::Quantizer(PassContext& context, std::string precision,
                      const std::function<Verdict(const Layer&)>& has_kernel)
     : context_(context), precision_(std::move(precision)), keep_list_(context), ledger_(context) {
   const Sensitivity sensitivity(context.model().graph(), RoundingChange::kNarrowing);
+  size_t weight_bytes = 0;
+  for (const Value* constant : context.model().Constants())
+    weight_bytes += constant->constant()->byte_size();
   for (Node* node : AllNodes(context.model().graph())) {
-    const bool table = FormOf(context.target()).dynamic && IsTable(*node);
+    const bool table = FormOf(context.target()).dynamic && IsTable(*node) &&
+                       node->input(0)->constant()->byte_size() >= weight_bytes / kTablesWorthIt;
     if (!table && !HasWeights(*node)) continue;
     ledger_.Add(*node, table ? "int8" : precision_);
     const auto require = [&](const char* condition, const Verdict& verdict) {
@@ -142,8 +150,7 @@ void Quantizer::LowerTable(Writer& writer, Node& gather) {
 void Quantizer::ReportNoChange() const {
   const std::string summary = Format("precision {} changed nothing", precision_);
   std::string cause = ledger_.FirstRefusal();
-  const auto quantizes = [](const Node* node) { return Has(*node, Trait::kQuantization); };
-  if (cause.empty() && llvm::any_of(AllNodes(context_.model().graph()), quantizes))
+  if (cause.empty() && precision::IsLoweredAlready(context_.model()))
     cause = "the model is quantised already";
   if (cause.empty()) {
     cause = "the model has no convolution or product with float weights";
@@ -159,13 +166,6 @@ std::vector<Layer> LayersAmong(const Model& model, const NodeIds& ids) {
     if (ids.contains(node->id()) && !IsTable(*node)) layers.emplace_back(*node);
   }
   return layers;
-}
-
-void ExpectWritable(const PassContext& context, std::string_view op, DType dtype,
-                    const Attributes& attributes) {
-  if (const Verdict verdict = context.target().CanWrite(context.model(), op, dtype, attributes);
-      !verdict)
-    throw Unimplemented("{}", verdict.reason()).WithHint("Ask for a newer opset with --opset.");
 }
 
 }  // namespace tenon::quantize

@@ -76,8 +76,4 @@ class Quantizer {
 // The layers among `ids`, in order.
 std::vector<Layer> LayersAmong(const Model& model, const NodeIds& ids);
 
-// Throws Unimplemented unless the target can write that operator.
-void ExpectWritable(const PassContext& context, std::string_view op, DType dtype,
-                    const Attributes& attributes);
-
 }  // namespace tenon::quantize

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 
 #include "eval/indexing.h"
 
@@ -17,19 +16,20 @@ using Factors = std::vector<float>;
 double Square(double x) { return x * x; }
 
 double ExpectedError(const ChannelStatistics& input, std::span<const WeightSample> layers,
-                     int64_t block, const Factors& factors) {
+                     Scheme scheme, const Factors& factors) {
   double low = 0, high = 0;
   for (int64_t channel = 0; channel < input.channels(); ++channel) {
     low = std::min<double>(low, input.Low(channel) / factors[channel]);
     high = std::max<double>(high, input.High(channel) / factors[channel]);
   }
-  const double input_noise = block == 0 ? Square((high - low) / 255) : 0;
+  const double input_noise = scheme == Scheme::kInt4 ? 0 : Square((high - low) / 255);
 
   double error = 0;
   for (const WeightSample& layer : layers) {
     for (size_t row = 0; row < layer.rows.size(); ++row) {
       const std::vector<float>& weights = layer.rows[row];
-      const int64_t depth = std::ssize(weights), run = block == 0 ? depth : block;
+      const int64_t depth = std::ssize(weights),
+                    run = scheme == Scheme::kInt4 ? kUsualBlock : depth;
       for (int64_t first = 0; first < depth; first += run) {
         double peak = 0, norm = 0, power = 0;
         for (int64_t k = first; k < std::min(depth, first + run); ++k) {
@@ -59,27 +59,33 @@ WeightSample::WeightSample(const WeightRows& all) : channels(all.channels) {
 }
 
 RescaleFactors ChooseFactors(const ChannelStatistics& input, std::span<const WeightSample> layers,
-                             int64_t block) {
+                             Scheme scheme) {
   // An 8-bit input minds its channels' peaks; 4-bit weights mind their typical sizes.
   std::vector<double> sizes;
   for (int64_t channel = 0; channel < input.channels(); ++channel) {
-    sizes.push_back(block == 0 ? std::max(-input.Low(channel), input.High(channel))
-                               : std::sqrt(input.Power(channel)));
+    sizes.push_back(scheme != Scheme::kInt4 ? std::max(-input.Low(channel), input.High(channel))
+                                            : std::sqrt(input.Power(channel)));
   }
   // No channel is magnified, since one that was quiet on the calibration data may not stay so.
   std::vector<double> sorted = sizes;
   std::erase(sorted, 0.0);
   RescaleFactors best = {Factors(sizes.size(), 1)};
-  const double plain = ExpectedError(input, layers, block, best.factors);
+  const double plain = ExpectedError(input, layers, scheme, best.factors);
   if (sorted.empty() || plain == 0) return best;
   std::ranges::sort(sorted);
 
-  for (const double ordinary : {sorted[sorted.size() / 2], sorted[sorted.size() * 9 / 10]}) {
+  // A fixed range must also leave room for ordinary channels to grow on other data.
+  constexpr double kRoom = 3;
+  const double large = sorted[sorted.size() * 9 / 10];
+  const std::vector<double> thresholds = scheme == Scheme::kStatic
+                                             ? std::vector{kRoom * large}
+                                             : std::vector{sorted[sorted.size() / 2], large};
+  for (const double ordinary : thresholds) {
     for (const double exponent : {0.25, 0.5, 0.75}) {
       Factors factors;
       for (const double size : sizes)
         factors.push_back(static_cast<float>(std::pow(std::max(1.0, size / ordinary), exponent)));
-      const double error = std::sqrt(ExpectedError(input, layers, block, factors) / plain);
+      const double error = std::sqrt(ExpectedError(input, layers, scheme, factors) / plain);
       if (error < best.error) best = {std::move(factors), error};
     }
   }

@@ -6,9 +6,12 @@
 #include <span>
 #include <vector>
 
+#include "passes/quantize/channel_statistics.h"
 #include "passes/quantize/weight_rounding.h"
 
 namespace tenon::quantize {
+
+enum class Scheme : std::uint8_t { kStatic, kDynamic, kInt4 };
 
 struct RescaleFactors {
   std::vector<float> factors;
@@ -27,10 +30,9 @@ struct WeightSample {
   std::vector<int64_t> first_channels;
 };
 
-// For all the layers that read one input. `block` is 0 if the input and the weights are to have 8
-// bits; otherwise the weights alone are to have 4, in blocks of that size.
+// For all the layers that read one input.
 RescaleFactors ChooseFactors(const ChannelStatistics& input, std::span<const WeightSample> layers,
-                             int64_t block);
+                             Scheme scheme);
 
 // Each element times the factor of its place along `axis`. More factors than places run on along
 // the axis before.

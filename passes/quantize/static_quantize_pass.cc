@@ -47,34 +47,30 @@ void KeepSlowRegions(Quantizer& quantizer, const Placement& placement,
   const std::vector<Layer> layers = quantizer.Layers();
   for (const Layer& layer : layers) {
     const Node& node = layer.node();
-    const double uses =
-        node.Is("ConvTranspose")
-            ? statistics.ElementsOf(layer.input()) /
-                  static_cast<double>(statistics.InputOf(layer)->channels())
-            : statistics.ElementsOf(*node.output()) / static_cast<double>(layer.outputs());
+    // Each element there meets one slice of the weights.
+    const bool spreads = node.Is("ConvTranspose");
+    const int64_t slices = spreads ? node.input(1)->dim(0).number() : layer.outputs();
+    const double uses = statistics.ElementsOf(spreads ? layer.input() : *node.output()) /
+                        static_cast<double>(slices);
     balance(placement.GroupOf(&node)).AddLayer(layer, uses);
   }
   for (const Layer& layer : layers)
     quantizer.Require(layer, "faster", balance(placement.GroupOf(&layer.node())).Pays());
 }
 
-RoundedWeights RoundLayer(const Layer& layer, const QuantizedForm& form,
-                          const ChannelStatistics* inputs, float input_scale) {
+RoundedWeights RoundLayer(const Layer& layer, const QuantizedForm& form, const InputMoments* inputs,
+                          float input_scale) {
   // The largest bias that leaves an int32 room for the sum.
   constexpr double kLargestBiasLevel = 1 << 29;
   const WeightRows rows = layer.Rows();
-  ByteRounding rounding = {layer.IsProduct() ? form.product_weights : form.convolution_weights,
-                           form.per_channel};
   // Depthwise kernels widen first.
   const bool depthwise = rows.channels == 1 && rows.groups == rows.count();
-  rounding.bounds_pairs =
-      form.adds_pairs_in_16_bits && rounding.dtype == DType::kInt8 && !depthwise;
+  ByteRounding rounding = {form.weights, form.per_channel,
+                           form.adds_pairs_in_16_bits && !depthwise};
   for (const double bias : layer.Bias())
     rounding.least_scales.push_back(
         static_cast<float>(std::abs(bias) / input_scale / kLargestBiasLevel));
-  // Only some of a ConvTranspose's taps meet each output.
-  const bool sees_inputs = !layer.SharesWeights() && !layer.node().Is("ConvTranspose");
-  RoundedWeights rounded = RoundToBytes(rows, sees_inputs ? inputs : nullptr, rounding);
+  RoundedWeights rounded = RoundToBytes(rows, inputs, rounding);
   rounded.levels = layer.AsOperand(rounded.levels);
   return rounded;
 }
@@ -85,7 +81,6 @@ void QuantizeStatically(PassContext& context) {
         .WithHint("Give typical inputs with --calibration.");
   }
   const QuantizedForm& form = FormOf(context.target());
-  if (form.per_channel) ExpectWritable(context, "DequantizeLinear", DType::kInt8, {{"axis", 0}});
   Quantizer quantizer(context, "int8", [&](const Layer& layer) {
     const std::string& op = layer.node().op().id;
     return form.layers.contains(op) ? Verdict(true)
@@ -120,7 +115,7 @@ void QuantizeStatically(PassContext& context) {
     for (const Use& use : value->uses()) kept.insert(use.user().id());
   }
   for (const Layer& layer : quantizer.Layers()) {
-    const bool seen = !layer.node().graph().parent() && statistics.InputOf(layer);
+    const bool seen = !layer.node().graph().parent() && statistics.ElementsOf(layer.input()) > 0;
     quantizer.Require(layer, "calibrated",
                       seen ? Verdict(true) : Verdict::No("the data showed nothing of its input"));
   }

@@ -4,8 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <utility>
+
+#include "passes/quantize/error_feedback.h"
 
 namespace tenon::quantize {
 namespace {
@@ -23,38 +26,48 @@ float Level(float x, float low, float high) {
   return ((x > high ? high : x) + kNoFraction) - kNoFraction;
 }
 
-// What is known of the input that each weight of a row multiplies.
-class RowInputs {
- public:
-  RowInputs(const WeightRows& rows, const ChannelStatistics* inputs)
-      : rows_(rows), inputs_(inputs), importance_(rows.depth(), 1), means_(rows.depth()) {}
+float PairedLevel(float x, float partner) {
+  return Level(x, std::max(-kLargestByte, -kLargestPair - partner),
+               std::min(kLargestByte, kLargestPair - partner));
+}
 
-  void MoveTo(int64_t row) {
-    // A channel that was quiet on the calibration data may not be so on other data.
-    constexpr double kLeastImportance = 0.05;
-    const int64_t first = rows_.FirstChannel(row);
-    if (!inputs_ || std::exchange(first_, first) == first) return;
-    double total = std::numeric_limits<double>::min();
-    for (int64_t channel = 0; channel < rows_.channels; ++channel)
-      total += inputs_->Power(first + channel);
-    const double mean = total / static_cast<double>(rows_.channels);
-    for (int64_t k = 0; k < rows_.depth(); ++k) {
-      const int64_t channel = first + k % rows_.channels;
-      importance_[k] = static_cast<float>(kLeastImportance + inputs_->Power(channel) / mean);
-      means_[k] = inputs_->Mean(channel);
+// How much an error counts at each place of a group's rows.
+std::vector<float> Importance(const WeightRows& rows, const InputMoments* inputs, int64_t group) {
+  // An input that was quiet on the calibration data may not be so on other data.
+  constexpr double kLeastImportance = 0.05;
+  std::vector<float> importance(rows.depth(), 1);
+  if (!inputs) return importance;
+  const std::vector<double> powers = inputs->Powers(group);
+  const double mean =
+      std::accumulate(powers.begin(), powers.end(), 0.0) / static_cast<double>(powers.size());
+  for (size_t k = 0; std::isnormal(mean) && k < powers.size(); ++k)
+    importance[k] = static_cast<float>(kLeastImportance + powers[k] / mean);
+  return importance;
+}
+
+// Rounds every weight again, by `round(row, place, target)`, which returns it as rounded. Returns
+// what each row then loses on average.
+template <typename Round>
+std::vector<double> RoundWithFeedback(const WeightRows& rows, const InputMoments& inputs,
+                                      Round round) {
+  std::vector<double> lost(rows.count());
+  const int64_t per_group = rows.count() / rows.groups;
+  for (int64_t group = 0; group < rows.groups; ++group) {
+    const std::vector<double> means = inputs.Means(group);
+    for (int64_t block = 0; block < inputs.block_count(); ++block) {
+      ErrorFeedback feedback(inputs.BlockAt(group, block), inputs.count());
+      for (int64_t row = group * per_group; row < (group + 1) * per_group; ++row) {
+        const float* weights = rows.Row(row);
+        feedback.Apply(weights, [&](int64_t place, float target) {
+          const float rounded = round(row, place, target);
+          lost[row] += means[place] * (weights[place] - rounded);
+          return rounded;
+        });
+      }
     }
   }
-
-  Floats importance() const { return importance_; }
-  double Mean(int64_t k) const { return means_[k]; }
-
- private:
-  const WeightRows& rows_;
-  const ChannelStatistics* inputs_;
-  int64_t first_ = -1;
-  std::vector<float> importance_;
-  std::vector<double> means_;
-};
+  return lost;
+}
 
 // The least scale at which no weight is cut off.
 float FullScale(Floats weights, bool bounds_pairs) {
@@ -76,8 +89,7 @@ float RoundAt(float scale, Floats weights, Floats importance, bool bounds_pairs,
     const float half_excess = (a + b - std::clamp(a + b, -kLargestPair, kLargestPair)) / 2;
     const float first = Level(a - half_excess, -kLargestByte, kLargestByte);
     levels[2 * pair] = first;
-    levels[2 * pair + 1] = Level(b - half_excess, std::max(-kLargestByte, -kLargestPair - first),
-                                 std::min(kLargestByte, kLargestPair - first));
+    levels[2 * pair + 1] = PairedLevel(b - half_excess, first);
   }
 #pragma omp simd
   for (int64_t k = 2 * pairs; k < size; ++k)
@@ -172,7 +184,7 @@ std::byte AsByte(float level) { return static_cast<std::byte>(static_cast<int>(l
 
 }  // namespace
 
-RoundedWeights RoundToBytes(const WeightRows& rows, const ChannelStatistics* inputs,
+RoundedWeights RoundToBytes(const WeightRows& rows, const InputMoments* inputs,
                             const ByteRounding& rounding) {
   const int64_t depth = rows.depth();
   const Ints list = rounding.per_row ? Ints{rows.count()} : Ints{};
@@ -189,28 +201,36 @@ RoundedWeights RoundToBytes(const WeightRows& rows, const ChannelStatistics* inp
         {common_scale, least(row), FullScale(Floats(rows.Row(row), depth), rounding.bounds_pairs)});
   }
 
-  RowInputs row_inputs(rows, inputs);
-  std::vector<float> levels(depth);
-  for (int64_t row = 0; row < rows.count(); ++row) {
-    row_inputs.MoveTo(row);
-    const Floats weights(rows.Row(row), depth), importance = row_inputs.importance();
+  float* scales = rounded.scales.mutable_data<float>();
+  std::byte* bytes = rounded.levels.mutable_bytes();
+  std::vector<float> importance, levels(depth);
+  for (int64_t row = 0, per_group = rows.count() / rows.groups; row < rows.count(); ++row) {
+    if (row % per_group == 0) importance = Importance(rows, inputs, row / per_group);
+    const Floats weights(rows.Row(row), depth);
     const float scale = rounding.per_row ? BestScale(weights, importance, rounding.bounds_pairs,
                                                      least(row), levels.data())
                                          : common_scale;
     RoundAt(scale, weights, importance, rounding.bounds_pairs, levels.data());
-    rounded.scales.mutable_data<float>()[rounding.per_row ? row : 0] = scale;
-    std::byte* bytes = rounded.levels.mutable_bytes() + row * depth;
-    for (int64_t k = 0; k < depth; ++k) bytes[k] = AsByte(levels[k] + zero_point);
-    if (!inputs) continue;
-    double& lost = rounded.lost.emplace_back();
-    for (int64_t k = 0; k < depth; ++k)
-      lost += row_inputs.Mean(k) * (weights[k] - levels[k] * scale);
+    scales[rounding.per_row ? row : 0] = scale;
+    for (int64_t k = 0; k < depth; ++k) bytes[row * depth + k] = AsByte(levels[k] + zero_point);
   }
+  if (!inputs) return rounded;
+
+  rounded.lost = RoundWithFeedback(rows, *inputs, [&](int64_t row, int64_t place, float target) {
+    const float scale = scales[rounding.per_row ? row : 0];
+    const int64_t partner = place ^ 1;
+    const float other = rounding.bounds_pairs && partner < depth
+                            ? static_cast<float>(static_cast<int8_t>(bytes[row * depth + partner]))
+                            : 0;
+    const float level = PairedLevel(target / scale, other);
+    bytes[row * depth + place] = AsByte(level + zero_point);
+    return level * scale;
+  });
   return rounded;
 }
 
-RoundedWeights RoundToNibbles(const WeightRows& rows, const ChannelStatistics* inputs,
-                              int64_t block, bool symmetric) {
+RoundedWeights RoundToNibbles(const WeightRows& rows, const InputMoments* inputs, int64_t block,
+                              bool symmetric) {
   const int64_t depth = rows.depth();
   const Ints blocks = {rows.count(), (depth + block - 1) / block};
   const DType dtype = symmetric ? DType::kInt8 : DType::kUInt8;
@@ -221,26 +241,28 @@ RoundedWeights RoundToNibbles(const WeightRows& rows, const ChannelStatistics* i
   std::byte* zero_points = rounded.zero_points.mutable_bytes();
   std::byte* bytes = rounded.levels.mutable_bytes();
 
-  RowInputs row_inputs(rows, inputs);
-  for (int64_t row = 0; row < rows.count(); ++row) {
-    row_inputs.MoveTo(row);
-    double lost = 0;
-    for (int64_t first = 0; first < depth; first += block) {
+  const auto round = [&](int64_t row, int64_t place, float target) {
+    const int64_t index = row * blocks[1] + place / block;
+    const auto zero_point = static_cast<float>(zero_points[index]);
+    const float lowest = symmetric ? -8 : -zero_point;
+    const float level = Level(target / scales[index], lowest, lowest + kLargestNibble);
+    bytes[row * depth + place] = AsByte(level + zero_point);
+    return level * scales[index];
+  };
+
+  const std::vector<float> importance = Importance(rows, inputs, 0);
+  for (int64_t row = 0, index = 0; row < rows.count(); ++row) {
+    for (int64_t first = 0; first < depth; first += block, ++index) {
       const Floats weights(rows.Row(row) + first, std::min(block, depth - first));
       const Grid grid =
-          BestGrid(weights, row_inputs.importance().subspan(first, weights.size()), symmetric);
-      const float scale = WithHalfDigits(grid.scale), offset = symmetric ? 0 : grid.zero_point;
-      *scales++ = scale;
-      *zero_points++ = AsByte(offset);
-      for (int64_t k = 0; k < std::ssize(weights); ++k) {
-        const float level =
-            Level(weights[k] / scale, -grid.zero_point, kLargestNibble - grid.zero_point);
-        *bytes++ = AsByte(level + offset);
-        lost += row_inputs.Mean(first + k) * (weights[k] - level * scale);
-      }
+          BestGrid(weights, Floats(importance).subspan(first, weights.size()), symmetric);
+      scales[index] = WithHalfDigits(grid.scale);
+      zero_points[index] = AsByte(symmetric ? 0 : grid.zero_point);
+      for (int64_t k = 0; !inputs && k < std::ssize(weights); ++k)
+        round(row, first + k, weights[k]);
     }
-    if (inputs) rounded.lost.push_back(lost);
   }
+  if (inputs) rounded.lost = RoundWithFeedback(rows, *inputs, round);
   return rounded;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "passes/quantize/channel_statistics.h"
+#include "passes/quantize/input_moments.h"
 
 namespace tenon::quantize {
 
@@ -38,23 +38,24 @@ struct ByteRounding {
   // int8, or uint8 around 128.
   DType dtype = DType::kInt8;
   bool per_row = true;
-  // Keeps the sum of levels 2i and 2i + 1 within ±128. Their products with two uint8 levels then
-  // add up within 16 bits.
+  // For int8. Keeps the sum of levels 2i and 2i + 1 within ±128. Their products with two uint8
+  // levels then add up within 16 bits.
   bool bounds_pairs = false;
   // For each row; or empty.
   std::vector<float> least_scales = {};
 };
 
-// With `inputs`, which may be null, an error counts by the power of the channel that it multiplies.
+// With `inputs`, which may be null, an error counts by the power of what it multiplies, and is made
+// up for by other weights of its row.
 
 // The scales and zero points are lists, or scalars if there is one for all rows.
-RoundedWeights RoundToBytes(const WeightRows& rows, const ChannelStatistics* inputs,
+RoundedWeights RoundToBytes(const WeightRows& rows, const InputMoments* inputs,
                             const ByteRounding& rounding);
 
 // Each row has a scale and a zero point for every `block` weights. Levels and zero points come one
 // to a byte: uint8 from 0 to 15 or, if `symmetric`, int8 from -8 to 7 around 0. A scale has no more
 // digits than float16.
-RoundedWeights RoundToNibbles(const WeightRows& rows, const ChannelStatistics* inputs,
-                              int64_t block, bool symmetric);
+RoundedWeights RoundToNibbles(const WeightRows& rows, const InputMoments* inputs, int64_t block,
+                              bool symmetric);
 
 }  // namespace tenon::quantize

@@ -3,5 +3,8 @@ load("//tools/bazel:defs.bzl", "tenon_test")
 tenon_test(
     name = "apollo_test",
     srcs = ["mi_net_test.cc"],
-    uses = ["//api/apollo"],
+    uses = [
+        "//api/apollo",
+        "//formats/npz",
+    ],
 )

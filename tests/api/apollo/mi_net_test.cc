@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "formats/npz/npz.h"
 #include "support/files.h"
 
 namespace {
@@ -65,6 +66,20 @@ TEST_CASE("the batch varies up to the maximum") {
     x->Reshape(1, 3, 1, 1);
     CHECK_THROWS_WITH(net.Infer(), Contains("the net was built for [2, 2, 1, 1]"));
   }
+}
+
+TEST_CASE("calibration data makes the net int8") {
+  const tenon::Tensor typical =
+      tenon::Tensor::FromDoubles(tenon::DType::kFloat32, {2, 2, 1, 1}, {255, 0, 100, 50});
+  tenon::WriteNpz(Folder() + "/typical.npz", {{"x", typical}});
+  MINet net("deploy.pt", "", {"z"}, {"x"}, Folder());
+  net.set_gpu_id(-1);
+  net.set_int8_calibration("typical.npz");
+  REQUIRE(net.Init({}));
+  // The levels are the whole numbers.
+  Fill(*net.get_blob("x"), {9.25, 1.75});
+  net.Infer();
+  CHECK(Contents(*net.get_blob("z"))[0] == doctest::Approx(14).epsilon(0.01));
 }
 
 TEST_CASE("a blob crosses to the device and back only when asked") {

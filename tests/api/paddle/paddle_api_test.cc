@@ -209,6 +209,14 @@ TEST_CASE_FIXTURE(Fixture, "the pass for mixed precision is idle until a precisi
   CHECK(Predict(*pd::CreatePredictor(config), {4097, 0}) == Floats{8195});
 }
 
+TEST_CASE_FIXTURE(Fixture, "kInt8 quantises the model") {
+  config.EnableCustomDevice("cpu", 0, pd::PrecisionType::kInt8);
+  // Beside 4097, a 3 rounds to the level of 0.
+  const auto predictor = pd::CreatePredictor(config);
+  CHECK(Predict(*predictor, {4097, 3}) == Predict(*predictor, {4097, 0}));
+  CHECK(Predict(*predictor, {4097, 0})[0] == doctest::Approx(8195).epsilon(0.01));
+}
+
 TEST_CASE_FIXTURE(Fixture, "the outputs' sizes and types are known before a run") {
   const auto predictor = pd::CreatePredictor(config);
   CHECK(predictor->GetOutputTensorShape().at("y") == Ints{-1, 1});

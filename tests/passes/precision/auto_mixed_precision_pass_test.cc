@@ -224,6 +224,22 @@ TEST_CASE("values that come near the limit on the calibration data stay") {
   CHECK_ERROR(Mix(body, {.options = {{"calibration", folder / "other.npz"}}}), "other.npz");
 }
 
+TEST_CASE("a budget keeps the layer whose rounding a cancellation magnifies") {
+  const TempDir folder;
+  const NamedTensors feeds = {{"x", Random(DType::kFloat32, {16, 4}, 1)}};
+  WriteNpz(folder / "data.npz", feeds);
+  const char* text = R"(
+      k = Constant<value_float = 200.0>() far = Add(x, k) a = MatMul(far, w)
+      mean = ReduceMean<axes = [0]>(a) centred = Sub(a, mean) y = MatMul(centred, v))";
+  PassSetup setup = {.opset = 17, .options = {{"calibration", folder / "data.npz"}}};
+  CHECK(Mix(text, setup).Mismatch({}, feeds, 0.01, 0) != "");
+  setup.options.Set("max_error", 0.005);
+  const PassRun run = Mix(text, setup);
+  CHECK(run.MissedAt("a") == "within_budget");
+  CHECK(Narrowed(run) == "MatMul");
+  CHECK(run.Mismatch({}, feeds, 0.01, 0) == "");
+}
+
 TEST_CASE("every sample of the calibration data counts") {
   const TempDir folder;
   const auto calibrated = [&](double last) {
