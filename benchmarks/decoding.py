@@ -1,6 +1,6 @@
 """Times language models with their key/value caches, through each runtime's plain Python call.
 
-smollm2_q4 reads a prompt and then generates; with `--llama-bench`, llama.cpp does so too, on the same
+smollm2_q4 reads a prompt and then generates. With `--llama-bench`, so does llama.cpp, on the same
 weights. distilgpt2 is a standard float32 export. Each is made once. Run it on a quiet machine:
 
     ./dev build && ./dev python -m benchmarks.decoding

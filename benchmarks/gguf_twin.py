@@ -1,4 +1,4 @@
-"""Writes the weights of a symmetric 4-bit Llama from onnxruntime-genai's builder as a Q4_0 GGUF file.
+"""Writes a symmetric 4-bit Llama from onnxruntime-genai's builder as a GGUF file in Q4_0.
 
 llama.cpp is then timed on the same levels and scales. The file has no vocabulary.
 """

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "runtime/device/device_session.h"
@@ -106,6 +107,8 @@ struct Plan {
   std::vector<Export> exports;
   size_t arena_bytes = 0;
   size_t device_arena_bytes = 0;
+  // Each operand of each step, with that step's position; sorted. Empty until the plan first grows.
+  std::vector<std::pair<Slot, size_t>> readers;
   // Some result is an incoming value with more entries, as a decoder's cache is.
   bool extends_an_input = false;
 };

@@ -1,5 +1,6 @@
 #include "runtime/plan/plan_growth.h"
 
+#include <llvm/ADT/BitVector.h>
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
@@ -30,7 +31,15 @@ bool AreTwins(const Instruction& a, const Instruction& b) {
 
 class Grower {
  public:
-  Grower(Plan& plan, const ProgramState& program) : plan_(plan), program_(program) {}
+  Grower(Plan& plan, const ProgramState& program)
+      : plan_(plan), program_(program), reached_(plan.steps.size()) {
+    if (!plan.readers.empty()) return;
+    for (size_t position = 0; position < plan.steps.size(); ++position) {
+      for (const Slot slot : plan.steps[position].instruction->inputs)
+        plan.readers.emplace_back(slot, position);
+    }
+    llvm::sort(plan.readers);
+  }
 
   bool Update(Guard& guard, const SlotValue& value) {
     if (guard.Admits(value)) return true;
@@ -44,14 +53,12 @@ class Grower {
       if (!IsShortList(tensor.shape())) return false;
       guard.spec.contents = tensor.Copy();
     }
-    changed_[guard.slot] = {&guard.spec, {guard.buffer}};
+    Change(guard.slot, guard.spec, {guard.buffer});
     return true;
   }
 
-  bool Reaches(const Step& step) const {
-    return llvm::any_of(step.instruction->inputs,
-                        [&](Slot slot) { return slot != kNoSlot && changed_.contains(slot); });
-  }
+  // Of the first step from `position` on that reads a changed value; negative if there is none.
+  int NextReached(int position) const { return reached_.find_first_in(position, reached_.size()); }
 
   bool Update(Step& step) {
     const std::shared_ptr<const Binding> old = step.binding;
@@ -69,7 +76,7 @@ class Grower {
       if (!is_view && !CanStillOverwrite(step, index)) return false;
       // A view may have moved with its buffer.
       if (!is_view && spec == old->outputs[index]) continue;
-      changed_[step.instruction->outputs[index]] = {&spec, place};
+      Change(step.instruction->outputs[index], spec, place);
       if (is_view) continue;
       PlanBuffer& buffer = plan_.buffers[place.buffer];
       buffer.spec = spec;
@@ -93,6 +100,19 @@ class Grower {
     Place place;
   };
 
+  // The step that was bound last for some operator, and what it had before.
+  struct Precedent {
+    const Step* step = nullptr;
+    std::shared_ptr<const Binding> before = {};
+  };
+
+  void Change(Slot slot, const TensorSpec& spec, const Place& place) {
+    changed_[slot] = {&spec, place};
+    auto reader = llvm::lower_bound(plan_.readers, std::pair(slot, size_t{0}));
+    for (; reader != plan_.readers.end() && reader->first == slot; ++reader)
+      reached_.set(reader->second);
+  }
+
   // Also moves the step's operands to their new places.
   std::shared_ptr<const Binding> Rebind(Step& step) {
     const Instruction& instruction = *step.instruction;
@@ -106,13 +126,15 @@ class Grower {
       if (inputs[index].contents.defined()) inputs[index].contents = spec->contents;
       step.inputs[index].offset = place.offset;
     }
-    const Step*& last = last_bound_[&instruction.node->op()];
-    if (last && last->binding->inputs == inputs && AreTwins(*last->instruction, instruction))
-      return last->binding;
+    Precedent& last = precedents_[&instruction.node->op()];
+    if (last.step && last.step->binding->inputs == inputs &&
+        (last.before == step.binding || AreTwins(*last.step->instruction, instruction))) {
+      return last.step->binding;
+    }
     std::shared_ptr<const Binding> binding = Bind(instruction, std::move(inputs), program_);
     // The evaluator's kernels belong to their nodes.
     if (binding && binding->backend != kReferenceBackend && IsDeterministic(*instruction.node))
-      last = &step;
+      last = {&step, step.binding};
     return binding;
   }
 
@@ -131,7 +153,9 @@ class Grower {
   Plan& plan_;
   const ProgramState& program_;
   llvm::DenseMap<Slot, Changed> changed_;
-  llvm::SmallDenseMap<const Operator*, const Step*, 16> last_bound_;
+  // By step.
+  llvm::BitVector reached_;
+  llvm::SmallDenseMap<const Operator*, Precedent, 16> precedents_;
 };
 
 }  // namespace
@@ -157,8 +181,8 @@ std::optional<std::vector<size_t>> GrowPlan(Plan& plan, const std::vector<SlotVa
     if (!grower.Update(guard, slots[guard.slot])) return std::nullopt;
   }
   std::vector<size_t> changed;
-  for (size_t position = 0; position < plan.steps.size(); ++position) {
-    if (!grower.Reaches(plan.steps[position])) continue;
+  for (int position = grower.NextReached(0); position >= 0;
+       position = grower.NextReached(position + 1)) {
     if (!grower.Update(plan.steps[position])) return std::nullopt;
     changed.push_back(position);
   }

@@ -135,7 +135,7 @@ void CheckLayer(const Layer& layer) {
 TEST_CASE("tenon.BlockedMatMul: every tile, with and without rounding") {
   constexpr DType kScales[] = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
   int64_t index = 0;
-  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 26}) {
+  for (const int64_t rows : {1, 2, 3, 4, 5, 6, 7, 13, 66}) {
     for (const int64_t bits : {4, 8}) {
       for (const bool rounds : {false, true}) {
         ++index;

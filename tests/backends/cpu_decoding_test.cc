@@ -10,7 +10,8 @@ namespace {
 using Data = std::vector<Datum>;
 
 std::string WithContrib(std::string_view graph) {
-  return Format(R"(<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]> {})", graph);
+  return Format(R"(<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1, "tenon": 1]> {})",
+                graph);
 }
 
 Tensor Int32s(Ints shape, const Ints& values) {
@@ -72,21 +73,22 @@ class Decoder {
  public:
   explicit Decoder(std::string_view graph)
       : model_(ParseWithWeights(WithContrib(graph), {"cos", "sin"})),
+        dtype_(model_->graph().inputs()[0]->dtype()),
         executor_(CpuProgram(model_->Clone(),
                              {{"multihead_matmul_fuse_pass"}, {"runtime_context_cache_pass"}})) {}
 
   // Checks the step against the evaluator. Each entry of the batch sees all its tokens but
   // `hidden`.
   Data Step(const Data& before, int64_t tokens = 1, int64_t hidden = 0) {
-    const Tensor none = Tensor::Zeros(DType::kFloat32, {2, 2, 0, 4});
+    const Tensor none = Tensor::Zeros(dtype_, {2, 2, 0, 4});
     const Tensor keys = before.empty() ? none : before[1].tensor();
     const Tensor values = before.empty() ? none : before[2].tensor();
     Tensor mask = Tensor::Full(DType::kInt32, {2, keys.dim(2) + tokens}, 1);
     std::fill_n(mask.mutable_data<int32_t>(), hidden, 0);
-    const Data inputs = {Random(DType::kFloat32, {2, tokens, 32}, ++seed_), mask, keys, values};
+    const Data inputs = {Random(dtype_, {2, tokens, 32}, ++seed_), mask, keys, values};
     Data results = executor_.Run(inputs);
     expected_ = Reference()->Run(model_->graph(), inputs);
-    CHECK(Mismatch(results[0], expected_[0]) == "");
+    CHECK(Mismatch(results[0], expected_[0], dtype_ == DType::kFloat16 ? 2e-2 : 1e-5) == "");
     return results;
   }
 
@@ -95,6 +97,7 @@ class Decoder {
 
  private:
   std::unique_ptr<Model> model_;
+  DType dtype_;
   Executor executor_;
   Data expected_;
   uint64_t seed_ = 0;
@@ -121,6 +124,25 @@ TEST_CASE(
     CHECK(decoder.plans_made() <= 8);
     for (size_t step = 0; step < steps.size(); ++step)
       CHECK(Mismatches(steps[step], expected[step]) == "");
+  }
+}
+
+TEST_CASE("a float16 cache stays in float16, and grows in place") {
+  constexpr std::string_view kFused = R"(
+    g (float[B,S,32] x, int32[B,T] mask, float[B,2,P,4] past_k, float[B,2,P,4] past_v, float[1,1] cos,
+       float[1,1] sin) => (y, keys, values) <int64[4] heads = {0, 0, 8, 4}> {
+      cut = Reshape(x, heads)  all = Transpose<perm=[0,2,1,3]>(cut)
+      q, k, v, unused = Split<axis=1, num_outputs=4>(all)
+      keys = Concat<axis=2>(past_k, k)  values = Concat<axis=2>(past_v, v)
+      y = tenon.MultiHeadAttention<q_axes="bhsd", k_axes="bhsd", v_axes="bhsd", y_axes="bhsd",
+                                   steps=["Mul"]>(q, keys, values, cos) })";
+  for (std::string graph : {std::string(kGrouped), std::string(kFused)}) {
+    while (graph.find("float[") != std::string::npos) graph.insert(graph.find("float[") + 5, "16");
+    Decoder decoder(graph);
+    const Data past = decoder.Step(decoder.Step({}, 30));
+    const Data last = decoder.Step(decoder.Step(past), 25);
+    CHECK(GrewInPlace(past, last));
+    CHECK(Mismatches(last, decoder.expected(), 2e-2) == "");
   }
 }
 

@@ -1,4 +1,4 @@
-"""Blocked weights and key/value caches through the Python module, with onnxruntime as the oracle."""
+"""Blocked weights and key/value caches in Python, with onnxruntime as the oracle."""
 
 import numpy as np
 import onnx
@@ -41,7 +41,8 @@ def test_activations_are_rounded_where_and_as_onnxruntime_rounds_them(
     blocks = -(-300 // block)
     model = parse(
         f"""g (float[M,300] x) => (float[M,70] y) {{ y = com.microsoft.MatMulNBits
-            <K=300, N=70, bits={bits}, block_size={block}, accuracy_level={level}>(x, b, s{zero_points}) }}""",
+            <K=300, N=70, bits={bits}, block_size={block}, accuracy_level={level}>
+            (x, b, s{zero_points}) }}""",
         b=rng.integers(0, 256, (70, blocks, block * bits // 8), np.uint8),
         s=rng.uniform(-1, 1, (70, blocks)).astype(np.float32) / 2**bits,
         z=rng.integers(0, 256, (70, -(-blocks * bits // 8)), np.uint8),
@@ -58,7 +59,8 @@ GROUPED = """g (float[1,S,128] x, float[1,2,P,16] k, float[1,2,P,16] v, int32[1]
   y, keys, values = com.microsoft.GroupQueryAttention<num_heads=4, kv_num_heads=2>(
       x, "", "", k, v, last, total) }"""
 STANDARD = """g (float[1,S,128] x, float[1,2,P,16] k, float[1,2,P,16] v, int32[1] last, int32 total)
-  => (float[1,2,S,16] y, float[1,2,T,16] keys, float[1,2,T,16] values) <int64[4] heads = {0, 0, 8, 16}> {
+  => (float[1,2,S,16] y, float[1,2,T,16] keys, float[1,2,T,16] values)
+  <int64[4] heads = {0, 0, 8, 16}> {
   cut = Reshape(x, heads)  all = Transpose<perm=[0,2,1,3]>(cut)
   q, new_k, new_v, unused = Split<axis=1, num_outputs=4>(all)
   keys = Concat<axis=2>(k, new_k)  values = Concat<axis=2>(v, new_v)

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backends/cpu/kernels/attention_core.h"
+#include "backends/cpu/kernels/float16_adaptor.h"
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/simd/pointwise.h"
@@ -94,7 +95,7 @@ class Attention {
         k_(LayoutOfOperand(request.node, kKeys), request.inputs[kKeys]),
         v_(LayoutOfOperand(request.node, kValues), request.inputs[kValues]),
         y_(ResultLayout(request, v_.Sizes()[3]), request.outputs[0]),
-        core_(Sizes(), request.node.Float("scale"), request.node.Int("nans_to_zero") != 0,
+        core_(Sizes(request), request.node.Float("scale"), request.node.Int("nans_to_zero") != 0,
               request.threads) {
     for (const ScoreStep& step : ScoreSteps(request.node)) steps_.emplace_back(step, request);
   }
@@ -105,10 +106,10 @@ class Attention {
     const auto adjust = [&](const ScoreTile& tile) {
       for (const Step& step : steps_) step.Apply(buffers, tile);
     };
-    core_.Run(
-        {buffers.In(kQueries), buffers.In(kKeys), buffers.In(kValues), buffers.Out(), q_.In(),
-         k_.In(buffers.input_rooms[kKeys]), v_.In(buffers.input_rooms[kValues]), y_.In(), adjust},
-        buffers.Scratch());
+    core_.Run({buffers.In(kQueries), buffers.inputs[kKeys], buffers.inputs[kValues], buffers.Out(),
+               q_.In(), k_.In(buffers.input_rooms[kKeys]), v_.In(buffers.input_rooms[kValues]),
+               y_.In(), adjust},
+              buffers.Scratch());
   }
 
  private:
@@ -120,7 +121,7 @@ class Attention {
     return layout;
   }
 
-  AttentionCore::Sizes Sizes() const {
+  AttentionCore::Sizes Sizes(const KernelRequest& request) const {
     const Ints y = y_.Sizes();
     return {.batch = y[0],
             .heads = y[1],
@@ -130,7 +131,8 @@ class Attention {
             .value_depth = y[3],
             .group = std::gcd(y[1], std::gcd(k_.In().repeats, v_.In().repeats)),
             .has_plain_keys = k_.has_plain_rows(),
-            .has_plain_values = v_.has_plain_rows()};
+            .has_plain_values = v_.has_plain_rows(),
+            .is_float16 = request.inputs[kKeys].dtype == DType::kFloat16};
   }
 
   Heads q_, k_, v_, y_;
@@ -139,16 +141,25 @@ class Attention {
 };
 
 Verdict SupportsAttention(const Node& node) {
-  if (node.output()->dtype() != DType::kFloat32) return Verdict::No("it is not in float32");
-  if (LayoutOfOperand(node, kQueries).axes.back() == 'd') return true;
-  return Verdict::No("its queries are not contiguous");
+  const auto is_plain = [&](size_t operand) {
+    return LayoutOfOperand(node, operand).axes.back() == 'd';
+  };
+  const DType dtype = node.output()->dtype();
+  if (dtype != DType::kFloat32 &&
+      (dtype != DType::kFloat16 || !is_plain(kKeys) || !is_plain(kValues)))
+    return Verdict::No("it is not in float32");
+  return is_plain(kQueries) ? Verdict(true) : Verdict::No("its queries are not contiguous");
 }
 
-Kernel MakeAttention(const KernelRequest& request) {
+Kernel AttentionInFloat32(const KernelRequest& request) {
   const Attention attention(request);
   Kernel kernel = Kernel::Running(attention, attention.scratch_bytes());
   kernel.strided_inputs = {kKeys, kValues};
   return kernel;
+}
+
+Kernel MakeAttention(const KernelRequest& request) {
+  return AdaptToFloat16(request, {kKeys, kValues}, AttentionInFloat32);
 }
 
 }  // namespace

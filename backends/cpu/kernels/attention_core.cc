@@ -15,6 +15,7 @@
 #include <cmath>
 #include <utility>
 
+#include "backends/cpu/kernels/narrow_floats.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/simd/gemm.h"
 #include "backends/cpu/simd/rows.h"
@@ -42,6 +43,7 @@ AttentionCore::AttentionCore(const Sizes& sizes, float scale, bool nans_to_zero,
     : sizes_(sizes), scales_{scale}, nans_to_zero_(nans_to_zero), threads_(threads) {
   constexpr int64_t kTileFloats = 8192, kPartFloats = 4096, kRowUnit = 6;
   const int64_t rows = sizes.queries * sizes.group;
+  const int64_t widened_row = sizes.is_float16 ? std::max(sizes.depth, sizes.value_depth) : 0;
   if (sizes.has_plain_keys && sizes.has_plain_values &&
       (sizes.queries == 1 || (rows < kLeastRows && sizes.keys >= 4 * rows))) {
     // A part's keys stay in the first-level cache from one query to the next.
@@ -49,26 +51,41 @@ AttentionCore::AttentionCore(const Sizes& sizes, float scale, bool nans_to_zero,
     parts_ = divideCeilSigned(sizes.keys, most_keys);
     tile_rows_ = rows;
     scores_step_ = RowStep(std::max(divideCeilSigned(sizes.keys, parts_), parts_ + 1));
+    widened_floats_ = most_keys * widened_row;
     return;
   }
   scales_.resize(sizes.keys, scale);
+  widened_floats_ = sizes.keys * widened_row;
   tile_rows_ =
       std::min(sizes.queries, std::max(kLeastRows, kTileFloats / sizes.keys / kRowUnit * kRowUnit));
   tiles_ = divideCeilSigned(sizes.queries, tile_rows_);
   // With room for a sink.
   scores_step_ = RowStep(sizes.keys + 1);
   key_floats_ = PackedSize(sizes.depth, sizes.keys);
-  if (sizes.queries >= kLeastRows || !sizes.has_plain_values)
+  if (sizes.queries >= kLeastRows || !sizes.has_plain_values || sizes.is_float16)
     value_floats_ = PackedSize(sizes.keys, sizes.value_depth);
 }
 
 int64_t AttentionCore::floats_per_thread() const {
-  return key_floats_ + value_floats_ + tile_rows_ * scores_step_;
+  return key_floats_ + value_floats_ + tile_rows_ * scores_step_ + widened_floats_;
 }
 
 size_t AttentionCore::scratch_bytes() const {
   const int64_t parts = sizes_.batch * sizes_.heads * sizes_.queries * parts_;
   return (threads_ * floats_per_thread() + parts * PartFloats(sizes_.value_depth)) * sizeof(float);
+}
+
+const std::byte* AttentionCore::Address(const std::byte* array, int64_t offset) const {
+  return array + offset * (sizes_.is_float16 ? 2 : 4);
+}
+
+AttentionCore::FloatRows AttentionCore::Read(const std::byte* first, int64_t rows, int64_t depth,
+                                             int64_t step, float* scratch) const {
+  if (!sizes_.is_float16) return {reinterpret_cast<const float*>(first), step};
+  const int64_t runs = step == depth ? 1 : rows;
+  for (int64_t run = 0; run < runs; ++run)
+    WidenFloat16(Address(first, run * step), rows / runs * depth, scratch + run * depth);
+  return {scratch, depth};
 }
 
 IndexRange AttentionCore::Visible(const Operands& operands, int64_t batch,
@@ -102,7 +119,8 @@ void AttentionCore::RunTiles(const Operands& o, int64_t first, int64_t end, floa
   float* packed_values = packed_keys + key_floats_;
   float* scores = packed_values + value_floats_;
   const int64_t depth = sizes_.depth, width = PanelWidth();
-  const float *last_k = nullptr, *last_v = nullptr;
+  float* widened = scores + tile_rows_ * scores_step_;
+  const std::byte *last_k = nullptr, *last_v = nullptr;
   for (int64_t tile = first; tile < end; ++tile) {
     const int64_t batch = tile / tiles_ / sizes_.heads, head = tile / tiles_ % sizes_.heads;
     const int64_t row = tile % tiles_ * tile_rows_;
@@ -110,13 +128,18 @@ void AttentionCore::RunTiles(const Operands& o, int64_t first, int64_t end, floa
     const int64_t packed = Visible(o, batch, {0, sizes_.queries}).end;
     IndexRange keys = Visible(o, batch, queries);
     keys.first = keys.first / width * width;
-    const float* k = o.k + o.k_heads.Offset(batch, head);
-    const float* v = o.v + o.v_heads.Offset(batch, head);
+    const std::byte* k = Address(o.k, o.k_heads.Offset(batch, head));
+    const std::byte* v = Address(o.v, o.v_heads.Offset(batch, head));
     const int64_t v_step = o.v_heads.row_step();
-    if (std::exchange(last_k, k) != k)
-      PackPanels(k, depth, packed, o.k_heads.column_step(), o.k_heads.row_step(), packed_keys);
-    if (std::exchange(last_v, v) != v && value_floats_ > 0)
-      PackPanels(v, packed, sizes_.value_depth, v_step, o.v_heads.column_step(), packed_values);
+    if (std::exchange(last_k, k) != k) {
+      const FloatRows rows = Read(k, packed, depth, o.k_heads.row_step(), widened);
+      PackPanels(rows.data, depth, packed, o.k_heads.column_step(), rows.step, packed_keys);
+    }
+    if (std::exchange(last_v, v) != v && value_floats_ > 0) {
+      const FloatRows rows = Read(v, packed, sizes_.value_depth, v_step, widened);
+      PackPanels(rows.data, packed, sizes_.value_depth, rows.step, o.v_heads.column_step(),
+                 packed_values);
+    }
     Multiply({.rows = queries.size(),
               .columns = keys.size(),
               .depth = depth,
@@ -134,10 +157,12 @@ void AttentionCore::RunTiles(const Operands& o, int64_t first, int64_t end, floa
       // One NaN among the scores makes every weight NaN.
       if (nans_to_zero_ && std::isnan(*line)) std::fill_n(line, keys.size(), 0.f);
     }
-    Multiply({queries.size(), sizes_.value_depth, keys.size(), scores, scores_step_,
-              value_floats_ > 0 ? Panels::Packed(packed_values + keys.first * width, packed)
-                                : Panels::InPlace(v + keys.first * v_step, v_step),
-              o.y + o.y_heads.Offset(batch, head, row), o.y_heads.row_step()});
+    Multiply(
+        {queries.size(), sizes_.value_depth, keys.size(), scores, scores_step_,
+         value_floats_ > 0
+             ? Panels::Packed(packed_values + keys.first * width, packed)
+             : Panels::InPlace(reinterpret_cast<const float*>(v) + keys.first * v_step, v_step),
+         o.y + o.y_heads.Offset(batch, head, row), o.y_heads.row_step()});
   }
 }
 
@@ -157,17 +182,19 @@ void AttentionCore::RunPart(const Operands& o, int64_t item, float* scores, floa
     return;
   }
 
-  const int64_t k_step = o.k_heads.row_step(), v_step = o.v_heads.row_step();
-  const float* k = o.k + o.k_heads.Offset(batch, head, keys.first);
-  const float* v = o.v + o.v_heads.Offset(batch, head, keys.first);
+  float* widened = scores + tile_rows_ * scores_step_;
+  const FloatRows k = Read(Address(o.k, o.k_heads.Offset(batch, head, keys.first)), keys.size(),
+                           sizes_.depth, o.k_heads.row_step(), widened);
+  const std::byte* values = Address(o.v, o.v_heads.Offset(batch, head, keys.first));
+  const std::byte* next_keys = Address(o.k, o.k_heads.Offset(batch, head, keys.end));
   for (int64_t row = 0; row < tile_rows_; ++row) {
     const int64_t own_head = head + row / sizes_.queries, query = row % sizes_.queries;
     // The first query fetches the values, and the others the keys that come next.
-    Rows().dot_rows({.rows = k,
+    Rows().dot_rows({.rows = k.data,
                      .count = keys.size(),
                      .depth = sizes_.depth,
-                     .step = k_step,
-                     .upcoming = row == 0 ? v : k + keys.size() * k_step},
+                     .step = k.step,
+                     .upcoming = reinterpret_cast<const float*>(row == 0 ? values : next_keys)},
                     o.q + o.q_heads.Offset(batch, own_head, query), scales_[0],
                     scores + row * scores_step_);
     if (query + 1 == sizes_.queries)
@@ -182,8 +209,9 @@ void AttentionCore::RunPart(const Operands& o, int64_t item, float* scores, floa
     results[row * step + value_depth] = sums.peak;
     results[row * step + value_depth + 1] = sums.sum;
   }
-  Multiply({tile_rows_, value_depth, keys.size(), scores, scores_step_, Panels::InPlace(v, v_step),
-            results, step});
+  const FloatRows v = Read(values, keys.size(), value_depth, o.v_heads.row_step(), widened);
+  Multiply({tile_rows_, value_depth, keys.size(), scores, scores_step_,
+            Panels::InPlace(v.data, v.step), results, step});
 }
 
 void AttentionCore::MergeParts(const Operands& o, int64_t row, float* weights,

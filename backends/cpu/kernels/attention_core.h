@@ -52,11 +52,14 @@ class AttentionCore {
     int64_t group;
     // Whether the columns of the keys, and of the values, are contiguous.
     bool has_plain_keys = true, has_plain_values = true;
+    // Of the keys and the values, which must then be plain. All else is float32.
+    bool is_float16 = false;
   };
 
   // Of one run. The columns of q and y are contiguous.
   struct Operands {
-    const float *q, *k, *v;
+    const float* q;
+    const std::byte *k, *v;
     float* y;
     HeadMatrices q_heads, k_heads, v_heads, y_heads;
     // Masks the scores, or changes them in any other way.
@@ -74,6 +77,16 @@ class AttentionCore {
   void Run(const Operands& operands, float* scratch) const;
 
  private:
+  // Some keys or values of one head, in float32.
+  struct FloatRows {
+    const float* data;
+    int64_t step;
+  };
+
+  const std::byte* Address(const std::byte* array, int64_t offset) const;
+  // They are widened into `scratch` if need be.
+  FloatRows Read(const std::byte* first, int64_t rows, int64_t depth, int64_t step,
+                 float* scratch) const;
   IndexRange Visible(const Operands& operands, int64_t batch, IndexRange queries) const;
   int64_t floats_per_thread() const;
   void RunTiles(const Operands& operands, int64_t first, int64_t end, float* scratch) const;
@@ -88,6 +101,7 @@ class AttentionCore {
   // Into how many parts the keys are split; 0 if the work is in tiles of queries.
   int64_t parts_ = 0;
   int64_t tile_rows_ = 0, tiles_ = 0, scores_step_ = 0, key_floats_ = 0, value_floats_ = 0;
+  int64_t widened_floats_ = 0;
 };
 
 }  // namespace tenon::cpu

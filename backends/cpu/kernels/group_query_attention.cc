@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "backends/cpu/kernels/attention_core.h"
+#include "backends/cpu/kernels/float16_adaptor.h"
 #include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/narrow_floats.h"
 #include "backends/cpu/kernels/operands.h"
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/simd/pointwise.h"
@@ -30,7 +32,8 @@ HeadMatrices WithStrides(const Ints& strides, int64_t repeats = 1) {
 // Throws Unimplemented unless the operand broadcasts to `shape`.
 Ints BroadcastingStrides(const TensorSpec& operand, const Ints& shape) {
   const auto fits = [](int64_t own, int64_t size) { return own == 1 || own == size; };
-  if (!std::ranges::equal(operand.shape, shape, fits)) throw Unimplemented("an odd shape");
+  if (!std::ranges::equal(operand.shape, shape, fits))
+    throw Unimplemented("an operand does not broadcast");
   return BroadcastStrides(operand.shape, shape);
 }
 
@@ -55,7 +58,9 @@ class GroupQueryAttention {
                .keys = cache_shape_[kRowAxis],
                .depth = cache_shape_[3],
                .value_depth = cache_shape_[3],
-               .group = request.node.Int("num_heads") / cache_shape_[1]},
+               .group = request.node.Int("num_heads") / cache_shape_[1],
+               .is_float16 = request.outputs[kPresentKey].dtype == DType::kFloat16},
+        element_bytes_(ByteWidth(request.outputs[kPresentKey].dtype)),
         core_(sizes_, static_cast<float>(contrib::ScaleOf(request.node, sizes_.depth)),
               /*nans_to_zero=*/false, request.threads),
         threads_(request.threads),
@@ -107,10 +112,15 @@ class GroupQueryAttention {
           Prepare(buffers, tokens, tokens.heads.Offset(batch, head, query), position, to);
         };
         for (int64_t head = 0; head < sizes_.heads; ++head) {
-          prepare(q_, head, queries_.In(buffers) + by_token.Offset(batch, head, query));
-          if (head % sizes_.group != 0) continue;
-          prepare(k_, head, buffers.Out(kPresentKey) + keys.Offset(batch, head, place));
-          prepare(v_, head, buffers.Out(kPresentValue) + values.Offset(batch, head, place));
+          float* row = queries_.In(buffers) + by_token.Offset(batch, head, query);
+          // The query's row is free for these until the query is put there.
+          if (head % sizes_.group == 0) {
+            prepare(k_, head, row);
+            Store(row, buffers.outputs[kPresentKey], keys.Offset(batch, head, place));
+            prepare(v_, head, row);
+            Store(row, buffers.outputs[kPresentValue], values.Offset(batch, head, place));
+          }
+          prepare(q_, head, row);
         }
       }
     });
@@ -121,7 +131,7 @@ class GroupQueryAttention {
       return IndexRange{std::min(Visible(buffers, batch, rows.first).first, end - 1), end};
     };
     const float* sinks = buffers.In(gqa::kHeadSink);
-    core_.Run({queries_.In(buffers), buffers.Out(kPresentKey), buffers.Out(kPresentValue),
+    core_.Run({queries_.In(buffers), buffers.outputs[kPresentKey], buffers.outputs[kPresentValue],
                buffers.Out(), by_token, keys, values, by_token, adjust, visible,
                sinks || zero_sinks_.empty() ? sinks : zero_sinks_.data()},
               core_scratch_.In(buffers));
@@ -150,7 +160,8 @@ class GroupQueryAttention {
                     role == gqa::kQuery ? 1 : sizes_.group};
     if (role == gqa::kValue || !request.Has(gqa::kQueryNorm)) return tokens;
     tokens.norm_input = role == gqa::kQuery ? gqa::kQueryNorm : gqa::kKeyNorm;
-    if (request.inputs[tokens.norm_input].shape != Ints{depth}) throw Unimplemented("an odd norm");
+    if (request.inputs[tokens.norm_input].shape != Ints{depth})
+      throw Unimplemented("a norm's scale is not one row");
     const char* own = role == gqa::kQuery ? "q_norm_epsilon" : "k_norm_epsilon";
     tokens.epsilon = node.Float(node.FindAttr(own) ? own : "qk_norm_epsilon");
     return tokens;
@@ -176,22 +187,30 @@ class GroupQueryAttention {
   // Fills a present with the past's rows and then zeros, unless it has grown in place.
   void CarryOver(const Buffers& buffers, size_t past, size_t present,
                  const HeadMatrices& to) const {
-    const float* from = buffers.In(past);
+    const auto* from = buffers.In<std::byte>(past);
+    const size_t width = element_bytes_;
     const int64_t depth = sizes_.depth, kv_heads = cache_shape_[1];
-    if (from == buffers.Out(present)) return;
+    if (from == buffers.outputs[present]) return;
     const Ints old = buffers.input_rooms[past].Strides(past_shape_);
     for (int64_t batch = 0; batch < sizes_.batch; ++batch) {
       const int64_t kept = from ? PastCount(buffers, batch, sizes_.queries) : 0;
       if (kept > 0) {
-        LoopNest::Copy({kv_heads, kept, depth}, {{to.strides.begin() + 1, to.strides.end()}},
-                       {{old.begin() + 1, old.end()}})
-            .Run(threads_, buffers.Out(present) + to.Offset(batch, 0), {from + batch * old[0]});
+        LoopNest::Copy({kv_heads, kept, depth},
+                       {{to.strides.begin() + 1, to.strides.end()}, width, to.Offset(batch, 0)},
+                       {{old.begin() + 1, old.end()}, width, batch * old[0]})
+            .Run(threads_, buffers.outputs[present], {from});
       }
       for (int64_t head = 0; head < sizes_.heads; head += sizes_.group) {
-        float* rows = buffers.Out(present) + to.Offset(batch, head);
-        std::fill(rows + kept * depth, rows + sizes_.keys * depth, 0.f);
+        std::fill_n(buffers.outputs[present] + to.Offset(batch, head, kept) * width,
+                    (sizes_.keys - kept) * depth * width, std::byte{0});
       }
     }
+  }
+
+  void Store(const float* row, std::byte* cache, int64_t offset) const {
+    std::byte* to = cache + offset * element_bytes_;
+    if (sizes_.is_float16) return NarrowToFloat16(row, sizes_.depth, to);
+    std::copy_n(row, sizes_.depth, reinterpret_cast<float*>(to));
   }
 
   int64_t Position(const Buffers& buffers, int64_t batch, int64_t query, int64_t place) const {
@@ -259,6 +278,8 @@ class GroupQueryAttention {
   // The second is all zeros if there is no past.
   Ints cache_shape_, past_shape_;
   AttentionCore::Sizes sizes_;
+  // Of the cache.
+  size_t element_bytes_;
   AttentionCore core_;
   int threads_;
   bool is_causal_;
@@ -277,14 +298,17 @@ class GroupQueryAttention {
 
 Verdict SupportsGroupQueryAttention(const Node& node) {
   if (node.outputs().size() != 3) return Verdict::No("its results are not y and the two presents");
+  const DType dtype = node.output()->dtype();
+  if (dtype != DType::kFloat32 && dtype != DType::kFloat16)
+    return Verdict::No("it is not in float32");
   for (const Value* result : node.outputs()) {
-    if (result->dtype() != DType::kFloat32) return Verdict::No("it is not in float32");
+    if (result->dtype() != dtype) return Verdict::No("its cache is quantised");
   }
   if (node.Int("sliding_window_cache") == 1) return Verdict::No("its cache evicts");
   return node.input(gqa::kQueryCounts) ? Verdict::No("its queries are counted") : true;
 }
 
-Kernel MakeGroupQueryAttention(const KernelRequest& request) {
+Kernel AttentionInFloat32(const KernelRequest& request) {
   if (request.outputs[0].size() == 0) throw Unimplemented("there are no queries");
   const GroupQueryAttention attention(request);
   Kernel kernel = Kernel::Running(attention, attention.scratch_bytes());
@@ -304,6 +328,10 @@ Kernel MakeGroupQueryAttention(const KernelRequest& request) {
   kernel.appends = {{gqa::kPastKey, kPresentKey, kRowAxis, only_appends},
                     {gqa::kPastValue, kPresentValue, kRowAxis, only_appends}};
   return kernel;
+}
+
+Kernel MakeGroupQueryAttention(const KernelRequest& request) {
+  return AdaptToFloat16(request, {gqa::kPastKey, gqa::kPastValue}, AttentionInFloat32);
 }
 
 }  // namespace

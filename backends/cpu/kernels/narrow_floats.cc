@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
+#include <cmath>
 
 #include "backends/cpu/simd/pointwise.h"
 
@@ -11,10 +11,6 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kRun = 1024;
-
-void Convert(PlaneRoutine routine, const void* from, int64_t count, void* to) {
-  routine({1, count, {{to, 0, 1}, {const_cast<void*>(from), 0, 1}}});
-}
 
 bool FitsBFloat16(const float* values, int64_t count) {
   uint32_t bits = 0;
@@ -24,10 +20,12 @@ bool FitsBFloat16(const float* values, int64_t count) {
 
 bool FitsFloat16(const float* values, int64_t count) {
   std::array<uint16_t, kRun> narrow;
-  std::array<uint32_t, kRun> wide;
-  Convert(NarrowToFloat16Routine(), values, count, narrow.data());
-  Convert(WidenFloat16Routine(), narrow.data(), count, wide.data());
-  return std::memcmp(values, wide.data(), count * sizeof(float)) == 0;
+  std::array<float, kRun> wide;
+  NarrowToFloat16(values, count, narrow.data());
+  WidenFloat16(narrow.data(), count, wide.data());
+  // Without the instruction, LoadWidened does not keep infinities.
+  return std::equal(values, values + count, wide.begin(),
+                    [](float a, float b) { return a == b && std::isfinite(a); });
 }
 
 bool EveryRun(const Tensor& tensor, bool (*fits)(const float*, int64_t)) {
@@ -45,6 +43,16 @@ FloatFormat FormatOf(DType dtype) {
                                      : FloatFormat::kFloat32;
 }
 
+void WidenFloat16(const void* from, int64_t count, float* to) {
+  static const PlaneRoutine kWiden = WidenFloat16Routine();
+  kWiden({1, count, {{to, 0, 1}, {const_cast<void*>(from), 0, 1}}});
+}
+
+void NarrowToFloat16(const float* from, int64_t count, void* to) {
+  static const PlaneRoutine kNarrow = NarrowToFloat16Routine();
+  kNarrow({1, count, {{to, 0, 1}, {const_cast<float*>(from), 0, 1}}});
+}
+
 DType NarrowestExactType(const Tensor& tensor) {
   return EveryRun(tensor, FitsBFloat16)  ? DType::kBFloat16
          : EveryRun(tensor, FitsFloat16) ? DType::kFloat16
@@ -56,7 +64,7 @@ Tensor Narrowed(const Tensor& tensor, DType dtype) {
   const float* from = tensor.data<float>();
   auto* to = reinterpret_cast<uint16_t*>(narrow.mutable_bytes());
   if (dtype == DType::kFloat16) {
-    Convert(NarrowToFloat16Routine(), from, tensor.size(), to);
+    NarrowToFloat16(from, tensor.size(), to);
   } else {
     std::transform(from, from + tensor.size(), to,
                    [](float value) { return std::bit_cast<uint32_t>(value) >> 16; });

@@ -1,4 +1,4 @@
-// Constants that lose nothing in 16 bits, as those of a checkpoint in float16 or bfloat16 do.
+// Between float32 and the 16-bit floats.
 #pragma once
 
 #include "backends/cpu/simd/plane.h"
@@ -7,6 +7,9 @@
 namespace tenon::cpu {
 
 FloatFormat FormatOf(DType dtype);
+
+void WidenFloat16(const void* from, int64_t count, float* to);
+void NarrowToFloat16(const float* from, int64_t count, void* to);
 
 // bfloat16 or float16 if that holds every element of a float32 tensor, and else float32.
 DType NarrowestExactType(const Tensor& tensor);

@@ -41,6 +41,14 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             "|HWY_AVX3_ZEN4",
             [],
         ),
+        # Otherwise GCC copies each sum to another register and back, at every step of the depth.
+        (
+            "blocked",
+            ["blocked_gemm.cc"],
+            ["-fno-tree-coalesce-vars"],
+            "",
+            [],
+        ),
         (
             "lookup",
             ["lookup.cc"],
@@ -53,6 +61,7 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             glob(
                 ["*.cc"],
                 exclude = [
+                    "blocked_gemm.cc",
                     "gemm_pairs.cc",
                     "lookup.cc",
                     "pointwise.cc",
@@ -61,6 +70,7 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
             [],
             "",
             [
+                ":blocked",
                 ":lookup",
                 ":pairs",
                 ":pointwise",

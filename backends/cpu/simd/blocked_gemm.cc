@@ -32,7 +32,7 @@ constexpr int64_t kStripColumns = BlockedProduct::kStripColumns;
 constexpr int64_t kLineBytes = 4 * kPanelColumns;
 constexpr int kMostRows = kLanes == 16 ? 6 : 4;
 // From so many rows on it pays to unpack the weights first.
-constexpr int64_t kManyRoundedRows = 24, kManyFloatRows = 2 * kMostRows + 1;
+constexpr int64_t kManyRoundedRows = 64, kManyFloatRows = 2 * kMostRows + 1;
 
 // One row needs more vectors to hide the latency, and more streams to fill the bus.
 constexpr int TileVectors(int rows) { return rows == 1 ? 4 : 2; }
