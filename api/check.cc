@@ -9,6 +9,7 @@
 #include "api/make_job.h"
 #include "backends/accelerator/legalize/legalizing_passes.h"
 #include "backends/accelerator/placement.h"
+#include "backends/engine/engine.h"
 #include "eval/evaluator.h"
 #include "formats/onnx/export.h"
 #include "formats/onnx/opsets.h"
@@ -65,9 +66,12 @@ Verdict CanExport(const Node& node, int64_t opset) {
 }
 
 NodeVerdict JudgeOnBackend(const Job& job, const Node& node) {
-  const Verdict verdict = !job.environment.target.runs ? CanExport(node, job.settings.opset)
-                          : job.backends.empty()       ? job.environment.evaluator->Supports(node)
-                                                       : CanLaunch(*job.backends.front(), node);
+  const Target& target = job.environment.target;
+  Verdict verdict = !target.runs           ? CanExport(node, job.settings.opset)
+                    : job.backends.empty() ? job.environment.evaluator->Supports(node)
+                                           : CanLaunch(*job.backends.front(), node);
+  const auto* engine = target.properties.Find<std::shared_ptr<const Engine>>();
+  if (verdict && engine) verdict = (*engine)->Takes(node);
   return {node.source_name(), ListedName(node), verdict ? "supported" : "unsupported",
           verdict.reason()};
 }

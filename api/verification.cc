@@ -196,7 +196,9 @@ void Verification::CheckProgram() {
       original.HasDraws() ? RunnerOf(job_, *original.model, stages) : RunnerOf(job_.program));
   BlameChip(job_, difference);
   Expect(oracle(), difference);
-  verified_->result_run_by = job_.environment.target.name;
+  const std::string& engine = job_.settings.engine;
+  verified_->result_run_by =
+      engine.empty() || engine == kSimulatedEngine ? job_.environment.target.name : engine;
 }
 
 }  // namespace tenon

@@ -37,7 +37,7 @@ def measure(folder: Path, engine: str, args: argparse.Namespace) -> str:
     """The cells of the table: the engine's time, tenon's, and their ratio."""
     inputs, expected = (dict(np.load(folder / name)) for name in ("inputs.npz", "expected.npz"))
     model, settings = model_in(folder)
-    if model.suffix == ".prototxt":
+    if model.suffix != ".onnx":
         shapes = {name: list(array.shape) for name, array in inputs.items()}
         settings |= {"shape": shapes, "outputs": list(expected)}
     ours = open_tenon(model, args.threads, None, target=engine, **settings)

@@ -3,6 +3,7 @@
 #include "api/feeds.h"
 #include "backends/accelerator/accelerator.h"
 #include "backends/cpu/cpu_backend.h"
+#include "backends/engine/engine.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
@@ -120,11 +121,12 @@ ExitStatus Bench(const Arguments& arguments) {
   if (!arguments.data.empty()) sample = {arguments.data[0], ReadNpz(arguments.data[0])};
   const Stopwatch since_opening;
   Job job = MakeJob(arguments, "cpu");
-  if (const auto* profile = ProfileOf(job.environment.target)) {
+  if (IsSimulated(job)) {
+    const auto* profile = ProfileOf(job.environment.target);
     throw InvalidArgument("{} is simulated, so it has no speed to report", profile->name)
         .WithHint(
-            "`tenon run --verify` shows its error; `tenon partition` writes the parts for the real "
-            "chip.");
+            "`--engine` runs its parts on an engine; `tenon run --verify` shows its error; `tenon "
+            "partition` writes the parts for the real chip.");
   }
   job.fed_shapes = ShapesOf(sample.inputs);
   job.wants_program = true;
@@ -158,7 +160,7 @@ ExitStatus Bench(const Arguments& arguments) {
   const std::string device = job.program->device() ? job.program->device()->name() : "";
   if (job.backends.size() == 1 && IsCpuBackend(*job.backends[0])) {
     const int threads = ThreadCount(job.settings.threads);
-    const size_t working_set = arena_bytes + job.program->packed_bytes();
+    const size_t working_set = arena_bytes + job.program->streamed_bytes();
     // So that measuring the machine adds nothing to the peak of memory.
     executor.reset();
     job.program.reset();

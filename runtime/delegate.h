@@ -27,6 +27,7 @@ class Delegation {
   Delegation(Model& model, Backends backends, const Evaluator& evaluator, int threads);
 
   Rewriter& rewriter() { return rewriter_; }
+  Backends backends() const { return backends_; }
   int threads() const { return threads_; }
   // Whether a backend or the evaluator can run the node, whatever its nested graphs hold.
   bool HasKernel(const Node& node) const;

@@ -14,18 +14,18 @@ TargetDef EngineTarget(const std::string& engine, const PassList& passes) {
   const std::string subgraph_pass = engine + "_subgraph_pass";
   return TargetDef(engine)
       .Passes(passes + PassList{{subgraph_pass}})
-      .PrecisionBefore(subgraph_pass);
+      .PrecisionBefore(subgraph_pass)
+      .With(EngineNamed(engine));
 }
 
-// Its fusions follow the precision passes, which would not see a product inside an Attention.
+// Its fusions follow the precision passes, so that those see standard operators.
 TargetDef OnnxRuntimeTarget(const PassList& standard) {
   const PassList fusions = lists::Passes({"multihead_matmul_fuse_pass", "contrib_fuse_pass"}) +
                            lists::Cleanup() + lists::Passes({"residual_sum_pass"});
   TargetDef target = EngineTarget(kOnnxRuntimeEngine, standard + fusions);
   for (const char* op :
        {"Gelu", "LayerNormalization", "RMSNormalization", "SimplifiedLayerNormalization",
-        "com.microsoft.Attention", "com.microsoft.FastGelu", "com.microsoft.Gelu",
-        "com.microsoft.MultiHeadAttention"}) {
+        "com.microsoft.FastGelu", "com.microsoft.Gelu", "com.microsoft.MultiHeadAttention"}) {
     target.Has(op);
   }
   return target.PrecisionBefore("multihead_matmul_fuse_pass");
@@ -41,7 +41,8 @@ void AddEngineTargets(Registry& registry) {
 
   const PassList standard = registry.GetTarget("onnx").passes();
   registry.AddTarget(OnnxRuntimeTarget(standard));
-  registry.AddTarget(EngineTarget("openvino", lists::ContribLowering() + standard));
+  // OpenVINO's fusions know exporters' spellings, and miss some of tenon's shorter ones.
+  registry.AddTarget(EngineTarget("openvino", lists::Opening() + lists::WeightFolding()));
 
   registry.AddDelegate(MakeMissingKernelDelegate);
   registry.AddDelegate(MakePartDelegate);

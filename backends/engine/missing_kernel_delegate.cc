@@ -3,6 +3,8 @@
 #include "analysis/job.h"
 #include "backends/engine/delegates.h"
 #include "backends/engine/part_compiler.h"
+#include "ops/interfaces.h"
+#include "ops/outline.h"
 #include "ops/rejection.h"
 #include "support/make_error.h"
 
@@ -19,6 +21,18 @@ bool ComputesWithStrings(const Node& node) {
   const auto is_text = [](const Value* value) { return value && value->dtype() == DType::kString; };
   return node.bodies().empty() && !NeedsNoKernel(node) && !IsDelegated(node) &&
          (llvm::any_of(node.inputs(), is_text) || llvm::any_of(node.outputs(), is_text));
+}
+
+// tenon knows one of ONNX Runtime's own operators, but not in this form.
+bool IsUndoneForm(const Node& node, Backends backends) {
+  if (!Def(node).Find<ContribOp>() || !Def(node).decomposition() || BackendFor(node, backends))
+    return false;
+  try {
+    OutlineDecomposition(node);
+    return false;
+  } catch (const Error& error) {
+    return error.category() == ErrorCategory::kUnimplemented;
+  }
 }
 
 class MissingKernelDelegate : public Delegate {
@@ -47,7 +61,10 @@ class MissingKernelDelegate : public Delegate {
   // A node that its operator's rules reject has an error of its own.
   bool Wants(const Node& node, const Delegation& delegation) const {
     if (RejectionOf(node) || !node.IsUsed()) return false;
-    return !delegation.HasKernel(node) || (ComputesWithStrings(node) && engine_->Loads(settings_));
+    if (!delegation.HasKernel(node)) return true;
+    // Without the engine, the evaluator is left to try these.
+    return (ComputesWithStrings(node) || IsUndoneForm(node, delegation.backends())) &&
+           engine_->Loads(settings_);
   }
 
   // Neighbours share a session.
@@ -66,7 +83,8 @@ class MissingKernelDelegate : public Delegate {
   // Whether installing ONNX Runtime would help.
   bool IsOnnxRuntimes(const Node& node) const {
     const std::string& domain = node.op().domain;
-    return domain == "ai.onnx.ml" || domain == "com.microsoft" || !settings_.op_libraries.empty();
+    return domain == "ai.onnx.ml" || domain == ContribOp::kDomain ||
+           !settings_.op_libraries.empty();
   }
 
   void Hand(const Run& run, Delegation& delegation, PartCompiler& compiler) const {

@@ -50,7 +50,10 @@ class PartDelegate : public Delegate {
     if (PartsIn(graph).empty()) {
       if (!profile_.empty() && engine_) OutlinePlacedParts(graph, *engine_, compiler, rewriter);
       if (profile_.empty() && engine_)
-        logger_.Warn(Format("{} runs nothing, since no pass has made a part", engine_->name()));
+        logger_.Warn(
+            Format("{} runs nothing, since no pass has made a part. Give an engine or a profile as "
+                   "the target.",
+                   engine_->name()));
     }
     for (Node* part : PartsIn(graph)) {
       const std::shared_ptr<const Engine> engine = EngineFor(*part);

@@ -191,6 +191,27 @@ def test_an_error_names_the_part_and_its_source_nodes(tmp_path):
         predictor(tmp_path / "m.onnx", target="openvino").run(inputs)
 
 
+def test_check_says_what_openvino_is_not_given(tenon, tmp_path):
+    save(tmp_path / "m.onnx", "g (double[3] x) => (double[3] y) { y = Neg(x) }")
+    said = tenon("check", "m.onnx", "--target", "openvino", status=None).stdout
+    assert "1 unsupported" in said and "float64" in said
+
+
+def test_a_form_of_a_known_operator_that_tenon_lacks_runs_on_onnx_runtime(ort):
+    model = parse(
+        """g (float[1,3,16] x) => (float[1,3,16] y, float[1,2,3,3] scores) {
+          y, keys, values, scores = com.microsoft.GroupQueryAttention<
+            num_heads = 2, kv_num_heads = 2, qk_output = 2>(x, x, x, "", "", last, total)
+        }""",
+        last=np.int32([2]),
+        total=np.int32(3),
+    )
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    inputs, run = {"x": normal(1, 3, 16)}, predictor(model)
+    assert_close(run.run(inputs), ort(model, inputs))
+    assert [one.backend for one in run.fallbacks] == ["onnxruntime"]
+
+
 def test_a_bad_option_is_an_error_and_no_fallback(layers):
     with pytest.raises(module.Error, match="part 'openvino_0'.*NO_SUCH_PROPERTY"):
         predictor(layers, target="openvino", engine_option={"NO_SUCH_PROPERTY": 1})

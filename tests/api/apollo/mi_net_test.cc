@@ -41,6 +41,15 @@ void Fill(Blob<float>& blob, const Floats& values) {
   std::ranges::copy(values, blob.mutable_cpu_data());
 }
 
+TEST_CASE("a net runs on the target migraphx, with its blobs on the host") {
+  MINet net("deploy.pt", "", {"z"}, {"x"}, Folder());
+  net.set_gpu_target("migraphx");
+  REQUIRE(net.Init({{"x", {1, 2, 1, 1}}}));
+  Fill(*net.get_blob("x"), {5, 1});
+  net.Infer();
+  CHECK(Contents(*net.get_blob("z")) == Floats{8});
+}
+
 TEST_CASE("the batch varies up to the maximum") {
   for (const int gpu_id : {-1, 0}) {
     MINet net("deploy.pt", "", {"y", "z", "absent", "z"}, {"x"}, Folder());

@@ -166,6 +166,12 @@ TEST_CASE_FIXTURE(Fixture, "TensorRT's setters reach its pass") {
   CHECK(Contains(ReadTextFile(dir / "cache/0_ir_tensorrt_subgraph_pass.dot"), "Engine"));
 }
 
+TEST_CASE_FIXTURE(Fixture, "without TensorRT or a GPU, the error says what to install") {
+  setenv("CUDA_VISIBLE_DEVICES", "", /*overwrite=*/1);
+  config.EnableTensorRtEngine();
+  CHECK_ERROR(pd::CreatePredictor(config), "pip install onnxruntime-gpu");
+}
+
 TEST_CASE_FIXTURE(Fixture, "an engine stays selected when the GPU is switched off") {
   config.EnableONNXRuntime();
   config.DisableGpu();
