@@ -1,6 +1,9 @@
 // Writes attention, and what the opset has no operator for, as ONNX Runtime's own operators.
 //
-// Its attention has no steps, only a bias for the scores. Steps that add make one, and so does a
+// Attention becomes its MultiHeadAttention. Its Attention, which has the projection too, multiplies
+// head by head, and is slower on short sequences.
+//
+// That operator has no steps, only a bias for the scores. Steps that add make one, and so does a
 // choice between a score s and a constant c that is low enough to swallow it:
 //
 //   Where(keep, s + b, c) = s + Where(keep, b, c)
@@ -76,38 +79,27 @@ Verdict StepsMakeBias(const Node& attention) {
   return true;
 }
 
-// qkv = x weights + bias, of which attention reads all columns in order and nothing else reads any.
+// qkv = product + bias, of which attention reads all columns in order and nothing else reads any.
 struct Projection {
-  Value* x;
-  Value* weights;
+  Value* product;
   Value* bias;
 };
 
 std::optional<Projection> ProjectionOf(const Node& attention) {
-  Value* qkv = attention.input(kQueries);
+  const Value* qkv = attention.input(kQueries);
   int64_t width = 0;
   for (const size_t operand : {kQueries, kKeys, kValues}) {
-    const HeadLayout layout = LayoutOfOperand(attention, operand);
-    if (attention.input(operand) != qkv || layout.columns.first != width ||
-        layout.axes != LayoutOfOperand(attention, kQueries).axes) {
-      return std::nullopt;
-    }
-    width += layout.columns.depth * layout.columns.heads;
+    const HeadLayout::Columns columns = LayoutOfOperand(attention, operand).columns;
+    if (attention.input(operand) != qkv || columns.first != width) return std::nullopt;
+    width += columns.depth * columns.heads;
   }
-  if (qkv->use_count() != 3 || qkv->dim(-1) != width) return std::nullopt;
-  Value* bias = nullptr;
-  if (const Node* add = qkv->ProducedBy("Add")) {
-    const size_t side = add->input(0)->constant() ? 0 : 1;
-    bias = add->input(side);
-    qkv = add->input(1 - side);
-    if (bias->type().shape != Dims{width} || qkv->use_count() != 1) return std::nullopt;
-  }
-  const Node* product = qkv->ProducedBy("MatMul");
-  if (!product || !product->input(1)->constant() || product->input(1)->rank() != 2 ||
-      qkv->dim(-1) != width) {
-    return std::nullopt;
-  }
-  return Projection{product->input(0), product->input(1), bias};
+  const Node* add = qkv->ProducedBy("Add");
+  if (!add || qkv->use_count() != 3) return std::nullopt;
+  const size_t side = add->input(0)->constant() ? 0 : 1;
+  const Projection projection = {add->input(1 - side), add->input(side)};
+  const bool by_column =
+      projection.bias->type().shape == Dims{width} && projection.product->dim(-1) == width;
+  return by_column ? std::optional(projection) : std::nullopt;
 }
 
 // [batch or 1, heads or 1, queries, keys]; left out if there are no steps.
@@ -133,10 +125,9 @@ Value* EmitAttention(Rewriter& rw, const Node& node) {
   Exprs parts;
   for (const size_t operand : {kQueries, kKeys, kValues}) {
     const auto& [axes, columns, repeats] = LayoutOfOperand(node, operand);
-    Expr x = e.Use(projection ? projection->x : node.input(operand));
+    Expr x = e.Use(projection ? projection->product : node.input(operand));
     const int64_t width = columns.depth * columns.heads;
-    if (!projection && width > 0 && x.dim(2) != width)
-      x = x.Slice(2, columns.first, columns.first + width);
+    if (width > 0 && x.dim(2) != width) x = x.Slice(2, columns.first, columns.first + width);
     parts.push_back(axes == "sbd" ? x.Transpose({1, 0, 2}) : x);
   }
   const Expr bias = BiasOf(node, parts[kQueries], parts[kKeys]);
@@ -147,23 +138,10 @@ Value* EmitAttention(Rewriter& rw, const Node& node) {
     part = part.Apply("Expand", {e.List(sizes)});
   }
 
-  const Dims q = HeadsOf(node, kQueries), v = HeadsOf(node, kValues);
-  Attributes attributes = {{"num_heads", q[1].number()}, {"scale", node.Float("scale")}};
-  Expr y;
-  if (projection) {
-    const Ints widths = *ToNumbers({q[1] * q[3], q[1] * q[3], v[1] * v[3]});
-    if (widths[0] != widths[2]) attributes.Set("qkv_hidden_sizes", widths);
-    // Its kernel for the CPU reads the bias whether or not there is one.
-    const Expr shift =
-        projection->bias
-            ? e.Use(projection->bias)
-            : e.Constant(Tensor::Zeros(DType::kFloat32, {widths[0] + widths[1] + widths[2]}));
-    y = Apply("com.microsoft.Attention",
-              {parts[0], e.Use(projection->weights), shift, {}, {}, bias}, attributes);
-  } else {
-    y = Apply("com.microsoft.MultiHeadAttention", {parts[0], parts[1], parts[2], {}, {}, bias},
-              attributes);
-  }
+  const Expr shift = projection ? e.Use(projection->bias) : Expr();
+  Expr y =
+      Apply("com.microsoft.MultiHeadAttention", {parts[0], parts[1], parts[2], shift, {}, bias},
+            {{"num_heads", HeadsOf(node, kQueries)[1].number()}, {"scale", node.Float("scale")}});
   if (bias && node.Int("nans_to_zero") != 0) {
     const Expr best = bias.Reduce("ReduceMax", {1, 3}).Unsqueeze({2});
     y = Where(best.Apply("Equal", {-INFINITY}), 0, y);
@@ -213,10 +191,10 @@ Rule MissingFromOpset() {
 
 PassDef ContribFusePass() {
   return PassDef("contrib_fuse_pass",
-                 "Writes fused attention as ONNX Runtime's Attention or MultiHeadAttention. A GELU "
+                 "Writes fused attention as ONNX Runtime's MultiHeadAttention. A GELU "
                  "or an RMS normalisation that the opset lacks becomes its operator too.")
-      .Example("qkv = x w + b; tenon.MultiHeadAttention(qkv, qkv, qkv, mask)",
-               "com.microsoft.Attention(x, w, b, attention_bias=Expand(mask))")
+      .Example("tenon.MultiHeadAttention(q, k, v, mask)",
+               "com.microsoft.MultiHeadAttention(q, k, v, attention_bias=Expand(mask))")
       .Applies({Attention(), MissingFromOpset()});
 }
 

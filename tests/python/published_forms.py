@@ -15,11 +15,12 @@ def decoder_config(transformers, family):
     windowed = {"sliding_window": 4}
     long_rope = {"type": "longrope", "short_factor": [1.0] * 8, "long_factor": [2.0] * 8}
     extras = {
+        "Phi": {"hidden_size": 128, "head_dim": 32, "partial_rotary_factor": 0.5},
         "Phi3": {"rope_scaling": long_rope, "original_max_position_embeddings": 8},
         "Gemma2": windowed | {"attn_logit_softcapping": 2.0, "query_pre_attn_scalar": DEPTH},
         "Gemma3Text": windowed,
     }
-    return getattr(transformers, f"{family}Config")(**sizes, **extras.get(family, {}))
+    return getattr(transformers, f"{family}Config")(**sizes | extras.get(family, {}))
 
 
 def build_decoders(folder, forms):

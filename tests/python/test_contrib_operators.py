@@ -166,3 +166,24 @@ def test_a_form_that_is_not_done_is_kept_and_refused_by_name(name):
         lowered(model)
     with pytest.raises(library.Error, match=name):
         run(model, {"x": normal(1, 3, 16), "w": normal(16, 48)}, target="reference")
+
+
+def test_attention_is_written_for_onnxruntime(ort):
+    model = parse(
+        """g (float[b,s,8] x, float[b,1,1,s] mask) => (y) {
+          product = MatMul(x, w) qkv = Add(product, bias) q0, k0, v0 = Split<axis = 2>(qkv)
+          q1 = Reshape(q0, heads) k1 = Reshape(k0, heads) v1 = Reshape(v0, heads)
+          q = Transpose<perm = [0, 2, 1, 3]>(q1) k = Transpose<perm = [0, 2, 3, 1]>(k1)
+          v = Transpose<perm = [0, 2, 1, 3]>(v1) scores = MatMul(q, k) masked = Add(scores, mask)
+          weights = Softmax(masked) mixed = MatMul(weights, v) t = Transpose<perm = [0, 2, 1, 3]>(mixed)
+          y = Reshape(t, rows) }""",
+        w=normal(8, 24) / 4,
+        bias=normal(24),
+        heads=[0, 0, 2, 4],
+        rows=[0, 0, 8],
+    )
+    written = library.optimize(model, target="onnxruntime")
+    assert "MultiHeadAttention" in operators(written)
+    for batch, mask_batch, length in [(2, 2, 5), (1, 3, 4), (3, 1, 1)]:
+        feeds = {"x": normal(batch, length, 8), "mask": normal(mask_batch, 1, 1, length)}
+        np.testing.assert_allclose(ort(written, feeds)["y"], ort(model, feeds)["y"], 1e-4, 1e-5)

@@ -7,7 +7,7 @@ import pytest
 import tenon as library
 
 from benchmarks.zoo import PUBLISHED, zoo_model
-from tests.python.published_forms import DEPTH, KV_HEADS, WORDS, build_decoders, fuse
+from tests.python.published_forms import WORDS, build_decoders, fuse
 
 pytestmark = pytest.mark.large
 
@@ -106,8 +106,9 @@ def test_decoders_of_onnxruntime_genai(form, exported, ort):
     ids = np.random.default_rng(0).integers(WORDS, size=(2, 6))
     named = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
     named["position_ids"] = np.tile(np.arange(6), (2, 1))
-    element = model.graph.input[-1].type.tensor_type.elem_type
-    past = np.zeros((2, KV_HEADS, 0, DEPTH), onnx.helper.tensor_dtype_to_np_dtype(element))
+    cache = model.graph.input[-1].type.tensor_type
+    _, heads, _, depth = (size.dim_value for size in cache.shape.dim)
+    past = np.zeros((2, heads, 0, depth), onnx.helper.tensor_dtype_to_np_dtype(cache.elem_type))
     feeds = {value.name: named.get(value.name, past) for value in model.graph.input}
     tolerance = 1e-2 if past.dtype == np.float16 else 1e-4
     assert_decodes_alike(model, feeds, 6, tolerance)

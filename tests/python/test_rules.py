@@ -292,7 +292,7 @@ def test_an_unknown_operator_takes_the_type_of_what_it_replaces(session):
         "(x) => (y) { y = com.vendor.Silu<alpha = 1.0>(x) }",
     )
     model = graph("s = Sigmoid(x) m = Mul(x, s) y = Neg(m)")
-    assert session.rewrite(model, fast) == ["Silu", "Neg"]
+    assert [node.op_type for node in session.optimize(model, fast).graph.node] == ["Silu", "Neg"]
     assert "float32[2, 3, 4] = com.vendor.Silu" in (
         session.tenon("print", "m.onnx", "--pipeline", "p.json").stdout
     )

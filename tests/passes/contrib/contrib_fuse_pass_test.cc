@@ -32,7 +32,7 @@ PassRun CrossAttention(const char* keys, const char* attributes = "") {
                     keys, attributes));
 }
 
-TEST_CASE("self-attention takes in its projection, and its masks become one bias") {
+TEST_CASE("self-attention takes in its projection's bias, and its masks become one bias") {
   const PassRun run = SelfAttention(R"(, steps = ["Keep", "Add"])", ", keep, fill, mask", "-3e38");
   CHECK(run.GoldenDiff("self") == "");
   CHECK(run.Mismatch() == "");
