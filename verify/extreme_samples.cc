@@ -78,8 +78,11 @@ std::vector<Sample> ExtremeSamples(const Model& model, const Sample& usual) {
       const auto fed = sample.inputs.find(model.graph().input_ports()[input->index()].name);
       if (fed == sample.inputs.end() || role.kind != InputRole::Kind::kData) continue;
       Tensor& tensor = fed->second;
-      const bool is_number = IsFloat(tensor.dtype()) || IsInteger(tensor.dtype());
-      if (!is_number || role.IsSetting(tensor.size())) continue;
+      // A few integers are more likely a size than data.
+      const bool is_data = IsFloat(tensor.dtype()) ? !role.IsSetting(tensor.size())
+                                                   : IsInteger(tensor.dtype()) &&
+                                                         tensor.size() > InputRole::kFewElements;
+      if (!is_data) continue;
       Dice dice(input->index());
       std::vector<double> elements = tensor.ToDoubles();
       for (size_t index = 0; index < elements.size(); ++index)

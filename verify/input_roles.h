@@ -26,6 +26,8 @@ struct InputRole {
     int64_t shift = 0;
   };
 
+  static constexpr int64_t kFewElements = 8;
+
   Kind kind = Kind::kData;
   int64_t lowest = 0;
   std::vector<Limit> limits;
@@ -35,7 +37,9 @@ struct InputRole {
   bool decides_sizes = false;
 
   // Whether it is a few numbers that do so, such as a voice's tempo. Large ones would take long.
-  bool IsSetting(int64_t element_count) const { return decides_sizes && element_count <= 8; }
+  bool IsSetting(int64_t element_count) const {
+    return decides_sizes && element_count <= kFewElements;
+  }
 };
 
 // One per input of the main graph. Uses are traced through casts, data movement, constant offsets

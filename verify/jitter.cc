@@ -126,7 +126,7 @@ bool Selects(const Node& node) {
 // Runtimes compute these as differences of numbers near 1, however small the result is.
 bool CancelsNearOne(const Node& node) {
   return node.IsOneOf({"Celu", "Cos", "Elu", "GRU", "Gelu", "HardSigmoid", "HardSwish", "LSTM",
-                       "LogSoftmax", "Mish", "Selu", "Sigmoid", "Sin", "Softplus", "Swish"});
+                       "LogSoftmax", "Mish", "RNN", "Selu", "Sigmoid", "Sin", "Softplus", "Swish"});
 }
 
 // What ONNX Runtime's products of block-quantised weights may round their other operand to.

@@ -156,7 +156,11 @@ class Config:
 
     def _set_bytes(self, arg: bytes, /) -> None: ...
 
+    def _add_verification_inputs(self, arg: dict, /) -> None: ...
+
     def _set_log(self, arg0: Callable[[bool, bytes], None], arg1: bool, /) -> None: ...
+
+    def _set_calibration(self, count: int, read: Callable[[int], dict] | None) -> None: ...
 
     def _load_pipeline(self, arg: str, /) -> None: ...
 
@@ -202,6 +206,31 @@ class Remark:
 
     def __repr__(self) -> str: ...
 
+class LayerRecord:
+    """What became of a layer under `precision`."""
+
+    @property
+    def node(self) -> str: ...
+
+    @property
+    def op(self) -> str: ...
+
+    @property
+    def precision(self) -> str: ...
+
+    @property
+    def error(self) -> float | None:
+        """What it alone adds to the worst output; None without `max_error`."""
+
+    @property
+    def error_is_shared(self) -> bool: ...
+
+    @property
+    def reason(self) -> str:
+        """Why it stayed in float32."""
+
+    def __repr__(self) -> str: ...
+
 class PassRecord:
     """One run of one pass."""
 
@@ -216,6 +245,53 @@ class PassRecord:
 
     def __repr__(self) -> str: ...
 
+class OutputAgreement:
+    """How near an output is to the source's."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def max_error(self) -> float: ...
+
+    @property
+    def relative_error(self) -> float: ...
+
+    @property
+    def cosine(self) -> float: ...
+
+    @property
+    def top_class(self) -> float | None: ...
+
+class Verified:
+    """What verifying a job found."""
+
+    @property
+    def judge(self) -> str: ...
+
+    @property
+    def result_run_by(self) -> str: ...
+
+    @property
+    def why(self) -> str: ...
+
+    @property
+    def tolerance(self) -> str: ...
+
+    @property
+    def inputs(self) -> list[str]: ...
+
+    @property
+    def outputs(self) -> list[OutputAgreement]: ...
+
+    @property
+    def not_compared(self) -> list[str]: ...
+
+    @property
+    def max_error(self) -> float: ...
+
+    def __repr__(self) -> str: ...
+
 class Report:
     """What the passes did."""
 
@@ -226,7 +302,17 @@ class Report:
     def nodes_after(self) -> int: ...
 
     @property
+    def layers(self) -> list[LayerRecord]: ...
+
+    @property
+    def output_errors(self) -> dict[str, float]:
+        """On the calibration data; empty without `max_error`."""
+
+    @property
     def passes(self) -> list[PassRecord]: ...
+
+    @property
+    def verified(self) -> Verified | None: ...
 
 class Verdict:
     """Whether a target takes a node."""

@@ -54,7 +54,8 @@ def test_a_small_error_is_followed_to_where_it_shows(tenon, tmp_path):
     save_rule(
         tmp_path / "wrong.json", "y = Relu(x)", "k = Constant<value=float {1e-5}>() y = Add(x, k)"
     )
-    assert tenon.json("bisect", "m.onnx", *WRONG, status=3)["reproducer"]["nodes"] == 4
+    found = tenon.json("bisect", "m.onnx", *WRONG, "--atol", "1e-4", status=3)
+    assert found["reproducer"]["nodes"] == 4
 
 
 def test_a_rewrite_in_a_branch(tenon, tmp_path):

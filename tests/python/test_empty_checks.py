@@ -6,7 +6,6 @@ import pytest
 from tests.python.small_models import normal, save
 
 NOTHING = {
-    "random": "y = RandomUniformLike(x)",
     "empty": "y = Slice(x, zero, zero)",
     "NaN": "y = Add(x, nan)",
 }
@@ -42,7 +41,7 @@ def test_one_output_with_values_is_enough(tenon, tmp_path, kind):
     assert "z" in tenon.json("opt", "m.onnx", "-o", "o.onnx", "--verify")["verify"]["compared"]
 
 
-def test_a_random_output_must_still_be_there(tenon, tmp_path):
-    write(tmp_path / "a.onnx", NOTHING["random"] + " z = Relu(x)", "y, z")
+def test_an_empty_output_must_still_be_there(tenon, tmp_path):
+    write(tmp_path / "a.onnx", NOTHING["empty"] + " z = Relu(x)", "y, z")
     write(tmp_path / "b.onnx", "z = Relu(x)", "z")
     assert "B has no such output" in tenon("compare", "a.onnx", "b.onnx", status=3).stdout

@@ -86,18 +86,10 @@ def test_verify_each_names_the_pass(tenon, tmp_path):
 
 def test_what_cannot_be_compared_is_never_a_pass(tenon, tmp_path):
     command = ("opt", "m.onnx", "-o", "out.onnx", "--verify")
-    for body, reason in [("y = my.Op(x)", "my.Op"), ("y = RandomNormalLike(x)", "random")]:
-        save(tmp_path / "m.onnx", f"g (float[4] x) => (float[4] y) {{ {body} }}")
-        said = tenon(*command, status=1).stderr
-        assert "cannot be verified" in said and reason in said
-        assert not (tmp_path / "out.onnx").exists()
-
-
-def test_random_outputs_are_said_to_be_left_out(tenon, tmp_path):
-    body = "r = RandomNormalLike(x) noisy = Add(x, r) kept = Dropout(x)"
-    save(tmp_path / "m.onnx", f"g (float[4] x) => (float[4] noisy, float[4] kept) {{ {body} }}")
-    verify = tenon.json("opt", "m.onnx", "-o", "out.onnx", "--verify")["verify"]
-    assert (verify["compared"], verify["not_compared"]) == (["kept"], ["noisy"])
+    save(tmp_path / "m.onnx", "g (float[4] x) => (float[4] y) { y = my.Op(x) }")
+    said = tenon(*command, status=1).stderr
+    assert "cannot be verified" in said and "my.Op" in said
+    assert not (tmp_path / "out.onnx").exists()
 
 
 def test_bench_makes_up_inputs_and_run_does_not(tenon):

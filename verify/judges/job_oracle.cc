@@ -104,6 +104,9 @@ JobOracle::JobOracle(const Job& job, const Model& original, CheckOptions options
   } else if (const ModelFormat format = FormatOf(job); format != ModelFormat::kOnnx) {
     why_ = Format("ONNX Runtime does not read {} models",
                   format == ModelFormat::kPaddle ? "Paddle" : "Caffe");
+  } else if (SaturatesProducts(job, original)) {
+    why_ = "ONNX Runtime's products of integers overflow on this processor";
+    uses_engine_ = false;
   } else {
     outsider = {[&](const PinnedModel& pinned) { return LoadSource(job, pinned); },
                 ExportingRunner(job)};

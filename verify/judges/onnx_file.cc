@@ -9,6 +9,7 @@
 
 #include "formats/onnx/cut_file.h"
 #include "formats/onnx/export.h"
+#include "ir/walk.h"
 #include "rewrite/rewriter.h"
 #include "runtime/engine/session.h"
 #include "support/files.h"
@@ -100,6 +101,24 @@ Oracle::Candidate LoadPinnedFile(const Job& job, const std::string& path,
     inputs.merge(draws(inputs));
     return run(inputs);
   };
+}
+
+bool SaturatesProducts(const Job& job, const Model& model) {
+  const auto multiplies_int8 = [](const Node* node) {
+    return node->op().name != "DequantizeLinear" &&
+           std::ranges::any_of(node->inputs(), [](Value* v) {
+             return v && v->constant() && v->dtype() == DType::kInt8 && v->rank() > 1;
+           });
+  };
+  if (std::ranges::none_of(AllNodes(model.graph()), multiplies_int8)) return false;
+  constexpr int64_t kTerms = 64;
+  const auto probe = std::make_shared<const std::string>(EncodeOnnxText(R"(
+      <ir_version: 7, opset_import: ["": 13]>
+      g (uint8[M,K] a, int8[K,N] b) => (int32[M,N] y) { y = MatMulInteger(a, b) })"));
+  const std::vector<Datum> sums =
+      LoadFile(job, {"", probe})({{"a", Tensor::Full(DType::kUInt8, {kTerms, kTerms}, UINT8_MAX)},
+                                  {"b", Tensor::Full(DType::kInt8, {kTerms, kTerms}, INT8_MAX)}});
+  return sums[0].tensor().IntAt(0) != kTerms * UINT8_MAX * INT8_MAX;
 }
 
 ModelRunner ExportingRunner(const Job& job) {

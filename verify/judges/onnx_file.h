@@ -41,6 +41,10 @@ std::function<NamedTensors(const NamedTensors&)> LoadDraws(const Job& job,
 Oracle::Candidate LoadPinnedFile(const Job& job, const std::string& path,
                                  const PinnedModel& pinned);
 
+// Whether ONNX Runtime's products of uint8 and int8 overflow 16 bits here, as they do on x86
+// without VNNI, and the model has such a product.
+bool SaturatesProducts(const Job& job, const Model& model);
+
 // Exports each model that it is given. It shows no values to an observer.
 ModelRunner ExportingRunner(const Job& job);
 
