@@ -91,11 +91,10 @@ void BindConfig(nb::module_& module) {
              self.SetModelBuffer({bytes.c_str(), bytes.size()});
            })
       .def("_add_verification_inputs",
-           [](Config& self, const nb::dict& arrays) {
+           [](Config& self, const std::map<std::string, nb::object>& arrays) {
              std::map<std::string, Tensor> inputs;
              // Copies, since the Config may be dropped without the GIL.
-             for (const auto [name, array] : arrays)
-               inputs[nb::cast<std::string>(nb::str(name))] = ToTensor(array).Copy();
+             for (const auto& [name, array] : arrays) inputs[name] = ToTensor(array).Copy();
              self.AddVerificationInputs(std::move(inputs));
            })
       .def("_set_log", SetLog)
