@@ -73,7 +73,8 @@ def minilm_q4(out: Path, form: QuantFormat = QuantFormat.QOperator) -> Arrays:
 
 def smollm2_q4(out: Path) -> Arrays:
     # torch comes first: conda's build needs a newer libstdc++ than the one that PyPI's wheels load.
-    start = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')"
+    builder = "onnxruntime_genai.models.builder"
+    start = f"import torch, runpy; runpy.run_module('{builder}', run_name='__main__')"
     with tempfile.TemporaryDirectory() as weights:
         flags = ["-m", SMOLLM, "-p", "int4", "-e", "cpu", "-o", str(out.parent), "-c", weights]
         subprocess.run(

@@ -48,7 +48,8 @@ def test_runs_is_kept_and_is_lowered(make, ort):
 
 SPLIT = "k = Gather<axis = 3>(p, zero) v = Gather<axis = 3>(p, one)"
 GROUPS = """r = Reshape(planar, groups) n = InstanceNormalization(r, ones, zeros) s = Shape(planar)
-    b = Reshape(n, s) t = Transpose<perm = [0, 2, 3, 1]>(b) m = Mul(t, gamma) normal = Add(m, beta)"""
+    b = Reshape(n, s) t = Transpose<perm = [0, 2, 3, 1]>(b)
+    m = Mul(t, gamma) normal = Add(m, beta)"""
 PLANAR = "planar = Transpose<perm = [0, 3, 1, 2]>"
 GQA = "com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>"
 EQUIVALENTS = {
@@ -59,7 +60,8 @@ EQUIVALENTS = {
     ),
     "planar GroupNorm": (
         {"planar": [2, 4, 3, 5]},
-        "y = com.microsoft.GroupNorm<groups = 2, activation = 0, channels_last = 0>(planar, gamma, beta)",
+        "y = com.microsoft.GroupNorm<groups = 2, activation = 0, channels_last = 0>"
+        "(planar, gamma, beta)",
         f"{GROUPS} y = Transpose<perm = [0, 3, 1, 2]>(normal)",
     ),
     "SkipGroupNorm": (
@@ -80,8 +82,8 @@ EQUIVALENTS = {
     "NhwcConv": (
         {"x": [2, 5, 6, 3], "w": [4, 2, 3, 3]},
         "y = com.microsoft.NhwcConv<strides = [2, 1]>(x, w, beta)",
-        f"""{PLANAR}(x) k = Transpose<perm = [0, 3, 1, 2]>(w) c = Conv<strides = [2, 1]>(planar, k, beta)
-            y = Transpose<perm = [0, 2, 3, 1]>(c)""",
+        f"""{PLANAR}(x) k = Transpose<perm = [0, 3, 1, 2]>(w)
+            c = Conv<strides = [2, 1]>(planar, k, beta) y = Transpose<perm = [0, 2, 3, 1]>(c)""",
     ),
     "packed keys and values": (
         {"x": [2, 3, 8], "p": [2, 5, 2, 2, 4]},
@@ -135,7 +137,7 @@ def test_forms_that_only_a_gpu_runs(name, ort):
     [(0, [5, 5, 4, 4, 3, 2, 1, 0, 0, 0, 0]), (1, [3, 3, 2, 2, 2, 2, 1, 0, 5, 6, 6])],
 )
 def test_relative_position_bias(both_ways, buckets):
-    """The buckets are those of transformers' T5Attention, for a query at 7."""
+    """The buckets follow T5's formula, for a query at 7."""
     table = np.arange(16, dtype=np.float32).reshape(8, 2)
     model = parse(
         f"""g (int64 queries, int64 keys) => (y) {{ y = com.microsoft.RelativePositionBias
@@ -146,13 +148,16 @@ def test_relative_position_bias(both_ways, buckets):
     np.testing.assert_array_equal(bias[0, :, 7], np.array(buckets) + [[0], [8]])
 
 
+ATTENTION = "y = com.microsoft.Attention<num_heads = 1, {}>(x, w)"
+GROUPED = f'y, k, v = {GQA[:-1]}, {{}}>(x, x, x, "", "", last, total)'
 UNDONE = {
-    "do_rotary": "y = com.microsoft.Attention<num_heads = 1, do_rotary = 1>(x, w)",
-    "past_present_share_buffer": "y = com.microsoft.Attention<num_heads = 1, past_present_share_buffer = 1>(x, w)",
-    "past_sequence_length": 'y = com.microsoft.MultiHeadAttention<num_heads = 1>(x, x, x, "", "", "", "", "", total)',
-    "qk_output": f'y, k, v, qk = {GQA[:-1]}, qk_output = 1>(x, x, x, "", "", last, total)',
-    "k_quant_type": f'y, k, v = {GQA[:-1]}, k_quant_type = "PER_TENSOR">(x, x, x, "", "", last, total)',
-    "sliding_window_cache": f'y, k, v = {GQA[:-1]}, sliding_window_cache = 1>(x, x, x, "", "", last, total)',
+    "do_rotary": ATTENTION.format("do_rotary = 1"),
+    "past_present_share_buffer": ATTENTION.format("past_present_share_buffer = 1"),
+    "past_sequence_length": "y = com.microsoft.MultiHeadAttention<num_heads = 1>"
+    '(x, x, x, "", "", "", "", "", total)',
+    "qk_output": GROUPED.format("qk_output = 1").replace("v =", "v, qk =", 1),
+    "k_quant_type": GROUPED.format('k_quant_type = "PER_TENSOR"'),
+    "sliding_window_cache": GROUPED.format("sliding_window_cache = 1"),
     "Softmax": 'y = com.microsoft.FusedGemm<activation = "Softmax", transB = 1>(w, w)',
     "novel": "y = com.microsoft.Gelu<novel = 1>(x)",
 }
@@ -175,8 +180,8 @@ def test_attention_is_written_for_onnxruntime(ort):
           q1 = Reshape(q0, heads) k1 = Reshape(k0, heads) v1 = Reshape(v0, heads)
           q = Transpose<perm = [0, 2, 1, 3]>(q1) k = Transpose<perm = [0, 2, 3, 1]>(k1)
           v = Transpose<perm = [0, 2, 1, 3]>(v1) scores = MatMul(q, k) masked = Add(scores, mask)
-          weights = Softmax(masked) mixed = MatMul(weights, v) t = Transpose<perm = [0, 2, 1, 3]>(mixed)
-          y = Reshape(t, rows) }""",
+          weights = Softmax(masked) mixed = MatMul(weights, v)
+          t = Transpose<perm = [0, 2, 1, 3]>(mixed) y = Reshape(t, rows) }""",
         w=normal(8, 24) / 4,
         bias=normal(24),
         heads=[0, 0, 2, 4],

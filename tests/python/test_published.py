@@ -11,7 +11,7 @@ from tests.python.published_forms import WORDS, build_decoders, fuse
 
 pytestmark = pytest.mark.large
 
-# A share of the result's norm. Where activations are rounded to 8 bits, a last bit may flip a level.
+# A share of the result's norm. Where activations are rounded, a last bit may flip a level.
 TOLERANCE = {"minilm_int8": 0.1, "minilm_int8_fused": 0.1, "smollm2_q4": 0.1}
 
 
