@@ -48,5 +48,15 @@ TEST_CASE("a shape that cannot exist is refused") {
   CHECK_ERROR(F32({1}, {0}).DoubleAt(1), "(OutOfRange)");
 }
 
+TEST_CASE("a narrow tensor is packed from the low bits up, and prints its values") {
+  const Tensor levels = Tensor::FromInts(DType::kInt4, {3}, {1, -2, 7});
+  REQUIRE(levels.byte_size() == 2);
+  CHECK(std::to_integer<int>(levels.bytes()[0]) == 0xE1);
+  CHECK(std::to_integer<int>(levels.bytes()[1]) == 0x07);
+  CHECK(ToString(levels) == "int4[3] {1, -2, 7}");
+  CHECK(ToString(Tensor::FromDoubles(DType::kFloat8E4M3FN, {2}, {0.3, -1e9})) ==
+        "float8e4m3fn[2] {0.3125, -448}");
+}
+
 }  // namespace
 }  // namespace tenon::testing
