@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "ir/narrow.h"
 #include "ops/fused/blocked_matmul.h"
@@ -13,13 +14,14 @@ using blocked_matmul::kPanelColumns;
 
 int64_t BlockCount(const BlockedWeights& w) { return (w.depth + w.block_size - 1) / w.block_size; }
 
-// A [panels, rows, kPanelColumns] array of `Entry`, as a tensor with the axes `entry_shape` added.
+Ints PanelShape(int64_t rows, int64_t columns) {
+  return {(columns + kPanelColumns - 1) / kPanelColumns, rows, kPanelColumns};
+}
+
+// Fills and returns `packed`, which is an array of `Entry` with the PanelShape.
 template <typename Entry>
-Tensor InPanels(DType dtype, const Ints& entry_shape, int64_t rows, int64_t columns,
-                const auto& entry_at) {
-  Ints shape = {(columns + kPanelColumns - 1) / kPanelColumns, rows, kPanelColumns};
-  shape.insert(shape.end(), entry_shape.begin(), entry_shape.end());
-  Tensor packed = Tensor::Allocate(dtype, shape);
+Tensor InPanels(Tensor packed, int64_t columns, const auto& entry_at) {
+  const int64_t rows = packed.dim(1);
   auto* to = reinterpret_cast<Entry*>(packed.mutable_bytes());
   for (int64_t first = 0; first < columns; first += kPanelColumns) {
     for (int64_t row = 0; row < rows; ++row) {
@@ -52,7 +54,20 @@ uint32_t Interleaved(uint32_t word) {
 
 }  // namespace
 
-Tensor BlockedWeights::PackLevels() const {
+Tensor HugePages::Take(const Ints& shape) {
+  constexpr size_t kLeastBytes = 64 << 10, kMostBytes = 4 << 20;
+  constexpr int64_t kBlockBytes = 32 << 20;
+  const auto bytes = static_cast<size_t>(ElementCount(shape));
+  if (bytes < kLeastBytes || bytes > kMostBytes) return Tensor::Allocate(DType::kUInt8, shape);
+  if (!block_ || used_ + bytes > block_->byte_size()) {
+    block_ = std::make_shared<const Tensor>(Tensor::Allocate(DType::kUInt8, {kBlockBytes}));
+    used_ = 0;
+  }
+  const std::byte* first = block_->bytes() + std::exchange(used_, used_ + bytes);
+  return Tensor::Share(DType::kUInt8, shape, {block_, first}, bytes);
+}
+
+Tensor BlockedWeights::PackLevels(HugePages& memory) const {
   const int bits = packed_bits(), per_word = 32 / bits;
   const std::byte* from = levels.tensor.bytes();
   const uint32_t signs = SignBit(levels) * (bits == 4 ? 0x11111111U : 0x01010101U);
@@ -70,8 +85,9 @@ Tensor BlockedWeights::PackLevels() const {
     }
     return (bits == 4 ? Interleaved(codes) : codes) ^ signs;
   };
-  return InPanels<uint32_t>(DType::kUInt8, {4}, BlockCount(*this) * block_size / per_word, columns,
-                            word_at);
+  Ints shape = PanelShape(BlockCount(*this) * block_size / per_word, columns);
+  shape.push_back(sizeof(uint32_t));
+  return InPanels<uint32_t>(memory.Take(shape), columns, word_at);
 }
 
 Tensor BlockedWeights::PackScales() const {
@@ -79,7 +95,8 @@ Tensor BlockedWeights::PackScales() const {
   const auto scale_at = [&, from = wide.data<float>()](int64_t block, int64_t column) {
     return from[block * scales.row_step + column * scales.column_step];
   };
-  return InPanels<float>(DType::kFloat32, {}, BlockCount(*this), columns, scale_at)
+  return InPanels<float>(Tensor::Allocate(DType::kFloat32, PanelShape(BlockCount(*this), columns)),
+                         columns, scale_at)
       .Cast(scales.tensor.dtype());
 }
 
@@ -95,7 +112,8 @@ Tensor BlockedWeights::PackZeroPoints() const {
     all_middle &= zero == middle;
     return static_cast<uint8_t>(zero);
   };
-  const Tensor packed = InPanels<uint8_t>(DType::kUInt8, {}, BlockCount(*this), columns, zero_at);
+  const Tensor packed = InPanels<uint8_t>(
+      Tensor::Allocate(DType::kUInt8, PanelShape(BlockCount(*this), columns)), columns, zero_at);
   return all_middle ? Tensor() : packed;
 }
 

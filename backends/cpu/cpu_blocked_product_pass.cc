@@ -29,7 +29,7 @@ class Products {
         packed_[{source, {w.depth, w.columns, w.block_size, w.levels.bits, w.levels.row_step}}];
     if (!packed[0]) {
       const Tensor zero_points = w.PackZeroPoints();
-      packed = {rewriter.Constant(w.PackLevels(), source[0]->name()),
+      packed = {rewriter.Constant(w.PackLevels(memory_), source[0]->name()),
                 rewriter.Constant(w.PackScales(), source[1]->name()),
                 zero_points.defined() ? rewriter.Constant(zero_points) : nullptr};
     }
@@ -45,6 +45,7 @@ class Products {
 
  private:
   std::map<std::pair<std::array<Value*, 3>, Ints>, std::array<Value*, 3>> packed_;
+  HugePages memory_;
 };
 
 bool IsOnCpu(const Match& m, const Value& x) {

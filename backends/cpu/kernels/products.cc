@@ -36,6 +36,16 @@ void MultiplyInParallel(int threads, const MatrixProduct& p) {
 void MultiplyInParallel(int threads, const BlockedProduct& p, std::byte* scratch) {
   constexpr int64_t kStrip = BlockedProduct::kStripColumns, kCachedBytes = 384 << 10;
   constexpr int64_t kLeastRows = 48, kLeastFloatRows = 144, kRowUnit = 6;
+  // A few rows are bound by memory. Their shares must be even, and long enough to stream.
+  constexpr int64_t kPanel = BlockedMatrix::kPanelColumns, kStreamedPanels = 64;
+  if (p.rows <= kRowUnit) {
+    return ParallelInPieces(
+        threads, (p.columns + kPanel - 1) / kPanel, kPanel * p.depth * (p.rows + 2) / 8,
+        kStreamedPanels, [&](int64_t first, int64_t end) {
+          Multiply(p, {0, p.rows, first * kPanel, std::min(end * kPanel, p.columns)},
+                   scratch + PartNumber() * p.scratch_bytes());
+        });
+  }
   const int64_t strips = (p.columns + kStrip - 1) / kStrip;
   const int64_t most_rows = p.rounded ? std::max(kCachedBytes / p.rounded_row_bytes(), kLeastRows)
                                       : std::max(kCachedBytes / 4 / p.depth, kLeastFloatRows);

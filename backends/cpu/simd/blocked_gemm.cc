@@ -30,6 +30,8 @@ constexpr int64_t kPanelColumns = BlockedMatrix::kPanelColumns;
 constexpr int64_t kStripColumns = BlockedProduct::kStripColumns;
 // A word of each of a panel's columns, which is a cache line.
 constexpr int64_t kLineBytes = 4 * kPanelColumns;
+// How far a stream is fetched ahead.
+constexpr int64_t kLeadBytes = 1536;
 constexpr int kMostRows = kLanes == 16 ? 6 : 4;
 // From so many rows on it pays to unpack the weights first.
 constexpr int64_t kManyRoundedRows = 64, kManyFloatRows = 2 * kMostRows + 1;
@@ -37,18 +39,34 @@ constexpr int64_t kManyRoundedRows = 64, kManyFloatRows = 2 * kMostRows + 1;
 // One row needs more vectors to hide the latency, and more streams to fill the bus.
 constexpr int TileVectors(int rows) { return rows == 1 ? 4 : 2; }
 
-// A few neighbouring vectors of columns, block by block.
+// Where a tile's vectors of columns lie. Those that share a panel are neighbours. Each further
+// panel is `spread` columns on, so that from tile to tile it reads a long stream of its own.
+struct Spread {
+  int64_t first = 0;
+  int64_t end = 0;
+  int64_t spread = kPanelColumns;
+
+  int64_t Column(int v) const {
+    return first + v * kLanes / kPanelColumns * spread + v * kLanes % kPanelColumns;
+  }
+};
+
+// A few vectors of columns, block by block.
 template <int kBits, int kVectors>
 class Columns {
  public:
   static constexpr int kLevelsPerWord = 32 / std::max(kBits, 1);
 
-  // Those from `end` on are the last one again.
-  HWY_INLINE Columns(const BlockedMatrix& b, int64_t first, int64_t end)
-      : b_(b), words_(b.block_size / kLevelsPerWord) {
+  // `b` starts at column `origin`. Vectors past the end are the last one again. Weights that are
+  // `reused` by other tiles leave the time to fetch a whole panel ahead.
+  HWY_INLINE Columns(const BlockedMatrix& b, int64_t origin, const Spread& columns, bool reused)
+      : b_(b),
+        words_(b.block_size / kLevelsPerWord),
+        lead_(reused ? b.blocks * words_ * kLineBytes : kLeadBytes) {
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      const int64_t column = std::min(first + v * kLanes, (end - 1) / kLanes * kLanes);
+      const int64_t column =
+          std::min(columns.Column(v), (columns.end - 1) / kLanes * kLanes) - origin;
       const int64_t panel = column / kPanelColumns, lane = column % kPanelColumns;
       parameters_[v] = panel * b.blocks * kPanelColumns + lane;
       levels_[v] = b.levels + panel * b.blocks * words_ * kLineBytes + 4 * lane;
@@ -69,26 +87,29 @@ class Columns {
     return LoadLevels(b_.zero_points + parameters_[v] + block * kPanelColumns, kLanes);
   }
 
-  // These bring into cache what is read a little later: the panels lie one after the other, so that
-  // is their bytes in order, at the pace of this tile.
+  // These bring into cache what each stream reads a little later.
   HWY_INLINE void FetchWords(int64_t at) const {
-    const uint8_t* next = levels_[0] + kPanels * (b_.blocks * words_ * kLineBytes + at);
 #pragma GCC unroll 4
-    for (int line = 0; line < kPanels; ++line) __builtin_prefetch(next + line * kLineBytes);
+    for (int v = 0; v < kVectors; v += kVectorsPerPanel)
+      __builtin_prefetch(levels_[v] + at + lead_);
   }
   HWY_INLINE void FetchParameters(int64_t block) const {
-    const int64_t next = parameters_[0] + kPanels * (b_.blocks + block) * kPanelColumns;
+    constexpr int64_t kLeadBlocks = kBits == 0 ? 32 : 8;
     const int64_t width = b_.scale_format == FloatFormat::kFloat32 ? 4 : 2;
-    for (int64_t at = 0; at < kPanels * kPanelColumns * width; at += kLineBytes)
-      __builtin_prefetch(b_.scales + next * width + at);
-    if (b_.zero_points) __builtin_prefetch(b_.zero_points + next);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; v += kVectorsPerPanel) {
+      const int64_t next = parameters_[v] + (block + kLeadBlocks) * kPanelColumns;
+      __builtin_prefetch(b_.scales + next * width);
+      if (kBits > 0 && b_.zero_points) __builtin_prefetch(b_.zero_points + next);
+    }
   }
 
  private:
-  static constexpr int64_t kPanels = hwy::DivCeil(kVectors * kLanes, kPanelColumns);
+  static constexpr int kVectorsPerPanel = kPanelColumns / kLanes;
 
   const BlockedMatrix b_;
   int64_t words_;
+  int64_t lead_;
   int64_t parameters_[kVectors];
   const uint8_t* levels_[kVectors];
 };
@@ -109,8 +130,14 @@ struct Tile {
   const BlockedMatrix& b;
   int64_t origin;
   int64_t row;
-  int64_t column;
-  int64_t end_column;
+  Spread columns;
+  // Whether it is one of several that read those columns.
+  bool has_others;
+
+  template <int kBits, int kVectors>
+  HWY_INLINE Columns<kBits, kVectors> Weights() const {
+    return {b, origin, columns, has_others};
+  }
 };
 
 template <int kRows, int kVectors>
@@ -118,7 +145,7 @@ HWY_INLINE void StoreTile(const Tile& tile, Vec (&sums)[kRows][kVectors]) {
   const BlockedProduct& p = tile.p;
 #pragma GCC unroll 4
   for (int v = 0; v < kVectors; ++v) {
-    const int64_t column = tile.column + v * kLanes, count = tile.end_column - column;
+    const int64_t column = tile.columns.Column(v), count = tile.columns.end - column;
     if (count <= 0) return;
     const Vec bias = p.bias ? LoadUpTo(p.bias + column, count) : Splat(0);
 #pragma GCC unroll 6
@@ -147,8 +174,7 @@ struct RoundedRows {
   template <int kRows>
   static HWY_FLATTEN void Run(const Tile& tile) {
     constexpr int kVectors = TileVectors(kRows);
-    const Columns<kBits, kVectors> w(tile.b, tile.column - tile.origin,
-                                     tile.end_column - tile.origin);
+    const auto w = tile.Weights<kBits, kVectors>();
     const int64_t block_size = tile.b.block_size, row_bytes = tile.p.rounded_row_bytes();
     const std::byte* a = tile.p.rounded + tile.row * row_bytes;
     const auto level_quad = [&](int r, int64_t at) HWY_ATTR {
@@ -240,7 +266,7 @@ struct FloatRows {
   template <int kRows>
   static HWY_FLATTEN void Run(const Tile& tile) {
     constexpr int kVectors = TileVectors(kRows);
-    const Columns<kBits, kVectors> w(tile.b, tile.column, tile.end_column);
+    const auto w = tile.Weights<kBits, kVectors>();
     const int64_t depth = tile.p.depth;
     const float* a = tile.p.a + tile.row * depth;
     Vec totals[kRows][kVectors];
@@ -281,7 +307,7 @@ struct FloatRows<0> {
   template <int kRows>
   static HWY_FLATTEN void Run(const Tile& tile) {
     constexpr int kVectors = TileVectors(kRows);
-    const Columns<0, kVectors> w(tile.b, tile.column, tile.end_column);
+    const auto w = tile.Weights<0, kVectors>();
     const int64_t depth = tile.p.depth;
     const float* a = tile.p.a + tile.row * depth;
     Vec sums[kRows][kVectors];
@@ -307,13 +333,16 @@ void MultiplyInTiles(const BlockedProduct& p, const BlockedMatrix& b, int64_t or
   }(std::make_integer_sequence<int, kMostRows>());
   const int64_t rows = part.end_row - part.first_row;
   const int64_t width = TileVectors(static_cast<int>(std::min<int64_t>(rows, 2))) * kLanes;
-  for (int64_t column = part.first_column; column < part.end_column; column += width) {
-    const int64_t end = std::min(column + width, part.end_column);
+  const int64_t streams = hwy::DivCeil(width, kPanelColumns);
+  const int64_t spread =
+      hwy::DivCeil(part.end_column - part.first_column, streams * kPanelColumns) * kPanelColumns;
+  const int64_t end = std::min(part.first_column + spread, part.end_column);
+  for (int64_t column = part.first_column; column < end; column += width / streams) {
     for (int64_t row = part.first_row; row < part.end_row;) {
       // Two middling tiles keep the multipliers busier than a full one and a thin one.
       const int64_t left = part.end_row - row;
       const int64_t height = left <= kMostRows ? left : std::min<int64_t>(kMostRows, left - 2);
-      kByRows[height - 1]({p, b, origin, row, column, end});
+      kByRows[height - 1]({p, b, origin, row, {column, part.end_column, spread}, rows > kMostRows});
       row += height;
     }
   }
@@ -362,7 +391,7 @@ void MultiplyRounded(const BlockedProduct& p, const ProductPart& part, std::byte
 // Those blocks of one vector of columns, as a panel of the float32 product.
 template <int kBits>
 void Dequantize(const BlockedMatrix& b, int64_t column, int64_t first, int64_t end, float* to) {
-  const Columns<kBits, 1> w(b, column, column + 1);
+  const Columns<kBits, 1> w(b, 0, {column, column + 1}, /*reused=*/false);
   for (int64_t block = first, at = first * w.words() * kLineBytes; block < end; ++block) {
     const Centring<kBits> centred(w.ZeroPoints(0, block));
     const Vec scales = w.Scales(0, block);
@@ -379,7 +408,7 @@ void Dequantize(const BlockedMatrix& b, int64_t column, int64_t first, int64_t e
 
 template <>
 void Dequantize<0>(const BlockedMatrix& b, int64_t column, int64_t first, int64_t end, float* to) {
-  const Columns<0, 1> w(b, column, column + 1);
+  const Columns<0, 1> w(b, 0, {column, column + 1}, /*reused=*/false);
   for (int64_t k = first; k < end; ++k, to += kLanes) {
     w.FetchParameters(k);
     hn::Store(w.Scales(0, k), kTag, to);

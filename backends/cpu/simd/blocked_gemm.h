@@ -30,7 +30,7 @@ struct BlockedMatrix {
 
 // c = activation(a b + bias + addend). No size is zero.
 struct BlockedProduct {
-  // Products are cut between threads at multiples of this.
+  // Many rows meet the weights a strip of so many columns at a time.
   static constexpr int64_t kStripColumns = 64;
   // The sum of its levels has 16 bits.
   static constexpr int64_t kLongestRoundedBlock = 256;
@@ -60,7 +60,7 @@ struct BlockedProduct {
 // magnitude becomes 127, and ties go to the even level.
 void RoundRows(const BlockedProduct& product, int64_t first, int64_t end, std::byte* rounded);
 
-// A part of `c`. Its columns start at a strip.
+// A part of `c`. Its columns start at a panel.
 struct ProductPart {
   int64_t first_row = 0;
   int64_t end_row = 0;
