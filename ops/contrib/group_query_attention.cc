@@ -23,6 +23,9 @@ void CheckOperands(const Node& node) {
   if (node.Int("do_rotary") == 1 && !node.input(kCos)) {
     throw InvalidArgument("'do_rotary' needs cos_cache and sin_cache");
   }
+  if (node.Int("local_window_size") == 0) {
+    throw InvalidArgument("a 'local_window_size' of 0 leaves a query no key");
+  }
   nn::Divided(nn::BoundedInt(node, "num_heads", 1, HeadLayout::kLargest), "'num_heads'",
               nn::BoundedInt(node, "kv_num_heads", 1, HeadLayout::kLargest));
 }

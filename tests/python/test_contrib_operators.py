@@ -158,6 +158,7 @@ UNDONE = {
     "qk_output": GROUPED.format("qk_output = 1").replace("v =", "v, qk =", 1),
     "k_quant_type": GROUPED.format('k_quant_type = "PER_TENSOR"'),
     "sliding_window_cache": GROUPED.format("sliding_window_cache = 1"),
+    "local_window_size": GROUPED.format("local_window_size = 0"),
     "Softmax": 'y = com.microsoft.FusedGemm<activation = "Softmax", transB = 1>(w, w)',
     "novel": "y = com.microsoft.Gelu<novel = 1>(x)",
 }
