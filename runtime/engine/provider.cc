@@ -122,10 +122,8 @@ void AppendBuiltIn(llvm::StringRef name, const ort::OptionLists& lists,
 
 }  // namespace
 
-bool LoadProvider(const Provider& provider) {
-  if (DeviceOf(provider)) return true;
+void LoadProvider(const Provider& provider) {
   AppendProvider(provider, *ort::Make(Api().ReleaseSessionOptions, Api().CreateSessionOptions));
-  return false;
 }
 
 void AppendProvider(const Provider& provider, OrtSessionOptions& session) {

@@ -24,8 +24,8 @@ struct Provider {
   int device = 0;
 };
 
-// Throws Unavailable unless it starts. Returns whether it is its plugin's, and not the build's.
-bool LoadProvider(const Provider& provider);
+// Throws Unavailable unless it starts.
+void LoadProvider(const Provider& provider);
 
 // Makes it a session's first choice. Throws Unavailable.
 void AppendProvider(const Provider& provider, OrtSessionOptions& session);

@@ -169,7 +169,7 @@ def test_errors_have_their_category_and_hint():
     error = pickle.loads(pickle.dumps(caught.value))
     assert error.category == "InvalidArgument"
     assert "float64 by default" in error.hint
-    with pytest.raises(tenon.InvalidArgument, match="input 'image': its elements are str"):
+    with pytest.raises(tenon.InvalidArgument, match="input 'image' is string"):
         tenon.create_predictor(MODEL).run({"image": np.array(["a"])})
 
 
