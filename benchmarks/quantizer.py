@@ -97,7 +97,10 @@ def by_onnxruntime(name: str, model: Path, data: Path, scheme: str) -> Path:
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:
         folded = Path(folder, "model.onnx")
-        open_session(model, GraphOptimizationLevel.ORT_ENABLE_BASIC, save_as=folded)
+        if name == "smollm2":  # It has nothing to fold, and its weights lie in another file.
+            folded = model
+        else:
+            open_session(model, GraphOptimizationLevel.ORT_ENABLE_BASIC, save_as=folded)
         if scheme == "static":
             # Scales for each channel need opset 13.
             if name == "minilm":

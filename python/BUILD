@@ -10,6 +10,7 @@ headers_of(
     name = "library_headers",
     deps = [
         "//api",
+        "//facts",
         "//runtime",
         "//runtime/engine",
         "//verify/jobs",

@@ -49,12 +49,14 @@ int64_t IrVersion(const Model& model, const Plan& plan) {
   return std::max({version, info.ir_version, kIrVersionWithFunctions});
 }
 
-// Runtimes recognise quantised tensors by these two operators, and no other spelling keeps 4-bit
+// Runtimes recognise quantised tensors by these operators, and no other spelling keeps 4-bit
 // weights as small. So they are worth a newer opset than the model's own.
 int64_t OpsetForQuantization(const Model& model) {
   int64_t opset = OwnOpset(model);
   for (const Node* node : AllNodes(model.graph())) {
-    if (!node->IsOneOf({"QuantizeLinear", "DequantizeLinear"}) || RejectionOf(*node)) continue;
+    if (!node->IsOneOf({"QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear"}) ||
+        RejectionOf(*node))
+      continue;
     Spelling spelling;
     int64_t needed = opset;
     while (needed <= kNewestOpset && !Downgrade(*node, needed, spelling)) ++needed;

@@ -79,10 +79,11 @@ BudgetFit FitBudget(size_t count, const Trial& trial, double budget, ErrorMeter&
   std::ranges::stable_sort(order, {}, [&](size_t layer) { return fit.layers[layer].error; });
 
   const auto fits = [&](const Layers& lowered) {
-    return meter.OnHardSamples(*trial(lowered)).bound <= budget;
+    return meter.BoundOnHardSamples(*trial(lowered)) <= budget;
   };
+  if (fit.errors.bound <= budget && fits(fit.lowered)) return fit;
   // A round that fails on all the data has found new hard samples, on which its choice fails too.
-  while (fit.errors.bound > budget) {
+  do {
     const size_t start = LongestStart(order, count, fits);
     fit.lowered = llvm::ArrayRef<size_t>(order).take_front(start);
     for (const size_t layer :
@@ -95,7 +96,7 @@ BudgetFit FitBudget(size_t count, const Trial& trial, double budget, ErrorMeter&
     // Only a model that gives other results on each run could fail for ever.
     if (fit.errors.bound > budget && (fit.lowered.empty() || fits(fit.lowered)))
       return {fit.layers, {}, fit.errors};
-  }
+  } while (fit.errors.bound > budget);
   return fit;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <random>
+#include <span>
 #include <utility>
 
 namespace tenon::precision {
@@ -10,11 +12,17 @@ namespace {
 
 // So many samples become hard at a time.
 constexpr size_t kHardest = 2;
+constexpr size_t kTwins = 3;
 
 struct Distance {
   double difference = 0;
   double norm = 0;
-  int64_t count = 0;
+  double fourth_powers = 0;
+
+  // Over how many elements the difference is spread, in effect.
+  double Spread() const {
+    return fourth_powers > 0 ? 3 * difference * difference / fourth_powers : 1;
+  }
 
   // An infinity or a NaN must stay what it is, and is no part of the norm.
   void Add(const Tensor& actual, const Tensor& expected) {
@@ -23,10 +31,11 @@ struct Distance {
       return;
     }
     const std::vector<double> got = actual.ToDoubles(), wanted = expected.ToDoubles();
-    count += expected.size();
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (std::isfinite(wanted[i]) && std::isfinite(got[i])) {
-        difference += (got[i] - wanted[i]) * (got[i] - wanted[i]);
+        const double square = (got[i] - wanted[i]) * (got[i] - wanted[i]);
+        difference += square;
+        fourth_powers += square * square;
         norm += wanted[i] * wanted[i];
       } else if (got[i] != wanted[i] && !(std::isnan(got[i]) && std::isnan(wanted[i]))) {
         difference = kUnbounded;
@@ -46,8 +55,21 @@ std::vector<Tensor> TensorsIn(const Datum& datum) {
 
 // Another runtime rounds some ties the other way, and deep layers turn that into other noise of the
 // same kind. The norms of two such noises of n elements differ by about 1 / sqrt(n).
-double Margin(int64_t count) {
-  return 1.05 + std::min(0.25, 2 / std::sqrt(static_cast<double>(count) + 1));
+double Margin(double elements) { return 1.05 + std::min(0.35, 2 / std::sqrt(elements)); }
+
+// Moves each float that is not whole by up to a float16's last digit. Empty if there is none.
+NamedTensors Jittered(NamedTensors feeds, std::mt19937& random) {
+  bool moved = false;
+  for (auto& [name, tensor] : feeds) {
+    if (tensor.dtype() != DType::kFloat32) continue;
+    tensor = tensor.Copy();
+    for (float& x : std::span(tensor.mutable_data<float>(), tensor.size())) {
+      if (x == std::floor(x)) continue;
+      x *= 1 - static_cast<float>(random()) * 0x1p-42F;
+      moved = true;
+    }
+  }
+  return moved ? feeds : NamedTensors();
 }
 
 // Raises `worst` to this sample's errors, and returns this sample's bound.
@@ -63,7 +85,7 @@ double Include(const std::vector<Datum>& actual, const std::vector<Datum>& expec
     const double error =
         distance.difference == 0 ? 0 : std::sqrt(distance.difference / distance.norm);
     worst.by_output[output] = std::max(worst.by_output[output], error);
-    bound = std::max(bound, error * Margin(distance.count));
+    bound = std::max(bound, error * Margin(distance.Spread()));
   }
   worst.bound = std::max(worst.bound, bound);
   return bound;
@@ -94,6 +116,12 @@ Errors ErrorMeter::OnAllSamples(const Model& trial) {
     return true;
   };
   calibration_.ForEachSample(model_.graph(), "measuring the error", measure);
+  std::mt19937 random(kTwins);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  while (hard_.empty() && twins_.size() < kTwins) {
+    NamedTensors feeds = Jittered(hardest.begin()->second.second.feeds, random);
+    if (feeds.empty()) break;
+    twins_.push_back({feeds, original(feeds, {})});
+  }
   for (auto& [bound, sample] : hardest) hard_.insert(std::move(sample));
   return errors;
 }
@@ -104,6 +132,17 @@ Errors ErrorMeter::OnHardSamples(const Model& trial) const {
   for (const auto& [index, sample] : hard_)
     Include(changed(sample.feeds, {}), sample.expected, errors);
   return errors;
+}
+
+double ErrorMeter::BoundOnHardSamples(const Model& trial) const {
+  const ModelRunner::Session changed = runner_.Load(trial);
+  Errors errors;
+  const auto run = [&](const Sample& sample) {
+    Include(changed(sample.feeds, {}), sample.expected, errors);
+  };
+  for (const auto& [index, sample] : hard_) run(sample);
+  std::ranges::for_each(twins_, run);
+  return errors.bound;
 }
 
 int64_t ErrorMeter::Work() const {

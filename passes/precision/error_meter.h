@@ -29,6 +29,9 @@ class ErrorMeter {
   // Adds to the hard samples.
   Errors OnAllSamples(const Model& trial);
   Errors OnHardSamples(const Model& trial) const;
+  // As `bound`. A search picks the trial whose roundings happen to fall well, so this also runs
+  // twins of a hard sample, which differ from it just enough to be rounded otherwise.
+  double BoundOnHardSamples(const Model& trial) const;
   // The elements that a trial on the hard samples reads and writes, as a measure of its time.
   int64_t Work() const;
 
@@ -43,6 +46,7 @@ class ErrorMeter {
   const Calibration& calibration_;
   const ModelRunner& runner_;
   std::map<size_t, Sample> hard_;
+  std::vector<Sample> twins_;
 };
 
 }  // namespace tenon::precision

@@ -58,8 +58,14 @@ void QuantizeToNibbles(PassContext& context) {
           operands.push_back(writer.Constant(weights.zero_points, name + "_zero_points"));
         Value* reals =
             rewriter.Emit("DequantizeLinear", operands, {{"axis", 0}, {"block_size", block}});
-        return Values{
-            writer.WithBias(layer, rewriter.Emit("MatMul", {&layer.input(), reals}), weights.lost)};
+        Value* product = rewriter.Emit("MatMul", {&layer.input(), reals});
+        // ONNX Runtime does not fuse a product that a clamp reads directly, so it gets a bias.
+        const Node* reader = layer.node().output()->OnlyUser();
+        if (!layer.node().input(2) && reader && reader->IsOneOf({"Clip", "Relu"})) {
+          Value* bias = writer.FloatList(layer.Bias(weights.lost), name + "_bias");
+          return Values{rewriter.Emit("Add", {product, bias})};
+        }
+        return Values{writer.WithBias(layer, product, weights.lost)};
       });
     }
   });

@@ -125,11 +125,15 @@ void PairWriter::WriteLayer(const Layer& layer, const RoundedWeights& weights) {
                       writer_.Constant(weights.scales, name + "_scales"),
                       writer_.Constant(weights.zero_points, "zero_points")},
                      form_.per_channel ? Attributes{{"axis", layer.output_axis()}} : Attributes{}));
-  const bool takes_bias = !node.Is("MatMul") && !layer.Addend();
-  if (takes_bias) operands.push_back(WriteBias(layer, weights));
+  if (!node.Is("MatMul") && !layer.Addend()) {
+    operands.push_back(WriteBias(layer, weights));
+  } else if (const Use* bias = layer.BiasUse()) {
+    // Runtimes make a Gemm of the two, whose bias must be like any other's.
+    rewriter_.SetInput(bias->user(), bias->index(), WriteBias(layer, weights));
+  }
   Value* result = rewriter_.Clone(node, operands).output();
-  rewriter_.ReplaceResults(node,
-                           {takes_bias ? result : writer_.WithBias(layer, result, weights.lost)});
+  if (layer.Addend()) result = rewriter_.Emit("Add", {result, layer.Addend()});
+  rewriter_.ReplaceResults(node, {result});
 }
 
 // An int32 bias has the scale of the sums that it joins.

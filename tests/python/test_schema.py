@@ -55,7 +55,7 @@ BAD = [
     {"shape": {"a": [1.5]}},
     {"dim": {"n": -1}},
     {"opset": 0},
-    {"precision": "int8"},
+    {"precision": "int3"},
     {"threads": "two"},
     {"plugins": "a.so"},
     {"rules": [{"name": "mine", "match": RULE["match"]}]},
