@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.gguf_twin import write_gguf
-from benchmarks.runtimes import OPENERS, Arrays, Runner, interleave, print_speeds, timer
+from benchmarks.runtimes import OPENERS, Arrays, Runner, interleave, open_tenon, print_speeds, timer
 from benchmarks.zoo import zoo_model
 
 RUNTIMES = ("onnxruntime", "tenon")
@@ -98,8 +98,11 @@ def time_distilgpt2(args: argparse.Namespace) -> None:
         for name in RUNTIMES
     }
     np.testing.assert_array_equal(jobs["tenon"](), jobs["onnxruntime"]())
-    times = interleave([timer(job) for job in jobs.values()], args.rounds, least_runs=1)
+    halves = open_tenon(model, args.threads, None, precision="fp16")
+    timers = [timer(job) for job in (*jobs.values(), partial(decode, halves, args.tokens))]
+    *times, half_time = interleave(timers, args.rounds, least_runs=1)
     print_speeds([(f"distilgpt2, {args.tokens} tokens", dict(zip(jobs, times, strict=True)))])
+    print(f"\nWith --precision fp16, tenon takes {half_time:.4g} ms.")
 
 
 def next_feeds(outputs: Arrays) -> Arrays:

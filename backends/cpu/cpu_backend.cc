@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include "backends/cpu/kernels/kernel_table.h"
+#include "backends/cpu/kernels/selections.h"
 #include "ops/op_def.h"
 #include "support/make_error.h"
 
@@ -14,7 +15,7 @@ const cpu::KernelDef* KernelFor(const Node& node) {
   return found == cpu::AllKernels().end() ? nullptr : &found->second;
 }
 
-class CpuBackend : public Backend {
+class CpuBackend : public SelfSizingBackend {
  public:
   std::string_view name() const override { return "cpu"; }
 
@@ -52,6 +53,10 @@ class CpuBackend : public Backend {
       }
     }
     return kernel.make(request);
+  }
+
+  SelfSizingKernel MakeSelfSizingKernel(const Node& node, int threads) const override {
+    return cpu::MakeSelection(node, threads);
   }
 };
 

@@ -6,6 +6,7 @@ namespace tenon {
 
 PassDef CpuBlockedProductPass();
 PassDef CpuExpandDepthwiseFusePass();
+PassDef CpuFloat16Pass();
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
 PassDef CpuQuantizedActivationPass();

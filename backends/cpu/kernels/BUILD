@@ -5,6 +5,7 @@ load("//tools/bazel:defs.bzl", "tenon_library")
 _HOT = [
     "cast.cc",
     "image_norms.cc",
+    "indexed_elements.cc",
     "indexing.cc",
     "integer_layer.cc",
     "local_response_norm.cc",
@@ -13,7 +14,10 @@ _HOT = [
     "paired_products.cc",
     "quantize.cc",
     "resize.cc",
+    "sampling.cc",
     "scalar_routines.cc",
+    "selections.cc",
+    "top_k.cc",
 ]
 
 [

@@ -189,12 +189,12 @@ void AttentionCore::RunPart(const Operands& o, int64_t item, float* scores, floa
   const std::byte* next_keys = Address(o.k, o.k_heads.Offset(batch, head, keys.end));
   for (int64_t row = 0; row < tile_rows_; ++row) {
     const int64_t own_head = head + row / sizes_.queries, query = row % sizes_.queries;
-    // The first query fetches the values, and the others the keys that come next.
+    // The second query fetches the keys that come next, and the others the values.
     Rows().dot_rows({.rows = k.data,
                      .count = keys.size(),
                      .depth = sizes_.depth,
                      .step = k.step,
-                     .upcoming = reinterpret_cast<const float*>(row == 0 ? values : next_keys)},
+                     .upcoming = reinterpret_cast<const float*>(row == 1 ? next_keys : values)},
                     o.q + o.q_heads.Offset(batch, own_head, query), scales_[0],
                     scores + row * scores_step_);
     if (query + 1 == sizes_.queries)

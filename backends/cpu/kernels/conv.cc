@@ -2,9 +2,12 @@
 
 #include "backends/cpu/kernels/conv.h"
 
+#include <utility>
+
 #include "backends/cpu/kernels/kernel_table.h"
 #include "backends/cpu/kernels/paired_products.h"
 #include "backends/cpu/kernels/sliding_window.h"
+#include "backends/cpu/simd/pointwise.h"
 #include "support/make_error.h"
 
 namespace tenon::cpu {
@@ -33,15 +36,42 @@ bool SuitsWinograd(const Convolution& conv) {
          conv.y.shape[2] >= 3 && conv.y.shape[3] >= 3;
 }
 
-Kernel ChooseKernel(const Convolution& conv) {
+Kernel ChooseAlgorithm(const Convolution& conv) {
   if (conv.x.dtype == DType::kBFloat16) return BFloat16Conv(conv);
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return DepthwiseConv(conv);
   return SuitsWinograd(conv) ? WinogradConv(conv) : ProductConv(conv);
 }
 
-Kernel MakeConv(const KernelRequest& request) {
-  Kernel kernel = ChooseKernel(ConvolutionOf(request));
-  if (request.Has(Convolution::kResidual)) kernel.may_overwrite = {Convolution::kResidual};
+Kernel KernelOf(const Convolution& conv) {
+  Kernel kernel = ChooseAlgorithm(conv);
+  if (conv.request.Has(Convolution::kResidual)) kernel.may_overwrite = {Convolution::kResidual};
+  return kernel;
+}
+
+Kernel MakeConv(const KernelRequest& request) { return KernelOf(ConvolutionOf(request)); }
+
+Verdict SupportsFloat16Conv(const Node& node) {
+  const Verdict verdict = OnFloat32(node);
+  return verdict ? SupportsConv(node) : verdict;
+}
+
+// The epilogue has room for one function. If the activation takes it, rounding is a pass of its
+// own.
+Kernel MakeFloat16Conv(const KernelRequest& request) {
+  Convolution conv = ConvolutionOf(request);
+  const PlaneOp round = {FloatRoutine("RoundToFloat16")};
+  if (!conv.activation.then.routine) {
+    conv.activation.then = round;
+    return KernelOf(conv);
+  }
+  Kernel kernel = KernelOf(conv);
+  kernel.bind = [bind = std::move(kernel.bind), nest = Broadcasting(conv.y, {conv.y}, round),
+                 threads = request.threads](const Buffers& buffers) -> Launch {
+    return [&, convolve = bind(buffers)] {
+      convolve();
+      nest.Run(threads, buffers.Out(), {buffers.Out()});
+    };
+  };
   return kernel;
 }
 
@@ -66,6 +96,7 @@ Convolution ConvolutionOf(const KernelRequest& request) {
 
 void AddConvKernels(KernelTable& table) {
   table["Conv"] = table["tenon.FusedConv"] = {MakeConv, SupportsConv, ConvConvention};
+  table["tenon.Float16Conv"] = {MakeFloat16Conv, SupportsFloat16Conv, ConvConvention};
 }
 
 }  // namespace tenon::cpu

@@ -27,12 +27,6 @@ Kernel MakeConstantOfShape(const KernelRequest& request) {
   });
 }
 
-Verdict OnIndicesOrFloat32(const Node& node) {
-  const DType dtype = node.input(0)->dtype();
-  if (dtype == DType::kInt64 || dtype == DType::kInt32 || dtype == DType::kFloat32) return true;
-  return Verdict::No(Format("its operand is {}", ToString(dtype)));
-}
-
 // Calls `make` with a value of the type to compute in: integers wrap around.
 template <typename Make>
 Kernel WithArithmeticType(DType dtype, Make make) {

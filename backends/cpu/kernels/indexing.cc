@@ -131,31 +131,10 @@ Kernel MakeScatterNd(const KernelRequest& request) {
   return kernel;
 }
 
-Kernel MakeGatherElements(const KernelRequest& request) {
-  const TensorSpec& x = request.inputs[0];
-  const Ints shape = request.inputs[1].shape;
-  const int64_t axis = NormalizeAxis(request.node.Int("axis"), x.rank());
-  for (int64_t other = 0; other < x.rank(); ++other) {
-    if (other != axis && shape[other] > x.shape[other]) throw Unimplemented("too many indices");
-  }
-  Ints strides = RowMajorStrides(x.shape);
-  const int64_t size = x.shape[axis], stride = std::exchange(strides[axis], 0);
-  return Kernel::Running([=, indices = Indices(request),
-                          width = RunBytes(x, x.rank())](const Buffers& buffers) {
-    Ints position(shape.size());
-    int64_t item = 0;
-    do {
-      const int64_t source = OffsetOf(position, strides) + indices.At(buffers, item, size) * stride;
-      CopyRun(buffers.inputs[0] + source * width, width, buffers.outputs[0] + item++ * width);
-    } while (NextIndex(position, shape));
-  });
-}
-
 }  // namespace
 
 void AddIndexingKernels(KernelTable& table) {
   table["Gather"] = {MakeGather, OnAnyType};
-  table["GatherElements"] = {MakeGatherElements, OnAnyType};
   table["GatherND"] = {MakeGatherNd, OnAnyType};
   table["ScatterND"] = {MakeScatterNd, SupportsScatterNd};
 }

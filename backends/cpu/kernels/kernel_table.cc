@@ -19,6 +19,16 @@ Verdict OnFloat32(const Node& node) {
   return true;
 }
 
+Verdict FirstIsFloat32(const Node& node) {
+  if (node.input(0)->dtype() == DType::kFloat32) return true;
+  return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
+}
+
+Verdict OnIndicesOrFloat32(const Node& node) {
+  const DType dtype = node.input(0)->dtype();
+  return dtype == DType::kInt32 || dtype == DType::kInt64 ? Verdict(true) : FirstIsFloat32(node);
+}
+
 Verdict OnAnyType(const Node& node) {
   if (IsComputable(node.input(0)->dtype())) return true;
   return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
@@ -69,6 +79,7 @@ const KernelTable& AllKernels() {
     AddExpandedDepthwiseKernel(table);
     AddGeneratorKernels(table);
     AddGroupQueryAttentionKernel(table);
+    AddIndexedElementKernels(table);
     AddIndexingKernels(table);
     AddIntegerProductKernels(table);
     AddLocalResponseNormKernel(table);
@@ -83,7 +94,11 @@ const KernelTable& AllKernels() {
     AddReduceKernels(table);
     AddResizeKernel(table);
     AddRowKernels(table);
+    AddSamplingKernels(table);
+    AddSelectionKernels(table);
     AddSoftmaxKernels(table);
+    AddTopKKernel(table);
+    FlushDenormalsInProducts(table);
     return table;
   }();
   return kTable;

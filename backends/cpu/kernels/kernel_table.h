@@ -13,6 +13,10 @@ namespace tenon::cpu {
 
 // Every operand and result is float32.
 Verdict OnFloat32(const Node& node);
+// The first operand is float32.
+Verdict FirstIsFloat32(const Node& node);
+// The first operand is int32, int64 or float32.
+Verdict OnIndicesOrFloat32(const Node& node);
 // The first operand is a tensor of numbers or booleans.
 Verdict OnAnyType(const Node& node);
 
@@ -53,6 +57,7 @@ void AddDecoderStepKernels(KernelTable& table);
 void AddExpandedDepthwiseKernel(KernelTable& table);
 void AddGeneratorKernels(KernelTable& table);
 void AddGroupQueryAttentionKernel(KernelTable& table);
+void AddIndexedElementKernels(KernelTable& table);
 void AddIndexingKernels(KernelTable& table);
 void AddIntegerProductKernels(KernelTable& table);
 void AddLocalResponseNormKernel(KernelTable& table);
@@ -67,6 +72,12 @@ void AddRecurrentKernels(KernelTable& table);
 void AddReduceKernels(KernelTable& table);
 void AddResizeKernel(KernelTable& table);
 void AddRowKernels(KernelTable& table);
+void AddSamplingKernels(KernelTable& table);
+void AddSelectionKernels(KernelTable& table);
 void AddSoftmaxKernels(KernelTable& table);
+void AddTopKKernel(KernelTable& table);
+
+// Makes the kernels of floating-point products take denormal numbers for zero.
+void FlushDenormalsInProducts(KernelTable& table);
 
 }  // namespace tenon::cpu

@@ -43,6 +43,16 @@ const float* PackedOperand::Address(const Buffers& buffers) const {
 
 Ints Numbers(const Dims& dims) { return ToNumbers(dims).value(); }
 
+Ints Offsets(const Ints& shape, const Ints& strides) {
+  Ints offsets = {0};
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const size_t inner = offsets.size();
+    offsets.resize(inner * shape[axis]);
+    for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + strides[axis];
+  }
+  return offsets;
+}
+
 View DenseView(const Ints& shape, DType dtype) {
   return {RowMajorStrides(shape), ByteWidth(dtype)};
 }

@@ -59,6 +59,9 @@ class PackedOperand {
 // For sizes that are bound.
 Ints Numbers(const Dims& dims);
 
+// The offset of every position of `shape`, in row-major order.
+Ints Offsets(const Ints& shape, const Ints& strides);
+
 // A view of a row-major tensor.
 View DenseView(const Ints& shape, DType dtype);
 

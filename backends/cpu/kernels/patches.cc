@@ -5,20 +5,6 @@
 #include "eval/indexing.h"
 
 namespace tenon::cpu {
-namespace {
-
-// The offset of every position of `shape`, in row-major order.
-Ints Offsets(const Ints& shape, const Ints& strides) {
-  Ints offsets = {0};
-  for (size_t axis = shape.size(); axis-- > 0;) {
-    const size_t inner = offsets.size();
-    offsets.resize(inner * shape[axis]);
-    for (size_t i = inner; i < offsets.size(); ++i) offsets[i] = offsets[i - inner] + strides[axis];
-  }
-  return offsets;
-}
-
-}  // namespace
 
 Patches::Patches(int threads, const Ints& image, const Window& window, int64_t elements,
                  size_t width, ScratchPlan& scratch)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+#include <type_traits>
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"
@@ -44,17 +46,27 @@ struct Stage {
                 });
   }
 
-  // Of integers, which wrap around as unsigned ones do.
-  template <typename Unsigned>
-  void Sum(const void* x, void* y) const {
-    const auto* from = static_cast<const Unsigned*>(x);
-    auto* to = static_cast<Unsigned*>(y);
-    std::fill_n(to, outer * inner, 0);
+  template <typename T, typename Combine>
+  void Fold(const void* x, void* y, Combine combine) const {
+    const auto* from = static_cast<const T*>(x);
+    auto* to = static_cast<T*>(y);
     for (int64_t slab = 0; slab < outer; ++slab, to += inner) {
-      for (int64_t term = 0; term < size; ++term) {
-        for (int64_t i = 0; i < inner; ++i) to[i] += *from++;
+      std::copy_n(from, inner, to);
+      from += inner;
+      for (int64_t term = 1; term < size; ++term) {
+        for (int64_t i = 0; i < inner; ++i) to[i] = combine(to[i], *from++);
       }
     }
+  }
+
+  // Sums and products wrap around, as unsigned ones do.
+  template <typename T>
+  void RunOnIntegers(Reduction reduction, bool multiplies, const void* x, void* y) const {
+    using Unsigned = std::make_unsigned_t<T>;
+    if (multiplies) return Fold<Unsigned>(x, y, std::multiplies());
+    if (reduction == Reduction::kMax) return Fold<T>(x, y, std::ranges::max);
+    if (reduction == Reduction::kMin) return Fold<T>(x, y, std::ranges::min);
+    Fold<Unsigned>(x, y, std::plus());
   }
 };
 
@@ -88,6 +100,7 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
                               : op == "ReduceMin"       ? Reduction::kMin
                                                         : Reduction::kSum;
   const bool averages = op == "ReduceMean" || op == "GlobalAveragePool";
+  const bool multiplies = op == "ReduceProd";
   int64_t terms = 1;
   for (const Stage& stage : stages) terms *= averages ? stage.size : 1;
   // A product with the reciprocal would not make 1 of 41 ones.
@@ -99,8 +112,10 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
       float* to = is_last ? buffers.Out() : stage.result.In(buffers);
       if (dtype == DType::kFloat32) {
         stage.Run(threads, reduction, is_last ? divisor : 1, from, to);
+      } else if (dtype == DType::kInt64) {
+        stage.RunOnIntegers<int64_t>(reduction, multiplies, from, to);
       } else {
-        dtype == DType::kInt64 ? stage.Sum<uint64_t>(from, to) : stage.Sum<uint32_t>(from, to);
+        stage.RunOnIntegers<int32_t>(reduction, multiplies, from, to);
       }
       from = to;
     }
@@ -108,14 +123,9 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
   return Kernel::Running(run, scratch.byte_size());
 }
 
-Verdict ReducesFloat32(const Node& node) {
-  if (node.input(0)->dtype() == DType::kFloat32) return true;
-  return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
-}
-
-Verdict SupportsSum(const Node& node) {
-  const DType dtype = node.input(0)->dtype();
-  return dtype == DType::kInt32 || dtype == DType::kInt64 ? Verdict(true) : ReducesFloat32(node);
+Verdict SupportsProduct(const Node& node) {
+  if (node.input(0)->dtype() == DType::kFloat32) return Verdict::No("it multiplies floats");
+  return OnIndicesOrFloat32(node);
 }
 
 Convention ReduceConvention(const Node& node, Layout hint) {
@@ -164,12 +174,13 @@ Kernel MakeArgExtreme(const KernelRequest& request) {
 }  // namespace
 
 void AddReduceKernels(KernelTable& table) {
-  for (const char* op : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"}) {
-    table[op] = {MakeReduce, ReducesFloat32, ReduceConvention, /*takes_empty_operands=*/true};
+  for (const char* op : {"ReduceMax", "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSum"}) {
+    table[op] = {MakeReduce, OnIndicesOrFloat32, ReduceConvention, /*takes_empty_operands=*/true};
   }
-  table["ReduceSum"].supports = SupportsSum;
+  table["ReduceMean"].supports = FirstIsFloat32;
+  table["ReduceProd"].supports = SupportsProduct;
   table["GlobalAveragePool"] = table["GlobalMaxPool"] = {MakeGlobalPool, OnFloat32, KeepsLayout};
-  table["ArgMax"] = table["ArgMin"] = {MakeArgExtreme, ReducesFloat32};
+  table["ArgMax"] = table["ArgMin"] = {MakeArgExtreme, FirstIsFloat32};
 }
 
 }  // namespace tenon::cpu

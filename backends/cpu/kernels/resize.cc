@@ -70,8 +70,7 @@ Verdict SupportsResize(const Node& node) {
   if (node.String("coordinate_transformation_mode") == "tf_crop_and_resize") {
     return Verdict::No("it crops to a region");
   }
-  if (node.input(0)->dtype() == DType::kFloat32) return true;
-  return Verdict::No(Format("its operand is {}", ToString(node.input(0)->dtype())));
+  return FirstIsFloat32(node);
 }
 
 Kernel MakeResize(const KernelRequest& request) {

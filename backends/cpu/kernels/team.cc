@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/kernels/float_mode.h"
 #include "support/fork.h"
 
 namespace tenon::cpu {
@@ -38,6 +39,7 @@ class alignas(64) Mailbox {
  public:
   void Offer(Work work) {
     work_ = work;
+    mode_ = FloatMode::Current();
     Set(kOffered);
   }
 
@@ -57,6 +59,7 @@ class alignas(64) Mailbox {
   void Serve(int part) {
     while (AwaitChangeFrom(kIdle) != kDismissed) {
       if (!Change(kOffered, kRunning)) continue;
+      mode_.Set();
       failure_ = RunPart(work_, part);
       Set(kIdle);
     }
@@ -100,6 +103,7 @@ class alignas(64) Mailbox {
   }
 
   std::atomic<State> state_ = kIdle;
+  FloatMode mode_;
   Work work_;
   std::exception_ptr failure_;
 };

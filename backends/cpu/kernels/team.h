@@ -10,7 +10,8 @@
 
 namespace tenon::cpu {
 
-// Calls `run(part)` for each part below `parts`, and then throws what the lowest of them threw.
+// Calls `run(part)` for each part below `parts`, in the caller's floating-point mode, and then
+// throws what the lowest of them threw.
 void RunOnTeam(int parts, llvm::function_ref<void(int part)> run);
 
 // The part that this thread is in; -1 outside RunOnTeam.

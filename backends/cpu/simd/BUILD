@@ -25,7 +25,10 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
         # fused only where the code says so.
         (
             "pointwise",
-            ["pointwise.cc"],
+            [
+                "pointwise.cc",
+                "regions.cc",
+            ],
             [
                 "-ffp-contract=off",
                 "-fschedule-insns",
@@ -65,6 +68,7 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
                     "gemm_pairs.cc",
                     "lookup.cc",
                     "pointwise.cc",
+                    "regions.cc",
                 ],
             ),
             [],

@@ -191,6 +191,17 @@ void ConvertFloat16(const Plane& plane) {
   }
 }
 
+Vec RoundToFloat16(Vec x, Vec, Vec) {
+#if HWY_TARGET <= HWY_AVX2
+  return hn::PromoteTo(kTag, hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), x));
+#else
+  float lanes[kLanes];
+  hn::StoreU(x, kTag, lanes);
+  for (float& lane : lanes) lane = static_cast<_Float16>(lane);
+  return hn::LoadU(kTag, lanes);
+#endif
+}
+
 }  // namespace
 
 PlaneRoutine FindRoutine(std::string_view name) {
@@ -222,6 +233,7 @@ PlaneRoutine FindRoutine(std::string_view name) {
       {"Reciprocal", Map<1, Reciprocal>},
       {"Relu", Map<1, Relu>},
       {"Round", Map<1, Round>},
+      {"RoundToFloat16", Map<1, RoundToFloat16>},
       {"Sigmoid", Map<1, OfOne<Sigmoid>>},
       {"Softplus", Map<1, Softplus>},
       {"Sqrt", Map<1, Sqrt>},

@@ -8,7 +8,8 @@ namespace tenon::cpu {
 
 // The vector routine for a float32 operator, by its id; null if there is none. The result's column
 // step must be 1. `alpha` and `beta` are the attributes of those names, or Clip's bounds.
-// Beside the standard's there are "GeluTanh", "Square", "Cube", "MulAdd" and "Clamp"(x, low, high).
+// Beside the standard's there are "GeluTanh", "Square", "Cube", "MulAdd", "RoundToFloat16" and
+// "Clamp"(x, low, high).
 PlaneRoutine FloatRoutine(std::string_view op);
 
 // Copies 4-byte elements. Fast where the result is contiguous along columns, and the operand along

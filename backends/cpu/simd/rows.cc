@@ -171,7 +171,7 @@ HWY_INLINE Vec SpreadDots(const DotRows& m, int64_t first, const float* x) {
     for (int64_t k = 0; k < m.depth; k += kLanes) {
       const Vec factor = LoadUpTo(x + k, m.depth - k);
       ForTile<4, 1>([&](int r, int) HWY_ATTR {
-        __builtin_prefetch(m.upcoming + starts[r] + k, 0, 2);
+        __builtin_prefetch(m.upcoming + starts[r] + k);
         sums[r] = hn::MulAdd(LoadUpTo(m.rows + starts[r] + k, m.depth - k), factor, sums[r]);
       });
     }
