@@ -7,13 +7,15 @@ weights are real. A SCHEME is static, dynamic or int4; a "+" after the last two 
 calibration data too. Errors are measured on other data than that.
 
 A SCHEME such as int8=0.02 or fp16=0.001 instead asks tenon alone for that precision and maximum
-error, which onnxruntime then measures on the calibration data.
+error, which onnxruntime then measures on the calibration data. The SCHEME tensorrt has TensorRT-RTX
+build the int8 model.
 """
 
 import argparse
 import json
 import logging
 import os
+import shlex
 import statistics
 import subprocess
 import sys
@@ -46,6 +48,7 @@ CASES = (
 )
 PRECISIONS = {"static": "int8", "dynamic": "int8_dynamic", "int4": "int4"}
 ROOT = Path(__file__).parents[1]
+TENON = os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon")
 CACHE = Path(os.environ["TENON_CACHE"]) / "quantizer"
 
 
@@ -132,8 +135,7 @@ def by_onnxruntime(name: str, model: Path, data: Path, scheme: str) -> Path:
 
 def by_tenon(model: Path, out: Path, threads: int, *flags: str | Path) -> dict[str, Any]:
     """Its report, with the processor time and the megabytes of memory that it took."""
-    program = os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon")
-    command = [program, "opt", model, "-o", out, "--json", f"--threads={threads}", *flags]
+    command = [TENON, "opt", model, "-o", out, "--json", f"--threads={threads}", *flags]
     # A child's peak starts from its parent's, so a small process stands in between.
     watch = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
@@ -209,6 +211,22 @@ def hold_budget(name: str, scheme: str, out: Path, threads: int) -> None:
         sys.exit("The budget does not hold.")
 
 
+def build_with_tensorrt(name: str, folder: Path) -> None:
+    model, data, _ = prepare(name)
+    compiler = shlex.join([sys.executable, str(ROOT / "examples/tensorrt/build_engine.py")])
+    flags = [
+        "--target",
+        "tensorrt_rtx",
+        "--precision",
+        "int8",
+        "--compiler",
+        compiler + " {} {out}",
+    ]
+    subprocess.run(
+        [TENON, "partition", model, "-o", folder, "--calibration", data, *flags], check=True
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -225,6 +243,9 @@ def main() -> None:
         for name, scheme in (case.split(":") for case in args.cases):
             if "=" in scheme:
                 hold_budget(name, scheme, out, args.threads)
+                continue
+            if scheme == "tensorrt":
+                build_with_tensorrt(name, Path(folder, name))
                 continue
             if not ratios:
                 print(

@@ -15,12 +15,19 @@ const Value* ConstantBehind(const Value& value) {
   return flips ? transpose->input(0) : nullptr;
 }
 
+Tensor ContentsOf(const Value& value) {
+  return value.constant() ? *value.constant()
+                          : Transposed(*ConstantBehind(value)->constant(), {1, 0});
+}
+
 bool IsTable(const Node& node) {
   // A smaller one would save little, and a shorter row not pay for its scale.
   constexpr int64_t kLeastSize = 16384, kShortestRow = 16;
-  const Tensor* table = node.Is("Gather") ? node.input(0)->constant() : nullptr;
-  return table && table->dtype() == DType::kFloat32 && table->rank() == 2 &&
-         node.Int("axis") % 2 == 0 && table->size() >= kLeastSize && table->dim(1) >= kShortestRow;
+  if (!node.Is("Gather") || !ConstantBehind(*node.input(0))) return false;
+  const Value& table = *node.input(0);
+  return table.dtype() == DType::kFloat32 && table.rank() == 2 && node.Int("axis") % 2 == 0 &&
+         table.type().ElementCount().number() >= kLeastSize &&
+         table.dim(1).number() >= kShortestRow;
 }
 
 Verdict Layer::Suits(const Node& node) {
@@ -56,14 +63,11 @@ Layer::Layer(Node& node)
 
 bool Layer::SharesWeights() const {
   const Value& weights = *node_->input(1);
-  const auto multiplies = [](const Use& use) { return !use.user().Is("Gather"); };
+  const auto multiplies = [](const Use& use) {
+    const Node* reader = use.user().Is("Transpose") ? use.user().output()->OnlyUser() : &use.user();
+    return !reader || !reader->Is("Gather");
+  };
   return weights.use_count() > 1 || llvm::count_if(ConstantBehind(weights)->uses(), multiplies) > 1;
-}
-
-Tensor Layer::Weights() const {
-  const Value& weights = *node_->input(1);
-  return weights.constant() ? *weights.constant()
-                            : Transposed(*ConstantBehind(weights)->constant(), {1, 0});
 }
 
 WeightRows Layer::Rows() const {

@@ -30,11 +30,9 @@ class Layer {
   // Of operand 1.
   int64_t output_axis() const { return to_rows_.front(); }
   int64_t input_axis() const { return to_rows_.back(); }
-  // Whether another node reads the same weights.
+  // Whether another node multiplies by the same weights.
   bool SharesWeights() const;
 
-  // Operand 1.
-  Tensor Weights() const;
   WeightRows Rows() const;
   // From the layout of Rows to that of operand 1.
   Tensor AsOperand(const Tensor& rows) const;
@@ -55,6 +53,8 @@ class Layer {
 
 // The constant that is the value, or of which it is the transposed matrix; else null.
 const Value* ConstantBehind(const Value& value);
+// Of a value that has such a constant.
+Tensor ContentsOf(const Value& value);
 
 // Whether the node looks up rows in a large constant matrix of float32.
 bool IsTable(const Node& node);

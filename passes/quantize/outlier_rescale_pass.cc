@@ -148,9 +148,9 @@ void Rescale(Rewriter& rewriter, const std::vector<Layer>& layers, const std::ve
   }
   for (const Layer& layer : layers) {
     Node& node = layer.node();
-    const Tensor weights = node.Is("Conv")
-                               ? ScaledByInput(layer.Weights(), layer.groups(), factors)
-                               : ScaledAlong(layer.Weights(), layer.input_axis(), factors);
+    const Tensor weights =
+        node.Is("Conv") ? ScaledByInput(ContentsOf(*node.input(1)), layer.groups(), factors)
+                        : ScaledAlong(ContentsOf(*node.input(1)), layer.input_axis(), factors);
     rewriter.SetInput(node, 1, rewriter.Constant(weights, node.input(1)->name()));
     rewriter.SetInput(node, 0, x);
   }

@@ -82,8 +82,9 @@ Quantizer::Quantizer(PassContext& context, std::string precision,
   for (const Value* constant : context.model().Constants())
     weight_bytes += constant->constant()->byte_size();
   for (Node* node : AllNodes(context.model().graph())) {
-    const bool table = FormOf(context.target()).dynamic && IsTable(*node) &&
-                       node->input(0)->constant()->byte_size() >= weight_bytes / kTablesWorthIt;
+    const bool table =
+        FormOf(context.target()).dynamic && IsTable(*node) &&
+        ConstantBehind(*node->input(0))->constant()->byte_size() >= weight_bytes / kTablesWorthIt;
     if (!table && !HasWeights(*node)) continue;
     ledger_.Add(*node, table ? "int8" : precision_);
     const auto require = [&](const char* condition, const Verdict& verdict) {
@@ -131,7 +132,7 @@ const RoundedWeights& Quantizer::Rounded(const Node& node,
 void Quantizer::LowerTable(Writer& writer, Node& gather) {
   const Value& table = *gather.input(0);
   const RoundedWeights& rounded = Rounded(gather, [&] {
-    return RoundToBytes({*table.constant(), table.constant()->dim(1)}, nullptr, {});
+    return RoundToBytes({ContentsOf(table), table.dim(1).number()}, nullptr, {});
   });
   Rewriter& rewriter = writer.rewriter();
   rewriter.Replace(gather, [&] {

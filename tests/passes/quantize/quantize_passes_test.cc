@@ -119,6 +119,15 @@ TEST_CASE("a table is looked up in 8 bits") {
   CHECK(run.Mismatch({}, {{"x", I64({3}, {0, -1, 77})}}, 0.04, 0) == "");
 }
 
+TEST_CASE("a table that is tied to a product leaves no float copy") {
+  const char* text = R"(g (int64[N] x, float[32,512] w) => (float[N,512] y) {
+      t = Transpose(w) e = Gather(t, x) y = MatMul(e, w) })";
+  const PassRun run = RunPass(kDynamic, text, {"w"});
+  for (const Value* constant : run.model().Constants())
+    CHECK((constant->dtype() != DType::kFloat32 || constant->constant()->size() <= 512));
+  CHECK(run.Mismatch({}, {{"x", I64({3}, {0, -1, 77})}}, 0.15, 0) == "");
+}
+
 TEST_CASE("every scheme's refusals") {
   const Calibrated data({64, 32});
   for (const char* pass : {kStatic, kDynamic, kInt4}) {
