@@ -5,7 +5,7 @@ the faster peer. Run it on a quiet machine:
 
     ./dev build && ./dev python -m benchmarks.cpu_speed [MODEL ...]
 
-A MODEL is a name from the zoo, or a folder with model.onnx, inputs.npz and expected.npz.
+A MODEL is a name from the zoo, mask_rcnn, or a folder with model.onnx, inputs.npz and expected.npz.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from benchmarks.runtimes import (
     print_speeds,
     timer,
 )
-from benchmarks.zoo import NAMES, zoo_model
+from benchmarks.zoo import DETECTOR, NAMES, zoo_model
 
 TENON = os.environ["TENON_BIN"]
 
@@ -115,7 +115,8 @@ def main() -> None:
     mode.add_argument("--pipeline", metavar="FILE", help="give tenon this pipeline file")
     args = parser.parse_args()
 
-    folders = [zoo_model(model) if model in NAMES else Path(model) for model in args.models]
+    named = (*NAMES, DETECTOR)
+    folders = [zoo_model(model) if model in named else Path(model) for model in args.models]
     print_speeds((folder.name, measure(folder, args)) for folder in folders)
     for folder in folders if args.kernels else []:
         job = [folder / "model.onnx", "--data", folder / "inputs.npz", "--threads", args.threads]

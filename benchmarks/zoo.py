@@ -26,6 +26,7 @@ PUBLISHED = (
     "minilm_q4_standard",
     "smollm2_q4",
 )
+DETECTOR = "mask_rcnn"
 
 _ROOT = Path(__file__).resolve().parents[1]
 _EXPORTER = Path(__file__).with_name("make_zoo.py")
@@ -48,5 +49,7 @@ def zoo_model(name: str) -> Path:
             command = [_QUANTIZER, zoo_model(source), zoo / name, scheme]
         elif name in PUBLISHED:
             command = ["-m", "benchmarks.make_published", zoo / name, name]
+        elif name == DETECTOR:
+            command = ["-m", "benchmarks.make_detector", zoo / name]
         subprocess.run([sys.executable, *command], check=True, stdout=sys.stderr, cwd=_ROOT)
     return zoo / name

@@ -17,6 +17,7 @@ tenon_folder(
         "partition/partition.h",
         "plan/memory_plan.h",
         "program.h",
+        "self_sizing_backend.h",
         "threads.h",
         "weight_cache.h",
     ],

@@ -14,6 +14,7 @@
 #include "runtime/plan/arena.h"
 #include "runtime/plan/plan_growth.h"
 #include "runtime/plan/plan_runner.h"
+#include "runtime/self_sizing_backend.h"
 #include "support/make_error.h"
 
 namespace tenon {
@@ -66,6 +67,24 @@ std::vector<Located> OnHost(std::vector<Datum> data) {
   std::vector<Located> values(data.size());
   for (size_t index = 0; index < data.size(); ++index) values[index].host = std::move(data[index]);
   return values;
+}
+
+// Empty if the instruction's backend has none for it.
+SelfSizingKernel SelfSizingKernelOf(const Instruction& instruction, const ProgramState& program) {
+  const auto* backend = dynamic_cast<const SelfSizingBackend*>(instruction.backend);
+  if (!backend) return {};
+  return backend->MakeSelfSizingKernel(*instruction.node, program.options.threads);
+}
+
+std::vector<Datum> RunSelfSizing(const SelfSizingKernel& kernel, const Node& node,
+                                 std::span<const Datum> inputs) try {
+  std::vector<Tensor> operands;
+  for (const Datum& input : inputs)
+    operands.push_back(input.IsTensor() ? input.tensor() : Tensor());
+  const std::vector<Tensor> results = kernel(operands);
+  return {results.begin(), results.end()};
+} catch (const Error& error) {
+  throw error.At(Describe(node));
 }
 
 }  // namespace
@@ -286,6 +305,9 @@ class Executor::Machine {
     if (IsDelegated(node)) {
       const DelegatedCall& call = program_.calls[CallIndex(node)];
       Timed([&] { results = call.run(inputs); }, node, call.backend, context_.profile);
+    } else if (const SelfSizingKernel kernel = SelfSizingKernelOf(instruction, program_)) {
+      Timed([&] { results = RunSelfSizing(kernel, node, inputs); }, node,
+            instruction.backend->name(), context_.profile);
     } else {
       // The launches of a nested graph are profiled one by one.
       Timed([&] { results = Evaluate(node, std::move(inputs), *program_.evaluator, run_body); },

@@ -8,6 +8,7 @@
 #include "eval/nn/kernels.h"
 #include "eval/nn/stencil.h"
 #include "eval/nn/sweep.h"
+#include "ops/nn/grid_axis.h"
 #include "ops/nn/window.h"
 
 namespace tenon::nn {
@@ -153,7 +154,7 @@ void DeformConv(KernelContext& context) {
         const int64_t usual = position_index[axis] * window.strides[axis] +
                               tap_index[axis] * window.dilations[axis] -
                               window.pads_begin[axis].number();
-        const auto [pixel, fraction] = Stencil::Locate(
+        const auto [pixel, fraction] = LocatePixel(
             static_cast<double>(usual) + offsets[(row * rank + axis) * positions + position]);
         const Stencil::Term terms[] = {{pixel, 1 - fraction}, {pixel + 1, fraction}};
         stencil.AddAxis(x_shape[axis + 2], terms);

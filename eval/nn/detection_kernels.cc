@@ -2,13 +2,13 @@
 // runtimes do, since its rounding picks pixels and counts samples.
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <utility>
 
 #include "eval/nn/kernels.h"
+#include "ops/nn/regions.h"
 #include "support/make_error.h"
 
 namespace tenon::nn {
@@ -51,48 +51,6 @@ void PoolRegions(KernelContext& context, Image image, Cut cut, Pool pool) {
   context.SetDoubles(0, y);
 }
 
-// A place between two pixels of one axis.
-struct Sample {
-  std::array<int64_t, 2> pixels;
-  std::array<double, 2> weights;
-};
-
-// A bin's samples along one axis: how many there are, and those of them that lie on the image.
-struct BinSamples {
-  int64_t count;
-  std::vector<Sample> inside;
-};
-
-std::vector<BinSamples> SampleBins(const Node& node, float first, float last, int64_t bins,
-                                   int64_t size) {
-  constexpr float kMaxSamples = 1 << 16;
-  const bool half_pixel = node.String("coordinate_transformation_mode") == "half_pixel";
-  const float shift = half_pixel ? 0.5F : 0;
-  const float start = first * node.Float("spatial_scale") - shift;
-  const float length = last * node.Float("spatial_scale") - shift - start;
-  const float bin_size = (half_pixel ? length : std::max(length, 1.0F)) / static_cast<float>(bins);
-  const int64_t ratio = node.Int("sampling_ratio");
-  const float count = std::max(ratio > 0 ? static_cast<float>(ratio) : std::ceil(bin_size), 0.0F);
-  if (!(count <= kMaxSamples)) {
-    throw InvalidArgument("a region from {} to {} needs {} samples a bin", first, last, count);
-  }
-
-  std::vector<BinSamples> result(bins, {static_cast<int64_t>(count), {}});
-  for (int64_t bin = 0; bin < bins && size > 0; ++bin) {
-    for (int64_t i = 0; i < result[bin].count; ++i) {
-      const double place = start + static_cast<float>(bin) * bin_size +
-                           (static_cast<float>(i) + 0.5F) * bin_size / count;
-      if (!(place >= -1 && place <= static_cast<double>(size))) continue;
-      const double clamped = std::clamp(place, 0.0, static_cast<double>(size - 1));
-      const auto before = static_cast<int64_t>(clamped);
-      const double fraction = clamped - std::floor(clamped);
-      result[bin].inside.push_back(
-          {{before, std::min(before + 1, size - 1)}, {1 - fraction, fraction}});
-    }
-  }
-  return result;
-}
-
 // A sample off the image is zero. The standard's maximum is over the weighted corners of samples.
 double PoolBin(const double* channel, int64_t width, const BinSamples& rows,
                const BinSamples& columns, bool average) {
@@ -100,8 +58,8 @@ double PoolBin(const double* channel, int64_t width, const BinSamples& rows,
   if (count == 0) return 0;
   double sum = 0;
   double most = std::cmp_less(rows.inside.size() * columns.inside.size(), count) ? 0 : -kInfinity;
-  for (const Sample& row : rows.inside) {
-    for (const Sample& column : columns.inside) {
+  for (const AxisSample& row : rows.inside) {
+    for (const AxisSample& column : columns.inside) {
       for (size_t corner = 0; corner < 4; ++corner) {
         const double term = row.weights[corner / 2] * column.weights[corner % 2] *
                             channel[row.pixels[corner / 2] * width + column.pixels[corner % 2]];
@@ -168,31 +126,16 @@ void MaxRoiPool(KernelContext& context) {
   PoolRegions(context, image, cut, BinMaximum);
 }
 
-struct Box {
-  std::array<float, 2> low;
-  std::array<float, 2> high;
-  float area;
-};
-
-// A box is given by two opposite corners, or by its centre and its size.
-std::vector<Box> ReadBoxes(const Tensor& tensor, bool by_centre) {
-  std::vector<Box> boxes(tensor.size() / 4);
-  int64_t offset = 0;
-  for (Box& box : boxes) {
-    box.area = 1;
-    for (int axis = 0; axis < 2; ++axis) {
-      const float a = FloatAt(tensor, offset + axis);
-      const float b = FloatAt(tensor, offset + 2 + axis);
-      box.low[axis] = by_centre ? a - b / 2 : std::min(a, b);
-      box.high[axis] = by_centre ? a + b / 2 : std::max(a, b);
-      box.area *= box.high[axis] - box.low[axis];
-    }
-    offset += 4;
+std::vector<DetectedBox> ReadBoxes(const Tensor& tensor, bool by_centre) {
+  const Tensor numbers = tensor.Cast(DType::kFloat32);
+  std::vector<DetectedBox> boxes;
+  for (int64_t first = 0; first < numbers.size(); first += 4) {
+    boxes.emplace_back(numbers.data<float>() + first, by_centre);
   }
   return boxes;
 }
 
-float IntersectionOverUnion(const Box& a, const Box& b) {
+float IntersectionOverUnion(const DetectedBox& a, const DetectedBox& b) {
   float shared = 1;
   for (size_t axis = 0; axis < 2; ++axis) {
     shared *=
@@ -206,7 +149,7 @@ void NonMaxSuppression(KernelContext& context) {
   const int64_t limit = context.Has(2) ? context.In(2).IntAt(0) : 0;
   const double max_overlap = DoublesOr(context, 3, 1)[0];
   const double min_score = DoublesOr(context, 4, 1, -kInfinity)[0];
-  const std::vector<Box> all_boxes =
+  const std::vector<DetectedBox> all_boxes =
       ReadBoxes(context.In(0), context.node().Int("center_point_box") == 1);
   const Doubles all_scores = context.In(1).ToDoubles();
   const int64_t classes = context.In(1).dim(1);
@@ -214,7 +157,7 @@ void NonMaxSuppression(KernelContext& context) {
 
   Ints selected;
   for (int64_t list = 0; list * count < context.In(1).size(); ++list) {
-    const Box* boxes = all_boxes.data() + list / classes * count;
+    const DetectedBox* boxes = all_boxes.data() + list / classes * count;
     const double* scores = all_scores.data() + list * count;
     Ints candidates;
     for (int64_t i = 0; i < count; ++i) {
@@ -222,10 +165,10 @@ void NonMaxSuppression(KernelContext& context) {
     }
     std::stable_sort(candidates.begin(), candidates.end(),
                      [&](int64_t a, int64_t b) { return scores[a] > scores[b]; });
-    std::vector<Box> kept;
+    std::vector<DetectedBox> kept;
     for (const int64_t i : candidates) {
       if (std::cmp_greater_equal(kept.size(), limit)) break;
-      const auto hides = [&](const Box& box) {
+      const auto hides = [&](const DetectedBox& box) {
         return IntersectionOverUnion(box, boxes[i]) > max_overlap;
       };
       if (std::any_of(kept.begin(), kept.end(), hides)) continue;

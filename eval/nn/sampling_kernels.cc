@@ -10,6 +10,7 @@
 #include "eval/indexing.h"
 #include "eval/nn/kernels.h"
 #include "eval/nn/stencil.h"
+#include "ops/nn/grid_axis.h"
 #include "ops/nn/resize.h"
 
 namespace tenon::nn {
@@ -117,51 +118,30 @@ void Resize(KernelContext& context) {
 class GridAxisSampler {
  public:
   GridAxisSampler(const Node& node, DType grid)
-      : nearest_(node.String("mode") == "nearest"),
+      : axis_(node),
+        nearest_(node.String("mode") == "nearest"),
         cubic_(node.String("mode") == "cubic"),
-        clamps_(node.String("padding_mode") == "border"),
-        reflects_(node.String("padding_mode") == "reflection"),
-        align_corners_(node.Int("align_corners") != 0),
         is_double_(grid == DType::kFloat64) {}
 
   const std::vector<Stencil::Term>& Terms(double coordinate, int64_t size) {
-    // The grid's own precision decides a tie between two neighbours.
-    const double x =
-        is_double_ ? ToPixels(coordinate, size) : ToPixels(static_cast<float>(coordinate), size);
-    const auto [before, fraction] = Stencil::Locate(nearest_ ? std::nearbyint(x) : x);
+    const double x = is_double_ ? axis_.ToPixels(coordinate, size)
+                                : axis_.ToPixels(static_cast<float>(coordinate), size);
+    const auto [before, fraction] = LocatePixel(nearest_ ? std::nearbyint(x) : x);
     terms_.clear();
     const int64_t first = cubic_ ? -1 : 0;
     const int64_t last = nearest_ ? 0 : 1 - first;
     for (int64_t step = first; step <= last; ++step) {
       const double distance = std::abs(static_cast<double>(step) - fraction);
-      terms_.push_back(
-          {Padded(before + step, size), cubic_ ? CubicWeight(distance, -0.75) : 1 - distance});
+      terms_.push_back({axis_.Padded(before + step, size),
+                        cubic_ ? CubicWeight(distance, -0.75) : 1 - distance});
     }
     return terms_;
   }
 
  private:
-  template <typename Real>
-  Real ToPixels(Real coordinate, int64_t size) const {
-    const auto length = static_cast<Real>(size);
-    return align_corners_ ? (coordinate + 1) / 2 * (length - 1)
-                          : ((coordinate + 1) * length - 1) / 2;
-  }
-
-  // Reflection is about the outer pixels' centres if corners are aligned, else about their edges.
-  int64_t Padded(int64_t pixel, int64_t size) const {
-    if (size == 0 || !(clamps_ || reflects_)) return pixel;
-    if (clamps_ || size == 1) return std::clamp<int64_t>(pixel, 0, size - 1);
-    const int64_t period = 2 * (align_corners_ ? size - 1 : size);
-    const int64_t phase = (pixel % period + period) % period;
-    return phase < size ? phase : period - phase - (align_corners_ ? 0 : 1);
-  }
-
+  GridAxis axis_;
   bool nearest_;
   bool cubic_;
-  bool clamps_;
-  bool reflects_;
-  bool align_corners_;
   bool is_double_;
   std::vector<Stencil::Term> terms_;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -15,19 +14,6 @@ class Stencil {
     int64_t pixel;
     double weight;
   };
-
-  // A coordinate as the pixel at or before it and the distance from there.
-  struct Place {
-    int64_t pixel;
-    double fraction;
-  };
-
-  // A coordinate that is vast or not a number is placed far outside any image.
-  static Place Locate(double coordinate) {
-    constexpr double kFar = 0x1p52;
-    const double bounded = std::fmin(std::fmax(coordinate, -kFar), kFar);
-    return {static_cast<int64_t>(std::floor(bounded)), bounded - std::floor(bounded)};
-  }
 
   // Starts a new sample, with no axes yet.
   void Reset() { terms_.assign(1, {0, 1}); }

@@ -29,19 +29,29 @@ Values DecomposeFusedConv(GraphBuilder& builder, const Node& node) {
   return {EmitEpilogue(builder, node, conv, node.input(kResidual))};
 }
 
+Values DecomposeFloat16Conv(GraphBuilder& builder, const Node& node) {
+  Value* exact = builder.Emit("tenon.FusedConv", node.inputs(), node.attributes());
+  Value* rounded = builder.Emit("Cast", {exact}, {{"to", DType::kFloat16}});
+  return {builder.Emit("Cast", {rounded}, {{"to", exact->dtype()}})};
+}
+
 }  // namespace
 
 void AddFusedConv(OpRegistry& ops) {
-  OpDef& def = ops.Add("tenon.FusedConv")
-                   .Inputs(2, 4)
-                   .Attr("winograd", 0)
-                   .Types(FusedConvRule)
-                   .Decomposes(DecomposeFusedConv)
-                   .Doc(
-                       "activation(Conv(x, w, bias) + residual), where the optional residual has "
-                       "the result's shape. With `winograd`, a backend may use that algorithm.");
-  AddConvAttributes(def);
-  AddActivationAttributes(def);
+  const auto add = [&](const char* id) -> OpDef& {
+    OpDef& def = ops.Add(id).Inputs(2, 4).Attr("winograd", 0).Types(FusedConvRule);
+    AddConvAttributes(def);
+    AddActivationAttributes(def);
+    return def;
+  };
+  add("tenon.FusedConv")
+      .Decomposes(DecomposeFusedConv)
+      .Doc(
+          "activation(Conv(x, w, bias) + residual), where the optional residual has "
+          "the result's shape. With `winograd`, a backend may use that algorithm.");
+  add("tenon.Float16Conv")
+      .Decomposes(DecomposeFloat16Conv)
+      .Doc("tenon.FusedConv, with its result rounded to float16 but held in its own type.");
 }
 
 }  // namespace tenon

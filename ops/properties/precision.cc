@@ -34,7 +34,7 @@ void AddPrecision(OpRegistry& ops) {
   Give(ops,
        "Conv ConvInteger ConvTranspose DeformConv Einsum GRU Gemm LSTM MatMul MatMulInteger RNN "
        "tenon.ExpandedDepthwise tenon.FullyConnected tenon.FullyConnectedLayerNorm "
-       "tenon.FusedConv tenon.QuantizedConv tenon.QuantizedMatMul",
+       "tenon.Float16Conv tenon.FusedConv tenon.QuantizedConv tenon.QuantizedMatMul",
        RoundingRule{NoiseFlow::kLayer});
   Give(ops,
        "Add Attention BatchNormalization GroupNormalization InstanceNormalization "

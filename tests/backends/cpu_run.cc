@@ -15,6 +15,7 @@ const std::vector<PassEntry> kLowering = {{"cpu_integer_product_pass"},
                                           {"conv_elementwise_add_act_fuse_pass"},
                                           {"fc_elementwise_add_act_fuse_pass"},
                                           {"cpu_winograd_pass"},
+                                          {"cpu_float16_pass"},
                                           {"cpu_layout_pass"},
                                           {"runtime_context_cache_pass"}};
 

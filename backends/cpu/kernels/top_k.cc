@@ -8,6 +8,7 @@
 #include "backends/cpu/kernels/parallel.h"
 #include "backends/cpu/kernels/ranking.h"
 #include "eval/indexing.h"
+#include "ops/type_context.h"
 
 namespace tenon::cpu {
 namespace {
