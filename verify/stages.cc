@@ -33,7 +33,7 @@ bool IsQuantized(const Value& value) {
 }
 
 // In the original's order, so that the first to differ is where the fault lies. They are the
-// quantised tensors, and the nearest before a suppression of boxes or a last Sigmoid.
+// quantised tensors, and the nearest floats before them, a suppression of boxes or a last Sigmoid.
 Values ValuesToCompare(const Model& original, const Model& candidate) {
   const std::map<std::string, Value*> twins = NamedValues(candidate);
   const auto is_shared = [&](const Value& value) {
@@ -56,7 +56,7 @@ Values ValuesToCompare(const Model& original, const Model& candidate) {
         hides |= hidden.contains(result);
       }
     }
-    hides |= node->Is("Sigmoid") && !feeds_layer;
+    hides |= RoundsToIntegers(*node) || (node->Is("Sigmoid") && !feeds_layer);
     for (const Values& reads : {node->inputs(), Captures(*node)}) {
       if (feeds_layer) before_layer.insert(reads.begin(), reads.end());
       if (hides) hidden.insert(reads.begin(), reads.end());

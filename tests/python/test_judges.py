@@ -159,7 +159,7 @@ def test_a_fault_below_a_quantised_models_noise_is_found(tmp_path):
     save_rule(tmp_path / "right.json", "y = Relu(x)", scaled.format(1.0000001))
     save_rule(tmp_path / "wrong.json", "y = Relu(x)", scaled.format(1.00005))
     assert verified(quantized_layers(), pipeline=tmp_path / "right.json").outputs
-    with pytest.raises(module.OutputsChanged, match="tensor 'q1'"):
+    with pytest.raises(module.OutputsChanged, match="tensor '[hm]1'"):
         verified(quantized_layers(), pipeline=tmp_path / "wrong.json")
 
 
