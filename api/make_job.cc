@@ -73,6 +73,7 @@ bool Lists(const PassBuilder& builder, const std::string& pass) {
 void WarnOfIdleRules(const Pipeline& pipeline) {
   const PassBuilder& builder = pipeline.builder;
   std::set<std::string> seen;
+  for (const Mention& mention : pipeline.mentions) seen.insert(mention.entry.name);
   for (const auto& [name, json] : pipeline.rules) {
     if (seen.insert(name).second && !Lists(builder, name) &&
         !builder.GetAllDeletedPasses().contains(name)) {

@@ -5,9 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "pass_builder/rules/pattern.h"
-#include "pass_builder/rules/replacement.h"
-#include "pass_builder/rules/where.h"
+#include "pass_builder/rules/make_rule.h"
 #include "pass_manager/pass_registry.h"
 #include "support/make_error.h"
 
@@ -16,33 +14,24 @@ namespace {
 
 using Scripts = std::vector<std::shared_ptr<const RuleScript>>;
 
-// Nothing is known of a written rule's algebra, so it is allowed to round differently.
-constexpr Numerics kNumerics = Numerics::kReassociates;
-
-// A rule is made for one model, whose opset says how operators are spelt.
-Rule MakeRule(const std::shared_ptr<const RuleScript>& script, const Model& model) {
-  Rule rule(script->name, kNumerics);
-  // Its author has said where it applies.
-  rule.IgnoreMagnifiers();
-  const std::shared_ptr<const WrittenPattern> pattern = AddPattern(script, model, rule);
-  AddWhereConditions(*script, pattern, rule);
-  AddReplacement(script, pattern, model, rule);
-  return rule;
-}
-
-PassDef MakePass(const Scripts& scripts, const Model& blank) {
+PassDef MakePass(const Scripts& scripts, OpRegistry& ops) {
+  // It borrows `ops`, which outlives it.
+  const Model blank(std::shared_ptr<const OpRegistry>(std::shared_ptr<void>(), &ops));
   std::vector<std::string> conditions;
+  Numerics numerics = Numerics::kExact;
   for (const auto& script : scripts) {
-    for (std::string& name : MakeRule(script, blank).ConditionNames())
-      conditions.push_back(std::move(name));
+    const Rule rule = MakeRule(script, blank, ops);
+    numerics = std::max(numerics, rule.numerics());
+    for (std::string& name : rule.ConditionNames()) conditions.push_back(std::move(name));
   }
   const JsonReader& first = scripts[0]->json;
   const auto purpose = first.Find("purpose");
+  const auto replace = first.Find("replace");
   return PassDef(scripts[0]->name, purpose ? purpose->String() : "A rule of the pipeline file.")
-      .Example(first.At("match").String(), first.At("replace").String())
-      .Runs(kNumerics, std::move(conditions), [scripts](PassContext& context) {
+      .Example(first.At("match").String(), replace ? replace->String() : "")
+      .Runs(numerics, std::move(conditions), [scripts, &ops](PassContext& context) {
         Rules rules;
-        for (const auto& script : scripts) rules.push_back(MakeRule(script, context.model()));
+        for (const auto& script : scripts) rules.push_back(MakeRule(script, context.model(), ops));
         context.ApplyRules(rules);
       });
 }
@@ -61,17 +50,21 @@ void CheckName(const WrittenRule& rule, const PassRegistry& taken) {
 
 std::vector<PassDef> CompileRules(const std::vector<WrittenRule>& rules, const PassRegistry& taken,
                                   OpRegistry& ops) {
+  return CompileRules(rules, std::vector<RuleFunctions>(rules.size()), taken, ops);
+}
+
+std::vector<PassDef> CompileRules(const std::vector<WrittenRule>& rules,
+                                  const std::vector<RuleFunctions>& functions,
+                                  const PassRegistry& taken, OpRegistry& ops) {
   std::map<std::string, Scripts> by_name;
-  for (const WrittenRule& rule : rules) {
-    CheckName(rule, taken);
-    const auto script = std::make_shared<const RuleScript>(*rule.json, ops);
+  for (size_t i = 0; i < rules.size(); ++i) {
+    CheckName(rules[i], taken);
+    const auto script = std::make_shared<const RuleScript>(*rules[i].json, ops, functions.at(i));
     DefineOperatorsOf(script->replace, ops);
-    by_name[rule.name].push_back(script);
+    by_name[rules[i].name].push_back(script);
   }
-  // It borrows `ops`, which outlives it.
-  const Model blank(std::shared_ptr<const OpRegistry>(std::shared_ptr<void>(), &ops));
   std::vector<PassDef> passes;
-  for (const auto& [name, scripts] : by_name) passes.push_back(MakePass(scripts, blank));
+  for (const auto& [name, scripts] : by_name) passes.push_back(MakePass(scripts, ops));
   return passes;
 }
 

@@ -4,6 +4,7 @@
 
 #include "ops/op_registry.h"
 #include "pass_builder/pipeline.h"
+#include "pass_builder/rule_functions.h"
 
 namespace tenon {
 
@@ -14,5 +15,9 @@ class PassRegistry;
 // to it. Every fault in a rule is thrown here, with its JSON path; so is a name that is `taken`.
 std::vector<PassDef> CompileRules(const std::vector<WrittenRule>& rules, const PassRegistry& taken,
                                   OpRegistry& ops);
+// The same, with functions for each rule.
+std::vector<PassDef> CompileRules(const std::vector<WrittenRule>& rules,
+                                  const std::vector<RuleFunctions>& functions,
+                                  const PassRegistry& taken, OpRegistry& ops);
 
 }  // namespace tenon

@@ -55,9 +55,10 @@ struct Pipeline {
 // Whether a target's name is the path of a file: it ends in ".json", or has a folder.
 bool IsTargetFile(const std::string& target);
 
-// Applies the text of a pipeline file on top of `pipeline`. Errors call it `name`, and paths are
-// relative to that. `set_target` is called once the file's plugins are listed, since one of them
-// may define the target. A `target` that is not empty outranks the file's.
+// Applies the text of a pipeline file on top of `pipeline`, after the files that it extends. Errors
+// call it `name`, and paths are relative to that. `set_target` is called once the plugins are
+// listed, since one of them may define the target. A `target` that is not empty outranks the
+// files'.
 void ReadPipeline(const std::string& text, const std::string& name, const std::string& target,
                   const std::function<void(const std::string&)>& set_target, Pipeline& pipeline);
 

@@ -7,8 +7,10 @@
 
 #include "pass_builder/pipeline.h"
 #include "pass_builder/settings.h"
+#include "support/files.h"
 #include "support/json_reader.h"
 #include "support/make_error.h"
+#include "support/text.h"
 
 namespace tenon {
 namespace {
@@ -16,6 +18,7 @@ namespace {
 constexpr int64_t kVersion = 1;
 // Of a pass in nested groups, whose rounds multiply.
 constexpr int64_t kMaxTotalRounds = 1'000'000;
+constexpr size_t kMaxExtendsDepth = 64;
 
 OptionValue OptionOf(const JsonReader& json) {
   if (json.IsBool()) return json.Bool();
@@ -30,29 +33,99 @@ OptionValue OptionOf(const JsonReader& json) {
 
 using TargetSetter = std::function<void(const std::string&)>;
 
+struct PipelineFile {
+  JsonReader json;
+  std::string folder;
+};
+
+void CheckKeys(const JsonReader& file) {
+  // First, since a later version may have keys that this one lacks.
+  if (const auto version = file.Find("version"); version && version->Int() != kVersion) {
+    throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
+                        version->place(), kVersion, version->Int());
+  }
+  std::vector<std::string> keys = {"$schema",         "version", "extends", "target", "passes",
+                                   "analysis_passes", "edits",   "rules",   "plugins"};
+  for (const Setting& setting : AllSettings()) keys.push_back(setting.key);
+  file.AllowKeys(keys);
+}
+
+// A file with all that it extends, at any remove.
+struct Lineage {
+  void Add(const std::string& text, const std::string& name) {
+    const PipelineFile file = {JsonReader::Parse(text, name),
+                               std::string(llvm::sys::path::parent_path(name))};
+    CheckKeys(file.json);
+    if (const auto bases = file.json.Find("extends")) {
+      open.push_back(Locate(name).path);
+      for (const JsonReader& base : bases->IsArray() ? bases->Items() : std::vector{*bases})
+        AddBase(base, ResolvePath(base.String(), file.folder));
+      open.pop_back();
+    }
+    files.push_back(file);
+  }
+
+  void AddBase(const JsonReader& place, const std::string& path) {
+    std::string identity;
+    std::string text;
+    try {
+      identity = Locate(path).path;
+      if (const auto first = std::ranges::find(open, identity); first != open.end()) {
+        throw InvalidArgument("the files extend each other in a circle: {} -> {}",
+                              Join({first, open.end()}, " -> "), identity);
+      }
+      if (open.size() > kMaxExtendsDepth)
+        throw ResourceExhausted("files extend each other more than {} deep", kMaxExtendsDepth);
+      if (llvm::is_contained(base_paths, identity)) return;
+      text = ReadTextFile(path);
+    } catch (const Error& error) {
+      throw error.At(place.place());
+    }
+    base_paths.push_back(identity);
+    Add(text, path);
+  }
+
+  // Each once, after those that it extends.
+  std::vector<PipelineFile> files;
+  std::vector<std::string> base_paths;
+  // The files that are being read, outermost first.
+  std::vector<std::string> open;
+};
+
+void ReadPlugins(const PipelineFile& file, Pipeline& pipeline) {
+  const std::optional<JsonReader> list = file.json.Find("plugins");
+  if (!list) return;
+  for (const JsonReader& json : list->Items()) {
+    const std::string path = ResolvePath(json.String(), file.folder);
+    std::erase_if(pipeline.plugins, [&](const PluginPath& old) { return old.path == path; });
+    pipeline.plugins.push_back({path, json.place()});
+  }
+}
+
+// That of the last file which names one, so that every file edits that target's list.
+void ReadTarget(const std::vector<PipelineFile>& files, const TargetSetter& set_target) {
+  for (const PipelineFile& file : llvm::reverse(files)) {
+    const std::optional<JsonReader> target = file.json.Find("target");
+    if (!target) continue;
+    const std::string name = target->String();
+    try {
+      return set_target(IsTargetFile(name) ? ResolvePath(name, file.folder) : name);
+    } catch (const Error& error) {
+      throw error.At(target->place());
+    }
+  }
+}
+
+// Reads one file's lists, rules and settings.
 class PipelineReader {
  public:
-  PipelineReader(const std::string& path, Pipeline& pipeline)
-      : folder_(llvm::sys::path::parent_path(path)),
+  PipelineReader(std::string folder, bool is_base, Pipeline& pipeline)
+      : folder_(std::move(folder)),
+        is_base_(is_base),
         pipeline_(pipeline),
         builder_(pipeline.builder) {}
 
-  void Read(const JsonReader& file, const std::string& target, const TargetSetter& set_target) {
-    // First, since a later version may have keys that this one lacks.
-    if (const auto version = file.Find("version"); version && version->Int() != kVersion) {
-      throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
-                          version->place(), kVersion, version->Int());
-    }
-    std::vector<std::string> keys = {"$schema",         "version", "target", "passes",
-                                     "analysis_passes", "edits",   "rules",  "plugins"};
-    for (const Setting& setting : AllSettings()) keys.push_back(setting.key);
-    file.AllowKeys(keys);
-    if (const auto plugins = file.Find("plugins")) ReadPlugins(*plugins);
-    if (!target.empty()) {
-      set_target(target);
-    } else if (const auto named = file.Find("target")) {
-      SetTarget(*named, set_target);
-    }
+  void Read(const JsonReader& file) {
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
       builder_.SetAnalysisPasses({});
@@ -70,15 +143,6 @@ class PipelineReader {
   }
 
  private:
-  void SetTarget(const JsonReader& target, const TargetSetter& set_target) const {
-    const std::string name = target.String();
-    try {
-      set_target(IsTargetFile(name) ? ResolvePath(name, folder_) : name);
-    } catch (const Error& error) {
-      throw error.At(target.place());
-    }
-  }
-
   // `outer_rounds` is how often the groups around it may run it.
   PassEntry Entry(const JsonReader& json, int64_t outer_rounds = 1) {
     if (json.IsObject() && json.Find("repeat")) {
@@ -168,19 +232,14 @@ class PipelineReader {
       rules.push_back({json.At("name").String(), std::make_shared<const JsonReader>(json)});
       std::erase_if(pipeline_.rules,
                     [&](const WrittenRule& old) { return old.name == rules.back().name; });
+      // A shared file may offer rules that this job leaves unused, which is worth no warning.
+      if (is_base_) pipeline_.mentions.push_back({json.place(), {rules.back().name}});
     }
     pipeline_.rules.insert(pipeline_.rules.end(), rules.begin(), rules.end());
   }
 
-  void ReadPlugins(const JsonReader& list) {
-    for (const JsonReader& json : list.Items()) {
-      const std::string path = ResolvePath(json.String(), folder_);
-      std::erase_if(pipeline_.plugins, [&](const PluginPath& old) { return old.path == path; });
-      pipeline_.plugins.push_back({path, json.place()});
-    }
-  }
-
   std::string folder_;
+  bool is_base_;
   Pipeline& pipeline_;
   PassBuilder& builder_;
 };
@@ -208,7 +267,13 @@ bool IsTargetFile(const std::string& target) {
 
 void ReadPipeline(const std::string& text, const std::string& name, const std::string& target,
                   const TargetSetter& set_target, Pipeline& pipeline) {
-  PipelineReader(name, pipeline).Read(JsonReader::Parse(text, name), target, set_target);
+  Lineage lineage;
+  lineage.Add(text, name);
+  llvm::append_range(pipeline.files, lineage.base_paths);
+  for (const PipelineFile& file : lineage.files) ReadPlugins(file, pipeline);
+  target.empty() ? ReadTarget(lineage.files, set_target) : set_target(target);
+  for (const PipelineFile& file : lineage.files)
+    PipelineReader(file.folder, &file != &lineage.files.back(), pipeline).Read(file.json);
 }
 
 }  // namespace tenon

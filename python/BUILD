@@ -11,6 +11,7 @@ headers_of(
     deps = [
         "//api",
         "//facts",
+        "//pass_builder",
         "//runtime",
         "//runtime/engine",
         "//verify/jobs",

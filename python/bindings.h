@@ -24,6 +24,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 void BindGraph(nb::module_& module);
 void BindRewriter(nb::module_& module);
 void BindConfig(nb::module_& module);
+void BindRules(nb::module_& module);
 void BindJobs(nb::module_& module);
 void BindGrowingArrays(nb::module_& module);
 void BindPredictor(nb::module_& module);

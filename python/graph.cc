@@ -1,5 +1,6 @@
 #include "ir/printer.h"
 #include "ir/walk.h"
+#include "python/attributes.h"
 #include "python/handles.h"
 #include "viz/dot.h"
 #include "viz/render.h"
@@ -30,28 +31,6 @@ void DefineView(nb::class_<Handle<T>>& bound, const char* name, const char* type
         return self.Remembered(name, [&] { return ReadOnly(nb::cast(get(self))); });
       },
       nb::sig(Format("def {}(self) -> {}", name, type).c_str()), doc);
-}
-
-nb::object ToPython(const Attribute& attribute) {
-  switch (attribute.kind()) {
-    case Attribute::Kind::kInt:
-      return nb::cast(attribute.AsInt());
-    case Attribute::Kind::kFloat:
-      return nb::cast(attribute.AsFloat());
-    case Attribute::Kind::kString:
-      return nb::cast(attribute.AsString());
-    case Attribute::Kind::kInts:
-      return nb::cast(attribute.AsInts());
-    case Attribute::Kind::kFloats:
-      return nb::cast(attribute.AsFloats());
-    case Attribute::Kind::kStrings:
-      return nb::cast(attribute.AsStrings());
-    case Attribute::Kind::kTensor:
-      return ToArray(attribute.AsTensor(), /*writable=*/false);
-    case Attribute::Kind::kOpaque:
-      break;
-  }
-  return nb::bytes(attribute.AsOpaque().bytes.data(), attribute.AsOpaque().bytes.size());
 }
 
 std::optional<std::vector<Size>> ShapeOf(const ValueHandle& value) {

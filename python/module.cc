@@ -2,6 +2,7 @@
 #include "python/bindings.h"
 #include "runtime/engine/onnx_runtime.h"
 #include "support/error.h"
+#include "support/interrupts.h"
 #include "verify/verified.h"
 
 namespace tenon::python {
@@ -21,10 +22,17 @@ void RaiseByCategory(const std::exception_ptr& failure, void* /*payload*/) {
   }
 }
 
+// Python's handlers only note a signal, and raise when the interpreter next has control.
+void RunSignalHandlers() {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 void Bind(nb::module_& module) {
   // A pass that is written in Python may refer to its Config, and so outlive the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(RaiseByCategory);
+  SetInterruptCheck(RunSignalHandlers);
   module.attr("version") = TENON_VERSION;
   std::vector<std::string> path;
   for (const nb::handle entry : nb::module_::import_("sys").attr("path"))
@@ -33,6 +41,7 @@ void Bind(nb::module_& module) {
   BindGraph(module);
   BindRewriter(module);
   BindConfig(module);
+  BindRules(module);
   BindJobs(module);
   BindGrowingArrays(module);
   BindPredictor(module);

@@ -5,6 +5,7 @@ tenon_folder(
     name = "rewrite",
     implementation_deps = ["//ir:mutation"],
     private = [
+        "footprint.h",
         "matcher.h",
         "rule_definition.h",
     ],

@@ -9,38 +9,38 @@
 namespace tenon {
 namespace {
 
-// The condition that `check(match, var, value)` holds for each of `vars` that is bound.
+Verdict NotConstant(const Match& m, Var var, const Value& value) {
+  return Verdict::No(Format("{} is {}", m.Name(var), Describe(value)));
+}
+
+}  // namespace
+
 Condition ForEachBound(std::vector<Var> vars,
                        std::function<Verdict(const Match&, Var, const Value&)> check) {
   return [vars = std::move(vars), check = std::move(check)](const Match& m) -> Verdict {
     for (const Var var : vars) {
-      if (!m.Has(var)) continue;
-      if (Verdict verdict = check(m, var, *m[var]); !verdict) return verdict;
+      for (const Value* value : m.ValuesOf(var)) {
+        if (Verdict verdict = check(m, var, *value); !verdict) return verdict;
+      }
     }
     return true;
   };
 }
 
-Verdict NotConstant(const Match& m, Var var) {
-  return Verdict::No(Format("{} is {}", m.Name(var), Describe(*m[var])));
+Verdict WrongType(const Match& m, Var var, const Value& value, const std::string& expected) {
+  return Verdict::No(Format("{} ('{}') is {}{}{}", m.Name(var), value.name(),
+                            ToString(value.type()), expected.empty() ? "" : ", not ", expected));
 }
-
-Verdict WrongType(const Match& m, Var var) {
-  return Verdict::No(
-      Format("{} ('{}') is {}", m.Name(var), m[var]->name(), ToString(m[var]->type())));
-}
-
-}  // namespace
 
 Condition IsConstant(std::vector<Var> vars) {
   return ForEachBound(std::move(vars), [](const Match& m, Var var, const Value& value) {
-    return value.constant() ? Verdict(true) : NotConstant(m, var);
+    return value.constant() ? Verdict(true) : NotConstant(m, var, value);
   });
 }
 
 Condition IsSplatOf(Var var, double number, double tolerance) {
   return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
-    if (!value.constant()) return NotConstant(m, var);
+    if (!value.constant()) return NotConstant(m, var, value);
     if (const std::optional<double> splat = SplatValue(&value)) {
       const double stored =
           IsFloat(value.dtype()) ? Tensor::Scalar(value.dtype(), number).DoubleAt(0) : number;
@@ -55,11 +55,12 @@ Condition IsSplatOf(Var var, double number, double tolerance) {
 Condition AttrIs(Var node, std::string attribute, Attribute expected) {
   return ForEachBound(
       {node},
-      [attribute = std::move(attribute), expected = std::move(expected)](const Match& m, Var var,
-                                                                         const Value&) -> Verdict {
-        const Attribute* actual = m.node(var).FindAttr(attribute);
+      [attribute = std::move(attribute), expected = std::move(expected)](
+          const Match&, Var, const Value& value) -> Verdict {
+        TENON_CHECK(value.producer());
+        const Attribute* actual = value.producer()->FindAttr(attribute);
         if (actual && *actual == expected) return true;
-        return Verdict::No(Format("{} of {} is {}, not {}", attribute, Describe(m.node(var)),
+        return Verdict::No(Format("{} of {} is {}, not {}", attribute, Describe(*value.producer()),
                                   actual ? ToString(*actual) : "unset", ToString(expected)));
       });
 }
@@ -67,27 +68,31 @@ Condition AttrIs(Var node, std::string attribute, Attribute expected) {
 Condition HasRank(Var var, int64_t rank) {
   return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
     if (value.rank() == rank) return true;
-    return Verdict::No(Format("{}, not of rank {}", WrongType(m, var).reason(), rank));
+    return WrongType(m, var, value, Format("of rank {}", rank));
   });
 }
 
 Condition HasFloatType(Var var) {
   return ForEachBound({var}, [](const Match& m, Var bound, const Value& value) {
-    return IsFloat(value.dtype()) ? Verdict(true) : WrongType(m, bound);
+    return IsFloat(value.dtype()) ? Verdict(true) : WrongType(m, bound, value);
   });
 }
 
 Condition HasSameShape(Var a, Var b) {
-  return [=](const Match& m) -> Verdict {
-    if (!m.Has(a) || !m.Has(b) || m[a] == m[b] || SameShape(m[a]->type(), m[b]->type()))
-      return true;
-    return Verdict::No(Format("{}, but {}", WrongType(m, a).reason(), WrongType(m, b).reason()));
-  };
+  return ForEachBound({a}, [=](const Match& m, Var, const Value& value) -> Verdict {
+    for (const Value* other : m.ValuesOf(b)) {
+      if (&value == other || SameShape(value.type(), other->type())) continue;
+      return Verdict::No(
+          Format("{}, but {}", WrongType(m, a, value).reason(), WrongType(m, b, *other).reason()));
+    }
+    return true;
+  });
 }
 
 Condition OnlyFirstResultUsed(Var node) {
-  return ForEachBound({node}, [](const Match& m, Var var, const Value&) -> Verdict {
-    for (const Value* result : m.node(var).outputs()) {
+  return ForEachBound({node}, [](const Match&, Var, const Value& value) -> Verdict {
+    TENON_CHECK(value.producer());
+    for (const Value* result : value.producer()->outputs()) {
       if (result->index() > 0 && result->use_count() > 0)
         return Verdict::No(Format("{}, is read", Describe(*result)));
     }

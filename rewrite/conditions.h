@@ -1,4 +1,5 @@
-// Conditions that many rules share. Each holds for a Var that is not bound.
+// Conditions that many rules share. Each holds for a Var that is not bound, and for a list if it
+// holds for each of its values.
 #pragma once
 
 #include <optional>
@@ -8,6 +9,13 @@
 #include "rewrite/rule.h"
 
 namespace tenon {
+
+// The condition that `check(match, var, value)` holds for each value that one of `vars` binds.
+Condition ForEachBound(std::vector<Var> vars,
+                       std::function<Verdict(const Match&, Var, const Value&)> check);
+
+// A refusal that gives the type of a Var's value, and then what was `expected`, if anything.
+Verdict WrongType(const Match& m, Var var, const Value& value, const std::string& expected = {});
 
 Condition IsConstant(std::vector<Var> vars);
 

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 #include <optional>
@@ -27,6 +28,7 @@ class Driver {
       : rules_(rules), rewriter_(rewriter), target_(target), evaluator_(evaluator), facts_(facts) {}
 
   void Run(const MissHandler& on_miss) {
+    explains_ = static_cast<bool>(on_miss);
     while (VisitUntilChange(rewriter_.model().graph())) Sweep();
     if (!on_miss) return;
     for (const auto& [node, miss] : misses_) on_miss(*node, miss.condition, miss.detail);
@@ -72,13 +74,18 @@ class Driver {
 
   bool Visit(Node& node) {
     rewriter_.Refresh(node);
+    if (!node.output()) return false;
     std::optional<Miss> miss;
     for (const auto& [rule, root] : CandidatesFor(node.op())) {
       try {
         Match match(*rule, node, target_, evaluator_, facts_);
-        if (!node.output() || !Matcher(match, miss).Search(*root)) continue;
-        const Verdict verdict = NotMagnified(*rule, node);
-        if (verdict) return Apply(*rule, match);
+        Matcher matcher(match, miss);
+        if (!matcher.Search(*root)) {
+          if (explains_) matcher.ExplainChains(*root);
+          continue;
+        }
+        const Verdict verdict = NotMagnified(*rule, match);
+        if (verdict) return Apply(*rule, match, matcher.site());
         miss = {std::string(Rule::kNotMagnified), verdict.reason(), /*conditions_passed=*/SIZE_MAX};
       } catch (const Error& error) {
         throw error.At(Format("rule '{}' at {}", rule->name(), Describe(node)));
@@ -88,27 +95,46 @@ class Driver {
     return false;
   }
 
-  Verdict NotMagnified(const Rule& rule, const Node& root) {
+  Verdict NotMagnified(const Rule& rule, const Match& match) {
     if (!rule.definition().heeds_magnifiers) return true;
     if (!sensitivity_) sensitivity_.emplace(rewriter_.model().graph());
-    return sensitivity_->Tolerates(root);
+    for (const Var result : rule.definition().results) {
+      if (Verdict verdict = sensitivity_->Tolerates(match.node(result)); !verdict) return verdict;
+    }
+    return sensitivity_->Tolerates(match.root());
   }
 
-  bool Apply(const Rule& rule, const Match& match) {
+  bool Apply(const Rule& rule, const Match& match, const Site& site) {
     if (rewriter_.count() >= limit_) {
       throw ExecutionTimeout("it never settles: it still matches after {} rewrites",
                              rewriter_.count())
           .WithHint("Its replacement, or another rule's, makes its own pattern again.");
     }
-    const Rule::Replacement& replacement = rule.definition().replacement;
-    if (!replacement) throw PreconditionNotMet("it has no replacement");
+    if (!rule.definition().replacement) throw PreconditionNotMet("it has no replacement");
     const uint64_t first_new_id = rewriter_.model().next_node_id();
-    if (!rewriter_.Replace(match.root(), [&] { return replacement(match, rewriter_).values; }))
+    if (!rewriter_.Rewrite(match.root(), [&] { Replace(rule.definition(), match, site); }))
       return false;
     for (const Node* node : rewriter_.touched()) {
       if (sensitivity_ && node->id() >= first_new_id) sensitivity_->Inherit(*node, match.root());
     }
     return true;
+  }
+
+  void Replace(const Rule::Definition& rule, const Match& match, const Site& site) {
+    if (site.last) {
+      Node& next = site.last->next() ? *site.last->next() : site.last->graph().returns();
+      for (Node* reader : site.early_readers) rewriter_.MoveBefore(*reader, next);
+      rewriter_.SetInsertionPoint(*site.last);
+    }
+    Values values = rule.replacement(match, rewriter_).values;
+    const size_t count = rule.results.size();
+    const Values others(values.end() - std::min(count, values.size()), values.end());
+    if (others.size() < count || llvm::is_contained(others, nullptr))
+      throw InvalidArgument("its replacement must end with a value for each Result");
+    values.resize(values.size() - count);
+    rewriter_.ReplaceResults(match.root(), values);
+    for (size_t i = 0; i < count; ++i)
+      rewriter_.ReplaceAllUses(*match[rule.results[i]], *others[i]);
   }
 
   const std::vector<Candidate>& CandidatesFor(const Operator& op) {
@@ -133,6 +159,7 @@ class Driver {
   // Worked out when a rule that reassociates first matches.
   std::optional<Sensitivity> sensitivity_;
   uint64_t limit_ = UINT64_MAX;
+  bool explains_ = false;
 };
 
 }  // namespace

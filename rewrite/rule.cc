@@ -48,6 +48,28 @@ Node& Match::node(Var var) const {
   return *(*this)[var]->producer();
 }
 
+std::span<Value* const> Match::ValuesOf(Var var) const {
+  const Pattern& pattern = rule_.definition().patterns[var.index];
+  if (pattern.IsList()) return (*this)[Derived<Values>{pattern.derivation}];
+  return {&bindings_[var.index], Has(var) ? size_t{1} : 0};
+}
+
+std::vector<Node*> Match::NodesOf(Var var) const {
+  const Pattern& pattern = rule_.definition().patterns[var.index];
+  std::vector<Node*> nodes;
+  if (pattern.kind == Pattern::Kind::kChain) {
+    for (const ChainStep& step : StepsOf({var})) nodes.push_back(step.node);
+  } else if (pattern.BindsNodes()) {
+    for (const Value* value : ValuesOf(var)) nodes.push_back(value->producer());
+  }
+  return nodes;
+}
+
+const std::vector<ChainStep>& Match::StepsOf(ChainVar chain) const {
+  const size_t derivation = rule_.definition().patterns[chain.index].derivation;
+  return (*this)[Derived<std::vector<ChainStep>>{derivation}];
+}
+
 const Tensor& Match::Constant(Var var) const {
   TENON_CHECK(Has(var) && (*this)[var]->constant());
   return *(*this)[var]->constant();
@@ -64,8 +86,27 @@ const void* Match::Derive(size_t index) const {
 }
 
 Var Rule::Definition::Add(Pattern pattern) {
+  const Var var = {patterns.size()};
+  const bool has_list = std::ranges::any_of(
+      pattern.children, [&](Var child) { return patterns[child.index].IsList(); });
+  const bool open_ended =
+      has_list && patterns[pattern.children.back().index].kind == Pattern::Kind::kRest;
+  if (has_list && pattern.kind != Pattern::Kind::kEach &&
+      (pattern.kind != Pattern::Kind::kNode || open_ended)) {
+    throw InvalidArgument("rule '{}': a list must be an operand of a node that has no Rest", name);
+  }
+  if (pattern.IsList() || pattern.kind == Pattern::Kind::kChain) {
+    (pattern.IsList() ? lists : chains).push_back(var);
+    pattern.derivation = derivations.size();
+    derivations.emplace_back();
+  }
   patterns.push_back(std::move(pattern));
-  return {patterns.size() - 1};
+  return var;
+}
+
+std::string Rule::Definition::StepsCondition(Var chain) const {
+  const Pattern& pattern = patterns[chain.index];
+  return patterns[pattern.children[0].index].children.empty() ? "" : pattern.name + "_steps";
 }
 
 void Rule::Definition::AddRoots(Var var, std::vector<Var> aliases) {
@@ -129,6 +170,41 @@ NodeVar Rule::Shared(NodeVar node) {
   return node;
 }
 
+ListVar Rule::Shared(ListVar each) { return {Var(Shared(NodeVar{Var(each)}))}; }
+
+ChainVar Rule::Shared(ChainVar chain) { return {Var(Shared(NodeVar{Var(chain)}))}; }
+
+ListVar Rule::List(std::string name) {
+  return {definition_->Add({Pattern::Kind::kList, std::move(name)})};
+}
+
+ListVar Rule::Each(std::string name, OpNames ops, std::vector<Var> operands) {
+  return {definition_->Add(
+      {Pattern::Kind::kEach, std::move(name), std::move(operands), std::move(ops)})};
+}
+
+ListVar Rule::Outputs(std::string name, NodeVar node) {
+  return {definition_->Add({Pattern::Kind::kOutputs, std::move(name), {node}})};
+}
+
+ChainVar Rule::Chain(std::string name, Var source, ChainSpec spec) {
+  return {definition_->Add({.kind = Pattern::Kind::kChain,
+                            .name = std::move(name),
+                            .children = {source},
+                            .ops = std::move(spec.ops),
+                            .least = spec.least,
+                            .most = spec.most,
+                            .entrances = std::move(spec.entrances)})};
+}
+
+Var Rule::Result(Var var) {
+  const Pattern::Kind kind = definition_->patterns[var.index].kind;
+  if (kind != Pattern::Kind::kNode && kind != Pattern::Kind::kOutput)
+    throw InvalidArgument("rule '{}': a Result must come from Node or Output", name());
+  definition_->results.push_back(var);
+  return var;
+}
+
 size_t Rule::AddDerivation(std::function<std::shared_ptr<const void>(const Match&)> compute) {
   definition_->derivations.push_back(std::move(compute));
   return definition_->derivations.size() - 1;
@@ -174,10 +250,14 @@ Numerics Rule::numerics() const { return definition_->numerics; }
 
 std::vector<std::string> Rule::ConditionNames() const {
   std::vector<std::string> names;
+  for (const Var chain : definition_->chains) {
+    if (std::string name = definition_->StepsCondition(chain); !name.empty())
+      names.push_back(std::move(name));
+  }
   for (const NamedCondition& condition : definition_->conditions) names.push_back(condition.name);
   const std::vector<Pattern>& patterns = definition_->patterns;
   const auto private_node = [&](Var var) {
-    return patterns[var.index].kind == Pattern::Kind::kNode && !patterns[var.index].shared;
+    return patterns[var.index].BindsNodes() && !patterns[var.index].shared;
   };
   // Whether some operand can be a node that must not be read from outside.
   std::vector<bool> reaches_private(patterns.size());
@@ -185,10 +265,12 @@ std::vector<std::string> Rule::ConditionNames() const {
   for (size_t i = 0; i < patterns.size(); ++i) {
     const bool below = std::any_of(patterns[i].children.begin(), patterns[i].children.end(),
                                    [&](Var child) { return reaches_private[child.index]; });
-    reaches_private[i] = private_node({i}) || (below && patterns[i].kind != Pattern::Kind::kNode);
+    reaches_private[i] = private_node({i}) || (below && !patterns[i].BindsNodes());
     has_inner_node |= below && private_node({i});
   }
-  if (has_inner_node) names.emplace_back(kNoOutsideUse);
+  const bool has_results = !definition_->results.empty();
+  if (has_inner_node || has_results) names.emplace_back(kNoOutsideUse);
+  if (has_results) names.emplace_back(kNoCycle);
   if (definition_->heeds_magnifiers) names.emplace_back(kNotMagnified);
   return names;
 }

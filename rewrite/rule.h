@@ -14,6 +14,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -47,6 +48,12 @@ struct Var {
 // A Var that binds a node's result, and so the node too.
 struct NodeVar : Var {};
 
+// A Var that binds any number of values. Among a node's operands it stands for a run of them.
+struct ListVar : Var {};
+
+// A Var that binds the value at the end of a chain of nodes, and so its steps too.
+struct ChainVar : Var {};
+
 // Something worked out from a match on first use, and then shared by conditions and replacement.
 template <typename T>
 struct Derived {
@@ -71,6 +78,22 @@ struct OpNames {
   bool accepts_any = false;
 };
 
+// The nodes that a chain may be made of.
+struct ChainSpec {
+  OpNames ops;
+  size_t least = 0;
+  size_t most = 8;
+  // The operands through which the chain may enter such a node. If it is empty, that is the first,
+  // or either of two that commute.
+  std::function<std::vector<size_t>(const Node&)> entrances = {};
+};
+
+struct ChainStep {
+  Node* node;
+  // The one that comes from the step before.
+  size_t operand;
+};
+
 using Condition = std::function<Verdict(const Match&)>;
 
 // One way in which a rule's pattern lies on the graph.
@@ -84,10 +107,17 @@ class Match {
 
   // Null for an optional operand that is left out, and in an alternative that was not taken.
   Value* operator[](Var var) const { return bindings_[var.index]; }
+  std::span<Value* const> operator[](ListVar list) const { return ValuesOf(list); }
   bool Has(Var var) const { return bindings_[var.index] != nullptr; }
   // The producer of a bound Var's value.
   Node& node(Var var) const;
   Node& root() const { return root_; }
+  // All that a Var binds: the values of a list, one value, or none.
+  std::span<Value* const> ValuesOf(Var var) const;
+  // The nodes that a Var binds, if it comes from Node, Each or Chain.
+  std::vector<Node*> NodesOf(Var var) const;
+  // From the chain's source to its end.
+  const std::vector<ChainStep>& StepsOf(ChainVar chain) const;
   template <typename T>
   const T& operator[](Derived<T> derived) const {
     return *static_cast<const T*>(Derive(derived.index));
@@ -145,6 +175,10 @@ class Rule {
   // The driver's own condition, tried after the rule's: no node inside the match, other than the
   // root and those marked Shared, has a reader outside it.
   static constexpr std::string_view kNoOutsideUse = "no_outside_use";
+  // Its next, for a rule with a Result: nothing that the match reads depends on what it replaces.
+  static constexpr std::string_view kNoCycle = "no_cycle";
+  // Reported where a pattern could lie on a node in too many ways to try them all.
+  static constexpr std::string_view kSearchLimit = "search_limit";
   // The driver's last condition, for a rule that reassociates: the root's result reaches nothing
   // that would magnify a change in its last bits, such as a Floor or a comparison.
   static constexpr std::string_view kNotMagnified = "not_magnified";
@@ -174,6 +208,23 @@ class Rule {
   Var AnyOf(std::vector<Var> alternatives);
   // Lets `node` have readers outside the match, for which it then stays.
   NodeVar Shared(NodeVar node);
+  ListVar Shared(ListVar each);
+  ChainVar Shared(ChainVar chain);
+
+  // Any run of operands, even an empty one. A node may have several.
+  ListVar List(std::string name);
+  // The first results of one or more such nodes. An operand that is a list gives each of them one
+  // of its values; any other is common to them all.
+  ListVar Each(std::string name, OpNames ops, std::vector<Var> operands);
+  // All the results of `node`, in order.
+  ListVar Outputs(std::string name, NodeVar node);
+  // What a chain of nodes makes of `source`. Longer chains are tried first. Where a single step of
+  // another kind is all that lies in the way, the condition "<name>_steps" names it.
+  ChainVar Chain(std::string name, Var source, ChainSpec spec);
+  // Replaces this value too. Its node may feed the root, or lie beside it and share a Var with the
+  // rest of the pattern. The replacement gives such values last, in the order of these calls, and
+  // reads no inner value that is not Shared.
+  Var Result(Var var);
 
   template <typename F, typename T = std::invoke_result_t<F, const Match&>>
   Derived<T> Derive(F compute) {

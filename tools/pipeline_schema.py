@@ -105,22 +105,41 @@ def edit(passes: list[Schema]) -> Schema:
     )
 
 
+def bounds() -> Schema:
+    limits = dict.fromkeys(("min", "max", "above", "below"), NUMBER) | {"multiple_of": whole(1)}
+    return any_of(whole(0), record({}, limits) | {"minProperties": 1})
+
+
 def condition() -> Schema:
-    name = {"name": said("What `tenon explain` calls this condition.", STRING)}
+    def some_of(subject: str, tests: dict[str, Schema], more: dict[str, Schema]) -> Schema:
+        name = {"name": said("What `tenon explain` calls this condition.", STRING)}
+        return record({subject: STRING}, tests | more | name) | any_of(
+            *({"required": [test]} for test in tests)
+        )
+
     element_type = ref("element_type")
-    tests = {
+    value_tests = {
         "equals": any_of(NUMBER, list_of(NUMBER)),
+        "within": said("Of each element of a constant.", ref("bounds")),
         "constant": BOOLEAN,
-        "rank": whole(0),
+        "rank": ref("bounds"),
+        "shape": said(
+            'Each size is bounded, named or "?". "..." is any number of axes.',
+            list_of(any_of(ref("bounds"), STRING)),
+        ),
+        "elements": ref("bounds"),
+        "count": said("Of the values of a list, or the steps of a chain.", ref("bounds")),
         "type": any_of(element_type, list_of(element_type)),
-        "same_shape": STRING,
+        **dict.fromkeys(("same_shape", "same_type", "same_value"), STRING),
     }
     tolerance = {"tolerance": said("Relative, for `equals` with one number.", NUMBER)}
-    attribute = any_of(NUMBER, STRING, list_of(NUMBER), list_of(STRING))
+    attribute_tests = {
+        "equals": any_of(NUMBER, STRING, list_of(NUMBER), list_of(STRING)),
+        "within": ref("bounds"),
+    }
+    axis_of = {"axis_of": said("Makes `equals` compare axes of this value.", STRING)}
     return any_of(
-        record({"value": STRING}, tests | tolerance | name)
-        | any_of(*({"required": [test]} for test in tests)),
-        record({"attribute": STRING, "equals": attribute}, name),
+        some_of("value", value_tests, tolerance), some_of("attribute", attribute_tests, axis_of)
     )
 
 
@@ -135,6 +154,12 @@ def rule() -> Schema:
             "where": list_of(condition()),
             "purpose": said("One sentence, for lists and reports.", STRING),
             "optional": said("Inputs of `match` that may be left out.", list_of(STRING)),
+            "shared": said("Inner values of `match` that others may read.", list_of(STRING)),
+            "compute": said("Values of `replace` that become constants.", list_of(STRING)),
+            "scope": said(
+                'Where the matched nodes lie, by name. A leading "!" excludes.',
+                any_of(STRING, list_of(STRING)),
+            ),
             "opsets": said("The version to import of each new domain.", map_of(whole(1))),
         },
     )
@@ -144,6 +169,7 @@ def keys(listing: Schema) -> dict[str, Schema]:
     return {
         "$schema": STRING,
         "version": {"const": 1},
+        "extends": said("Pipeline files to start from.", any_of(STRING, list_of(STRING))),
         "target": said("A target, or the path of a profile.", offered(*listing["targets"])),
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),
@@ -168,6 +194,7 @@ def schema_text(listing: Schema) -> str:
             "analysis_pass": pass_name(listing["analysis_passes"]),
             "options": map_of(any_of(BOOLEAN, NUMBER, STRING, list_of(STRING))),
             "element_type": offered(*ELEMENT_TYPES),
+            "bounds": bounds(),
             "entry": entry(passes),
             "edit": edit(passes),
         },

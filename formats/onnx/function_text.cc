@@ -1,5 +1,7 @@
 #include "formats/onnx/function_text.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -64,6 +66,12 @@ std::optional<Error> Misfit(const WrittenNode& node, const Form& form) {
   }
   if (node.inputs.size() < form.inputs.min || node.inputs.size() > form.inputs.max)
     return InvalidArgument("{} does not take {} operands", node.id(), node.inputs.size());
+  if (node.ReadsList() && !node.IsRepeated() && form.inputs.max != kVariadic) {
+    return InvalidArgument("{} does not take a list of operands", node.id())
+        .WithHint("For a node for each value, make its result a list too: ys... = Relu(xs...)");
+  }
+  if (IsListName(node.outputs[0]) && !node.IsRepeated() && form.outputs.max != kVariadic)
+    return InvalidArgument("{} does not give a list of results", node.id());
   if (node.outputs.size() < form.outputs.min || node.outputs.size() > form.outputs.max)
     return InvalidArgument("{} does not give {} results", node.id(), node.outputs.size());
   for (const auto& [name, kind, required] : form.attributes) {
@@ -100,6 +108,15 @@ bool IsStandard(const WrittenNode& node) {
 }
 
 void CheckOperator(WrittenNode& node, const OpRegistry& ops) {
+  if (node.outputs.size() > 1 && std::ranges::any_of(node.outputs, IsListName))
+    throw InvalidArgument("a list must be the only result of {}", node.id());
+  if (node.IsChain()) {
+    if (node.inputs.size() == 1 && node.outputs.size() == 1 && !node.ReadsList() &&
+        !IsListName(node.outputs[0]) && node.references.empty()) {
+      return;
+    }
+    throw InvalidArgument("a Chain takes one value, gives one, and binds no attribute");
+  }
   Form form;
   if (IsStandard(node)) {
     form = *FormAt(node.name, OpsetOfSpelling(node, kNewestOpset));
@@ -121,6 +138,7 @@ WrittenNode ToWritten(const onnx_format::NodeProto& proto, const OpRegistry& ops
                       std::string(proto.op_type),
                       {proto.inputs.begin(), proto.inputs.end()},
                       {proto.outputs.begin(), proto.outputs.end()}};
+  node.label = proto.name;
   while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
   if (node.outputs.empty()) throw InvalidArgument("{} has no result", node.id());
   for (const onnx_format::AttributeProto& attribute : proto.attributes) {
@@ -159,10 +177,33 @@ void CheckNamesAreDefined(const WrittenFunction& function) {
   for (const std::string& output : function.outputs) check(output);
 }
 
+// ONNX's parser takes the name of a list only in quotes.
+std::string QuoteListNames(std::string_view text) {
+  std::string quoted;
+  for (size_t start = 0, end = 0; start < text.size(); start = end) {
+    end = start + 1;
+    if (text[start] == '"') {
+      while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+      ++end;
+    } else if (text[start] == '#') {
+      end = std::min(text.find('\n', start), text.size());
+    } else if (llvm::isAlpha(text[start]) || text[start] == '_') {
+      while (end < text.size() && (llvm::isAlnum(text[end]) || text[end] == '_')) ++end;
+      if (text.substr(end).starts_with("...")) {
+        end += 3;
+        quoted += Format("\"{}\"", text.substr(start, end - start));
+        continue;
+      }
+    }
+    quoted += text.substr(start, end - start);
+  }
+  return quoted;
+}
+
 }  // namespace
 
 WrittenFunction ParseFunctionBody(std::string_view text, const OpRegistry& ops) {
-  const std::string encoded = onnx_format::ParseFunctionText(Format("f {}", text));
+  const std::string encoded = onnx_format::ParseFunctionText("f " + QuoteListNames(text));
   const onnx_format::FunctionProto proto = onnx_format::ParseFunction(encoded);
   for (const onnx_format::ValueInfoProto& typed : proto.body.value_infos) {
     throw InvalidArgument("'{}' is given a type", typed.name)
@@ -178,7 +219,7 @@ WrittenFunction ParseFunctionBody(std::string_view text, const OpRegistry& ops) 
 
 void DefineOperatorsOf(const WrittenFunction& function, OpRegistry& ops) {
   for (const WrittenNode& node : function.nodes) {
-    if (node.IsConstant() || ops.Find(node.id())) continue;
+    if (node.IsConstant() || node.IsChain() || ops.Find(node.id())) continue;
     if (IsStandard(node)) {
       onnx_format::DefineNewest(node.name, ops);
     } else {

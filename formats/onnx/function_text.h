@@ -4,8 +4,12 @@
 //
 // A standard operator may be spelt as in any opset. It is read as the model's opset has it if that
 // allows the spelling, and else as the newest opset that does.
+//
+// There are two additions to that syntax: a name that ends in "..." is a list of values, and
+// `Chain` is an operator of one operand and one result, whose attributes are the caller's to check.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -19,6 +23,8 @@
 
 namespace tenon {
 
+inline bool IsListName(std::string_view name) { return name.ends_with("..."); }
+
 struct WrittenNode {
   // Empty for the standard one.
   std::string domain;
@@ -29,10 +35,17 @@ struct WrittenNode {
   Attributes attributes = {};
   // `alpha: float = @a` is {"alpha", "a"}.
   std::map<std::string, std::string> references = {};
+  // The node's own name, as in `[stem] y = Conv(x, w)`.
+  std::string label = {};
 
   // "Name" or "domain.Name".
   std::string id() const { return domain.empty() ? name : domain + "." + name; }
   bool IsConstant() const { return domain.empty() && name == "Constant"; }
+  bool IsChain() const { return domain.empty() && name == "Chain"; }
+  bool ReadsList() const { return std::ranges::any_of(inputs, IsListName); }
+  // `ys... = Relu(xs...)` is a node for each value of its lists. Without a list to read,
+  // `ys... = Split(x)` is one node, with all its results.
+  bool IsRepeated() const { return IsListName(outputs[0]) && ReadsList(); }
 };
 
 struct WrittenFunction {

@@ -1,9 +1,12 @@
 #include "pass_builder/rules/pattern.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
 
+#include "pass_builder/rules/names.h"
 #include "rewrite/conditions.h"
 #include "support/make_error.h"
 
@@ -14,7 +17,7 @@ namespace {
 struct PatternNode {
   const WrittenNode* written;
   Var var;
-  // Empty for a Constant.
+  // Empty for a Constant or a Chain.
   std::optional<WrittenOperator> op = {};
 };
 
@@ -45,7 +48,8 @@ class Binder {
     if (Verdict verdict = pattern.op->Spell(node, form); !verdict)
       return Refuse(bound_.attributes, verdict.reason());
     const WrittenNode& written = *pattern.written;
-    for (size_t i = 0; i < form.operands.size(); ++i) {
+    const bool has_run = written.ReadsList() && !written.IsRepeated();
+    for (size_t i = 0; i < form.operands.size() && !has_run; ++i) {
       if (form.operands[i] && (i >= written.inputs.size() || written.inputs[i].empty())) {
         Refuse(bound_.operands,
                Format("{} has operand {}, which the pattern leaves out", Describe(node), i));
@@ -141,9 +145,22 @@ class PatternBuilder {
 
   WrittenPattern Build() {
     for (const WrittenNode& node : script_->match.nodes) {
-      if (!node.IsConstant()) AddNode(node);
+      if (node.IsChain()) {
+        AddChain(node);
+      } else if (!node.IsConstant()) {
+        AddNode(node);
+      }
     }
-    pattern_.values[script_->root().outputs[0]] = rule_.Root(nodes_.back().var);
+    for (const PatternNode& node : nodes_) {
+      pattern_.nodes.push_back(node.var);
+      if (node.written == &script_->root())
+        pattern_.values[node.written->outputs[0]] = rule_.Root(node.var);
+    }
+    for (const std::string& output : script_->match.outputs) {
+      if (!llvm::is_contained(script_->root().outputs, output))
+        rule_.Result(Operand(output, /*may_be_absent=*/false));
+    }
+    RequireNames();
     for (const WrittenNode& node : script_->match.nodes) {
       if (node.IsConstant()) nodes_.push_back({&node, pattern_.values.at(node.outputs[0])});
     }
@@ -158,10 +175,12 @@ class PatternBuilder {
     if (name.empty()) return rule_.OptionalValue("");
     if (const auto known = pattern_.values.find(name); known != pattern_.values.end())
       return known->second;
-    if (const auto result = results_.find(name); result != results_.end()) {
+    if (const auto result = pattern_.results.find(name); result != pattern_.results.end()) {
       const auto [node, index] = result->second;
+      if (IsListName(name)) return pattern_.values[name] = rule_.Outputs(name, node);
       return pattern_.values[name] = index == 0 ? Var(node) : rule_.Output(node, index);
     }
+    if (IsListName(name)) return pattern_.values[name] = rule_.List(name);
     const bool optional = may_be_absent || script_->optional.contains(name);
     return pattern_.values[name] = optional ? rule_.OptionalValue(name) : rule_.Value(name);
   }
@@ -175,25 +194,58 @@ class PatternBuilder {
     }
     // An optional operand too many is a near miss, and old attributes are operands in the IR.
     if (!op.has_variadic_operands()) operands.push_back(rule_.Rest());
-    const NodeVar var = rule_.Node(op.ids(), std::move(operands));
-    const std::vector<std::string>& kept = script_->replace.inputs;
-    for (size_t i = 0; i < written.outputs.size(); ++i) {
-      results_[written.outputs[i]] = {var, i};
-      if (std::find(kept.begin(), kept.end(), written.outputs[i]) != kept.end()) rule_.Shared(var);
+    const std::string& first = written.outputs[0];
+    Var var;
+    if (written.IsRepeated()) {
+      const ListVar each = rule_.Each(first, op.ids(), std::move(operands));
+      var = pattern_.values[first] = IsShared(written) ? rule_.Shared(each) : each;
+    } else {
+      const NodeVar node = rule_.Node(op.ids(), std::move(operands));
+      var = IsShared(written) ? rule_.Shared(node) : node;
+      for (size_t i = 0; i < written.outputs.size(); ++i)
+        pattern_.results[written.outputs[i]] = {node, i};
     }
-    rule_.Where(
-        [var, count = written.outputs.size(), exact = op.has_variadic_results()](const Match& m) {
-          return m.node(var).bodies().empty() && (!exact || m.node(var).outputs().size() == count);
-        });
+    const bool exact = op.has_variadic_results() && (written.IsRepeated() || !IsListName(first));
+    rule_.Where([var, exact, count = written.outputs.size()](const Match& m) {
+      return llvm::all_of(m.NodesOf(var), [&](const Node* node) {
+        return node->bodies().empty() && (!exact || node->outputs().size() == count);
+      });
+    });
     nodes_.push_back({&written, var, op});
+  }
+
+  void AddChain(const WrittenNode& written) {
+    const std::string& name = written.outputs[0];
+    const Var source = Operand(written.inputs[0], /*may_be_absent=*/false);
+    const ChainVar chain = rule_.Chain(name, source, ReadChain(written));
+    pattern_.values[name] = pattern_.chains[name] = IsShared(written) ? rule_.Shared(chain) : chain;
+    nodes_.push_back({&written, chain});
+  }
+
+  bool IsShared(const WrittenNode& written) const {
+    return llvm::any_of(written.outputs,
+                        [&](const std::string& name) { return script_->shared.contains(name); });
+  }
+
+  void RequireNames() {
+    std::vector<Condition> named;
+    for (const PatternNode& node : nodes_) {
+      if (!node.written->label.empty()) named.push_back(IsNamed(node.var, node.written->label));
+    }
+    if (!named.empty()) rule_.Require("node_names", AllOf(std::move(named)));
+    if (const std::optional<JsonReader> scope = script_->json.Find("scope"))
+      rule_.Require("scope", IsInScope(pattern_.nodes, *scope));
   }
 
   void RequireForms() {
     const auto bound = rule_.Derive([script = script_, nodes = nodes_](const Match& m) {
       Binder binder;
       for (const PatternNode& node : nodes) {
-        if (node.op) binder.AddNode(node, m.node(node.var));
-        if (!node.op && m.Has(node.var)) binder.AddConstant(*node.written, *m[node.var]);
+        if (node.op) {
+          for (const Node* matched : m.NodesOf(node.var)) binder.AddNode(node, *matched);
+        } else if (m.Has(node.var)) {
+          binder.AddConstant(*node.written, *m[node.var]);
+        }
       }
       return binder.Take();
     });
@@ -205,7 +257,7 @@ class PatternBuilder {
   void RequireConstants() {
     std::vector<Condition> conditions;
     for (const PatternNode& node : nodes_) {
-      if (node.op || !node.written->references.empty()) continue;
+      if (!node.written->IsConstant() || !node.written->references.empty()) continue;
       conditions.emplace_back(
           [var = node.var, expected = WrittenConstant(node.written->attributes)](const Match& m) {
             return IsConstantOf(m[var], m.Name(var), expected);
@@ -234,10 +286,19 @@ class PatternBuilder {
   Rule& rule_;
   WrittenPattern pattern_;
   std::vector<PatternNode> nodes_;
-  std::map<std::string, std::pair<NodeVar, size_t>> results_;
 };
 
 }  // namespace
+
+Bindings WrittenPattern::Bind(const Match& m) const {
+  Bindings bindings = {.model = &m.model(), .attributes = m[bound].values};
+  for (const auto& [name, var] : values) llvm::append_range(bindings.values[name], m.ValuesOf(var));
+  for (const auto& [name, result] : results) {
+    if (Value* value = m.node(result.first).output(result.second))
+      bindings.values.try_emplace(name, Values{value});
+  }
+  return bindings;
+}
 
 std::shared_ptr<const WrittenPattern> AddPattern(const std::shared_ptr<const RuleScript>& script,
                                                  const Model& model, Rule& rule) {

@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "pass_builder/rules/script.h"
 #include "rewrite/rule.h"
@@ -20,12 +22,19 @@ struct BoundAttributes {
 
 // What the names in a rule's `match` stand for.
 struct WrittenPattern {
+  Bindings Bind(const Match& m) const;
+
   std::map<std::string, Var> values;
+  std::map<std::string, ChainVar> chains;
+  // The node and position of each result that has a name, be it read or not.
+  std::map<std::string, std::pair<NodeVar, size_t>> results;
+  // Each node's, Constants aside.
+  std::vector<Var> nodes;
   Derived<BoundAttributes> bound;
 };
 
-// Gives `rule` the script's `match`, with the conditions "operands", "attributes", "constants" and
-// "other_results_unused" where they can fail.
+// Gives `rule` the script's `match`, with the conditions "node_names", "scope", "operands",
+// "attributes", "constants" and "other_results_unused" where they can fail.
 std::shared_ptr<const WrittenPattern> AddPattern(const std::shared_ptr<const RuleScript>& script,
                                                  const Model& model, Rule& rule);
 

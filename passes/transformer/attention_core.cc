@@ -3,7 +3,6 @@
 // float each give a fully masked row a different result.
 
 #include <algorithm>
-#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -17,40 +16,16 @@
 namespace tenon::transformer {
 namespace {
 
-struct Step {
-  const Node* node;
-  // The operand of `node` that is the scores.
-  size_t scores;
-};
-
 // The way from a product to the Softmax.
 struct Chain {
   const Node* product;
-  std::vector<Step> steps = {};
+  std::vector<ChainStep> steps;
 };
 
 std::vector<size_t> PlacesForScores(const Node& node) {
-  const bool binary = node.inputs().size() == 2;
-  if (binary && node.IsOneOf({"Add", "Mul", "Max", "Min"})) return {0, 1};
+  if (node.Is("Where")) return {1, 2};
   if (node.IsOneOf({"Sub", "Div", "Tanh", "Reshape"})) return {0};
-  return node.Is("Where") ? std::vector<size_t>{1, 2} : std::vector<size_t>{};
-}
-
-// With `private_only`, no value on the way has another reader. That tells the scores from a bias
-// which some product made for all the layers.
-std::optional<Chain> FindChain(const Value& scores, bool private_only, int steps_left = 8) {
-  const Node* node = scores.producer();
-  if (!node || (private_only && scores.use_count() > 1)) return std::nullopt;
-  // A product with weights is a fully connected layer.
-  if (node->Is("MatMul") && !node->input(1)->constant()) return Chain{node};
-  if (steps_left == 0) return std::nullopt;
-  for (const size_t place : PlacesForScores(*node)) {
-    std::optional<Chain> chain = FindChain(*node->input(place), private_only, steps_left - 1);
-    if (!chain) continue;
-    chain->steps.push_back({node, place});
-    return chain;
-  }
-  return std::nullopt;
+  return node.inputs().size() == 2 ? std::vector<size_t>{0, 1} : std::vector<size_t>{};
 }
 
 // `mask.expand_as(scores)` reads the scores' shape, but goes when the mask is taken unexpanded.
@@ -64,7 +39,7 @@ bool OnlySizesMasks(const Node& reader) {
 
 Verdict StaysInside(const Chain& chain, const Graph& graph) {
   std::vector<const Node*> nodes = {chain.product};
-  for (const Step& step : chain.steps) nodes.push_back(step.node);
+  for (const ChainStep& step : chain.steps) nodes.push_back(step.node);
   for (const Node* node : nodes) {
     size_t readers = 0;
     for (const Use& use : node->output()->uses()) {
@@ -97,7 +72,7 @@ struct Folding {
 
 // `weights` is what multiplies `v`.
 Folding FindFolding(const Chain& chain, const Value& weights, const Value& v) {
-  const auto reshapes = [](const Step& step) { return step.node->Is("Reshape"); };
+  const auto reshapes = [](const ChainStep& step) { return step.node->Is("Reshape"); };
   const auto first = std::find_if(chain.steps.begin(), chain.steps.end(), reshapes);
   if (first == chain.steps.end() && !weights.ProducedBy("Reshape")) return {};
   const Type& folded = chain.product->output()->type();
@@ -113,12 +88,12 @@ Folding FindFolding(const Chain& chain, const Value& weights, const Value& v) {
                unfolded.dim(2) == folded.dim(1) && unfolded.dim(3) == folded.dim(2) &&
                unfolds(chain.product->input(0)) && unfolds(chain.product->input(1)) &&
                is_either(weights) && v.rank() == weights.rank() && (v.rank() == 4 || unfolds(&v));
-  for (const Step& step : chain.steps) {
+  for (const ChainStep& step : chain.steps) {
     const Value& result = *step.node->output();
     const Values& inputs = step.node->inputs();
     sound = sound && is_either(result) &&
             (reshapes(step) ||
-             (result.rank() == inputs[step.scores]->rank() &&
+             (result.rank() == inputs[step.operand]->rank() &&
               (result.rank() == 4 || std::all_of(inputs.begin(), inputs.end(), unfolds))));
   }
   if (sound) return {.heads = unfolded.dim(1).number()};
@@ -167,20 +142,25 @@ Value* EmitAttention(Rewriter& rw, const Chain& chain, const Folding& folding, V
 
 Rule AttentionCore() {
   Rule rule("attention_core", Numerics::kReassociates);
-  const Var scores = rule.Value("the scores"), v = rule.Value("v");
+  const Var q = rule.Value("q"), k = rule.Value("k"), v = rule.Value("v");
+  // "scores_stay_inside" judges who else may read these.
+  const NodeVar product = rule.Shared(rule.Node("MatMul", {q, k}));
+  const ChainVar scores = rule.Shared(
+      rule.Chain("scores", product,
+                 {.ops = {"Add", "Sub", "Mul", "Div", "Max", "Min", "Tanh", "Where", "Reshape"},
+                  .entrances = PlacesForScores}));
   const Var zero = rule.Value("what replaces NaN");
   const NodeVar softmax = rule.Node("Softmax", {scores});
   const NodeVar repaired = rule.Node("Where", {rule.Node("IsNaN", {softmax}), zero, softmax});
   const Var weights = rule.AnyOf({softmax, repaired, rule.Node("Reshape", {softmax, rule.Rest()})});
   const NodeVar y = rule.Root("MatMul", {weights, v});
-  const auto chain = rule.Derive([=](const Match& m) {
-    const std::optional<Chain> found = FindChain(*m[scores], /*private_only=*/true);
-    return found ? found : FindChain(*m[scores], /*private_only=*/false);
-  });
+  const auto chain =
+      rule.Derive([=](const Match& m) { return Chain{&m.node(product), m.StepsOf(scores)}; });
   const auto folding =
-      rule.Derive([=](const Match& m) { return FindFolding(*m[chain], *m[weights], *m[v]); });
+      rule.Derive([=](const Match& m) { return FindFolding(m[chain], *m[weights], *m[v]); });
 
-  rule.Where([=](const Match& m) { return !m[v]->constant() && m[chain].has_value(); });
+  // A product with weights is a fully connected layer.
+  rule.Where([=](const Match& m) { return !m[k]->constant() && !m[v]->constant(); });
   RequireRunningTarget(rule, "com.microsoft.MultiHeadAttention");
   // In 16 bits, what a masked row gives depends on the rounding after each step.
   rule.Require("float32", [=](const Match& m) -> Verdict {
@@ -188,8 +168,7 @@ Rule AttentionCore() {
     return Verdict::No(Format("it computes in {}", ToString(m[v]->dtype())));
   });
   rule.Require("matrix_ranks", [=](const Match& m) -> Verdict {
-    const Node& product = *m[chain]->product;
-    for (const Value* value : {product.input(0), product.input(1), m[v], m[y]}) {
+    for (const Value* value : {m[q], m[k], m[v], m[y]}) {
       if (value->rank() >= 2 && value->rank() <= 4) continue;
       return Verdict::No(
           Format("'{}' is {}, not of rank 2, 3 or 4", value->name(), ToString(value->type())));
@@ -204,12 +183,12 @@ Rule AttentionCore() {
   rule.Require("nans_become_zero", AllOf({IsSplatOf(zero, 0), HasSameShape(repaired, softmax)}));
   rule.Require("reshapes_unfold_heads", [=](const Match& m) { return m[folding].sound; });
   rule.Require("scores_stay_inside",
-               [=](const Match& m) { return StaysInside(*m[chain], m.root().graph()); });
+               [=](const Match& m) { return StaysInside(m[chain], m.root().graph()); });
   rule.Replace([=](const Match& m, Rewriter& rw) {
     const bool unfolds = m[folding].heads > 0;
     Attributes attributes = {{"y_axes", unfolds ? std::string(kHeadAxes) : AxesOf(*m[y])}};
     if (m.Has(repaired)) attributes.Set("nans_to_zero", 1);
-    Value* fused = EmitAttention(rw, *m[chain], m[folding], m[v], attributes);
+    Value* fused = EmitAttention(rw, m[chain], m[folding], m[v], attributes);
     return fused->rank() > m[y]->rank() ? Folding::Fold(rw, fused) : fused;
   });
   return rule;

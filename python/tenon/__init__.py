@@ -46,8 +46,10 @@ from .jobs import (
     load,
     optimize,
     partition,
+    rewrite,
     run_passes,
 )
+from .rules import Rule
 
 __all__ = [
     "AlreadyExists",
@@ -75,6 +77,7 @@ __all__ = [
     "Report",
     "ResourceExhausted",
     "Rewriter",
+    "Rule",
     "Unavailable",
     "Unimplemented",
     "Value",
@@ -87,5 +90,6 @@ __all__ = [
     "load",
     "optimize",
     "partition",
+    "rewrite",
     "run_passes",
 ]

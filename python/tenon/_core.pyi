@@ -183,6 +183,8 @@ class Config:
         Defines a pass that calls `function(graph, rewriter)`. It runs where the list names it.
         """
 
+def add_rules(config: Config, rules: Sequence[tuple[str, Sequence[tuple[str, Callable[[dict], str | None]]], Callable[[dict], tuple[str, dict, dict]]]]) -> None: ...
+
 class Remark:
     """A rewrite that was made, or a near miss."""
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _core
 from .errors import InvalidArgument, ResourceExhausted
+from .rules import Rule
 
 if TYPE_CHECKING:
     import onnx
@@ -87,6 +88,7 @@ class Config(_core.Config):
 
     def __init__(self, model: Model | None = None, **settings: Any) -> None:
         super().__init__()
+        self._rule_names: set[str] = set()
         self._set_log(_log, _LOGGER.isEnabledFor(logging.INFO))
         if model is not None:
             self.set_model(model)
@@ -111,6 +113,7 @@ class Config(_core.Config):
 
         One more, `data`, adds inputs for `verify=True`: a dict, an .npz file, or a list of those.
         `calibration` may also be a dict of arrays, or any iterable of such dicts.
+        `rules` may also hold Rule objects.
         """
         if pipeline is not None:
             self._load_pipeline(path_text(pipeline))
@@ -124,4 +127,21 @@ class Config(_core.Config):
 
             batches = Batches(calibration)
             self._set_calibration(batches.count(), batches.read)
+        if isinstance(rules := settings.get("rules"), list | tuple):
+            settings["rules"] = [rule for rule in rules if not isinstance(rule, Rule)]
+            if own := [rule for rule in rules if isinstance(rule, Rule)]:
+                _core.add_rules(
+                    self, [(_settings_json(r.entry), r._checks(), r._build) for r in own]
+                )
+                self._rule_names.update(rule.name for rule in own)
         self._apply(_settings_json(settings))
+
+    def _warn_of_idle_rules(self) -> None:
+        builder = self.pass_builder()
+        listed = {*builder.all_passes(), *builder.get_all_deleted_passes()}
+        for name in sorted(self._rule_names - listed):
+            _LOGGER.warning(
+                "the rule '%s' never runs, since no list names it; add edits=[{'append': %r}]",
+                name,
+                name,
+            )

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from . import _core
 from .config import Config, path_text
 from .errors import InvalidArgument
+from .rules import Rule
 
 if TYPE_CHECKING:
     import onnx
@@ -16,11 +18,11 @@ if TYPE_CHECKING:
 
 
 def _config(model: Model | Config, settings: dict[str, Any]) -> Config:
-    if not isinstance(model, Config):
-        return Config(model, **settings)
-    if settings:
+    if isinstance(model, Config) and settings:
         raise InvalidArgument("settings cannot be given beside a Config", "Call its `update`.")
-    return model
+    config = model if isinstance(model, Config) else Config(model, **settings)
+    config._warn_of_idle_rules()
+    return config
 
 
 class OptimizedModel:
@@ -52,6 +54,14 @@ def optimize(model: Model | Config, **settings: Any) -> onnx.ModelProto:
 def run_passes(model: Model | Config, **settings: Any) -> OptimizedModel:
     """As `optimize`, but with the report and the graph, and for a model of any size."""
     return OptimizedModel(_core.optimize(_config(model, settings)))
+
+
+def rewrite(
+    model: Model, rules: Sequence[Rule | dict[str, Any]], **settings: Any
+) -> onnx.ModelProto:
+    """The model after these rules and no other pass. Each is a Rule, or a dict as in JSON."""
+    names = dict.fromkeys(r.name if isinstance(r, Rule) else r.get("name", "") for r in rules)
+    return optimize(model, rules=list(rules), passes=[{"repeat": list(names)}], **settings)
 
 
 def load(model: Model | Config, **settings: Any) -> _core.Graph:

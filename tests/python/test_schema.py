@@ -35,6 +35,9 @@ GOOD = [
     {"rules": [{**RULE, "where": [{"attribute": "a", "equals": 1, "name": "n"}]}]},
     {"rules": [{**RULE, "where": [{"value": "x", "equals": 1, "tolerance": 0.1, "rank": 0}]}]},
     {"rules": [{**RULE, "where": [{"value": "x", "type": ["int8"], "same_shape": "y"}]}]},
+    {"rules": [{**RULE, "where": [{"value": "x", "shape": ["...", "n", 3, {"min": 2}]}]}]},
+    {"rules": [{**RULE, "where": [{"attribute": "a", "within": {"above": 0}}], "scope": "!a"}]},
+    {"extends": []},
 ]
 BAD = [
     [],
@@ -63,6 +66,8 @@ BAD = [
     {"rules": [{**RULE, "where": [{"value": "x"}]}]},
     {"rules": [{**RULE, "where": [{"value": "x", "rank": -1}]}]},
     {"rules": [{**RULE, "where": [{"attribute": "a", "rank": 1}]}]},
+    {"rules": [{**RULE, "where": [{"value": "x", "elements": {}}]}]},
+    {"extends": 1},
 ]
 
 

@@ -64,6 +64,55 @@ TEST_CASE("an inner value that escapes refuses the match") {
         "Abs Add Div Neg Neg If | s no_outside_use: 'd' is also read by Neg 'p'");
 }
 
+TEST_CASE("a list stands for a run of operands") {
+  Rule rule("sum_of_negations", Numerics::kExact);
+  const ListVar xs = rule.List("xs");
+  rule.Root("Sum", {rule.Each("negations", "Neg", {xs})});
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    return rw.Emit("Neg", {rw.Emit("Sum", Values(m[xs].begin(), m[xs].end()))});
+  });
+  CHECK(Apply({rule}, "a = Neg(x)  b = Neg(z)  y = Sum(a, b, a)") == "Sum Neg ");
+  CHECK(Apply({rule}, "a = Neg(x)  y = Sum(a, z)") == "Neg Sum ");
+  CHECK_THROWS_AS(rule.Node("Sum", {xs, rule.Rest()}), Error);
+}
+
+TEST_CASE("a search that would take too long is reported") {
+  Rule rule("never", Numerics::kExact);
+  rule.Root("Sum", {rule.List("a"), rule.Node("Neg", {rule.Rest()}), rule.List("b"), rule.List("c"),
+                    rule.List("d")});
+  std::string operands = "x";
+  for (int i = 0; i < 300; ++i) operands += ", x";
+  CHECK(Apply({rule}, Format("y = Sum({})", operands)).starts_with("Sum | y search_limit:"));
+}
+
+TEST_CASE("a chain names the one step that is in its way") {
+  Rule rule("abs_of_magnitude", Numerics::kExact);
+  const ChainVar kept = rule.Shared(
+      rule.Chain("kept", rule.Shared(rule.Node("Abs", {rule.Rest()})), {{"Sqrt", "Floor"}}));
+  rule.Root("Abs", {kept});
+  rule.Replace([=](const Match& m, Rewriter&) { return m[kept]; });
+  CHECK(rule.ConditionNames() == std::vector<std::string>{"kept_steps"});
+  CHECK(Apply({rule}, "a = Abs(x)  b = Sqrt(a)  d = Floor(b)  y = Abs(d)") == "Abs Sqrt Floor ");
+  CHECK(Apply({rule}, "a = Abs(x)  b = Log(a)  d = Floor(b)  y = Abs(d)") ==
+        "Abs Log Floor Abs | y kept_steps: step 1 of 2, Log 'b', is not one of Sqrt, Floor");
+  CHECK(Apply({rule}, "a = Abs(x)  b = Log(a)  d = Sin(b)  y = Abs(d)") == "Abs Log Sin Abs ");
+}
+
+TEST_CASE("a second result's readers move behind its replacement") {
+  Rule rule("both_differences", Numerics::kExact);
+  const Var a = rule.Value("a"), b = rule.Value("b");
+  rule.Root("Sub", {a, b});
+  rule.Result(rule.Node("Sub", {b, a}));
+  rule.Replace([=](const Match& m, Rewriter& rw) {
+    Value* difference = rw.Emit("Sub", {m[a], m[b]});
+    return Values{difference, rw.Emit("Neg", {difference})};
+  });
+  CHECK(rule.ConditionNames() == std::vector<std::string>{"no_outside_use", "no_cycle"});
+  CHECK(Apply({rule}, "p = Sub(x, z)  e = Exp(p)  q = Sub(z, x)  y = Mul(e, q)") ==
+        "Sub Neg Exp Mul ");
+  CHECK(Apply({rule}, "y = Sub(x, x)") == "Sub ");
+}
+
 TEST_CASE("rules fire inside nested graphs, but not across their borders") {
   CHECK(Apply({Softsign()}, R"(o = Abs(x)  y = If(c) <
       then_branch = t () => (float[2] p) { a = Abs(x)  d = Add(a, one)  p = Div(x, d) },

@@ -198,6 +198,8 @@ TEST_CASE("what is not attention, or cannot be fused, stays") {
   CHECK(Run(kHeads,
             "s = MatMul(q, k) p = Softmax(s) n = IsNaN(p) w = Where(n, c, p) y = MatMul(w, v)")
             .MissedAt("y") == "nans_become_zero");
+  CHECK(Run(kHeads, "s = MatMul(q, k) e = Erf(s) p = Softmax(e) y = MatMul(p, v)").MissedAt("y") ==
+        "scores_steps");
   CHECK(Run(kHeads, kPlain, {}, "y, scores").MissedAt("y") == "scores_stay_inside");
   CHECK(Run(kHeads, kPlain, {}, "y, p").MissedAt("y") == "no_outside_use");
 }

@@ -1,0 +1,95 @@
+// Rules whose conditions and replacement are Python functions. tenon/rules.py writes their text.
+#include <llvm/ADT/ScopeExit.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/tuple.h>
+
+#include <tuple>
+
+#include "analysis/registry.h"
+#include "pass_builder/compile_rules.h"
+#include "python/attributes.h"
+#include "python/handles.h"
+#include "support/json_reader.h"
+
+namespace tenon::python {
+namespace {
+
+// Each is given what the match binds, by name. A check returns why it fails, if it does. A builder
+// returns the replacement's text, its operands, and the attributes that are tensors.
+using Check = std::function<std::optional<std::string>(nb::dict)>;
+using Built = std::tuple<std::string, nb::dict, nb::dict>;
+using Builder = std::function<Built(nb::dict)>;
+// Its JSON, its checks by name, and its builder.
+using PythonRule = std::tuple<std::string, std::vector<std::tuple<std::string, Check>>, Builder>;
+
+// Calls `use` with the bindings as Python has them. The values are good until it returns.
+template <typename Use>
+auto WithBindings(const Bindings& bindings, Use use) {
+  const nb::gil_scoped_acquire gil;
+  const auto scope = std::make_shared<Scope>(
+      std::shared_ptr<const Model>(std::shared_ptr<void>(), bindings.model));
+  const llvm::scope_exit close([&] { scope->open = false; });
+  const GraphHandle graph(scope, bindings.model->graph());
+  nb::dict named;
+  for (const auto& [name, values] : bindings.values)
+    named[name.c_str()] = nb::cast(graph.ToAll(values));
+  for (const auto& [name, attribute] : bindings.attributes)
+    named[("@" + name).c_str()] = attribute ? ToPython(*attribute) : nb::none();
+  return use(named);
+}
+
+Substitute ToSubstitute(const Built& built) {
+  const auto& [text, operands, attributes] = built;
+  Substitute substitute = {text};
+  for (const auto [key, operand] : operands) {
+    const auto name = nb::cast<std::string>(key);
+    if (nb::isinstance<ValueHandle>(operand)) {
+      substitute.values[name] = {&*nb::cast<const ValueHandle&>(operand)};
+    } else if (PyLong_CheckExact(operand.ptr()) || PyFloat_CheckExact(operand.ptr())) {
+      substitute.numbers[name] = ToTensor(operand).Copy();
+    } else {
+      substitute.constants[name] = ToTensor(operand).Copy();
+    }
+  }
+  for (const auto [key, array] : attributes)
+    substitute.attributes[nb::cast<std::string>(key)] = Attribute(ToTensor(array).Copy());
+  return substitute;
+}
+
+RuleFunctions FunctionsOf(const PythonRule& rule) {
+  RuleFunctions functions;
+  for (const auto& [name, check] : std::get<1>(rule)) {
+    functions.conditions.push_back({name, [check = check](const Bindings& bindings) {
+                                      const auto reason = WithBindings(bindings, check);
+                                      return reason ? Verdict::No(*reason) : Verdict(true);
+                                    }});
+  }
+  functions.replacement = [build = std::get<2>(rule)](const Bindings& bindings) {
+    return WithBindings(bindings,
+                        [&](const nb::dict& named) { return ToSubstitute(build(named)); });
+  };
+  return functions;
+}
+
+void AddRules(Config& config, const std::vector<PythonRule>& rules) {
+  std::vector<WrittenRule> written;
+  std::vector<RuleFunctions> functions;
+  for (const PythonRule& rule : rules) {
+    const std::string& json = std::get<0>(rule);
+    const std::string name = JsonReader::Parse(json, "rule").At("name").String();
+    written.push_back({name, std::make_shared<const JsonReader>(
+                                 JsonReader::Parse(json, Format("rule '{}'", name)))});
+    functions.push_back(FunctionsOf(rule));
+  }
+  config.Extend([written, functions](Registry& registry) {
+    for (PassDef& pass :
+         CompileRules(written, functions, registry.passes(), registry.mutable_ops()))
+      registry.AddPass(std::move(pass));
+  });
+}
+
+}  // namespace
+
+void BindRules(nb::module_& module) { module.def("add_rules", AddRules, "config"_a, "rules"_a); }
+
+}  // namespace tenon::python
