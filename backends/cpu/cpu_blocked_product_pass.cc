@@ -10,6 +10,7 @@
 #include "backends/cpu/cpu_passes.h"
 #include "ops/contrib/matmul_nbits.h"
 #include "ops/fused/blocked_matmul.h"
+#include "ops/interfaces.h"
 #include "ops/type_context.h"
 #include "rewrite/conditions.h"
 #include "support/make_error.h"
@@ -27,7 +28,7 @@ class Products {
               const BlockedWeights& w, bool rounds_input) {
     std::array<Value*, 3>& packed =
         packed_[{source, {w.depth, w.columns, w.block_size, w.levels.bits, w.levels.row_step}}];
-    if (!packed[0]) {
+    if (!packed[0] || !packed[0]->constant()) {
       const Tensor zero_points = w.PackZeroPoints();
       packed = {rewriter.Constant(w.PackLevels(memory_), source[0]->name()),
                 rewriter.Constant(w.PackScales(), source[1]->name()),
@@ -65,6 +66,7 @@ Rule FromMatMulNBits() {
   rule.Root(matmul_nbits::kOp, {x, levels, scales, zeros, groups, bias});
 
   rule.Where([=](const Match& m) {
+    if (!Def(m.root()).Find<ContribOp>()) return false;
     const int64_t bits = m.root().Int("bits");
     return IsOnCpu(m, *m[x]) && m.root().output()->type().IsTensor() &&
            (bits == 2 || bits == 4 || bits == 8) && m.root().Int("weight_prepacked") == 0 &&
@@ -125,7 +127,9 @@ Rule FromDequantize() {
     const bool few_bits = BitWidth(dtype) <= 8 && !IsNarrowFloat(dtype);
     return IsOnCpu(m, *m[x]) && m[scales]->dtype() == m[x]->dtype() && few_bits &&
            m.node(weights).Int("block_size") > 0 && m[levels]->rank() == 2 &&
-           m[scales]->rank() == 2 && m[levels]->type().ElementCount() != 0;
+           m[levels]->type().ElementCount() != 0 && m[weights]->type().IsTensor() &&
+           // A single scale is for the whole tensor, whatever the block size.
+           m[scales]->rank() == 2 && m[scales]->type().ElementCount() != 1;
   });
   rule.Require("constant_weights", IsConstant({levels, scales, zeros}));
   rule.Require("blocks_along_sums", [=](const Match& m) {

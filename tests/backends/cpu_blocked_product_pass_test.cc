@@ -18,7 +18,8 @@ PassRun Pack(std::string_view nodes) {
   const std::string text = Format(R"(
     g (float[N,40] x, uint8[3,3,8] b, float[3,3] s, uint8[3,2] z, float[3,3] float_z, float[3,3] fed,
        int32[40] groups, uint8[3,5,4] short_b, float[3,5] short_s, float[3] bias, float[N,3] addend,
-       int4[40,3] w, int4[3,3] w_z, uint8[3,40] rows, float[40,1] across) => (y) {{ {} }})",
+       int4[40,3] w, int4[3,3] w_z, uint8[3,40] rows, float[40,1] across,
+       float[1,1] single) => (y) {{ {} }})",
                                   nodes);
   return RunPass(kPass, WithContrib(text),
                  {{"b", 0, 256},
@@ -31,7 +32,8 @@ PassRun Pack(std::string_view nodes) {
                   {"w", -8, 8},
                   {"w_z", -8, 8},
                   {"rows", 0, 256},
-                  "across"},
+                  "across",
+                  "single"},
                  {.target = "cpu"});
 }
 
@@ -79,6 +81,8 @@ TEST_CASE("cpu_blocked_product_pass: refusals") {
     return Pack(Format("d = DequantizeLinear{}  y = {}", weights, product)).MissedAt("y");
   };
   CHECK(missed("<axis=0, block_size=16>(w, fed)") == "constant_weights");
+  CHECK(
+      Pack("d = DequantizeLinear<axis=0, block_size=16>(w, single)  y = MatMul(x, d)").Unchanged());
   CHECK(missed("<block_size=16>(w, across)") == "blocks_along_sums");
   CHECK(missed("<axis=0, block_size=14>(w, s)") == "blocks_fill_words");
   CHECK(missed("<axis=0, block_size=16>(w, s)", "Gemm<alpha=2.0>(x, d)") == "plain_product");

@@ -117,5 +117,16 @@ TEST_CASE("a thread count that cannot be had is refused") {
               "cannot run on -1 threads");
 }
 
+TEST_CASE("a run streams each weight in one form, and no table") {
+  const auto model = ParseWithWeights(R"(
+    g (int64[2] ids, float[100,8] table, float[8,16] w, float[16] bias) => (y) {
+      x = Gather(table, ids)  p = MatMul(x, w)  y = Add(p, bias) })",
+                                      {"table", "w", "bias"});
+  const auto program = CpuProgram(model->Clone());
+  Executor(program).Run(SeededInputs(*model));
+  CHECK(program->packed_bytes() == 8 * 16 * sizeof(float));
+  CHECK(program->streamed_bytes() == (8 * 16 + 16) * sizeof(float));
+}
+
 }  // namespace
 }  // namespace tenon::testing
