@@ -93,7 +93,7 @@ def detr(path: Path) -> Data:
     import torch
     import transformers
 
-    class Detector(torch.nn.Module):
+    class Detector(torch.nn.Module):  # type: ignore[misc]
         def __init__(self) -> None:
             super().__init__()
             # With transformers' own ResNet, in place of timm's.
@@ -153,10 +153,11 @@ def smollm2(path: Path) -> Data:
     from tokenizers import Tokenizer
 
     # torch first: conda's build needs a newer libstdc++ than the one that PyPI's wheels load.
-    start = "import torch, runpy; runpy.run_module('onnxruntime_genai.models.builder', None, '__main__')"
+    builder = "onnxruntime_genai.models.builder"
+    start = f"import torch, runpy; runpy.run_module('{builder}', run_name='__main__')"
     options = ["-m", SMOLLM, "-p", "fp32", "-e", "cpu", "--extra_options", "hf_token=false"]
     weights = Path(hf_hub_download(SMOLLM, "model.safetensors")).parents[3]
-    folders = ["-o", path.parent, "-c", weights]
+    folders = ["-o", str(path.parent), "-c", str(weights)]
     subprocess.run([sys.executable, "-c", start, *folders, *options], check=True)
     names = [value.name for value in onnx.load(path, load_external_data=False).graph.input]
     tokenizer = Tokenizer.from_file(hf_hub_download(SMOLLM, "tokenizer.json"))
@@ -183,7 +184,7 @@ def main(folder: Path, name: str) -> None:
     for side, samples in zip(("calibration", "test"), data, strict=True):
         (folder / side).mkdir(exist_ok=True)
         for index, sample in enumerate(samples):
-            np.savez(folder / side / f"{index:03}.npz", **sample)
+            np.savez(folder / side / f"{index:03}.npz", allow_pickle=False, **sample)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,9 @@ CASES = (
     "smollm2:int4+",
 )
 PRECISIONS = {"static": "int8", "dynamic": "int8_dynamic", "int4": "int4"}
+HEADER = (
+    "| Model | Scheme | Their error | Ours | Their MB | Ours | Their ms | Ours | Quantising took |"
+)
 ROOT = Path(__file__).parents[1]
 TENON = os.environ.get("TENON_BIN", ROOT / "bazel-bin/cli/tenon")
 CACHE = Path(os.environ["TENON_CACHE"]) / "quantizer"
@@ -173,7 +176,7 @@ def processor_ms(runners: list[Runner], inputs: Arrays, rounds: int) -> list[flo
 def compare(name: str, scheme: str, out: Path, threads: int, rounds: int) -> list[float]:
     """Prints a row, and returns our error, size and time as shares of theirs."""
     model, data, tests = prepare(name)
-    flags = ["--calibration", data] if scheme == "static" or scheme.endswith("+") else []
+    flags = ["--calibration", str(data)] if scheme == "static" or scheme.endswith("+") else []
     report = by_tenon(model, out, threads, "--precision", PRECISIONS[scheme.rstrip("+")], *flags)
     files = [by_onnxruntime(name, model, data, scheme.rstrip("+")), out]
     expected = list(map(open_onnxruntime(model, threads, None), tests))
@@ -194,7 +197,7 @@ def compare(name: str, scheme: str, out: Path, threads: int, rounds: int) -> lis
 def hold_budget(name: str, scheme: str, out: Path, threads: int) -> None:
     model, data, _ = prepare(name)
     precision, budget = scheme.split("=")
-    flags = ["--precision", precision, "--max-error", budget, "--calibration", data]
+    flags = ["--precision", precision, "--max-error", budget, "--calibration", str(data)]
     report = by_tenon(model, out, threads, *flags)
     samples = read(data)
     actual, expected = (
@@ -248,9 +251,7 @@ def main() -> None:
                 build_with_tensorrt(name, Path(folder, name))
                 continue
             if not ratios:
-                print(
-                    "| Model | Scheme | Their error | Ours | Their MB | Ours | Their ms | Ours | Quantising took |"
-                )
+                print(HEADER)
                 print("|---|---|" + "--:|" * 7)
             ratios.append(compare(name, scheme, out, args.threads, args.rounds))
     if ratios:
