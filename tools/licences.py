@@ -18,7 +18,7 @@ COMPILED_IN = {
 # For a package that comes without its text: another in the compiler's prefix, and the files there.
 BORROWED = {
     "libfreetype6": ("freetype", "**/*"),
-    **dict.fromkeys(("libgcc", "libgomp", "libstdcxx"), ("ld_impl_linux-64", "COPYING3")),
+    **dict.fromkeys(("libgcc", "libstdcxx"), ("ld_impl_linux-64", "COPYING3")),
 }
 INDEX = """# Licences
 

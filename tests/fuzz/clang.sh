@@ -5,9 +5,8 @@
 set -euo pipefail
 
 target=x86_64-conda-linux-gnu
-# GCC's own headers come last, for omp.h alone.
 clang=("$tools/bin/clang-22" -Qunused-arguments --target="$target" --gcc-toolchain="$libs"
-  --sysroot="$libs/$target/sysroot" -isystem "$libs/include" -idirafter "$libs/lib/gcc/$target"/*/include)
+  --sysroot="$libs/$target/sysroot" -isystem "$libs/include")
 # Drops a flag that only GCC knows.
 export CCC_OVERRIDE_OPTIONS='#x-fsched-pressure'
 

@@ -24,8 +24,8 @@ _ONNX = ["-DONNX_ML=1", "-DONNX_NAMESPACE=onnx"]
 _FLAVOURS = {
     "cli": (_UNOPTIMISED, ["nlohmann/json.hpp"]),
     "hot": (_LIBRARY + ["-O3"], []),
-    "kernels": (_LIBRARY + ["-O1", "-fopenmp", "-fno-trapping-math"], []),
-    "kernel_loops": (_LIBRARY + ["-O3", "-fopenmp", "-fno-trapping-math"], []),
+    "kernels": (_LIBRARY + ["-O1", "-fno-trapping-math"], []),
+    "kernel_loops": (_LIBRARY + ["-O3", "-fno-trapping-math"], []),
     "library": (_LIBRARY + ["-O1"], []),
     "onnx": (_LIBRARY + ["-O1"] + _ONNX, ["onnx/onnx_pb.h"]),
     "test": (_UNOPTIMISED + ["-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS"], ["doctest/doctest.h"]),

@@ -8,10 +8,9 @@ def _system_includes(ctx):
     """The compiler's search path, in an order that clang can use."""
     folders = ctx.toolchains[_TOOLCHAIN].cc.built_in_include_directories
 
-    # The C++ headers wrap the C ones, so they come first. GCC's own come last, for omp.h alone.
+    # The C++ headers wrap the C ones, so they come first.
     flags = ["-nostdlibinc"] + ["-isystem" + path for path in folders if "/c++" in path]
-    flags += ["-isystem" + path for path in folders if "/lib/gcc/" not in path]
-    return flags + ["-idirafter" + path for path in folders if "/lib/gcc/" in path and path.endswith("/include")]
+    return flags + ["-isystem" + path for path in folders if "/lib/gcc/" not in path]
 
 def _tool(ctx, name):
     return "{}/bin/{}".format(ctx.var["tenon_tools"], name)
@@ -81,7 +80,7 @@ def _lint(target, ctx):
         flags.append(("-isystem" if "external/" in path or path.endswith("_generated") else "-I") + path)
     flags += ["-D" + name for name in context.defines.to_list() + ctx.rule.attr.local_defines]
     flags += [flag for flag in ctx.rule.attr.copts if flag.startswith("-D")]
-    dialect = [flag for flag in ctx.rule.attr.copts if flag.startswith(("-std=", "-fopenmp"))]
+    dialect = [flag for flag in ctx.rule.attr.copts if flag.startswith("-std=")]
     flags += dialect or ["-include-pch", ctx.file._header.path]
 
     header_list = ctx.actions.declare_file(ctx.label.name + ".lint/headers")

@@ -11,7 +11,6 @@ dependencies:
   - cli11=2.7.2
   - libonnx=1.22
   - libprotobuf=7.35.1
-  - onednn=3.13.4=omp*
   - libhwy=1.4
   - libzip
   - zlib
