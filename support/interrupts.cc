@@ -30,6 +30,8 @@ Temporary* newest = nullptr;
 
 ForkSafeMutex hold_mutex;
 
+std::atomic<void (*)()> interrupt_check = nullptr;
+
 // Uses only calls that a signal handler may make. Another thread may still be adding files.
 void RemoveTree(int parent, const char* name) {
   constexpr int kMaxSweeps = 8;
@@ -117,6 +119,12 @@ void Temporary::RemoveAll() {
   for (const Temporary* temporary = newest; temporary; temporary = temporary->older_) {
     if (temporary->process_ == getpid()) RemoveTree(AT_FDCWD, temporary->path_.c_str());
   }
+}
+
+void SetInterruptCheck(void (*check)()) { interrupt_check = check; }
+
+void ThrowIfInterrupted() {
+  if (const auto check = interrupt_check.load()) check();
 }
 
 }  // namespace tenon

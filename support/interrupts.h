@@ -39,4 +39,9 @@ class Temporary {
   Temporary* older_;
 };
 
+// A program that handles signals itself, as Python does, gives a function that throws if one has
+// come. Long waits call it through ThrowIfInterrupted, on any thread.
+void SetInterruptCheck(void (*check)());
+void ThrowIfInterrupted();
+
 }  // namespace tenon

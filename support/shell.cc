@@ -1,6 +1,8 @@
 #include "support/shell.h"
 
 #include <fcntl.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/StringRef.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -15,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "support/interrupts.h"
 #include "support/make_error.h"
 
 namespace tenon {
@@ -36,8 +39,10 @@ std::string Argument(int number, char quote) {
 
 std::string Script(std::string_view command, bool has_output) {
   std::string script;
-  char quote = 0;
+  // The open quote, or 0: of the command, and then of each parenthesis that is open within it.
+  std::vector<char> quotes = {0};
   for (size_t i = 0; i < command.size(); ++i) {
+    char& quote = quotes.back();
     const bool is_input = command.substr(i).starts_with(kInputPlaceholder);
     if (is_input || (has_output && command.substr(i).starts_with(kOutputPlaceholder))) {
       script += Argument(is_input ? 1 : 2, quote);
@@ -52,9 +57,14 @@ std::string Script(std::string_view command, bool has_output) {
       quote = 0;
     } else if (!quote && (c == '"' || c == '\'')) {
       quote = c;
+    } else if (c == '(' && (!quote || (quote == '"' && command[i - 1] == '$'))) {
+      quotes.push_back(0);
+    } else if (c == ')' && !quote && quotes.size() > 1) {
+      quotes.pop_back();
     }
   }
-  return command.find(kInputPlaceholder) == std::string_view::npos ? script + R"( "$1")" : script;
+  if (command.find(kInputPlaceholder) != std::string_view::npos) return script;
+  return llvm::StringRef(script).rtrim().str() + R"( "$1")";
 }
 
 class Pipe {
@@ -157,6 +167,8 @@ ShellResult RunShell(const std::string& command, const std::string& input,
   std::vector<std::string> arguments = {"sh", "-c", Script(command, !output.empty()), "sh", input};
   if (!output.empty()) arguments.push_back(output);
   Process shell(std::move(arguments), -1, printed.writer(), guard.id());
+  const auto kill_all = [&] { kill(-guard.id(), SIGKILL); };
+  llvm::scope_exit on_throw(kill_all);
 
   const Clock::time_point deadline = Clock::now() + std::chrono::seconds(seconds);
   ShellResult result;
@@ -164,10 +176,12 @@ ShellResult RunShell(const std::string& command, const std::string& input,
   for (int wait = 1; !shell.HasEnded(result.status); wait = std::min(wait + 1, kPollMilliseconds)) {
     if (seconds > 0 && Clock::now() > deadline) {
       result.timed_out = true;
-      kill(-guard.id(), SIGKILL);
+      kill_all();
     }
     ReadSome(printed, wait, result.printed);
+    ThrowIfInterrupted();
   }
+  on_throw.release();
   ReadSome(printed, 0, result.printed);
   return result;
 }

@@ -25,8 +25,8 @@ struct ShellResult {
 // Runs `command` in /bin/sh, with no standard input. A placeholder may be quoted or not. Without
 // one for the input, that path is appended; without an `output`, its placeholder is plain text. The
 // shell is given the paths as arguments, so no character in them is special.
-// The command and all that it has started are killed after `seconds`, unless that is 0, and when
-// this process dies.
+// The command and all that it has started are killed after `seconds`, unless that is 0, when this
+// process dies, and when ThrowIfInterrupted throws.
 ShellResult RunShell(const std::string& command, const std::string& input,
                      const std::string& output = {}, int64_t seconds = 0);
 
