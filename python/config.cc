@@ -64,14 +64,14 @@ void AddPass(Config& config, const std::string& name, PassFunction function,
 }
 
 // Without `read`, it forgets the data. nanobind's functions take the GIL to run, and to go.
-void SetCalibration(Config& config, size_t count, const std::function<nb::dict(size_t)>& read) {
+void SetCalibration(Config& config, size_t count,
+                    const std::function<std::map<std::string, Array>(size_t)>& read) {
   config.settings().calibration_data.reset();
   if (!read) return;
   const auto read_copies = [read](size_t index) {
     const nb::gil_scoped_acquire gil;
     NamedTensors feeds;
-    for (const auto [name, array] : read(index))
-      feeds[nb::cast<std::string>(nb::str(name))] = ToTensor(array).Copy();
+    for (const auto& [name, array] : read(index)) feeds[name] = ToTensor(array).Copy();
     return feeds;
   };
   config.settings().calibration_data = std::make_shared<CalibrationData>(

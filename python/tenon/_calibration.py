@@ -22,7 +22,7 @@ def _arrays(batch: Batch, index: int) -> dict[str, Any]:
             f"calibration batch {index} is a {type(batch).__name__}",
             "Each is a dict of arrays, by the inputs' names.",
         )
-    return {name: np.asarray(array) for name, array in batch.items()}
+    return {str(name): np.asarray(array) for name, array in batch.items()}
 
 
 class Batches:

@@ -160,7 +160,7 @@ class Config:
 
     def _set_log(self, arg0: Callable[[bool, bytes], None], arg1: bool, /) -> None: ...
 
-    def _set_calibration(self, count: int, read: Callable[[int], dict] | None) -> None: ...
+    def _set_calibration(self, count: int, read: Callable[[int], Mapping[str, numpy.typing.NDArray[Any]]] | None) -> None: ...
 
     def _load_pipeline(self, arg: str, /) -> None: ...
 
@@ -183,7 +183,7 @@ class Config:
         Defines a pass that calls `function(graph, rewriter)`. It runs where the list names it.
         """
 
-def add_rules(config: Config, rules: Sequence[tuple[str, Sequence[tuple[str, Callable[[dict], str | None]]], Callable[[dict], tuple[str, dict, dict]]]]) -> None: ...
+def add_rules(config: Config, rules: Sequence[tuple[str, Sequence[tuple[str, Callable[[dict[str, Any]], str | None]]], Callable[[dict[str, Any]], tuple[str, dict[str, Any], dict[str, Any]]]]]) -> None: ...
 
 class Remark:
     """A rewrite that was made, or a near miss."""
@@ -334,7 +334,7 @@ class Verdict:
 
     @property
     def mends(self) -> list[str]:
-        """The passes that would mend it."""
+        """The passes that may legalise it."""
 
     def __repr__(self) -> str: ...
 
