@@ -65,13 +65,13 @@ Verdict CanExport(const Node& node, int64_t opset) {
   }
 }
 
-NodeVerdict JudgeOnBackend(const Job& job, const Node& node) {
+// `engine_takes` is empty unless the target is an engine.
+NodeVerdict JudgeOnBackend(const Job& job, const NodeJudge& engine_takes, const Node& node) {
   const Target& target = job.environment.target;
   Verdict verdict = !target.runs           ? CanExport(node, job.settings.opset)
                     : job.backends.empty() ? job.environment.evaluator->Supports(node)
                                            : CanLaunch(*job.backends.front(), node);
-  const auto* engine = target.properties.Find<std::shared_ptr<const Engine>>();
-  if (verdict && engine) verdict = (*engine)->Takes(node);
+  if (verdict && engine_takes) verdict = engine_takes(node);
   return {node.source_name(), ListedName(node), verdict ? "supported" : "unsupported",
           verdict.reason()};
 }
@@ -89,7 +89,7 @@ std::string GroupText(const std::vector<const NodeVerdict*>& group) {
   std::string text =
       Format("\n{}: {} {}: {}\n  {}{}\n", first.verdict, group.size(), Printable(first.op),
              Printable(Join(names)), alike ? "" : "the first: ", Printable(first.reason));
-  if (!first.mends.empty()) text += Format("  may be mended by {}\n", Join(first.mends));
+  if (!first.mends.empty()) text += Format("  may be legalized by {}\n", Join(first.mends));
   return text;
 }
 
@@ -136,9 +136,11 @@ CheckReport CheckModel(const Job& job) {
   const Ranges ranges(model, job.environment.calibration, job.environment.runner);
   CheckReport report = {accelerator.profile ? accelerator.profile->name
                                             : job.environment.target.name};
+  const auto* engine = job.environment.target.properties.Find<std::shared_ptr<const Engine>>();
+  const NodeJudge engine_takes = engine ? (*engine)->MakeJudge() : nullptr;
   for (const Node* node : AllNodes(model.graph())) {
     report.nodes.push_back(accelerator.profile ? JudgeOnProfile(*accelerator.profile, *node, ranges)
-                                               : JudgeOnBackend(job, *node));
+                                               : JudgeOnBackend(job, engine_takes, *node));
   }
   return report;
 }
@@ -152,7 +154,8 @@ CheckReport CheckModel(const Config& config) {
 }
 
 AnalysisPass TargetCheckPass() {
-  return {"target_check_pass", "Prints which nodes the target refuses, why, and what mends them.",
+  return {"target_check_pass",
+          "Prints which nodes the target refuses, why, and what legalises them.",
           [](Job& job) { job.print(CheckModel(job).ToText() + "\n"); }};
 }
 

@@ -157,4 +157,11 @@ void Ranges::Inherit(const Value& replacement, const Value& original) {
   }
 }
 
+std::function<Interval(const Value&)> RangesGiven(
+    std::function<std::optional<Interval>(const Value&)> premise) {
+  return [premise = std::move(premise), known = std::make_shared<Known>()](const Value& value) {
+    return Propagate(value, *known, premise);
+  };
+}
+
 }  // namespace tenon

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -59,5 +60,10 @@ class Ranges {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Gives a function that proves a value's range on the premise that each value for which `premise`
+// has an answer lies there. It keeps its answers, so the graph must not change while it is in use.
+std::function<Interval(const Value&)> RangesGiven(
+    std::function<std::optional<Interval>(const Value&)> premise);
 
 }  // namespace tenon

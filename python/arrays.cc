@@ -75,6 +75,24 @@ Tensor Over(const Dense& array, DType dtype) {
                        {owner, static_cast<const std::byte*>(array.data())}, array.nbytes());
 }
 
+// What is needed of NumPy on every run.
+struct Numpy {
+  nb::object empty;
+  // In the order of kNative.
+  std::vector<nb::object> dtypes;
+};
+
+// Never released. The GIL guards it, since a lock that is held over an import could deadlock.
+const Numpy& TheNumpy() {
+  static const Numpy* loaded = nullptr;
+  if (loaded) return *loaded;
+  const nb::module_ module = nb::module_::import_("numpy");
+  Numpy numpy = {module.attr("empty"), {}};
+  for (const DType dtype : kNative) numpy.dtypes.push_back(module.attr("dtype")(NumpyName(dtype)));
+  loaded = new Numpy(std::move(numpy));
+  return *loaded;
+}
+
 }  // namespace
 
 Tensor ToTensor(nb::handle object) {
@@ -130,6 +148,20 @@ Array ToArray(const Tensor& tensor, bool writable) {
   if (!writable) array.attr("setflags")("write"_a = false);
   if (tensor.dtype() == DType::kBFloat16)
     array = array.attr("view")(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  return nb::borrow<Array>(array);
+}
+
+Array CopyToArray(const Tensor& tensor) {
+  const auto place = std::ranges::find(kNative, tensor.dtype()) - kNative.begin();
+  if (place == std::ssize(kNative)) return ToArray(tensor.Copy(), /*writable=*/true);
+  const nb::object shape = nb::steal(PyTuple_New(tensor.rank()));
+  for (int64_t axis = 0; axis < tensor.rank(); ++axis)
+    PyTuple_SetItem(shape.ptr(), axis, nb::int_(tensor.shape()[axis]).release().ptr());
+  const nb::object array = TheNumpy().empty(shape, TheNumpy().dtypes[place]);
+  Py_buffer view;
+  if (PyObject_GetBuffer(array.ptr(), &view, PyBUF_WRITABLE) != 0) throw nb::python_error();
+  std::copy_n(tensor.bytes(), tensor.byte_size(), static_cast<std::byte*>(view.buf));
+  PyBuffer_Release(&view);
   return nb::borrow<Array>(array);
 }
 

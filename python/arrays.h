@@ -20,4 +20,7 @@ Tensor ToTensor(nb::handle object);
 // Over the tensor's own bytes, so they must be nobody else's if it is `writable`.
 Array ToArray(const Tensor& tensor, bool writable);
 
+// A writable array with bytes of its own. For a small tensor this is quicker than ToArray.
+Array CopyToArray(const Tensor& tensor);
+
 }  // namespace tenon::python

@@ -16,7 +16,13 @@ namespace {
 using Arrays = nb::typed<nb::dict, nb::str, Array>;
 using Feeds = nb::typed<nb::mapping, nb::str, nb::object>;
 
+// Such a result may be a tensor that the plan worked out once.
+bool MayBeFolded(const Tensor& tensor) {
+  return tensor.size() <= kMaxFoldedElements && !GrowingTensor::Of(tensor);
+}
+
 Array ToResult(const Tensor& tensor) {
+  if (MayBeFolded(tensor)) return CopyToArray(tensor);
   return GrowingTensor::Of(tensor) ? ToGrowingArray(tensor) : ToArray(tensor, /*writable=*/true);
 }
 
@@ -77,8 +83,8 @@ class SharedPredictor {
     return *mutex_;
   }
 
-  // The caller may write to an array, unless it has room to grow. A result can be a weight, another
-  // result, or a small tensor that the plan worked out once.
+  // The caller may write to an array, unless it has room to grow. A result can be a weight or
+  // another result. ToResult copies the small ones.
   void CopyWhatIsShared(NamedTensors& outputs) {
     if (const Program* now = &predictor_->program(); std::exchange(program_, now) != now) {
       weights_.clear();
@@ -90,9 +96,8 @@ class SharedPredictor {
     std::unordered_set<const std::byte*> seen;
     for (auto& [name, tensor] : outputs) {
       const GrowingTensor* growing = GrowingTensor::Of(tensor);
-      if (growing && growing->has_room()) continue;
-      const bool may_be_folded = !growing && tensor.size() <= kMaxFoldedElements;
-      if (may_be_folded || weights_.contains(tensor.bytes()) || !seen.insert(tensor.bytes()).second)
+      if (MayBeFolded(tensor) || (growing && growing->has_room())) continue;
+      if (weights_.contains(tensor.bytes()) || !seen.insert(tensor.bytes()).second)
         tensor = tensor.Copy();
     }
   }

@@ -10,6 +10,7 @@ tenon_folder(
     implementation_deps = [
         "//analysis:job",
         "//backends/accelerator",
+        "//facts",
         "//formats/onnx",
         "//ops/fused",
         "//ops/nn",

@@ -4,6 +4,7 @@
 
 #include "analysis/job.h"
 #include "backends/accelerator/accelerator.h"
+#include "backends/engine/engine_limits.h"
 #include "backends/engine/openvino_engine.h"
 #include "backends/engine/provider_engine.h"
 #include "support/make_error.h"
@@ -44,7 +45,10 @@ EngineOptions CudaOptions(const JobSettings& settings, const std::string& /*cach
 
 std::vector<std::shared_ptr<const Engine>> BuiltinEngines() {
   return {
-      MakeProviderEngine({.name = kOnnxRuntimeEngine, .provider = {}, .rewrites = true}),
+      MakeProviderEngine({.name = kOnnxRuntimeEngine,
+                          .provider = {},
+                          .rewrites = true,
+                          .make_judge = OnnxRuntimeJudge}),
       MakeOpenVinoEngine(),
       MakeProviderEngine(
           {.name = "tensorrt",

@@ -23,6 +23,8 @@ inline constexpr const char* kSimulatedEngine = "simulated";
 inline constexpr const char* kOnnxRuntimeEngine = "onnxruntime";
 
 using EngineOptions = std::map<std::string, std::string>;
+// It may remember what it has seen, so it serves one graph, and only until that is edited.
+using NodeJudge = std::function<Verdict(const Node&)>;
 
 struct CompileRequest {
   const Model& part;
@@ -52,8 +54,9 @@ class Engine {
   virtual const std::string& name() const = 0;
   // Throws Unavailable, which says what to install.
   virtual void Load(const JobSettings& settings) const = 0;
-  // No for a node that the engine is known to refuse or to get wrong. It need not be loaded.
-  virtual Verdict Takes(const Node& /*node*/) const { return true; }
+  // It says no to a node that the engine is known to fail on or to get wrong. The engine need not
+  // be loaded.
+  virtual NodeJudge MakeJudge() const = 0;
   virtual CompiledPart Compile(const CompileRequest& request) const = 0;
 
   // Whether Load succeeds.

@@ -1,7 +1,10 @@
 #include "backends/engine/openvino_engine.h"
 
 #include <nlohmann/json.hpp>
+#include <optional>
 
+#include "backends/engine/cache_entry.h"
+#include "backends/engine/engine_limits.h"
 #include "backends/engine/part_file.h"
 #include "backends/engine/provider_engine.h"
 #include "runtime/engine/openvino.h"
@@ -24,10 +27,6 @@ EngineOptions PropertiesOf(const JobSettings& settings) {
   EngineOptions properties = settings.engine_options;
   properties.erase(kDeviceOption);
   properties.emplace("PERFORMANCE_HINT", "LATENCY");
-  if (!settings.engine_cache.empty()) {
-    CreateDirectories(settings.engine_cache);
-    properties.emplace("CACHE_DIR", settings.engine_cache);
-  }
   const std::string device = DeviceOf(settings);
   if (device == "CPU") {
     properties.emplace("INFERENCE_NUM_THREADS", Format("{}", settings.threads));
@@ -52,10 +51,30 @@ bool HasOwnLibrary() {
 JobSettings ForProvider(JobSettings settings) {
   const std::string device = DeviceOf(settings);
   nlohmann::json config;
-  config[device.substr(0, device.find('.'))] = PropertiesOf(settings);
+  EngineOptions properties = PropertiesOf(settings);
+  if (!settings.engine_cache.empty()) {
+    CreateDirectories(settings.engine_cache);
+    properties.emplace("CACHE_DIR", settings.engine_cache);
+  }
+  config[device.substr(0, device.find('.'))] = properties;
   settings.engine_options = {{kDeviceOption, device}, {"load_config", config.dump()}};
   settings.engine_cache.clear();
   return settings;
+}
+
+OpenVinoModel Open(const PartFile& file, const std::string& cache,
+                   const OpenVinoModel::Options& options) {
+  if (cache.empty()) return file.Open<OpenVinoModel>(options);
+  std::optional<OpenVinoModel> model;
+  const auto open = [&](const std::string& folder) {
+    OpenVinoModel::Options caching = options;
+    caching.properties.emplace("CACHE_DIR", folder);
+    model = file.Open<OpenVinoModel>(caching);
+  };
+  const std::string context = Format("{} {} {} {}", LoadOpenVino(), options.device,
+                                     nlohmann::json(options.properties).dump(), InstructionSets());
+  UseCacheEntry(cache, file.Hash(context), open, open);
+  return model.value();
 }
 
 class OpenVinoEngine : public Engine {
@@ -73,7 +92,7 @@ class OpenVinoEngine : public Engine {
     }
   }
 
-  Verdict Takes(const Node& node) const override { return OpenVinoTakes(node); }
+  NodeJudge MakeJudge() const override { return OpenVinoJudge(); }
 
   CompiledPart Compile(const CompileRequest& request) const override {
     if (!HasOwnLibrary())
@@ -82,7 +101,8 @@ class OpenVinoEngine : public Engine {
     OpenVinoModel::Options options = {
         DeviceOf(request.settings), PropertiesOf(request.settings), graph.inputs().size(), {}};
     for (const Value* output : graph.outputs()) options.output_types.push_back(output->dtype());
-    const auto model = PartFile(request.part).Open<OpenVinoModel>(options);
+    const OpenVinoModel model =
+        Open(PartFile(request.part), request.settings.engine_cache, options);
     return {[model](std::span<const Datum> inputs) { return model.Run(inputs); }};
   }
 

@@ -8,7 +8,4 @@ namespace tenon {
 // are OpenVINO's properties, and `device_type`.
 std::shared_ptr<const Engine> MakeOpenVinoEngine();
 
-// No for a node that OpenVINO cannot take, or is known to get wrong.
-Verdict OpenVinoTakes(const Node& node);
-
 }  // namespace tenon

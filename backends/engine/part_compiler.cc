@@ -5,6 +5,7 @@
 
 #include <utility>
 
+#include "backends/engine/zip_maps.h"
 #include "ops/fused/engine.h"
 #include "runtime/partition/partition.h"
 #include "support/make_error.h"
@@ -99,9 +100,11 @@ JobSettings PartCompiler::SettingsFor(const Node& part) const {
 void PartCompiler::Compile(Node& part, const Engine& engine) {
   const std::string place = DescribePart(part);
   const bool runs_alone = !part.graph().parent() && part.graph().node_count() == 1;
+  const std::unique_ptr<Model> model = ModelOfPart(part);
+  const ZipMaps zip_maps(*model);
   CompiledPart compiled;
   try {
-    compiled = engine.Compile({*ModelOfPart(part), SettingsFor(part), runs_alone});
+    compiled = engine.Compile({*model, SettingsFor(part), runs_alone});
   } catch (const Error& error) {
     throw error.At(place);
   }
@@ -110,13 +113,16 @@ void PartCompiler::Compile(Node& part, const Engine& engine) {
                         op.empty() ? "Some of the part" : op, kOnnxRuntimeEngine,
                         Format("{} has handed it back to the CPU", engine.name())});
   }
-  const auto run = [place, run = std::move(compiled.run)](std::span<const Datum> inputs) {
+  const auto run = [place, zip_maps, run = std::move(compiled.run)](std::span<const Datum> inputs) {
     try {
-      return run(inputs);
+      std::vector<Datum> outputs = run(inputs);
+      zip_maps.Apply(outputs);
+      return outputs;
     } catch (const Error& error) {
       throw error.At(place);
     }
   };
+  zip_maps.Apply(compiled.output_types);
   delegation_.Replace(part, {engine.name(), run}, compiled.output_types);
 }
 

@@ -12,8 +12,8 @@ namespace {
 // A profile's nodes are placed, and not yet grouped. Without a placement a node is the engine's.
 void OutlinePlacedParts(Graph& graph, const Engine& engine, PartCompiler& compiler,
                         Rewriter& rewriter) {
-  const auto supports = [&](const Node& node) {
-    return IsOnHost(node) ? Verdict::No(std::string(WhyOnHost(node))) : engine.Takes(node);
+  const auto supports = [takes = engine.MakeJudge()](const Node& node) {
+    return IsOnHost(node) ? Verdict::No(std::string(WhyOnHost(node))) : takes(node);
   };
   ApplyPartitioning(Partition(graph, {engine.name(), supports, /*min_nodes=*/0}), graph, rewriter);
   for (const Part& part : PartsOf(graph)) {

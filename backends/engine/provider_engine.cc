@@ -1,10 +1,9 @@
 #include "backends/engine/provider_engine.h"
 
-#include <llvm/Support/FileSystem.h>
-
-#include <fstream>
+#include <optional>
 #include <utility>
 
+#include "backends/engine/cache_entry.h"
 #include "backends/engine/part_file.h"
 #include "runtime/engine/onnx_runtime.h"
 #include "runtime/engine/session.h"
@@ -13,17 +12,6 @@
 
 namespace tenon {
 namespace {
-
-namespace fs = llvm::sys::fs;
-
-// The CPU provider lays weights out for the processor's vectors.
-std::string InstructionSets() {
-  std::ifstream processors("/proc/cpuinfo");
-  for (std::string line; std::getline(processors, line);) {
-    if (line.starts_with("flags") || line.starts_with("Features")) return line;
-  }
-  return "";
-}
 
 // All that a compiled part depends on beside the part. Providers' own keys leave some of it out:
 // TensorRT's ignores the weights.
@@ -38,25 +26,22 @@ std::string CacheContext(const EngineSessionOptions& options) {
 }
 
 // The CPU provider compiles nothing. What it can keep is the graph as it has rewritten it.
-EngineSession OpenRewritten(const PartFile& file, const std::string& folder,
-                            EngineSessionOptions options) {
-  if (fs::exists(folder)) {
-    try {
-      EngineSessionOptions as_it_is = options;
-      as_it_is.optimizes = false;
-      return EngineSession::FromFile(folder + "/part.onnx", as_it_is);
-    } catch (const Error&) {
-      (void)fs::remove_directories(folder);
-    }
-  }
-  const ScratchFolder staging(folder);
-  CreateDirectories(staging / "entry");
-  options.rewritten_path = staging / "entry/part.onnx";
-  options.config["session.optimized_model_external_initializers_file_name"] = "part.onnx.data";
-  EngineSession session = file.Open<EngineSession>(options);
-  // If another process was first, its entry is as good.
-  (void)fs::rename(staging / "entry", folder);
-  return session;
+EngineSession OpenRewritten(const PartFile& file, const std::string& cache, const std::string& key,
+                            const EngineSessionOptions& options) {
+  std::optional<EngineSession> session;
+  const auto read = [&](const std::string& folder) {
+    EngineSessionOptions as_it_is = options;
+    as_it_is.optimizes = false;
+    session = EngineSession::FromFile(folder + "/part.onnx", as_it_is);
+  };
+  const auto write = [&](const std::string& folder) {
+    EngineSessionOptions saving = options;
+    saving.rewritten_path = folder + "/part.onnx";
+    saving.config["session.optimized_model_external_initializers_file_name"] = "part.onnx.data";
+    session = file.Open<EngineSession>(saving);
+  };
+  UseCacheEntry(cache, key, read, write);
+  return session.value();
 }
 
 class ProviderEngine : public Engine {
@@ -74,6 +59,11 @@ class ProviderEngine : public Engine {
           .WithHint(Format("{} {}", def_.provider.advice, error.hint()));
     }
     LoadProvider(OptionsFor(settings, "").provider);
+  }
+
+  NodeJudge MakeJudge() const override {
+    if (def_.make_judge) return def_.make_judge();
+    return [](const Node& /*node*/) { return Verdict(true); };
   }
 
   CompiledPart Compile(const CompileRequest& request) const override {
@@ -108,16 +98,19 @@ class ProviderEngine : public Engine {
   EngineSession Open(const CompileRequest& request) const {
     const JobSettings& settings = request.settings;
     const PartFile file(request.part);
-    std::string cache;
-    if (!settings.engine_cache.empty()) {
-      cache =
-          Format("{}/{}", settings.engine_cache, file.Hash(CacheContext(OptionsFor(settings, ""))));
-      CreateDirectories(OnCpu() ? settings.engine_cache : cache);
-    }
-    EngineSessionOptions options = OptionsFor(settings, cache);
-    options.spins_between_runs = request.runs_alone;
-    return OnCpu() && !cache.empty() ? OpenRewritten(file, cache, options)
-                                     : file.Open<EngineSession>(options);
+    const auto options_with = [&](const std::string& folder) {
+      EngineSessionOptions options = OptionsFor(settings, folder);
+      options.spins_between_runs = request.runs_alone;
+      return options;
+    };
+    const EngineSessionOptions options = options_with("");
+    if (settings.engine_cache.empty()) return file.Open<EngineSession>(options);
+    const std::string key = file.Hash(CacheContext(options));
+    if (OnCpu()) return OpenRewritten(file, settings.engine_cache, key, options);
+    // Other providers go on writing to their folders as they meet new sizes.
+    const std::string folder = Format("{}/{}", settings.engine_cache, key);
+    CreateDirectories(folder);
+    return file.Open<EngineSession>(options_with(folder));
   }
 
   ProviderEngineDef def_;

@@ -14,6 +14,8 @@ struct ProviderEngineDef {
   std::function<EngineOptions(const JobSettings&, const std::string& cache)> options = {};
   // Whether ONNX Runtime's rewrites help it. A provider that compiles does better without them.
   bool rewrites = false;
+  // Without one, it is offered every node.
+  std::function<NodeJudge()> make_judge = {};
 };
 
 std::shared_ptr<const Engine> MakeProviderEngine(ProviderEngineDef def);

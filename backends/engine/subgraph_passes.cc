@@ -25,9 +25,8 @@ bool HasProfile(const std::string& engine) {
 }
 
 // The job's own profile comes first, since a user may have edited a copy.
-std::function<Verdict(const Node&)> JudgeFor(const std::string& engine, PassContext& context) {
-  if (!HasProfile(engine))
-    return [own = EngineNamed(engine)](const Node& node) { return own->Takes(node); };
+NodeJudge JudgeFor(const std::string& engine, PassContext& context) {
+  if (!HasProfile(engine)) return EngineNamed(engine)->MakeJudge();
   std::shared_ptr<const Profile> profile = AcceleratorOf(context.environment()).profile;
   if (!profile || profile->name != engine) profile = LoadProfile(engine);
   return [profile, evidence = FinalEvidence(context.Get<Ranges>())](const Node& node) {

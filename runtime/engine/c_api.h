@@ -16,6 +16,7 @@ namespace tenon::ort {
 inline constexpr int kOldestLevel = 17;
 inline constexpr int kPluginsLevel = 22;
 inline constexpr int kAssignmentsLevel = 24;
+inline constexpr int kShapeReferenceLevel = 24;
 
 // Never released, since a session may be destroyed as late as the process's exit.
 struct Runtime {

@@ -161,6 +161,7 @@ std::vector<Datum> OpenVinoModel::Run(std::span<const Datum> inputs) const {
   }
   Check(state_->api.infer_request_infer(request.get()));
   std::vector<Datum> results;
+  results.reserve(state_->output_types.size());
   for (const DType dtype : state_->output_types)
     results.emplace_back(Borrow(request, results.size(), dtype));
   DetachFromInputs(results, inputs);

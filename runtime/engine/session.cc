@@ -1,5 +1,7 @@
 #include "runtime/engine/session.h"
 
+#include <llvm/ADT/SmallVector.h>
+
 #include <functional>
 #include <utility>
 
@@ -14,6 +16,9 @@ namespace {
 
 using ort::Api, ort::Ask, ort::Check, ort::Owned, ort::TheRuntime;
 using Opener = std::function<OrtSession*(const OrtSessionOptions*)>;
+
+// A run with no more inputs or outputs than this keeps its lists on the stack.
+constexpr size_t kUsualPorts = 16;
 
 Owned<OrtSessionOptions> Configure(const EngineSessionOptions& options) {
   const OrtApi& api = Api();
@@ -94,6 +99,7 @@ struct EngineSession::State {
     }
     inputs = Names(session.get(), Api().SessionGetInputCount, Api().SessionGetInputName);
     outputs = Names(session.get(), Api().SessionGetOutputCount, Api().SessionGetOutputName);
+    for (const std::string& name : outputs) wanted.push_back(name.c_str());
   }
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -127,6 +133,8 @@ struct EngineSession::State {
   Owned<OrtSession> session{nullptr, Api().ReleaseSession};
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
+  // The names of `outputs`, as a run takes them.
+  std::vector<const char*> wanted;
   std::vector<RefusedNode> refused;
 };
 
@@ -178,24 +186,23 @@ std::vector<Datum> EngineSession::Run(std::span<const std::string> names,
                                       std::span<const Datum> inputs) const {
   // On the CPU provider the caller does the work that no other thread takes up, even after a fork.
   if (!state_->on_cpu) ExpectEnginesUsable();
-  std::vector<Owned<OrtValue>> lent;
-  std::vector<const OrtValue*> fed;
-  std::vector<const char*> fed_names, wanted;
+  llvm::SmallVector<Owned<OrtValue>, kUsualPorts> lent, owned;
+  llvm::SmallVector<const OrtValue*, kUsualPorts> fed;
+  llvm::SmallVector<const char*, kUsualPorts> fed_names;
   for (size_t index = 0; index < inputs.size(); ++index) {
     if (inputs[index].IsNone()) continue;
     fed.push_back(lent.emplace_back(ort::Lend(inputs[index])).get());
     fed_names.push_back(names[index].c_str());
   }
-  for (const std::string& name : state_->outputs) wanted.push_back(name.c_str());
 
-  std::vector<OrtValue*> made(wanted.size());
+  const std::vector<const char*>& wanted = state_->wanted;
+  llvm::SmallVector<OrtValue*, kUsualPorts> made(wanted.size());
   Check(Api().Run(state_->session.get(), nullptr, fed_names.data(), fed.data(), fed.size(),
                   wanted.data(), wanted.size(), made.data()));
-  std::vector<Owned<OrtValue>> owned;
-  owned.reserve(made.size());
   for (OrtValue* value : made) owned.emplace_back(value, Api().ReleaseValue);
 
   std::vector<Datum> results;
+  results.reserve(owned.size());
   for (Owned<OrtValue>& value : owned) {
     // Another provider's memory may go with its session.
     results.push_back(ort::Adopt(std::move(value), state_->on_cpu ? nullptr : state_));

@@ -20,6 +20,26 @@ ONNXTensorElementDataType NumberOf(DType dtype) {
       place < std::ssize(kReordered) ? kFirstReordered + place : static_cast<int>(dtype));
 }
 
+DType DTypeOf(int number) {
+  const int place = number - kFirstReordered;
+  return place >= 0 && place < std::ssize(kReordered) ? kReordered[place] : DTypeFromNumber(number);
+}
+
+std::pair<DType, Ints> TypeAndShape(const OrtValue* tensor) {
+  const OrtApi& api = Api();
+  if (TheRuntime().level >= kShapeReferenceLevel) {
+    ONNXTensorElementDataType number = {};
+    const int64_t* sizes = nullptr;
+    const auto rank =
+        Ask<size_t>(api.GetTensorElementTypeAndShapeDataReference, tensor, &number, &sizes);
+    return {DTypeOf(number), Ints(sizes, sizes + rank)};
+  }
+  const auto info = Make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, tensor);
+  Ints shape(Ask<size_t>(api.GetDimensionsCount, info.get()));
+  Check(api.GetDimensions(info.get(), shape.data(), shape.size()));
+  return {ElementType(info.get()), std::move(shape)};
+}
+
 Owned<OrtValue> LendTensor(const Tensor& tensor) {
   const OrtApi& api = Api();
   const auto type = NumberOf(tensor.dtype());
@@ -68,10 +88,7 @@ Tensor CopyStrings(const OrtValue* value, Ints shape) {
 
 Tensor AdoptTensor(Owned<OrtValue> value, const std::shared_ptr<const void>& owner = {}) {
   const OrtApi& api = Api();
-  const auto info = Make(api.ReleaseTensorTypeAndShapeInfo, api.GetTensorTypeAndShape, value.get());
-  const DType dtype = ElementType(info.get());
-  Ints shape(Ask<size_t>(api.GetDimensionsCount, info.get()));
-  Check(api.GetDimensions(info.get(), shape.data(), shape.size()));
+  auto [dtype, shape] = TypeAndShape(value.get());
   if (dtype == DType::kString) return CopyStrings(value.get(), std::move(shape));
   const size_t bytes = (ElementCount(shape) * BitWidth(dtype) + 7) / 8;
   if (bytes == 0) return Tensor::Allocate(dtype, std::move(shape));
@@ -114,9 +131,7 @@ Datum CopySequence(const OrtValue* value) {
 }  // namespace
 
 DType ElementType(const OrtTensorTypeAndShapeInfo* info) {
-  const int number = Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info);
-  const int place = number - kFirstReordered;
-  return place >= 0 && place < std::ssize(kReordered) ? kReordered[place] : DTypeFromNumber(number);
+  return DTypeOf(Ask<ONNXTensorElementDataType>(Api().GetTensorElementType, info));
 }
 
 Owned<OrtValue> Lend(const Datum& datum) {

@@ -163,10 +163,16 @@ HARD_FOR_OPENVINO = """attention_4d_with_past_and_present_qk_matmul_bias_3d_mask
     nonmaxsuppression_iou_threshold_boundary reduce_max_empty_set roialign_mode_max
     resize_downsample_sizes_linear_antialias resize_upsample_sizes_nearest_not_larger
     resize_upsample_scales_cubic_A_n0p5_exclude_outside top_k_same_values matmul_1d_1d"""
+HARD_FOR_ONNX_RUNTIME = """attention_4d_diff_heads_mask4d_padded_kv convinteger_with_padding dft
+    attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal dft_axis_opset19 dft_irfft"""
 
 
-@pytest.mark.parametrize("case", HARD_FOR_OPENVINO.split())
-def test_the_target_openvino_passes_onnxs_test(case):
+@pytest.mark.parametrize(
+    ("engine", "case"),
+    [("openvino", case) for case in HARD_FOR_OPENVINO.split()]
+    + [("onnxruntime", case) for case in HARD_FOR_ONNX_RUNTIME.split()],
+)
+def test_the_target_passes_onnxs_test(engine, case):
     folder = Path(onnx.__file__).parent / f"backend/test/data/node/test_{case}"
     graph = onnx.load(folder / "model.onnx").graph
 
@@ -175,8 +181,133 @@ def test_the_target_openvino_passes_onnxs_test(case):
         arrays = (onnx.numpy_helper.to_array(onnx.load_tensor(file)) for file in files)
         return {port.name: array for port, array in zip(ports, arrays, strict=True)}
 
-    outputs = predictor(folder / "model.onnx", target="openvino").run(read("input", graph.input))
+    outputs = predictor(folder / "model.onnx", target=engine).run(read("input", graph.input))
     assert_close(outputs, read("output", graph.output))
+
+
+BIG = 2**27 + 1
+# Each has the type of `a` and `b`, their values, the nodes, and NumPy's result.
+INTEGER_CASES = {
+    "grows": ("int64", [100_000, -3], [300_000, 7], "y = Mul(a, b)", np.multiply),
+    "comes_back": (
+        "int64",
+        [100_000, 5],
+        [300_007, 7],
+        "p = Mul(a, a) q = Transpose(p) r = Mod(q, b) y = Neg(r)",
+        lambda a, b: -(a * a % b),
+    ),
+    "from_floats": ("float", [3e9, 1], [0, 0], "y = Cast<to = 7>(a)", lambda a, _: np.int64(a)),
+    "sizes_times_much": (
+        "int64",
+        [0, 0, 0],
+        [0, 0, 0],
+        "n = Size(a) k = Constant<value_int = 1000000000>() y = Mul(n, k)",
+        lambda a, _: np.array(a.size * 10**9),
+    ),
+    "in_a_loop": (
+        "int64",
+        [1000, 2],
+        [1000, 3],
+        """n = Constant<value_int = 3>()
+        y = Loop(n, "", a) <body = l (int64 i, bool go, int64[N] v) => (bool on, int64[N] w) {
+          on = Identity(go) w = Mul(v, b) }>""",
+        lambda a, b: a * b**3,
+    ),
+    "remainder": ("int32", [BIG, BIG + 2], [7, 10], "y = Mod(a, b)", np.mod),
+    "maximum": ("int64", [BIG, 1], [0, 0], "y = ReduceMax(a)", lambda a, _: a.max(keepdims=True)),
+    "wraps": ("uint8", [200, 3], [100, 5], "y = Add(a, b)", np.add),
+}
+
+
+@pytest.mark.parametrize("case", INTEGER_CASES)
+def test_integers_are_exact_on_openvino(case):
+    kind, a, b, nodes, oracle = INTEGER_CASES[case]
+    a, b = (np.array(values, kind.replace("float", "float32")) for values in (a, b))
+    run = predictor(parse(f"g ({kind}[N] a, {kind}[N] b) => (y) {{ {nodes} }}"), target="openvino")
+    np.testing.assert_array_equal(run.run({"a": a, "b": b})["y"], oracle(a, b), strict=True)
+    # Arithmetic on sizes is done while a run is planned, and so is no fallback.
+    assert "Size" in nodes or any("OpenVINO" in one.reason for one in run.fallbacks)
+
+
+def test_indices_and_arithmetic_on_sizes_stay_with_openvino(ort):
+    model = parse(
+        """g (int64[N] ids, bool[N] mask) => (float[N,4] y, int64[N] z) {
+          y = Gather(table, ids)
+          n = Size(ids)
+          steps = Range(zero, n, one)
+          later = Add(steps, n)
+          half = Div(later, two)
+          bits = Cast<to = 7>(mask)
+          z = Mul(half, bits)
+        }""",
+        table=normal(9, 4),
+        zero=np.int64(0),
+        one=np.int64(1),
+        two=np.int64(2),
+    )
+    inputs = {"ids": np.array([8, 0, 3]), "mask": np.array([True, False, True])}
+    run = predictor(model, target="openvino")
+    assert_close(run.run(inputs), ort(model, inputs))
+    assert run.fallbacks == []
+
+
+def levels(*shape):
+    return np.random.default_rng(0).integers(1, 9, shape, np.uint8)
+
+
+def halves(*values):
+    return np.float16(values)
+
+
+HEADS = normal(1, 2, 3, 4)
+# An engine compiles each of these, and then fails or gives other values. Operands in capitals are
+# constants, and a size of 0 is free.
+FORMS = [
+    ("onnxruntime", "y = Attention(a, a, a, m)", {"a": HEADS, "m": normal(1, 3)}),
+    ("onnxruntime", "y = Attention(a, a, a, m)", {"a": HEADS, "m": normal(3, 2)}),
+    ("onnxruntime", "y = MatMulInteger(a, a, z)", {"a": levels(3, 3), "z": levels(3)}),
+    (
+        "onnxruntime",
+        'y = Conv<auto_pad = "SAME_UPPER", dilations = [2, 2]>(a, w)',
+        {"a": HEADS, "w": normal(1, 2, 2, 2)},
+    ),
+    ("onnxruntime", "y = MaxPool<kernel_shape = [1, 2, 1, 2]>(a)", {"a": normal(1, 1, 2, 2, 2, 2)}),
+    ("onnxruntime", "y = LRN<size = 3>(a)", {"a": normal(1, 4, 3)}),
+    ("onnxruntime", "y = GridSample(a, p)", {"a": normal(1, 1, 4), "p": normal(1, 3, 1)}),
+    ("onnxruntime", 'y = Pad<mode = "reflect">(a, P)', {"a": normal(3), "P": np.array([4, 1])}),
+    ("onnxruntime", "y = DFT(a)", {"a": normal(1, 100, 1)}),
+    (
+        "onnxruntime",
+        'r = Resize(a, "", K) s = Shape(r) y = Reshape(r, s)',
+        {"a": normal(10), "K": np.float32([0.7])},
+    ),
+    (
+        "onnxruntime",
+        "c = Conv(a, W) y = Mul(c, K)",
+        {"a": halves([[0.004]]), "W": halves([[512]]), "K": np.float16(256)},
+    ),
+    ("openvino", "b = Mul(a, K) y = Mul(b, K)", {"a": halves(0.004), "K": np.float16(512)}),
+    ("openvino", "h = Cast<to = 10>(a) y = Cast<to = 1>(h)", {"a": np.float32([4097.25])}),
+    ("openvino", "y = Attention(a, a, a, m)", {"a": HEADS, "m": normal(3, 1)}),
+    ("openvino", "y = InstanceNormalization(a, s, s)", {"a": normal(2, 3), "s": normal(3)}),
+    ("openvino", "y = Concat<axis = 0>(e, a)", {"a": normal(3, 4), "e": normal(0, 0)}),
+    ("openvino", "y = Unique(e)", {"e": normal(0)}),
+]
+
+
+@pytest.mark.parametrize(("engine", "nodes", "operands"), FORMS, ids=[form[1] for form in FORMS])
+def test_a_form_that_the_engine_gets_wrong_stays_with_tenon(engine, nodes, operands):
+    constants = {name: array for name, array in operands.items() if name.isupper()}
+    inputs = {name: array for name, array in operands.items() if name.islower()}
+    model = parse(f"g () => (y) {{ {nodes} }}", **constants)
+    model.opset_import[0].version = 24
+    for name, array in inputs.items():
+        kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+        sizes = [size or None for size in array.shape]
+        model.graph.input.append(helper.make_tensor_value_info(name, kind, sizes))
+    run = predictor(model, target=engine)
+    assert_close(run.run(inputs), predictor(model, target="reference").run(inputs))
+    assert any(one.reason.endswith("wrong") for one in run.fallbacks)
 
 
 def test_an_error_names_the_part_and_its_source_nodes(tmp_path):
@@ -232,6 +363,12 @@ def test_the_cache_is_keyed_by_the_weights_and_survives_damage(engine, layers, t
     for path in first:
         path.write_bytes(b"damaged")
     assert cached_files().keys() == first.keys()
+    # The files keep their sizes and still parse, but some weights are others.
+    weight = WEIGHTS["weight"]
+    changed = [path for path in first if weight[7].tobytes() in path.read_bytes()]
+    for path in changed:
+        path.write_bytes(path.read_bytes().replace(weight[7].tobytes(), (weight[7] + 1).tobytes()))
+    assert changed and cached_files().keys() == first.keys()
     save(layers, LAYERS, **{name: -weight for name, weight in WEIGHTS.items()})
     assert cached_files().keys() > first.keys()
 
@@ -304,6 +441,12 @@ def test_a_plugin_provider_gets_its_options_and_its_refusals_are_said(layers, te
     assert_close(dict(np.load(tmp_path / "out.npz")), ort(layers, IMAGES))
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_conda_prefix_alone_finds_the_engine(engine, layers, tenon):
+    run = ["run", layers, "--data", "in.npz", "--target", engine, "--threads", 1]
+    assert tenon(*run, CONDA_PREFIX=sys.prefix).stderr == ""
+
+
 def test_a_missing_or_old_engine_says_what_to_install(layers, tenon, tmp_path):
     for engine in ENGINES:
         said = tenon("run", layers, "--data", "in.npz", "--target", engine, status=1).stderr
@@ -317,7 +460,7 @@ def test_a_missing_or_old_engine_says_what_to_install(layers, tenon, tmp_path):
 
 
 @pytest.mark.parametrize("target", ["cpu", *ENGINES])
-@pytest.mark.parametrize("labels", [[4, 5, 9], ["ash", "elm", "érable"]])
+@pytest.mark.parametrize("labels", [[9, 4, 5], ["elm", "érable", "ash"]])
 def test_a_tree_ensemble_runs_and_is_reported(target, labels, tmp_path, ort):
     onnx.save(forest(labels), tmp_path / "m.onnx")
     inputs = {"x": normal(6, 2)}

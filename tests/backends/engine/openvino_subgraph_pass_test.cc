@@ -18,7 +18,7 @@ TEST_CASE("openvino_subgraph_pass: types that OpenVINO would narrow stay with te
   CHECK(run.Mismatch() == "");
   CHECK(run.MissedAt("y") == "on_engine");
   CHECK(run.MissDetail("y") == "OpenVINO would compute float64 in a narrower type");
-  CHECK(run.MissDetail("j") == "OpenVINO would compute its integers in 32 bits");
+  CHECK(run.MissDetail("j") == "OpenVINO computes integers in 32 bits, and 'big' may not fit");
 }
 
 }  // namespace
