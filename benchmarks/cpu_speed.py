@@ -78,6 +78,16 @@ def contestants(
     }
 
 
+def in_order_of(expected: Arrays, found: Arrays) -> Arrays:
+    """Detections whose scores differ only by rounding may come in either order."""
+
+    def places(detections: Arrays) -> np.ndarray:
+        return np.column_stack([detections["boxes"], detections["labels"]])
+
+    nearest = np.abs(places(expected)[:, None] - places(found)).sum(axis=2).argmin(axis=1)
+    return {name: array[nearest] for name, array in found.items()}
+
+
 def measure(folder: Path, args: argparse.Namespace) -> dict[str, float]:
     model = folder / "model.onnx"
     inputs, expected = (dict(np.load(folder / name)) for name in ("inputs.npz", "expected.npz"))
@@ -87,7 +97,10 @@ def measure(folder: Path, args: argparse.Namespace) -> dict[str, float]:
             expected = open_onnxruntime(model, args.threads, inputs)(inputs)
         runners = contestants(model, inputs, Path(scratch), args)
         for run in runners.values():
-            check(run(inputs), expected, args.tolerance)
+            outputs = run(inputs)
+            if folder.name == DETECTOR:
+                outputs = in_order_of(expected, outputs)
+            check(outputs, expected, args.tolerance)
         timers = [timer(partial(run, inputs)) for run in runners.values()]
         return dict(
             zip(runners, interleave(timers, args.rounds, 1 if args.batch else 3), strict=True)

@@ -5,14 +5,18 @@
 //   Conv(x, w) = Narrow(tenon.Float16Conv(Widen(x), Widen(w)))
 //   Widen(Narrow(r)) = r, if r has been rounded already.
 //
-// An operator that only picks among rounded numbers gives rounded numbers, so it joins in.
+// An operator that only picks among rounded numbers gives rounded numbers, so it joins in. Any
+// other that the runtime would widen reads the wide image too, and its result is narrowed.
 
 #include <llvm/ADT/DenseMap.h>
 
 #include <algorithm>
+#include <memory>
 
+#include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_passes.h"
 #include "rewrite/rewriter.h"
+#include "runtime/backend.h"
 
 namespace tenon {
 namespace {
@@ -27,14 +31,18 @@ class Widener {
     const auto is_held_wide = [&](const Value* input) { return wide_.contains(input); };
     const bool picks = node.IsOneOf({"Concat", "MaxPool", "Relu"}) &&
                        std::ranges::all_of(node.inputs(), is_held_wide);
-    if (!convolves && !picks) return;
+    const bool computes_wide = std::ranges::any_of(node.inputs(), is_held_wide) &&
+                               !backend_->Supports(node) && backend_->ComputesInFloat32(node);
+    if (!convolves && !picks && !computes_wide) return;
     rewriter_.Replace(node, [&] {
       Values inputs = node.inputs();
-      for (Value*& input : inputs) input = input ? Widen(*input) : nullptr;
+      for (Value*& input : inputs) {
+        if (input && input->dtype() == DType::kFloat16) input = Widen(*input);
+      }
       Value* wide = convolves ? rewriter_.Emit("tenon.Float16Conv", inputs, node.attributes())
                               : rewriter_.Clone(node, inputs).output();
       Value* narrow = rewriter_.Emit("Cast", {wide}, {{"to", DType::kFloat16}});
-      wide_[narrow] = wide;
+      if (convolves || picks) wide_[narrow] = wide;
       return Values{narrow};
     });
   }
@@ -48,6 +56,7 @@ class Widener {
   }
 
   Rewriter& rewriter_;
+  std::shared_ptr<const Backend> backend_ = MakeCpuBackend();
   // For a float16 value, the same numbers in float32.
   llvm::DenseMap<const Value*, Value*> wide_;
 };

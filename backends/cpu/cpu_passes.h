@@ -5,6 +5,7 @@
 namespace tenon {
 
 PassDef CpuBlockedProductPass();
+PassDef CpuConcatSplitPass();
 PassDef CpuExpandDepthwiseFusePass();
 PassDef CpuFloat16Pass();
 PassDef CpuIntegerProductPass();

@@ -32,6 +32,7 @@ PassList CpuList() {
              "cpu_expand_depthwise_fuse_pass",
              "cpu_winograd_pass",
              "cpu_float16_pass",
+             "cpu_concat_split_pass",
              "cpu_layout_pass",
              "runtime_context_cache_pass",
          });
@@ -51,6 +52,7 @@ QuantizedForm CpuForm() {
 
 void AddCpuTarget(Registry& registry) {
   registry.AddPass(CpuBlockedProductPass());
+  registry.AddPass(CpuConcatSplitPass());
   registry.AddPass(CpuExpandDepthwiseFusePass());
   registry.AddPass(CpuFloat16Pass());
   registry.AddPass(CpuIntegerProductPass());

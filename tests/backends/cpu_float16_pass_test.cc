@@ -35,7 +35,7 @@ TEST_CASE("cpu_float16_pass: every algorithm gives the bits that it gives withou
     check(kFire, {"u", "v", "b", "w"}, scale);
     check(R"(g (float16[1,16,14,14] x, float16[16,1,3,3] u, float16[16,16,1,1] fed) => (y) {
       c = Conv<group=16, pads=[1,1,1,1]>(x, u)  h = HardSwish(c)
-      d = Conv(h, fed)  s = Add(d, h)  y = Conv<group=16>(s, u) })",
+      d = Conv(h, fed)  s = Add(d, h)  e = Conv<group=16>(s, u)  y = GlobalAveragePool(e) })",
           {"u"}, scale);
   }
 }

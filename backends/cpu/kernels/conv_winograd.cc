@@ -19,7 +19,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kTaps = 9;
-constexpr int64_t kMostTilesPerBlock = 60;
+constexpr int64_t kLeastOwnTiles = 6, kMostTilesPerBlock = 60;
 // How many times a window's sum of squares that of its whole tile may be. It is 4 for an even
 // image.
 constexpr float kMostContrast = 1024;
@@ -73,7 +73,13 @@ class Winograd {
         weights_(PackWeights(conv, scratch_)) {
     // Wide layers take larger blocks, since each block reads all of the weights.
     const int64_t most_tiles = conv.inputs * conv.outputs <= 64 * 64 ? 24 : kMostTilesPerBlock;
-    threads_share_blocks_ = tiles_ < threads_ * most_tiles;
+    // Threads that share a block hand each other its points and sums. That pays only if it saves
+    // each from reading weights that are many times as large.
+    const int64_t own_tiles = tiles_ / threads_;
+    threads_share_blocks_ =
+        own_tiles < kLeastOwnTiles ||
+        (own_tiles < most_tiles &&
+         conv.inputs * conv.outputs > 8 * own_tiles * (conv.inputs + conv.outputs));
     block_ = std::min(tiles_, most_tiles);
     // The spare cache line keeps the 36 points out of one another's cache sets.
     input_step_ = block_ * conv.inputs + 16;
