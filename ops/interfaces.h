@@ -119,10 +119,14 @@ struct FusableActivation {};
 // Marks an operator that only runs its one nested graph on its operands.
 struct Grouping {};
 
-// Marks one of ONNX Runtime's own operators. A few of them are in the standard's domain.
+// Marks tenon's definition of one of ONNX Runtime's own operators. A few of them are in the
+// standard's domain. A plugin may replace such a definition, and its own has no mark.
 struct ContribOp {
   static constexpr std::string_view kDomain = "com.microsoft";
 };
+
+// Marks a ContribOp whose schema allows float16, but not bfloat16.
+struct LacksBFloat16 {};
 
 inline AxisRole AxisRoleOf(const Node& node) {
   const auto* role = Def(node).Find<AxisRole>();

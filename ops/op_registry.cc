@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/interfaces.h"
 #include "support/make_error.h"
 #include "support/text.h"
 
@@ -11,9 +12,10 @@ namespace tenon {
 OpRegistry::OpRegistry(std::shared_ptr<const OpRegistry> base) : base_(std::move(base)) {}
 
 OpDef& OpRegistry::Add(std::string_view id) {
-  const auto [entry, is_new] = defs_.emplace(id, std::make_unique<OpDef>(id));
-  if (!is_new) throw AlreadyExists("operator '{}' is defined twice", id);
-  return *entry->second;
+  std::unique_ptr<OpDef>& def = defs_[std::string(id)];
+  if (def && !def->Find<ContribOp>()) throw AlreadyExists("operator '{}' is defined twice", id);
+  def = std::make_unique<OpDef>(id);
+  return *def;
 }
 
 OpDef& OpRegistry::Edit(std::string_view id) {

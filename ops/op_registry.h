@@ -17,7 +17,7 @@ class OpRegistry {
   explicit OpRegistry(std::shared_ptr<const OpRegistry> base = nullptr);
 
   // Returns the new definition, to be filled in. It hides one of the same id in the base.
-  // Throws AlreadyExists if this registry has one.
+  // Throws AlreadyExists if this registry has one, unless that is a ContribOp, which it replaces.
   OpDef& Add(std::string_view id);
   // A definition that was added to this very registry, to be filled in further.
   OpDef& Edit(std::string_view id);

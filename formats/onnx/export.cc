@@ -254,6 +254,8 @@ Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DTy
   if (onnx_format::FirstVersion(op) != 0) {
     verdict = onnx_format::CanDowngrade(op, dtype, attributes, opset);
   } else if (const OpDef* def = model.ops().Find(op)) {
+    if (dtype == DType::kBFloat16 && def->Find<LacksBFloat16>())
+      return Verdict::No(Format("ONNX Runtime's schema of {} has no bfloat16", op));
     if (onnx_format::HeldOverVersion(*def) != 0 ? onnx_format::KeepsMeaningAt(*def, opset)
                                                 : onnx_format::IsWrittenAsItIs(model, *def)) {
       return true;

@@ -24,6 +24,11 @@ void AddContribOps(OpRegistry& ops) {
   contrib::AddQuantizedEmbedding(ops);
   contrib::AddRelativePositionBias(ops);
   contrib::AddRotaryEmbedding(ops);
+  for (const char* name :
+       {"BiasAdd", "BiasSplitGelu", "EmbedLayerNormalization", "FusedConv", "FusedGemm",
+        "GroupNorm", "NhwcConv", "RelativePositionBias", "SkipGroupNorm"}) {
+    ops.Edit(Format("{}.{}", ContribOp::kDomain, name)).Implements(LacksBFloat16{});
+  }
 }
 
 }  // namespace tenon

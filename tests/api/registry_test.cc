@@ -2,6 +2,7 @@
 #include <tenon/tenon.h>
 
 #include "support/files.h"
+#include "support/make_error.h"
 #include "tests/harness/harness.h"
 
 namespace tenon::testing {
@@ -122,6 +123,32 @@ TEST_CASE_FIXTURE(Fixture, "on the CPU a user's kernel runs in place of the deco
   List({[](PassContext& context) { ReplaceFirstBy("my.Neg", context); }});
   CHECK(Run() == std::vector<double>{-1, 2});
   CHECK(calls == 1);
+}
+
+TEST_CASE("a plugin's definition of one of ONNX Runtime's operators replaces tenon's") {
+  for (const char* op : {"Gelu", "GroupQueryAttention", "MatMulNBits"}) {
+    INFO(op);
+    const TempDir dir;
+    WriteFile(dir / "m.onnxtxt",
+              Format(R"(<ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
+                g (float[2] x) => (float[2] y) {{ y = com.microsoft.{}(x, x, x) }})",
+                     op));
+    const std::string id = Format("com.microsoft.{}", op);
+    Config config(dir / "m.onnxtxt");
+    config.Extend([&](Registry& registry) {
+      registry.AddOperator(id)
+          .Inputs(3)
+          .Types(SameAsInput)
+          .Decomposes([](GraphBuilder& builder, const Node& node) {
+            return Values{builder.Emit("Sum", node.inputs())};
+          });
+      registry.AddKernel(id, [](KernelContext& context) { context.SetDoubles(0, {7, 8}); });
+      CHECK_ERROR(registry.AddOperator(id), "is defined twice");
+    });
+    CHECK(Optimize(config).WrittenOperators()[id] == 1);
+    CHECK(CreatePredictor(config)->Run({{"x", F32({2}, {1, -2})}}).at("y").ToDoubles() ==
+          std::vector<double>{7, 8});
+  }
 }
 
 TEST_CASE_FIXTURE(Fixture, "a target brings its list, its stages and its properties") {

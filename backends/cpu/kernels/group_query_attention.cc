@@ -16,6 +16,7 @@
 #include "backends/cpu/simd/rows.h"
 #include "eval/indexing.h"
 #include "ops/contrib/heads.h"
+#include "ops/interfaces.h"
 #include "support/make_error.h"
 
 namespace tenon::cpu {
@@ -297,6 +298,7 @@ class GroupQueryAttention {
 };
 
 Verdict SupportsGroupQueryAttention(const Node& node) {
+  if (!Def(node).Find<ContribOp>()) return Verdict::No("a plugin defines it");
   if (node.outputs().size() != 3) return Verdict::No("its results are not y and the two presents");
   const DType dtype = node.output()->dtype();
   if (dtype != DType::kFloat32 && dtype != DType::kFloat16)
