@@ -80,6 +80,12 @@ Exprs TrainingBatchNormalization(Emitter& e, const Expr& x, const Node& node) {
   return NormalizeByBatch(e, x, node);
 }
 
+// The standard's function body is Log(Exp(x) + 1), which overflows.
+Exprs Softplus(Emitter& /*e*/, const Expr& x, const Node& /*node*/) {
+  Need(x.dtype() == DType::kBFloat16);
+  return {x.Cast(DType::kFloat32).Apply("Softplus").Cast(x.dtype())};
+}
+
 // For integers, which have no NaN to pass on.
 Exprs Extremum(Emitter& e, const Expr& x, const Node& node) {
   Need(IsInteger(x.dtype()));
@@ -419,6 +425,7 @@ std::vector<OpDef::Decomposition> Respellings(std::string_view op) {
       {SliceWithSteps, {"Slice"}},
       {SmallestK, {"TopK"}},
       {SoftmaxFamily, {"Hardmax", "LogSoftmax", "Softmax"}},
+      {Softplus, {"Softplus"}},
       {Split, {"Split"}},
       {TrainingBatchNormalization, {"BatchNormalization"}},
       {Trilu, {"Trilu"}},

@@ -21,6 +21,13 @@ constexpr size_t kPageBytes = 4096;
 constexpr size_t kMinPageAlignedBytes = 16 * kPageBytes;
 constexpr size_t kVectorBytes = 64;
 
+// ONNX Runtime infers no type for the scores that its MultiHeadAttention can give, and loads no
+// model that leaves them without one.
+bool IsUntypedByOnnxRuntime(const PlannedNode& node, const Value& result) {
+  return node.source && node.source->Is("com.microsoft.MultiHeadAttention") &&
+         node.source->output(3) == &result;
+}
+
 class UniqueNames {
  public:
   explicit UniqueNames(size_t expected = 0) : next_suffix_(static_cast<unsigned>(expected)) {}
@@ -207,7 +214,14 @@ class GraphWriter {
       for (const PlannedValue* value : node.outputs) {
         if (!value || !value->source || value->is_output) continue;
         const bool is_opaque = node.source && Has(*node.source, Trait::kOpaque);
-        if (!is_opaque && !value->source->carried()) continue;
+        if (!is_opaque && !value->source->carried()) {
+          if (IsUntypedByOnnxRuntime(node, *value->source)) {
+            const Type element = Type::OfTensor(value->source->dtype(), std::nullopt);
+            message.Nested(onnx::GraphProto::kValueInfoFieldNumber,
+                           EncodeValueInfo(value->name, element, {}));
+          }
+          continue;
+        }
         ValueInfoProto carried = ParseValueInfo(Text(value->source->carried()));
         Type type = Writable(value->source->type());
         const Type declared = carried.type.empty() ? Type() : DecodeType(carried.type);

@@ -48,6 +48,12 @@ TEST_CASE("export leaves the model alone and settles after one round") {
   CHECK(ExportOnnxBytes(*again) == ExportOnnxBytes(*model));
 }
 
+TEST_CASE("a Softplus of a type that the opset lacks is not spelt with Exp, which overflows") {
+  const auto model = Parse("g (bfloat16[4] x) => (y) { y = Softplus(x) }");
+  CHECK(Operators(*RoundTrip(*model, {.opset = 17})) == "Cast Softplus Cast");
+  CHECK(Operators(*RoundTrip(*model, {.opset = 22})) == "Softplus");
+}
+
 TEST_CASE("an Identity is added only where an output needs one") {
   Model model(Ops());
   GraphBuilder b(model.graph());
