@@ -8,7 +8,14 @@ import tenon as module
 from onnx import helper, numpy_helper
 
 from tests.python.contrib_nodes import Draw
-from tests.python.quantized_nodes import MAKERS, levels, parameters, quantized, steps
+from tests.python.quantized_nodes import (
+    MAKERS,
+    dynamic_quantize_lstm,
+    levels,
+    parameters,
+    quantized,
+    steps,
+)
 
 SEEDS = range(10)
 
@@ -51,6 +58,13 @@ def test_it_runs_and_is_kept_and_is_lowered(ort, make):
         assert [node.op_type for node in kept.graph.node] == [n.op_type for n in model.graph.node]
         assert_agree(ort(kept, d.feeds), expected, (seed, "kept"))
         assert_agree(ort(lowered(model), d.feeds), expected, (seed, "lowered"))
+
+
+def test_a_lowered_lstm_verifies_with_several_threads():
+    """onnxruntime's own results for a batch depend on its number of threads."""
+    model = dynamic_quantize_lstm(Draw(10))
+    result = module.run_passes(model, passes=["contrib_lower_pass"], verify=True, threads=2)
+    assert result.report.verified
 
 
 @pytest.mark.parametrize("keepdims", [0, 1])

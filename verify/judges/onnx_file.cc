@@ -18,8 +18,15 @@
 namespace tenon {
 namespace {
 
-EngineSessionOptions PlainOptions(const JobSettings& settings) {
-  return {.optimizes = false, .threads = settings.threads, .op_libraries = settings.op_libraries};
+// Each thread of a DynamicQuantizeLSTM quantises its own rows, so its results depend on their
+// number.
+EngineSessionOptions PlainOptions(const JobSettings& settings, const Model& model) {
+  const bool one_thread = std::ranges::any_of(AllNodes(model.graph()), [](const Node* node) {
+    return node->Is("com.microsoft.DynamicQuantizeLSTM");
+  });
+  return {.optimizes = false,
+          .threads = one_thread ? 1 : settings.threads,
+          .op_libraries = settings.op_libraries};
 }
 
 EngineSession Open(EngineSessionOptions options, const OnnxFile& file,
@@ -57,9 +64,9 @@ FileInterface InterfaceOf(const Graph& graph) {
   return interface;
 }
 
-Oracle::Candidate LoadFile(const Job& job, const OnnxFile& file,
+Oracle::Candidate LoadFile(const Job& job, const Model& model, const OnnxFile& file,
                            const std::optional<FileInterface>& cut) {
-  return RunnerOf(Open(PlainOptions(job.settings), file, cut));
+  return RunnerOf(Open(PlainOptions(job.settings, model), file, cut));
 }
 
 std::function<NamedTensors(const NamedTensors&)> LoadDraws(const Job& job,
@@ -92,12 +99,13 @@ std::function<NamedTensors(const NamedTensors&)> LoadDraws(const Job& job,
 Oracle::Candidate LoadPinnedFile(const Job& job, const std::string& path,
                                  const PinnedModel& pinned) {
   // The whole file must load, whatever is then cut from it.
-  Oracle::Candidate whole = LoadFile(job, {path});
+  Oracle::Candidate whole = LoadFile(job, *pinned.model, {path});
   if (!pinned.HasDraws()) return whole;
   whole = {};
   FileInterface cut = InterfaceOf(pinned.model->graph());
   for (const Value* draw : pinned.draws) cut.inputs[draw->name()] = draw->dtype();
-  return [draws = LoadDraws(job, pinned), run = LoadFile(job, {path}, cut)](NamedTensors inputs) {
+  return [draws = LoadDraws(job, pinned),
+          run = LoadFile(job, *pinned.model, {path}, cut)](NamedTensors inputs) {
     inputs.merge(draws(inputs));
     return run(inputs);
   };
@@ -115,15 +123,16 @@ bool SaturatesProducts(const Job& job, const Model& model) {
   const auto probe = std::make_shared<const std::string>(EncodeOnnxText(R"(
       <ir_version: 7, opset_import: ["": 13]>
       g (uint8[M,K] a, int8[K,N] b) => (int32[M,N] y) { y = MatMulInteger(a, b) })"));
-  const std::vector<Datum> sums =
-      LoadFile(job, {"", probe})({{"a", Tensor::Full(DType::kUInt8, {kTerms, kTerms}, UINT8_MAX)},
-                                  {"b", Tensor::Full(DType::kInt8, {kTerms, kTerms}, INT8_MAX)}});
+  const std::vector<Datum> sums = LoadFile(
+      job, model, {"", probe})({{"a", Tensor::Full(DType::kUInt8, {kTerms, kTerms}, UINT8_MAX)},
+                                {"b", Tensor::Full(DType::kInt8, {kTerms, kTerms}, INT8_MAX)}});
   return sums[0].tensor().IntAt(0) != kTerms * UINT8_MAX * INT8_MAX;
 }
 
 ModelRunner ExportingRunner(const Job& job) {
-  return ModelRunner(ModelRunner::Loader(
-      [options = PlainOptions(job.settings)](const Model& model) -> ModelRunner::Session {
+  return ModelRunner(
+      ModelRunner::Loader([settings = job.settings](const Model& model) -> ModelRunner::Session {
+        const EngineSessionOptions options = PlainOptions(settings, model);
         return [run = RunnerOf(EngineSession::FromBytes(ExportOnnxBytes(model), options))](
                    const NamedTensors& inputs, const ValueObserver&) { return run(inputs); };
       }));

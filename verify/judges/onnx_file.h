@@ -28,8 +28,8 @@ struct FileInterface {
 
 FileInterface InterfaceOf(const Graph& graph);
 
-// Runs the file, or a cut of it. Throws if ONNX Runtime refuses it.
-Oracle::Candidate LoadFile(const Job& job, const OnnxFile& file,
+// Runs the file that `model` was read from, or a cut of it. Throws if ONNX Runtime refuses it.
+Oracle::Candidate LoadFile(const Job& job, const Model& model, const OnnxFile& file,
                            const std::optional<FileInterface>& cut = {});
 
 // Gives, by name, what stands for the random results of a model on these inputs. A file that is

@@ -133,10 +133,10 @@ class Source {
     if (changed.HasDraws() && !batch_.axes.empty())
       throw Unimplemented("random draws cannot be divided among the source's batches");
     // It must have kernels for the random nodes too, or it would refuse only the written file.
-    if (changed.HasDraws()) LoadFile(job, {job.model_path, job.model_bytes}, interface_);
+    if (changed.HasDraws()) LoadFile(job, *changed_, {job.model_path, job.model_bytes}, interface_);
     for (const Value* draw : changed.draws)
       interface_.inputs[OldName(draw->name())] = draw->dtype();
-    run_ = LoadFile(job, {job.model_path, job.model_bytes},
+    run_ = LoadFile(job, *changed_, {job.model_path, job.model_bytes},
                     cuts ? std::optional(interface_) : std::nullopt);
   }
 
