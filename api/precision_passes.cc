@@ -15,6 +15,8 @@ constexpr const char* kMixed = "auto_mixed_precision_pass";
 constexpr const char* kStatic = "static_quantize_pass";
 constexpr const char* kDynamic = "dynamic_quantize_pass";
 constexpr const char* kInt4 = "int4_quantize_pass";
+constexpr const char* kFolding = "constant_folding_pass";
+constexpr const char* kContribLower = "contrib_lower_pass";
 constexpr const char* kRescale = "outlier_rescale_pass";
 
 bool Lists(const PassBuilder& builder, const std::string& pass) {
@@ -44,8 +46,12 @@ void ListQuantizing(const JobSettings& settings, const TargetDef& target, PassBu
   const Target facts = target.At(settings.opset);
   const auto* form = facts.properties.Find<QuantizedForm>();
   const bool has_place = form && Lists(builder, form->before);
-  if (!List(builder, {pass}, has_place ? form->before : target.precision_before()) || !has_data)
-    return;
+  if (!List(builder, {pass}, has_place ? form->before : target.precision_before())) return;
+  // Before the first clean-up, so that the pieces are simplified like the rest of the model.
+  const std::string first = *llvm::find_if(
+      builder.AllPasses(), [&](const auto& name) { return name == kFolding || name == pass; });
+  List(builder, {kContribLower, {{"only_layers", true}}}, first);
+  if (!has_data) return;
   const std::string scheme = pass == kInt4 ? "int4" : dynamic ? "dynamic" : "static";
   List(builder, {kRescale, {{"scheme", scheme}}}, pass);
 }

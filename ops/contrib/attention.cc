@@ -2,6 +2,8 @@
 // side, and they then attend. The past and the present are [2, batch, heads, sequence, depth].
 
 #include <array>
+#include <cmath>
+#include <vector>
 
 #include "ops/contrib/contrib_ops.h"
 #include "ops/contrib/heads.h"
@@ -73,10 +75,25 @@ void QAttentionRule(TypeContext& context) {
              nn::FloatDType(context, {kBias, kInputScale, kWeightScale, kQuantized.past}));
 }
 
+// GPT-NeoX's angles, as float32 [sequence, pairs]. At position p, pair i of the `turned` elements
+// has the angle p / 10000^(2 i / turned). The positions go on from the past.
+Expr RotaryAngles(const Node& node, const Lengths& lengths, int64_t depth) {
+  const int64_t declared = node.IntOr("rotary_embedding_dim", 0);
+  const int64_t turned = declared == 0 ? depth : declared;
+  if (turned < 2 || turned > depth || turned % 2 != 0)
+    throw InvalidArgument("'do_rotary' cannot turn {} elements of a head of {}", turned, depth);
+  std::vector<double> rates;
+  for (int64_t element = 0; element < turned; element += 2)
+    rates.push_back(std::pow(1e4, -static_cast<double>(element) / static_cast<double>(turned)));
+  Expr positions = lengths.queries.Iota();
+  if (lengths.past) positions = positions + lengths.past;
+  positions = positions.Cast(DType::kFloat32).Unsqueeze({1});
+  return positions * positions.emitter().RealList(DType::kFloat32, rates);
+}
+
 Values Attend(const Node& node, const Places& places, Expr qkv) {
-  for (const char* flag : {"do_rotary", "past_present_share_buffer"}) {
-    if (node.Int(flag) != 0) throw Unimplemented("'{}' is not supported", flag);
-  }
+  if (node.Int("past_present_share_buffer") != 0)
+    throw Unimplemented("'past_present_share_buffer' is not supported");
   Emitter& e = qkv.emitter();
   const auto in = [&](size_t input) { return e.Use(node.input(input)); };
   if (in(kBias)) qkv = qkv + in(kBias);
@@ -85,20 +102,24 @@ Values Attend(const Node& node, const Places& places, Expr qkv) {
   const auto part = [&](int64_t index) {
     return Heads::InColumns(qkv, index * heads * depths[0].number(), heads, depths[index].number());
   };
-  Heads k = part(1), v = part(2);
-  Lengths lengths = {qkv.Size(0), qkv.Size(1), qkv.Size(1), {}};
-  if (const Expr past = in(places.past)) {
+  Heads q = part(0), k = part(1), v = part(2);
+  const Expr past = in(places.past);
+  Lengths lengths = {qkv.Size(0), qkv.Size(1), qkv.Size(1), past ? past.Size(3) : Expr()};
+  if (node.Int("do_rotary") != 0) {
+    const Expr angles = RotaryAngles(node, lengths, q.Depth());
+    const Expr cos = angles.Apply("Cos").Cast(qkv.dtype());
+    const Expr sin = angles.Apply("Sin").Cast(qkv.dtype());
+    q = Heads::Whole(Rotate(q.Separated(), cos, sin, /*interleaved=*/false));
+    k = Heads::Whole(Rotate(k.Separated(), cos, sin, /*interleaved=*/false));
+  }
+  if (past) {
     k = k.After(past.At(0, 0));
     v = v.After(past.At(0, 1));
-    lengths.past = past.Size(3);
     lengths.keys = k.Length();
   }
-  Scores scores;
-  for (const Expr& term :
-       {in(places.score_bias), AdditiveMask(node, in(places.mask), lengths, qkv.dtype())}) {
-    if (term) scores.Step("Add", {term});
-  }
-  Values results = {scores.Attend(part(0), k, v, ScaleOf(node, depths[0].number())).value()};
+  const Expr mask = AdditiveMask(node, in(places.mask), lengths, qkv.dtype());
+  const Scores scores = MaskedScores(node, in(places.score_bias), mask);
+  Values results = {scores.Attend(q, k, v, ScaleOf(node, q.Depth())).value()};
   if (node.output(1)) results.push_back(Stack({k.Separated(), v.Separated()}, 0).value());
   return results;
 }
@@ -110,6 +131,8 @@ Values DecomposeAttention(GraphBuilder& builder, const Node& node) {
 }
 
 Values DecomposeQAttention(GraphBuilder& builder, const Node& node) {
+  // Its schema has the attribute, but no kernel of ONNX Runtime's gives it a meaning.
+  if (node.Int("do_rotary") != 0) throw Unimplemented("'do_rotary' is not supported");
   Emitter e(builder, {.constants = true});
   const auto in = [&](size_t input) { return e.Use(node.input(input)); };
   const Expr product = ScaledProduct({in(kInput), in(kInputScale), in(kInputZero)},

@@ -121,20 +121,17 @@ Values DecomposeFusedConv(GraphBuilder& builder, const Node& node) {
   return {ConvActivation(in(3) ? y + in(3) : y, node).value()};
 }
 
-Type WithAxisMoved(const Type& type, bool to_front) {
-  if (type.rank() < 3) return Type::OfTensor(type.dtype, type.shape);
-  Dims shape = *type.shape;
-  std::rotate(shape.begin() + 1, to_front ? shape.end() - 1 : shape.begin() + 2, shape.end());
-  return Type::OfTensor(type.dtype, shape);
-}
-
 // The weights too have their input channels last.
 void NhwcConvRule(TypeContext& context) {
-  const Type x = WithAxisMoved(context.In(0), true), w = WithAxisMoved(context.In(1), true);
+  const auto planar = [&](size_t input) {
+    return Type::OfTensor(context.In(input).dtype, ChannelsFirst(context.In(input).shape));
+  };
+  const Type x = planar(0), w = planar(1);
   std::vector<Operand> operands = context.FirstOperands(3);
   operands[0] = {&x};
   operands[1] = {&w};
-  context.Set(0, WithAxisMoved(StandardResults(context.node(), "Conv", operands)[0], false));
+  const Type y = StandardResults(context.node(), "Conv", operands)[0];
+  context.SetTensor(0, y.dtype, ChannelsLast(y.shape));
 }
 
 Values DecomposeNhwcConv(GraphBuilder& builder, const Node& node) {

@@ -140,7 +140,7 @@ class Decomposer {
   // Max takes no integers before opset 12.
   static Expr AtLeast(const Expr& x, const Expr& least) { return Where(x < least, least, x); }
 
-  // A first prompt reads only the first one, and counts on from there.
+  // For a prompt with no past, ONNX Runtime reads only the first position and counts on from it.
   Expr GivenPositions(const Expr& total) {
     const Expr given = In(kPositions);
     if (In(kQueryCounts)) return given;
@@ -163,8 +163,8 @@ class Decomposer {
 
   Expr Turned(const Expr& x) {
     if (node_.Int("do_rotary") != 1) return x;
-    return contrib::Rotate(x, kHeadAxes, angles_, In(kCos), In(kSin),
-                           node_.Int("rotary_interleaved") == 1);
+    return contrib::RotateByTables(x, kHeadAxes, angles_, In(kCos), In(kSin),
+                                   node_.Int("rotary_interleaved") == 1);
   }
 
   // For each row of a present, [batch, rows], its place among the past's rows, the `fresh` new ones

@@ -38,15 +38,18 @@ double ScaleOf(const Node& node, int64_t depth) {
   return given != 0 ? given : 1 / std::sqrt(static_cast<double>(depth));
 }
 
-Expr Rotate(const Expr& x, std::string_view axes, const Expr& positions, const Expr& cos,
-            const Expr& sin, bool interleaved) {
-  const int64_t depth = x.FixedSize(3), turned = 2 * cos.FixedSize(1);
-  const Expr rows = positions.Unsqueeze({static_cast<int64_t>(axes.find('h'))});
-  const Expr y =
-      Apply("tenon.Rotary",
-            {turned < depth ? x.Slice(3, 0, turned) : x, cos.Gather(0, rows), sin.Gather(0, rows)},
-            {{"interleaved", interleaved}});
+Expr Rotate(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved) {
+  const int64_t depth = x.FixedSize(3), turned = 2 * cos.FixedSize(-1);
+  const Expr y = Apply("tenon.Rotary", {turned < depth ? x.Slice(3, 0, turned) : x, cos, sin},
+                       {{"interleaved", interleaved}});
   return turned < depth ? Concat({y, x.Slice(3, turned, depth)}, 3) : y;
+}
+
+Expr RotateByTables(const Expr& x, std::string_view axes, const Expr& positions, const Expr& cos,
+                    const Expr& sin, bool interleaved) {
+  const Expr rows = positions.Unsqueeze({static_cast<int64_t>(axes.find('h'))});
+  const Expr cos_rows = cos.Gather(0, rows), sin_rows = sin.Gather(0, rows);
+  return Rotate(x, cos_rows, sin_rows, interleaved);
 }
 
 }  // namespace tenon::contrib

@@ -52,9 +52,13 @@ class Scores {
 // The attribute `scale`. If it is 0 or not given, the inverse root of `depth`.
 double ScaleOf(const Node& node, int64_t depth);
 
-// The rows of the tables [positions, pairs] at `positions`, [batch or 1, sequence]. They turn the
-// first 2 * pairs elements of each head of `x`, which has the axes "bhsd" or "bshd".
-Expr Rotate(const Expr& x, std::string_view axes, const Expr& positions, const Expr& cos,
-            const Expr& sin, bool interleaved);
+// Turns the first 2 * pairs elements of each head of `x`, which has the axes "bhsd" or "bshd". The
+// last axis of `cos` and `sin` has those pairs, and their others broadcast against those of `x`.
+Expr Rotate(const Expr& x, const Expr& cos, const Expr& sin, bool interleaved);
+
+// The same, by the rows that `positions` picks from the tables `cos` and `sin`. The positions are
+// [batch or 1, sequence].
+Expr RotateByTables(const Expr& x, std::string_view axes, const Expr& positions, const Expr& cos,
+                    const Expr& sin, bool interleaved);
 
 }  // namespace tenon::contrib

@@ -73,4 +73,19 @@ Expr AdditiveMask(const Node& node, const Expr& mask, const Lengths& lengths, DT
   return causal ? Where(InFuture(lengths), Lowest(dtype), result) : result;
 }
 
+Scores MaskedScores(const Node& node, const Expr& bias, const Expr& additive_mask) {
+  Scores scores;
+  if (bias) scores.Step("Add", {bias});
+  if (!additive_mask) return scores;
+  // ONNX Runtime adds in float32, where a value beyond float16 swallows the score. The lowest
+  // float16 would not, so it replaces the score.
+  if (const double lowest = Lowest(additive_mask.dtype());
+      node.Float("mask_filter_value") < lowest) {
+    scores.Step("Keep", {additive_mask > lowest, lowest});
+  } else {
+    scores.Step("Add", {additive_mask});
+  }
+  return scores;
+}
+
 }  // namespace tenon::contrib

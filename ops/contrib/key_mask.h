@@ -4,6 +4,7 @@
 
 #include <cstddef>
 
+#include "ops/contrib/heads.h"
 #include "ops/expr.h"
 #include "ops/op_def.h"
 #include "ops/type_context.h"
@@ -30,5 +31,8 @@ struct Lengths {
 // `mask` may be left out. It is [batch] with the numbers of keys; [2 * batch] with the ends and
 // then the starts; or [batch, keys] or [batch, queries, keys], positive where a key is seen.
 Expr AdditiveMask(const Node& node, const Expr& mask, const Lengths& lengths, DType dtype);
+
+// Adds the node's attention_bias and its AdditiveMask, either of which may be left out.
+Scores MaskedScores(const Node& node, const Expr& bias, const Expr& additive_mask);
 
 }  // namespace tenon::contrib

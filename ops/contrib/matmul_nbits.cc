@@ -85,7 +85,8 @@ Tensor TransposedCodes(const Tensor& packed, int bits, int64_t rows, int64_t col
   return result;
 }
 
-// The narrowest type for such codes that runtimes of the model's time have.
+// The narrowest type that holds such codes. Few runtimes have the 2-bit types, so those are used
+// only if the model's opset has them already.
 DType CodeType(const Model& model, int bits, bool is_signed) {
   constexpr int64_t kFirstOpsetWith2Bits = 25;
   const auto& opsets = model.info().opsets;
@@ -133,8 +134,8 @@ Expr UnpackedWeights(Emitter& e, const Node& node, const Sizes& sizes, int bits)
       .Transpose({1, 0});
 }
 
-// Beside groups, ONNX Runtime's CPU kernel takes every packed zero point for 8. Its schema and its
-// other kernels read them.
+// If the node has g_idx, ONNX Runtime's CPU kernel ignores packed zero points and uses 8. Its
+// schema and its other kernels read them.
 void ExpectOneMeaning(const Node& node) {
   const Value* zeros = node.input(kZeros);
   if (!node.input(kGroups) || !zeros || zeros->dtype() != DType::kUInt8) return;

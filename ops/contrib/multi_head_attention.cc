@@ -117,16 +117,14 @@ Values Decompose(GraphBuilder& builder, const Node& node) {
 
   const double scale = ScaleOf(node, q.Depth());
   const DType dtype = nn::KnownDType(*node.input(kQueries));
-  Exprs terms = {in(kScoreBias), AdditiveMask(node, in(kMask), lengths, dtype)};
-  std::erase_if(terms, [](const Expr& term) { return !term; });
-  Scores scores;
-  for (const Expr& term : terms) scores.Step("Add", {term});
-  Values results = {scores.Attend(q, k, v, scale).value()};
+  const Expr bias = in(kScoreBias), mask = AdditiveMask(node, in(kMask), lengths, dtype);
+  Values results = {MaskedScores(node, bias, mask).Attend(q, k, v, scale).value()};
   if (node.output(1)) results.push_back(k.Separated().value());
   if (node.output(2)) results.push_back(v.Separated().value());
   if (node.output(3)) {
     Expr shown = Apply("MatMul", {q.Separated(), k.Separated().Transpose({0, 1, 3, 2})}) * scale;
-    for (const Expr& term : terms) shown = shown + term;
+    if (bias) shown = shown + bias;
+    if (mask) shown = shown + mask;
     results.push_back(shown.value());
   }
   return results;

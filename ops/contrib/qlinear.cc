@@ -2,6 +2,7 @@
 // QuantizeLinear. A tensor's scale and zero point are the operands that follow it.
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -42,20 +43,15 @@ bool HasChannelsLast(const Node& node) {
   return node.IntOr("channels_last", 0) != 0 || node.op().name == "NhwcMaxPool";
 }
 
-Shape ChannelsFirst(const Node& node, Shape shape) {
-  if (!shape || !HasChannelsLast(node)) return shape;
-  if (shape->size() < 3) throw InvalidArgument("an image must have three axes or more");
-  std::rotate(shape->begin() + 1, shape->end() - 1, shape->end());
-  return shape;
+Shape InStandardOrder(const Node& node, const Shape& shape) {
+  return HasChannelsLast(node) ? ChannelsFirst(shape) : shape;
 }
 
-Shape InOwnOrder(const Node& node, Shape shape) {
-  if (shape && HasChannelsLast(node))
-    std::rotate(shape->begin() + 1, shape->begin() + 2, shape->end());
-  return shape;
+Shape InOwnOrder(const Node& node, const Shape& shape) {
+  return HasChannelsLast(node) ? ChannelsLast(shape) : shape;
 }
 
-Expr ChannelsFirst(const Node& node, const Expr& x) {
+Expr InStandardOrder(const Node& node, const Expr& x) {
   return HasChannelsLast(node) ? x.MoveAxis(-1, 1) : x;
 }
 
@@ -76,8 +72,8 @@ Meaning SameAs(const std::string& op) {
           [op](const Node& node, const Exprs& x) { return Apply(op, x, AttributesFor(node, op)); }};
 }
 
-// With `count_include_pad`, it also counts the margin that `ceil_mode` adds. So that becomes
-// padding.
+// With `count_include_pad`, ONNX Runtime also counts the margin that `ceil_mode` adds, and the
+// standard's AveragePool does not. So that margin is written as padding.
 Meaning AveragePool() {
   return {SameAs("AveragePool").shape, [](const Node& node, const Exprs& x) {
             Attributes attributes = AttributesFor(node, "AveragePool");
@@ -151,7 +147,7 @@ void QLinearTypes(TypeContext& context, const Meaning& meaning) {
   const size_t first = places.levels.front();
   std::vector<Shape> shapes;
   for (const size_t input : places.levels) {
-    shapes.push_back(ChannelsFirst(node, context.In(input).shape));
+    shapes.push_back(InStandardOrder(node, context.In(input).shape));
     nn::CheckDType(context, input, "the levels", {DType::kInt8, DType::kUInt8});
     CheckParameters(context, input + 1);
     CommonDType(context, {first, input, input + 2, places.result_scale + 1});
@@ -171,7 +167,7 @@ Values DecomposeQLinear(GraphBuilder& builder, const Node& node, const Meaning& 
   };
   Exprs reals;
   for (const size_t input : places.levels) {
-    const Expr levels = ChannelsFirst(node, e.Use(node.input(input)));
+    const Expr levels = InStandardOrder(node, e.Use(node.input(input)));
     reals.push_back(levels.Apply("DequantizeLinear", parameters(input + 1)));
   }
   const Expr y = meaning.apply(node, reals);
@@ -188,7 +184,7 @@ OpDef& DefineAsStandard(OpRegistry& ops, const char* name, const std::string& op
       .Types([op](TypeContext& context) {
         const Node& node = context.node();
         const Type x =
-            Type::OfTensor(context.In(0).dtype, ChannelsFirst(node, context.In(0).shape));
+            Type::OfTensor(context.In(0).dtype, InStandardOrder(node, context.In(0).shape));
         std::vector<Operand> operands = context.FirstOperands(context.input_count());
         operands[0] = {&x};
         const Type y = StandardResults(node, op, operands)[0];
@@ -198,7 +194,7 @@ OpDef& DefineAsStandard(OpRegistry& ops, const char* name, const std::string& op
         Emitter e(builder);
         Exprs inputs;
         for (Value* input : node.inputs()) inputs.push_back(e.Use(input));
-        inputs[0] = ChannelsFirst(node, inputs[0]);
+        inputs[0] = InStandardOrder(node, inputs[0]);
         return InOwnOrder(node, Apply(op, inputs, AttributesFor(node, op)));
       });
 }

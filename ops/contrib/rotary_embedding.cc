@@ -46,9 +46,9 @@ Values Decompose(GraphBuilder& builder, const Node& node) {
     positions = positions.Reshape({1, 1});
     positions = positions + x.Size(-2).Iota();
   }
-  const Expr y =
-      Rotate(packed ? x.Reshape({0, 0, width / depth, depth}) : x, packed ? "bshd" : kHeadAxes,
-             positions, cos, e.Use(node.input(3)), node.Int("interleaved") == 1);
+  const Expr y = RotateByTables(packed ? x.Reshape({0, 0, width / depth, depth}) : x,
+                                packed ? "bshd" : kHeadAxes, positions, cos, e.Use(node.input(3)),
+                                node.Int("interleaved") == 1);
   return {(packed ? y.Reshape({0, 0, width}) : y).value()};
 }
 

@@ -1,5 +1,7 @@
 #include "ops/contrib/standard_types.h"
 
+#include <algorithm>
+
 #include "ops/graph_builder.h"
 #include "ops/op_registry.h"
 #include "support/make_error.h"
@@ -40,6 +42,18 @@ std::optional<Dims> ShapeInFloats(const TypeContext& context, const std::string&
   std::vector<Operand> operands;
   for (const Type& type : types) operands.push_back({&type});
   return StandardResults(context.node(), op, operands)[0].shape;
+}
+
+std::optional<Dims> ChannelsFirst(std::optional<Dims> shape) {
+  if (!shape) return shape;
+  if (shape->size() < 3) throw InvalidArgument("an image must have three axes or more");
+  std::rotate(shape->begin() + 1, shape->end() - 1, shape->end());
+  return shape;
+}
+
+std::optional<Dims> ChannelsLast(std::optional<Dims> shape) {
+  if (shape) std::rotate(shape->begin() + 1, shape->begin() + 2, shape->end());
+  return shape;
 }
 
 }  // namespace tenon::contrib

@@ -21,4 +21,8 @@ std::vector<Type> StandardResults(const Node& node, const std::string& op,
 std::optional<Dims> ShapeInFloats(const TypeContext& context, const std::string& op,
                                   const std::vector<std::optional<Dims>>& shapes);
 
+// The shape of an image, with its channels moved from the last axis to the second, and back.
+std::optional<Dims> ChannelsFirst(std::optional<Dims> shape);
+std::optional<Dims> ChannelsLast(std::optional<Dims> shape);
+
 }  // namespace tenon::contrib

@@ -12,11 +12,25 @@ namespace tenon {
 namespace {
 
 bool IsContrib(const Node& node) {
-  return Def(node).Find<ContribOp>() ||
-         (node.op().domain == ContribOp::kDomain && Has(node, Trait::kOpaque));
+  return Def(node).Find<ContribOp>() || node.op().domain == ContribOp::kDomain;
+}
+
+// A plugin's definition may come with a kernel, which is to run in place of its decomposition.
+bool IsMissing(const Target& target, const Node& node) {
+  const bool from_plugin = !Def(node).Find<ContribOp>() && !Has(node, Trait::kOpaque);
+  return !from_plugin && !target.operators.contains(node.op().id);
+}
+
+// Whether the node holds a convolution or a product whose weights could be quantised.
+bool HoldsLayer(const Node& node) {
+  const auto* role = Def(node).Find<PrecisionRole>();
+  const Value* weights = node.input(1);
+  return role && *role == PrecisionRole::kProduct && weights && weights->constant() &&
+         weights->dtype() == DType::kFloat32;
 }
 
 bool CanHold(const Target& target, const Node& piece) {
+  if (target.operators.contains(piece.op().id)) return true;
   if (piece.op().domain == "tenon") return target.keeps_fusions;
   return !Def(piece).decomposition() ||
          target.CanWrite(piece.graph().model(), piece.op().id, piece.input(0)->dtype(),
@@ -38,15 +52,20 @@ void Lower(PassContext& context) {
   Rewriter& rewriter = context.rewriter();
   const Target& target = context.target();
   const bool only_missing = context.options().Bool("only_missing");
+  const bool only_layers = context.options().Bool("only_layers");
+  const auto is_wanted = [&](const Node& node) {
+    return (!only_missing || IsMissing(target, node)) && (!only_layers || HoldsLayer(node));
+  };
   const uint64_t first_piece = context.model().next_node_id();
-  llvm::DenseSet<const Node*> tried;
+  llvm::DenseSet<uint64_t> tried;
   const auto visit = [&](Node& node) {
     const bool is_contrib = IsContrib(node);
-    if (!is_contrib && (node.id() < first_piece || CanHold(target, node))) return;
-    if (!tried.insert(&node).second) return;
-    if (only_missing && target.operators.contains(node.op().id)) return;
+    const bool must_go =
+        is_contrib ? is_wanted(node) : node.id() >= first_piece && !CanHold(target, node);
+    if (!must_go || !tried.insert(node.id()).second) return;
     const Verdict lowered = TryToDecompose(node, rewriter);
-    if (context.Require(node, "decomposes", lowered) || only_missing || !is_contrib) return;
+    const bool may_stay = only_missing || only_layers || !is_contrib;
+    if (context.Require(node, "decomposes", lowered) || may_stay) return;
     throw Unimplemented("{} cannot be spelt in standard ONNX: {}", Describe(node),
                         lowered.reason());
   };
@@ -66,6 +85,9 @@ PassDef ContribLowerPass() {
       .Example("com.microsoft.QuickGelu(x, alpha=1.702)", "Mul(x, Sigmoid(Mul(x, 1.702)))")
       .Option("only_missing", false,
               "Leaves the operators that the target has, and the nodes that cannot be spelt.")
+      .Option("only_layers", false,
+              "Lowers only those that hold a convolution or a product with constant float32 "
+              "weights, so that it can be quantised.")
       .Runs(Numerics::kReassociates, {"decomposes"}, Lower);
 }
 

@@ -8,7 +8,7 @@ import onnx
 import pytest
 import tenon as library
 
-from tests.python.contrib_nodes import MAKERS, Draw
+from tests.python.contrib_nodes import MAKERS, Draw, attention, group_query_attention, skip_norm
 from tests.python.small_models import normal, parse
 
 
@@ -148,10 +148,138 @@ def test_relative_position_bias(both_ways, buckets):
     np.testing.assert_array_equal(bias[0, :, 7], np.array(buckets) + [[0], [8]])
 
 
+@pytest.mark.parametrize(("turned", "past"), [(8, 0), (4, 0), (8, 3)])
+def test_attention_that_rotates(turned, past, ort):
+    """onnxruntime's CPU kernel refuses it, and names these two operators as its equal."""
+    angles = np.arange(8)[:, None] / 1e4 ** (np.arange(0, turned, 2) / turned)
+    weights = {"w": normal(6, 48) / 2, "bias": normal(48), "zero": 0, "one": 1, "first": [past]}
+    weights |= {"cos": np.float32(np.cos(angles)), "sin": np.float32(np.sin(angles))}
+    header = "g (float[b,s,6] x, float[2,b,2,p,8] past) => (y, present)"
+    heads = "num_heads = 2, unidirectional = 1"
+    fused = parse(
+        f"""{header} {{ y, present = com.microsoft.Attention
+          <{heads}, do_rotary = 1, rotary_embedding_dim = {turned % 8}>(x, w, bias, "", past) }}""",
+        **weights,
+    )
+    rotate = f"com.microsoft.RotaryEmbedding<num_heads = 2, rotary_embedding_dim = {turned}>"
+    plain = parse(
+        f"""{header} {{
+          product = MatMul(x, w) qkv = Add(product, bias) q0, k0, v = Split<axis = 2>(qkv)
+          q = {rotate}(q0, first, cos, sin) k = {rotate}(k0, first, cos, sin)
+          old_k = Gather(past, zero) old_v = Gather(past, one)
+          y, ks, vs = com.microsoft.MultiHeadAttention<{heads}>(q, k, v, "", "", "", old_k, old_v)
+          both = SequenceConstruct(ks, vs)
+          present = ConcatFromSequence<axis = 0, new_axis = 1>(both) }}""",
+        **weights,
+    )
+    feeds = {"x": normal(2, 4, 6), "past": normal(2, 2, 2, past, 8)}
+    expected = ort(plain, feeds)
+    for results in (run(fused, feeds), ort(lowered(fused), feeds)):
+        for name, array in expected.items():
+            np.testing.assert_allclose(results[name], array, 1e-4, 1e-4)
+
+
+def test_a_float16_query_whose_keys_are_all_masked_weighs_them_equally(ort):
+    model = parse(
+        """g (float16[2,3,8] x, int32[2,3] mask) => (y) { y = com.microsoft.MultiHeadAttention
+          <num_heads = 2, mask_filter_value = -3.4028235e38>(x, x, x, "", mask) }"""
+    )
+    x = (3 * normal(2, 3, 8)).astype(np.float16)
+    feeds = {"x": x, "mask": np.int32([[0, 0, 0], [1, 1, 0]])}
+    expected = ort(model, feeds)["y"]
+    np.testing.assert_allclose(expected[0, 0], x[0].mean(0), 1e-2, 1e-2)
+    for results in (run(model, feeds), ort(lowered(model), feeds)):
+        np.testing.assert_allclose(results["y"], expected, 1e-2, 1e-2)
+
+
+def test_the_scores_of_an_attention_in_float16_have_a_type(ort):
+    model = parse(
+        """g (float[2,3,8] x) => (y, float[2,2,3,3] scores) {
+          y, k, v, scores = com.microsoft.MultiHeadAttention<num_heads = 2>(x, x, x) }"""
+    )
+    feeds = {"x": normal(2, 3, 8)}
+    results = ort(library.optimize(model, precision="fp16"), feeds)
+    np.testing.assert_allclose(results["scores"], ort(model, feeds)["scores"], 1e-2, 1e-2)
+
+
+def test_an_operator_whose_schema_lacks_bfloat16_stays_in_float32():
+    model = parse(
+        """g (int32[2,3] ids) => (y) {
+          e, n = com.microsoft.EmbedLayerNormalization(ids, "", table, table, "", row, row)
+          m = MatMul(e, w) r = Reshape(m, rows)
+          y = com.microsoft.FusedGemm<activation = "Relu">(r, last) }""",
+        table=normal(8, 16),
+        row=normal(16),
+        w=normal(16, 16),
+        last=normal(16, 4),
+        rows=[6, 16],
+    )
+    result = library.optimize(model, precision="bf16")
+    types = {w.name: w.data_type for w in result.graph.initializer}
+    kept = [node for node in result.graph.node if node.domain]
+    assert len(kept) == 2 and onnx.TensorProto.BFLOAT16 in types.values()
+    weights = [name for node in kept for name in node.input if name in types]
+    assert [types[name] for name in weights] == [onnx.TensorProto.FLOAT] * 5
+
+
+@pytest.mark.parametrize("target", ["onnx", "onnxruntime"])
+@pytest.mark.parametrize(
+    ("precision", "calibrates", "error"), [("int8", 0, 0.04), ("int8", 1, 0.06), ("int4", 0, 0.25)]
+)
+def test_the_layers_inside_fused_operators_are_quantised(target, precision, calibrates, error, ort):
+    model = parse(
+        """g (float[b,32,256] x) => (y) {
+          a = com.microsoft.Attention<num_heads = 4>(x, qkv, bias)
+          n = com.microsoft.SkipLayerNormalization(a, x, scale)
+          m = com.microsoft.FusedMatMul<transB = 1, alpha = 0.5>(n, up) r = Reshape(m, rows)
+          y = com.microsoft.FusedGemm<activation = "Relu">(r, down, scale) }""",
+        qkv=normal(256, 768) / 16,
+        bias=normal(768) / 4,
+        scale=1 + normal(256) / 8,
+        up=normal(512, 256, seed=1) / 16,
+        down=normal(512, 256, seed=2) / 16,
+        rows=[-1, 512],
+    )
+    data = {"calibration": [{"x": normal(8, 32, 256, seed=3)}]} if calibrates else {}
+    result = library.optimize(model, target=target, precision=precision, **data)
+    floats = [w for w in result.graph.initializer if w.data_type == onnx.TensorProto.FLOAT]
+    assert max(np.prod(w.dims) for w in floats) < 256 * 256
+    assert "SkipLayerNormalization" in operators(result)
+    feeds = {"x": normal(2, 32, 256, seed=4)}
+    expected = ort(model, feeds)["y"]
+    assert np.linalg.norm(ort(result, feeds)["y"] - expected) < error * np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize("make", [attention, group_query_attention, skip_norm])
+def test_both_branches_of_a_merged_decoder(make, ort):
+    draw = Draw(2)
+    model = make(draw)
+    node = model.graph.node.pop()
+
+    def branch(suffix):
+        copy = onnx.NodeProto.FromString(node.SerializeToString())
+        copy.output[:] = [name and name + suffix for name in node.output]
+        results = [onnx.ValueInfoProto(name=name) for name in copy.output if name]
+        return onnx.helper.make_graph([copy], suffix, [], results)
+
+    outputs = [name for name in node.output if name]
+    branches = {"then_branch": branch("_then"), "else_branch": branch("_else")}
+    model.graph.node.append(onnx.helper.make_node("If", ["cached"], outputs, **branches))
+    model.graph.input.append(
+        onnx.helper.make_tensor_value_info("cached", onnx.TensorProto.BOOL, [])
+    )
+    standard = lowered(model)
+    assert "com.microsoft" not in onnx.printer.to_text(standard)
+    for cached in (True, False):
+        feeds = draw.feeds | {"cached": np.array(cached)}
+        expected = ort(model, feeds)["y"][draw.specified]
+        for results in (run(model, feeds), ort(standard, feeds)):
+            np.testing.assert_allclose(results["y"][draw.specified], expected, 2e-3, 2e-3)
+
+
 ATTENTION = "y = com.microsoft.Attention<num_heads = 1, {}>(x, w)"
 GROUPED = f'y, k, v = {GQA[:-1]}, {{}}>(x, x, x, "", "", last, total)'
 UNDONE = {
-    "do_rotary": ATTENTION.format("do_rotary = 1"),
     "past_present_share_buffer": ATTENTION.format("past_present_share_buffer = 1"),
     "past_sequence_length": "y = com.microsoft.MultiHeadAttention<num_heads = 1>"
     '(x, x, x, "", "", "", "", "", total)',
