@@ -14,11 +14,12 @@
 namespace tenon::python {
 namespace {
 
+using ByName = nb::typed<nb::dict, nb::str, nb::any>;
 // Each is given what the match binds, by name. A check returns why it fails, if it does. A builder
 // returns the replacement's text, its operands, and the attributes that are tensors.
-using Check = std::function<std::optional<std::string>(nb::dict)>;
-using Built = std::tuple<std::string, nb::dict, nb::dict>;
-using Builder = std::function<Built(nb::dict)>;
+using Check = std::function<std::optional<std::string>(ByName)>;
+using Built = std::tuple<std::string, ByName, ByName>;
+using Builder = std::function<Built(ByName)>;
 // Its JSON, its checks by name, and its builder.
 using PythonRule = std::tuple<std::string, std::vector<std::tuple<std::string, Check>>, Builder>;
 
@@ -30,7 +31,7 @@ auto WithBindings(const Bindings& bindings, Use use) {
       std::shared_ptr<const Model>(std::shared_ptr<void>(), bindings.model));
   const llvm::scope_exit close([&] { scope->open = false; });
   const GraphHandle graph(scope, bindings.model->graph());
-  nb::dict named;
+  ByName named;
   for (const auto& [name, values] : bindings.values)
     named[name.c_str()] = nb::cast(graph.ToAll(values));
   for (const auto& [name, attribute] : bindings.attributes)
@@ -65,8 +66,7 @@ RuleFunctions FunctionsOf(const PythonRule& rule) {
                                     }});
   }
   functions.replacement = [build = std::get<2>(rule)](const Bindings& bindings) {
-    return WithBindings(bindings,
-                        [&](const nb::dict& named) { return ToSubstitute(build(named)); });
+    return WithBindings(bindings, [&](const ByName& named) { return ToSubstitute(build(named)); });
   };
   return functions;
 }

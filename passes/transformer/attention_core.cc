@@ -83,22 +83,32 @@ Folding FindFolding(const Chain& chain, const Value& weights, const Value& v) {
   const auto is_either = [&](const Value& x) {
     return SameShape(x.type(), folded) || SameShape(x.type(), unfolded);
   };
-  bool sound = folded.rank() == 3 && unfolded.rank() == 4 && unfolded.dim(1).IsNumber() &&
-               unfolded.dim(1) != 0 && unfolded.dim(0) * unfolded.dim(1) == folded.dim(0) &&
-               unfolded.dim(2) == folded.dim(1) && unfolded.dim(3) == folded.dim(2) &&
-               unfolds(chain.product->input(0)) && unfolds(chain.product->input(1)) &&
-               is_either(weights) && v.rank() == weights.rank() && (v.rank() == 4 || unfolds(&v));
-  for (const ChainStep& step : chain.steps) {
+  const bool splits_batch = folded.rank() == 3 && unfolded.rank() == 4 &&
+                            unfolded.dim(1).IsNumber() && unfolded.dim(1) != 0 &&
+                            unfolded.dim(0) * unfolded.dim(1) == folded.dim(0);
+  if (!splits_batch || unfolded.dim(2) != folded.dim(1) || unfolded.dim(3) != folded.dim(2)) {
+    return {Verdict::No(
+        Format("scores of {} are reshaped to {}", ToString(folded), ToString(unfolded)))};
+  }
+  const auto misfit = [&](const std::string& what) -> Folding {
+    return {Verdict::No(
+        Format("{} does not fit heads of {} or {}", what, ToString(folded), ToString(unfolded)))};
+  };
+  if (!std::ranges::all_of(chain.product->inputs(), unfolds))
+    return misfit(Describe(*chain.product));
+  for (size_t i = 0; i < chain.steps.size(); ++i) {
+    const ChainStep& step = chain.steps[i];
     const Value& result = *step.node->output();
     const Values& inputs = step.node->inputs();
-    sound = sound && is_either(result) &&
-            (reshapes(step) ||
-             (result.rank() == inputs[step.operand]->rank() &&
-              (result.rank() == 4 || std::all_of(inputs.begin(), inputs.end(), unfolds))));
+    const bool keeps_form = result.rank() == inputs[step.operand]->rank() &&
+                            (result.rank() == 4 || std::ranges::all_of(inputs, unfolds));
+    if (!is_either(result) || !(reshapes(step) || keeps_form))
+      return misfit(Format("step {} of {}, {},", i + 1, chain.steps.size(), Describe(*step.node)));
   }
-  if (sound) return {.heads = unfolded.dim(1).number()};
-  return {
-      Verdict::No(Format("scores of {} are reshaped to {}", ToString(folded), ToString(unfolded)))};
+  if (!is_either(weights)) return misfit(Format("'{}'", weights.name()));
+  if (v.rank() != weights.rank() || (v.rank() != 4 && !unfolds(&v)))
+    return misfit(Format("'{}'", v.name()));
+  return {.heads = unfolded.dim(1).number()};
 }
 
 // The kernel broadcasts a mask by itself.

@@ -98,7 +98,8 @@ def test_known_sizes_and_types_can_be_computed(rewrite):
 
 @both(
     written(
-        "(xs...) => (y) { rs... = Elu<alpha: float = @k>(xs...) y = Concat<axis: int = @a>(rs...) }",
+        "(xs...) => (y) { rs... = Elu<alpha: float = @k>(xs...) "
+        "y = Concat<axis: int = @a>(rs...) }",
         "(xs...) => (y) { c = Concat<axis: int = @a>(xs...) y = Elu<alpha: float = @k>(c) }",
     ),
     Rule(
@@ -217,8 +218,8 @@ def test_an_inner_value_is_an_output_too(rewrite, rule, outputs):
 def test_an_early_reader_may_be_a_branch(rewrite, rule):
     branch = "g () => (float[2,4] r{0}) {{ r{0} = Neg(s) }}"
     body = (
-        f"s = Add(x, x) a = If<then_branch = {branch.format(1)}, else_branch = {branch.format(2)}>(c)"
-        " n = LayerNormalization(s, g) y = Mul(a, n)"
+        f"s = Add(x, x) a = If<then_branch = {branch.format(1)}, else_branch = {branch.format(2)}>"
+        "(c) n = LayerNormalization(s, g) y = Mul(a, n)"
     )
     graph = rewrite(model(body, "y", SCALE + ", bool c = {1}"), rule)
     assert operators(graph) == "SkipLayerNormalization If Mul"
@@ -260,7 +261,8 @@ def test_outputs_of_nodes_side_by_side(rewrite, rule):
 def test_siblings_merge_soundly_in_any_graph(rewrite, seed):
     rule = written(
         "(x, a, b) => (p, q) { p = Add(x, a) q = Mul(x, b) }",
-        "(x, a, b) => (p, q) { n = Neg(a) p = Sub(x, n) z = Sub(p, p) m = Mul(x, b) q = Sub(m, z) }",
+        "(x, a, b) => (p, q) { n = Neg(a) p = Sub(x, n) z = Sub(p, p) "
+        "m = Mul(x, b) q = Sub(m, z) }",
     )
     random = np.random.default_rng(seed)
     names, body = ["x"], ""
