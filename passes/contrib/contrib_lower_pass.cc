@@ -21,12 +21,13 @@ bool IsMissing(const Target& target, const Node& node) {
   return !from_plugin && !target.operators.contains(node.op().id);
 }
 
-// Whether the node holds a convolution or a product whose weights could be quantised.
+// Whether the node holds a convolution, a product or an embedding whose weights could be quantised.
 bool HoldsLayer(const Node& node) {
   const auto* role = Def(node).Find<PrecisionRole>();
-  const Value* weights = node.input(1);
-  return role && *role == PrecisionRole::kProduct && weights && weights->constant() &&
-         weights->dtype() == DType::kFloat32;
+  const bool embeds = node.Is("com.microsoft.EmbedLayerNormalization");
+  if (!embeds && !(role && *role == PrecisionRole::kProduct)) return false;
+  const Value* weights = node.input(embeds ? 2 : 1);
+  return weights && weights->constant() && weights->dtype() == DType::kFloat32;
 }
 
 bool CanHold(const Target& target, const Node& piece) {
@@ -86,8 +87,8 @@ PassDef ContribLowerPass() {
       .Option("only_missing", false,
               "Leaves the operators that the target has, and the nodes that cannot be spelt.")
       .Option("only_layers", false,
-              "Lowers only those that hold a convolution or a product with constant float32 "
-              "weights, so that it can be quantised.")
+              "Lowers only those that hold a convolution, a product or an embedding with constant "
+              "float32 weights, so that it can be quantised.")
       .Runs(Numerics::kReassociates, {"decomposes"}, Lower);
 }
 

@@ -228,11 +228,14 @@ def test_an_operator_whose_schema_lacks_bfloat16_stays_in_float32():
 )
 def test_the_layers_inside_fused_operators_are_quantised(target, precision, calibrates, error, ort):
     model = parse(
-        """g (float[b,32,256] x) => (y) {
+        """g (int32[b,32] ids) => (y) {
+          x, n0 = com.microsoft.EmbedLayerNormalization(ids, "", words, places, "", scale, scale)
           a = com.microsoft.Attention<num_heads = 4>(x, qkv, bias)
           n = com.microsoft.SkipLayerNormalization(a, x, scale)
           m = com.microsoft.FusedMatMul<transB = 1, alpha = 0.5>(n, up) r = Reshape(m, rows)
           y = com.microsoft.FusedGemm<activation = "Relu">(r, down, scale) }""",
+        words=normal(300, 256, seed=5),
+        places=normal(32, 256, seed=6),
         qkv=normal(256, 768) / 16,
         bias=normal(768) / 4,
         scale=1 + normal(256) / 8,
@@ -240,12 +243,13 @@ def test_the_layers_inside_fused_operators_are_quantised(target, precision, cali
         down=normal(512, 256, seed=2) / 16,
         rows=[-1, 512],
     )
-    data = {"calibration": [{"x": normal(8, 32, 256, seed=3)}]} if calibrates else {}
+    ids = np.random.default_rng(0).integers(0, 300, (10, 32), np.int32)
+    data = {"calibration": [{"ids": ids[2:]}]} if calibrates else {}
     result = library.optimize(model, target=target, precision=precision, **data)
     floats = [w for w in result.graph.initializer if w.data_type == onnx.TensorProto.FLOAT]
     assert max(np.prod(w.dims) for w in floats) < 256 * 256
     assert "SkipLayerNormalization" in operators(result)
-    feeds = {"x": normal(2, 32, 256, seed=4)}
+    feeds = {"ids": ids[:2]}
     expected = ort(model, feeds)["y"]
     assert np.linalg.norm(ort(result, feeds)["y"] - expected) < error * np.linalg.norm(expected)
 
