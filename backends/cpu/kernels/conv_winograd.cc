@@ -19,7 +19,7 @@ namespace tenon::cpu {
 namespace {
 
 constexpr int64_t kTaps = 9;
-constexpr int64_t kLeastOwnTiles = 6, kMostTilesPerBlock = 60;
+constexpr int64_t kMostTilesPerBlock = 60;
 // How many times a window's sum of squares that of its whole tile may be. It is 4 for an even
 // image.
 constexpr float kMostContrast = 1024;
@@ -33,6 +33,24 @@ int64_t PixelUnder(int64_t row, int64_t column, int64_t tap) {
 }
 
 int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Scratch space that stays in the calling thread's cache from layer to layer. Any part of the arena
+// may last have been another core's, and each line of it would have to be fetched from there.
+float* ThreadsOwnFloats(int64_t count) {
+  thread_local Tensor floats;
+  if (!floats.defined() || floats.size() < count)
+    floats = Tensor::Allocate(DType::kFloat32, {count});
+  return floats.mutable_data<float>();
+}
+
+// A panel of a page or less is over before the processor's own prefetching has begun.
+void FetchShortPanels(const float* weights, int64_t point, int64_t inputs, int64_t outputs) {
+  constexpr int64_t kPageFloats = 1024, kLineFloats = 16;
+  if (inputs * PanelWidth() > kPageFloats) return;
+  const int64_t size = PackedSize(inputs, outputs);
+  for (int64_t at = point * size; at < (point + 1) * size; at += kLineFloats)
+    __builtin_prefetch(weights + at, 0, 2);
+}
 
 // The transform is linear, so it can be applied to panels that are already packed.
 PackedOperand PackWeights(const Convolution& conv, ScratchPlan& scratch) {
@@ -73,20 +91,12 @@ class Winograd {
         weights_(PackWeights(conv, scratch_)) {
     // Wide layers take larger blocks, since each block reads all of the weights.
     const int64_t most_tiles = conv.inputs * conv.outputs <= 64 * 64 ? 24 : kMostTilesPerBlock;
-    // Threads that share a block hand each other its points and sums. That pays only if it saves
-    // each from reading weights that are many times as large.
-    const int64_t own_tiles = tiles_ / threads_;
-    threads_share_blocks_ =
-        own_tiles < kLeastOwnTiles ||
-        (own_tiles < most_tiles &&
-         conv.inputs * conv.outputs > 8 * own_tiles * (conv.inputs + conv.outputs));
+    threads_share_blocks_ = tiles_ < threads_ * most_tiles;
     block_ = std::min(tiles_, most_tiles);
     // The spare cache line keeps the 36 points out of one another's cache sets.
     input_step_ = block_ * conv.inputs + 16;
     output_step_ = block_ * conv.outputs + 16;
-    for (int part = 0; part < (threads_share_blocks_ ? 1 : threads_); ++part) {
-      points_.push_back(scratch_.Floats(kWinogradPoints * (input_step_ + output_step_)));
-    }
+    if (threads_share_blocks_) shared_points_ = scratch_.Floats(PointCount());
   }
 
   size_t scratch_bytes() const { return scratch_.byte_size(); }
@@ -95,7 +105,8 @@ class Winograd {
     const float* weights = weights_.Get(buffers);
     ParallelInPieces(threads_share_blocks_ ? 1 : threads_, tiles_, x_[1] * y_[1], block_,
                      [&](int64_t first, int64_t end) {
-                       float* points = points_[PartNumber()].In(buffers);
+                       float* points = threads_share_blocks_ ? shared_points_.In(buffers)
+                                                             : ThreadsOwnFloats(PointCount());
                        const int64_t block = DivideUp(end - first, DivideUp(end - first, block_));
                        for (; first < end; first += block) {
                          RunBlock(buffers, weights, first, std::min(block, end - first), points);
@@ -108,6 +119,9 @@ class Winograd {
   struct Corner {
     int64_t image, row, column;
   };
+
+  // In floats, of a block: its points, and then its sums.
+  int64_t PointCount() const { return kWinogradPoints * (input_step_ + output_step_); }
 
   // How many of the tile's results lie within the image.
   int64_t HeightAt(const Corner& corner) const {
@@ -139,6 +153,7 @@ class Winograd {
         threads, kWinogradPoints, tiles * inputs * outputs / 8, /*unit=*/1,
         [&](int64_t first, int64_t end) {
           for (int64_t point = first; point < end; ++point) {
+            if (first_tile == 0) FetchShortPanels(weights, point, inputs, outputs);
             Multiply({.rows = tiles,
                       .columns = outputs,
                       .depth = inputs,
@@ -261,7 +276,7 @@ class Winograd {
   // From point to point, in floats.
   int64_t input_step_;
   int64_t output_step_;
-  std::vector<ScratchPlan::Part> points_;
+  ScratchPlan::Part shared_points_;
 };
 
 }  // namespace
