@@ -68,6 +68,12 @@ std::string Conclude(const ValueComparison& result, Json& json) {
   return text;
 }
 
+std::string Conclude(const Error& interruption, Json& json) {
+  json["first_overflow"] = json["first_difference"] = nullptr;
+  json["not_shown"] = interruption.summary();
+  return Format("\nNo more tensors are shown: {}\n", interruption.summary());
+}
+
 // The verdict on the outputs, and the inputs on which to show the tensors.
 struct Outputs {
   std::string problem;
@@ -142,14 +148,23 @@ ExitStatus Compare(const Arguments& arguments) {
       Stream(arguments, progress,
              conclusion + Format("{}On {}:\n", conclusion.empty() ? "" : "\n", sample.label) +
                  Row("A", "B", "error", "tensor"));
-      const ValueComparison result =
-          CompareTensors(*a.model, *b.model, sample.inputs, a.environment.runner, options.tolerance,
-                         [&](const TensorComparison& row) {
-                           if (arguments.json) json["tensors"].push_back(RowJson(row));
-                           Stream(arguments, progress, Row(row));
-                         });
-      conclusion = Conclude(result, json);
-      fault = result.first_overflow || !outputs.problem.empty();
+      const auto show = [&](const TensorComparison& row) {
+        if (arguments.json) json["tensors"].push_back(RowJson(row));
+        Stream(arguments, progress, Row(row));
+      };
+      fault = !outputs.problem.empty();
+      try {
+        const ValueComparison result = CompareTensors(
+            *a.model, *b.model, sample.inputs, a.environment.runner, options.tolerance, show);
+        conclusion = Conclude(result, json);
+        fault |= result.first_overflow.has_value();
+      } catch (const Error& error) {
+        // The verdict stands if it is that B fails, or if the judge ran what tenon cannot.
+        if (!outputs.findings || (!fault && error.category() != ErrorCategory::kUnimplemented))
+          throw;
+        conclusion = Conclude(error, json);
+        break;
+      }
       if (fault) break;
     }
     conclusion += Conclude(outputs, json);

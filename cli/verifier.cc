@@ -67,8 +67,10 @@ std::string FindingsText(const Verified& findings) {
   text += InputsText(findings.inputs) + OutputsText(findings.outputs);
   if (findings.not_compared.empty()) return text;
   return text +
-         Format("  not compared, since they are random or rounding changes their shape: {}\n",
-                Join(findings.not_compared));
+         Format(
+             "  not compared, since they are random, empty or all NaN, or rounding changes their "
+             "shape: {}\n",
+             Join(findings.not_compared));
 }
 
 Json FindingsJson(const Verified& findings) {

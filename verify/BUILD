@@ -14,6 +14,8 @@ tenon_folder(
         "input_sizes.h",
         "input_values.h",
         "rounding_probe.h",
+        "source_runs.h",
+        "variations.h",
     ],
     deps = [
         ":verified",

@@ -165,6 +165,9 @@ class Tracer {
     for (const TellingOperand& operand : kTellingOperands) {
       if (operand.index == index && node.Is(operand.op)) return Note(operand.kind);
     }
+    // A power of integers that overflows, or is no number, has no defined result.
+    if (node.Is("Pow") && IsInteger(node.output()->dtype()) && !node.input(1)->constant())
+      return Note(Kind::kCount);
     if (index == 1 && node.Is("Reshape"))
       return Note(trace.value == &input_ ? Kind::kNewShape : Kind::kCount);
 

@@ -54,15 +54,13 @@ Noise NoiseOf(DType dtype, Arithmetic arithmetic) {
   return {kErrorOfNarrow * Epsilon(dtype), dtype == DType::kFloat16 ? kLeastOfFloat16 : 0};
 }
 
-double PeakOf(const ValueRange& range) { return std::max(-range.lowest, range.highest); }
-
 Tensor Jittered(const Tensor& tensor, const Noise& noise, int64_t seed) {
   Tensor result = Tensor::Allocate(tensor.dtype(), tensor.shape());
   const uint64_t salt = std::bit_cast<uint64_t>(Dice(seed).Uniform());
   const double largest_exact = noise.of_peak > 0 ? 0 : 1 / noise.relative / 16;
   // A mask's value must not overflow.
   const double largest_moved = Highest(tensor.dtype()) / 2;
-  double peak = noise.of_peak > 0 && noise.block == 0 ? PeakOf(RangeOf(tensor)) : 0;
+  double peak = noise.of_peak > 0 && noise.block == 0 ? RangeOf(tensor).LargestMagnitude() : 0;
   std::vector<double> values;
   for (int64_t first = 0; first < tensor.size(); first += std::ssize(values)) {
     values.resize(std::min(noise.block > 0 ? noise.block : kChunk, tensor.size() - first));
@@ -125,8 +123,9 @@ bool Selects(const Node& node) {
 
 // Runtimes compute these as differences of numbers near 1, however small the result is.
 bool CancelsNearOne(const Node& node) {
-  return node.IsOneOf({"Celu", "Cos", "Elu", "GRU", "Gelu", "HardSigmoid", "HardSwish", "LSTM",
-                       "LogSoftmax", "Mish", "RNN", "Selu", "Sigmoid", "Sin", "Softplus", "Swish"});
+  return node.IsOneOf({"Celu", "Cos", "Elu", "GRU", "Gelu", "GridSample", "HardSigmoid",
+                       "HardSwish", "LSTM", "LogSoftmax", "Mish", "RNN", "Selu", "Sigmoid", "Sin",
+                       "Softplus", "Swish"});
 }
 
 // What ONNX Runtime's products of block-quantised weights may round their other operand to.

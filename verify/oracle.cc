@@ -1,14 +1,15 @@
 #include "verify/oracle.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <limits>
 #include <utility>
 
-#include "ops/named_sizes.h"
 #include "support/make_error.h"
 #include "verify/agreement.h"
-#include "verify/extreme_samples.h"
 #include "verify/rounding_probe.h"
+#include "verify/source_runs.h"
 
 namespace tenon {
 namespace {
@@ -16,16 +17,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // The error that a precision was held to was measured in another runtime, which rounds otherwise.
 constexpr double kSlackOfMaxError = 1.1;
-
-bool AreFinite(const std::vector<Datum>& outputs) {
-  for (const Datum& output : outputs) {
-    for (const Tensor& tensor : TensorsOf(output)) {
-      const ValueRange range = RangeOf(tensor);
-      if (range.nans + range.infinities > 0) return false;
-    }
-  }
-  return true;
-}
 
 bool HaveSameShapes(const Datum& a, const Datum& b) {
   return std::ranges::equal(TensorsOf(a), TensorsOf(b), {}, &Tensor::shape, &Tensor::shape);
@@ -37,22 +28,14 @@ double RuinousError(Arithmetic requested) {
   return requested < Arithmetic::kQuantized ? 0.25 : 0.75;
 }
 
-ModelRunner RunnerOf(const Oracle::Candidate& run) {
-  return [&run](const Model&, const NamedTensors& inputs, const ValueObserver&) {
-    return run(inputs);
-  };
-}
+// Whose outputs of the original a candidate is compared with.
+enum class Baseline : std::uint8_t { kJudge, kTenon };
 
 }  // namespace
 
 struct Oracle::State {
-  State(const Model& source, const CheckOptions& options, Arithmetic asked)
-      : draws(source),
-        original(draws.Pin(source)),
-        request(options.tolerance),
-        requested(asked),
-        samples(options.data),
-        usual_count(samples.size()) {
+  State(const Model& source, const ToleranceRequest& tolerance, Arithmetic asked)
+      : draws(source), original(draws.Pin(source)), request(tolerance), requested(asked) {
     const std::unordered_set<const Value*> values = RandomValues(model());
     for (const Value* output : model().graph().outputs()) random.push_back(values.contains(output));
     if (request.atol || request.rtol)
@@ -60,75 +43,46 @@ struct Oracle::State {
   }
 
   const Model& model() const { return *original.model; }
+  bool HasOutsider() const { return std::ranges::count(ran_outside, true) > 0; }
+  size_t CountBefore(SampleKind kind) const {
+    return std::ranges::lower_bound(kinds, kind) - kinds.begin();
+  }
 
-  // Returns whether tenon ran them. Inputs are made up by tenon's runs where they can be, since it
-  // refuses bad ones gracefully.
-  bool MakeUp(const Candidate& by_tenon, const Candidate& outside) {
+  void RunOriginal(const std::vector<Sample>& data, ModelRunner runner, const Outsider& outsider) {
+    Candidate outside;
     try {
-      MakeUpWith(by_tenon);
-      return true;
+      if (outsider.source) outside = outsider.source(original);
     } catch (const Error& error) {
-      if (!outside || error.category() == ErrorCategory::kResourceExhausted) throw;
+      refusal = error.summary();
     }
-    MakeUpWith(outside);
-    return false;
-  }
-
-  void MakeUpWith(const Candidate& run) {
-    samples = MakeUpSamples(model(), RunnerOf(run));
-    usual_count = samples.size();
     // A narrower type is not asked to have the same range, and a given tolerance has a scale.
-    if (requested != Arithmetic::kFloat32 || given) return;
-    for (Sample& sample : ExtremeSamples(model(), samples.front())) {
-      try {
-        sample.outputs = run(sample.inputs);
-      } catch (const Error&) {
-        continue;  // The model is not meant for such inputs.
-      }
-      if (AreFinite(sample.outputs)) samples.push_back(std::move(sample));
-    }
-  }
-
-  // ONNX Runtime shares buffers among tensors whose sizes have one name, so it may fail by chance
-  // on made-up inputs in which those differ.
-  bool SuitsOutsider(const Sample& sample) const {
-    const auto agreeing = [&](const Sample& of) {
-      Shapes shapes;
-      for (const auto& [name, tensor] : of.inputs) shapes[name] = tensor.shape();
-      return AgreeingSizes(model().graph(), {&shapes, 1});
-    };
-    return sample.outputs.empty() || agreeing(sample) == agreeing(samples.front());
-  }
-
-  void RunOutside(const Candidate& outside) {
-    std::string failure;
-    for (size_t index = 0; index < samples.size(); ++index) {
-      Sample& sample = samples[index];
-      if (!SuitsOutsider(sample)) continue;
-      try {
-        std::vector<Datum> outputs = outside(sample.inputs);
-        if (index >= usual_count && !AreFinite(outputs)) continue;
-        sample.outputs = std::move(outputs);
-        ran_outside[index] = true;
-      } catch (const Error& error) {
-        if (failure.empty()) failure = error.At("on " + sample.label).summary();
-      }
-    }
-    if (std::ranges::count(ran_outside, true) == 0) refusal = failure;
+    const bool varies = requested == Arithmetic::kFloat32 && !given;
+    SourceRuns runs = RunSource(model(), data, varies, LoadOnDemand(runner, model()), outside);
+    if (outside) refusal = runs.refusal;
+    samples = runs.samples;
+    kinds = runs.kinds;
+    for (const std::vector<Datum>& outputs : runs.outside) ran_outside.push_back(!outputs.empty());
+    probe.emplace(model(), std::move(runs.samples), requested, std::move(runner),
+                  HasOutsider() ? outsider.runner : ModelRunner());
+    for (size_t index = 0; index < samples.size(); ++index)
+      samples[index].outputs = ran_outside[index] ? runs.outside[index] : probe->Plain(index);
   }
 
   void ExpectValues() const {
-    for (const Sample& sample : samples) {
+    for (size_t sample = 0; sample < CountBefore(SampleKind::kExtreme); ++sample) {
       for (size_t i = 0; i < random.size(); ++i) {
-        if (!random[i] && HasValues(sample.outputs[i])) return;
+        if (!random[i] && HasValues(samples[sample].outputs[i])) return;
       }
     }
-    throw NothingToCompare();
+    throw PreconditionNotMet("every output is empty, all NaN or random on these inputs")
+        .WithHint("Give inputs on which the model has results, with --data IN.npz.");
   }
 
   // Empty if they differ in shape, and rounding alone can bring that about.
   std::optional<Difference> Compare(const Datum& actual, const Datum& expected, size_t sample,
                                     size_t output) {
+    if (kinds[sample] == SampleKind::kZeros)
+      return IsFinite(actual) ? Difference() : CompareData(actual, expected, Tolerance{kInfinity});
     if (given) return CompareData(actual, expected, *given);
     if (request.max_error) {
       return CompareEachWithin(actual, expected, [](const Tensor& tensor, size_t) {
@@ -155,17 +109,41 @@ struct Oracle::State {
       difference.problem += " (it differs before any pass, as tenon reads and runs the source)";
   }
 
-  // `run` and `expect` take the index of a sample.
-  Difference Judge(const Graph& interface, const std::function<std::vector<Datum>(size_t)>& run,
-                   const std::function<const std::vector<Datum>&(size_t)>& expect) {
+  // Adds one run's errors to `whole` and to the outputs' agreements.
+  void CompareRun(const std::vector<Datum>& actual, size_t sample, Baseline baseline,
+                  Difference& whole, std::vector<std::optional<Agreement>>& agreements) {
+    const bool is_outsiders = baseline == Baseline::kJudge && ran_outside[sample];
+    const std::vector<Datum>& expected =
+        is_outsiders ? samples[sample].outputs : probe->Plain(sample);
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (random[i]) continue;
+      // After the first problem, the others' errors are wanted but not their verdicts.
+      const bool is_open = whole.problem.empty();
+      std::optional<Difference> part =
+          is_open ? Compare(actual[i], expected[i], sample, i)
+                  : CompareData(actual[i], expected[i], Tolerance{kInfinity});
+      if (!part) continue;
+      const bool is_reported = kinds[sample] == SampleKind::kUsual && HasValues(expected[i]);
+      if (part->problem.empty() && !is_reported) continue;
+      if (!part->problem.empty() && is_open && is_outsiders) BlameReading(*part, sample, i);
+      whole.Include(*part, Format("output '{}' on {}", model().graph().output_ports()[i].name,
+                                  samples[sample].label));
+      Agreement& agreement = agreements[i] ? *agreements[i] : agreements[i].emplace();
+      const std::vector<Tensor> now = TensorsOf(actual[i]), before = TensorsOf(expected[i]);
+      for (size_t index = 0; index < std::min(now.size(), before.size()); ++index)
+        agreement.Add(now[index], before[index]);
+    }
+  }
+
+  // On the first `count` samples. `run` takes the index of one.
+  Difference Judge(const Graph& interface, size_t count, Baseline baseline,
+                   const std::function<std::vector<Datum>(size_t)>& run) {
     const std::vector<Port>& ports = model().graph().output_ports();
     if (!std::ranges::equal(interface.output_ports(), ports, {}, &Port::name, &Port::name))
       return {kInfinity, "the outputs have other names, or another order"};
     std::vector<std::optional<Agreement>> agreements(ports.size());
     Difference whole;
-    for (size_t sample = 0; sample < samples.size() && whole.problem.empty(); ++sample) {
-      const std::string& label = samples[sample].label;
-      const std::vector<Datum>& expected = expect(sample);
+    for (size_t sample = 0; sample < count && whole.problem.empty(); ++sample) {
       whole.sample = sample;
       std::vector<Datum> actual;
       try {
@@ -175,47 +153,36 @@ struct Oracle::State {
             error.category() == ErrorCategory::kResourceExhausted) {
           throw error.At("the result cannot be verified");
         }
-        return {kInfinity, Format("it fails to run on {}: {}", label, error.summary()), sample};
+        return {kInfinity,
+                Format("it fails to run on {}: {}", samples[sample].label, error.summary()),
+                sample};
       }
-      for (size_t i = 0; i < ports.size(); ++i) {
-        // After the first problem, the others' errors are wanted but not their verdicts.
-        std::optional<Difference> part =
-            random[i]               ? std::nullopt
-            : whole.problem.empty() ? Compare(actual[i], expected[i], sample, i)
-                                    : CompareData(actual[i], expected[i], Tolerance{kInfinity});
-        if (!part || (sample >= usual_count && part->problem.empty())) continue;
-        if (whole.problem.empty() && !part->problem.empty() && ran_outside[sample] &&
-            &expected == &samples[sample].outputs) {
-          BlameReading(*part, sample, i);
-        }
-        whole.Include(*part, Format("output '{}' on {}", ports[i].name, label));
-        Agreement& agreement = agreements[i] ? *agreements[i] : agreements[i].emplace();
-        const std::vector<Tensor> now = TensorsOf(actual[i]), before = TensorsOf(expected[i]);
-        for (size_t index = 0; index < std::min(now.size(), before.size()); ++index)
-          agreement.Add(now[index], before[index]);
-      }
+      CompareRun(actual, sample, baseline, whole, agreements);
     }
     probe->Rest();
     for (size_t i = 0; i < ports.size(); ++i) {
-      if (agreements[i]) whole.outputs.push_back(agreements[i]->Of(ports[i].name));
+      if (!agreements[i]) continue;
+      whole.outputs.push_back(agreements[i]->Of(ports[i].name));
+      if (whole.problem.empty()) whole.problem = ExcessOfError(whole.outputs.back(), i);
     }
-    if (whole.problem.empty()) ExpectBoundedErrors(whole);
+    if (whole.problem.empty() && whole.outputs.empty()) {
+      throw PreconditionNotMet(
+          "the result cannot be verified: rounding alone changes the shape of every output that "
+          "has values");
+    }
     return whole;
   }
 
-  void ExpectBoundedErrors(Difference& whole) const {
-    if (whole.outputs.empty()) {
-      throw PreconditionNotMet(
-          "the result cannot be verified: rounding alone changes the shape of every output");
-    }
-    if (given) return;
+  // Empty if the output's error over all the samples is within bounds.
+  std::string ExcessOfError(const OutputAgreement& agreement, size_t output) const {
+    // One label that a near tie changes is far off in L2 norm. Compare has counted those.
+    const bool is_label = !IsFloat(model().graph().outputs()[output]->dtype());
+    if (given || (is_label && !request.max_error)) return {};
     const double limit = request.max_error.value_or(RuinousError(requested));
-    for (const OutputAgreement& output : whole.outputs) {
-      if (output.relative_error <= limit * (request.max_error ? kSlackOfMaxError : 1)) continue;
-      whole.problem = Format("output '{}': its error is {:.3g} of its L2 norm, and may be {:g}",
-                             output.name, output.relative_error, limit);
-      return;
-    }
+    const double allowed = request.max_error ? kSlackOfMaxError * limit : limit;
+    if (std::isinf(allowed) || agreement.relative_error <= allowed) return {};
+    return Format("output '{}': its error is {:.3g} of its L2 norm, and may be {:g}",
+                  agreement.name, agreement.relative_error, limit);
   }
 
   Draws draws;
@@ -225,45 +192,25 @@ struct Oracle::State {
   Arithmetic requested;
   // By output.
   std::vector<bool> random;
-  // The usual ones, and then the extreme ones.
+  // With the judge's outputs.
   std::vector<Sample> samples;
-  size_t usual_count;
+  // By sample.
+  std::vector<SampleKind> kinds;
   std::vector<bool> ran_outside;
   std::string refusal;
   std::optional<RoundingProbe> probe;
 };
 
-Error NothingToCompare() {
-  return PreconditionNotMet("every output is empty, all NaN or random on these inputs")
-      .WithHint("Give inputs on which the model has results, with --data IN.npz.");
-}
-
 Oracle::Oracle(const Model& original, ModelRunner runner, const CheckOptions& options,
                Arithmetic requested, const Outsider& outsider)
-    : state_(std::make_unique<State>(original, options, requested)) {
+    : state_(std::make_unique<State>(original, options.tolerance, requested)) {
   State& s = *state_;
   options.Announce("running the original");
   try {
     if (s.random.empty()) throw PreconditionNotMet("it has no outputs");
     if (std::ranges::count(s.random, false) == 0)
       throw PreconditionNotMet("every output depends on a random operator");
-    Candidate outside;
-    try {
-      if (outsider.source) outside = outsider.source(s.original);
-    } catch (const Error& error) {
-      s.refusal = error.summary();
-    }
-    for (Sample& sample : s.samples) sample.outputs.clear();
-    const bool tenon_ran = s.samples.empty() && s.MakeUp(LoadOnDemand(runner, s.model()), outside);
-    std::vector<Sample> own = s.samples;
-    for (size_t index = 0; !tenon_ran && index < own.size(); ++index) own[index].outputs.clear();
-    s.ran_outside.resize(s.samples.size());
-    if (outside) s.RunOutside(outside);
-    s.probe.emplace(s.model(), std::move(own), requested, std::move(runner),
-                    has_outsider() ? outsider.runner : ModelRunner());
-    for (size_t index = 0; index < s.samples.size(); ++index) {
-      if (!s.ran_outside[index]) s.samples[index].outputs = s.probe->Plain(index);
-    }
+    s.RunOriginal(options.data, std::move(runner), outsider);
     s.ExpectValues();
   } catch (const Error& error) {
     throw error.At("the model cannot be verified");
@@ -277,28 +224,27 @@ Difference Oracle::Judge(const Model& model) const {
   State& s = *state_;
   const PinnedModel pinned = s.draws.Pin(model);
   const Candidate run = LoadOnDemand(s.probe->runner(), *pinned.model);
-  return s.Judge(
-      model.graph(), [&](size_t sample) { return run(s.samples[sample].inputs); },
-      [&](size_t sample) -> const std::vector<Datum>& { return s.probe->Plain(sample); });
+  return s.Judge(model.graph(), s.samples.size(), Baseline::kTenon,
+                 [&](size_t sample) { return run(s.samples[sample].inputs); });
 }
 
 Difference Oracle::Judge(const Graph& interface, const Candidate& run,
                          const Candidate& by_tenon) const {
   State& s = *state_;
-  return s.Judge(
-      interface,
-      [&](size_t sample) {
-        const bool is_tenons = by_tenon && has_outsider() && !s.ran_outside[sample];
-        return (is_tenons ? by_tenon : run)(s.samples[sample].inputs);
-      },
-      [&](size_t sample) -> const std::vector<Datum>& { return s.samples[sample].outputs; });
+  const size_t count = by_tenon ? s.samples.size() : s.CountBefore(SampleKind::kOutOfDomain);
+  return s.Judge(interface, count, Baseline::kJudge, [&](size_t sample) {
+    const bool is_tenons = by_tenon && !s.ran_outside[sample] &&
+                           (has_outsider() || s.kinds[sample] == SampleKind::kOutOfDomain);
+    return (is_tenons ? by_tenon : run)(s.samples[sample].inputs);
+  });
 }
 
 const std::vector<Sample>& Oracle::samples() const { return state_->samples; }
-size_t Oracle::usual_count() const { return state_->usual_count; }
+size_t Oracle::usual_count() const { return state_->CountBefore(SampleKind::kExtreme); }
+size_t Oracle::comparable_count() const { return state_->CountBefore(SampleKind::kZeros); }
 const PinnedModel& Oracle::original() const { return state_->original; }
 const Draws& Oracle::draws() const { return state_->draws; }
-bool Oracle::has_outsider() const { return std::ranges::count(state_->ran_outside, true) > 0; }
+bool Oracle::has_outsider() const { return state_->HasOutsider(); }
 const std::string& Oracle::refusal() const { return state_->refusal; }
 
 std::string Oracle::ToleranceText() const {

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "support/error.h"
 #include "verify/draws.h"
 #include "verify/samples.h"
 #include "verify/tensor_difference.h"
@@ -25,9 +24,6 @@ struct CheckOptions {
     if (progress) progress(activity);
   }
 };
-
-// Why a comparison of outputs that have no values is not a success.
-Error NothingToCompare();
 
 // Unless the user gives a tolerance, an output may be off by a few times as much as the original's
 // own moves when its rounding is jittered (verify/jitter.h). Jittered runs are made as they are
@@ -58,14 +54,16 @@ class Oracle {
   // laid to no pass.
   Difference Judge(const Model& model) const;
   // The candidate must have the same draws. `by_tenon`, if given, runs it on the samples that the
-  // outsider did not run.
+  // outsider did not run. Without it, a last sample outside the model's domain is left out.
   Difference Judge(const Graph& interface, const Candidate& run,
                    const Candidate& by_tenon = {}) const;
 
   // Their outputs are the outsider's, where it ran them.
   const std::vector<Sample>& samples() const;
-  // The first so many are of ordinary size. The others are from ExtremeSamples.
+  // The first so many are ordinary. The others are variations (verify/variations.h).
   size_t usual_count() const;
+  // On the first so many, every tensor of a right result is near the original's.
+  size_t comparable_count() const;
   const PinnedModel& original() const;
   const Draws& draws() const;
   bool has_outsider() const;

@@ -1,6 +1,7 @@
 #include "verify/samples.h"
 
 #include <algorithm>
+#include <limits>
 #include <optional>
 #include <set>
 #include <utility>
@@ -30,6 +31,10 @@ constexpr size_t kFewNodes = 2000;
 // Once a set runs, this many more runs may look for one with finite outputs.
 constexpr int kMaxImprovements = 3;
 constexpr size_t kMaxShownSymbols = 6;
+// The sets of extreme sizes.
+constexpr int64_t kLargeBatch = 17;
+constexpr int64_t kLongAxis[] = {96};
+constexpr double kMaxExtremeElements = 1 << 17;
 
 Error CannotMakeUp(const std::string& reason) {
   return PreconditionNotMet("cannot make up inputs that the model runs on: {}", reason)
@@ -65,8 +70,13 @@ bool IsSwitch(const Value& input) {
 class SampleMaker {
  public:
   // The search for sizes starts from `start`, for the symbols that it has.
-  SampleMaker(const Model& model, const ModelRunner& runner, SymbolSizes start = {})
-      : model_(model), runner_(runner), roles_(InputRoles(model)), start_(std::move(start)) {}
+  SampleMaker(const Model& model, const ModelRunner& runner, SymbolSizes start = {},
+              double max_elements = std::numeric_limits<double>::infinity())
+      : model_(model),
+        runner_(runner),
+        roles_(InputRoles(model)),
+        start_(std::move(start)),
+        max_elements_(max_elements) {}
 
   // Even sets leave out the inputs that may be left out.
   std::optional<Sample> Make(size_t set, int64_t batch, std::span<const int64_t> units) {
@@ -127,7 +137,8 @@ class SampleMaker {
         guess.merge(search.Guess(leading, unit, variant));
         const SymbolSizes sizes = search.Repair(std::move(guess), pinned, variant);
         if (!seen.insert(sizes).second) continue;
-        if (seen.size() > 1 && CountElements(search, sizes) > kMaxElements) continue;
+        const double elements = CountElements(search, sizes);
+        if (elements > max_elements_ || (seen.size() > 1 && elements > kMaxElements)) continue;
         if (std::any_of(sizes.begin(), sizes.end(), is_repeat)) {
           repeats.push_back(sizes);
         } else if (TrySizes(search, sizes, attempts)) {
@@ -189,9 +200,25 @@ class SampleMaker {
   const ModelRunner& runner_;
   std::vector<InputRole> roles_;
   SymbolSizes start_;
+  double max_elements_;
   std::string first_failure_;
   SymbolSizes first_sizes_;
 };
+
+// Whether the batch is symbolic, and is not 1 in any of the samples.
+bool LacksBatchOfOne(const Graph& graph, const std::vector<Sample>& samples) {
+  bool has_batch = false;
+  for (const Value* input : graph.inputs()) {
+    if (input->rank() < 2 || input->dim(0).IsNumber()) continue;
+    for (const Sample& sample : samples) {
+      const auto fed = sample.inputs.find(graph.input_ports()[input->index()].name);
+      if (fed == sample.inputs.end()) continue;
+      if (fed->second.dim(0) == 1) return false;
+      has_batch = true;
+    }
+  }
+  return has_batch;
+}
 
 std::vector<Sample> MakeSets(const Model& model, const ModelRunner& runner) {
   SampleMaker maker(model, runner);
@@ -204,6 +231,25 @@ std::vector<Sample> MakeSets(const Model& model, const ModelRunner& runner) {
     if (model.graph().inputs().empty()) break;
   }
   if (samples.empty()) throw CannotMakeUp(maker.first_failure());
+  if (LacksBatchOfOne(model.graph(), samples)) {
+    std::optional<Sample> sample = maker.Make(0, 1, kUnits);
+    if (sample && !LacksBatchOfOne(model.graph(), {*sample})) samples.push_back(std::move(*sample));
+  }
+  return samples;
+}
+
+std::vector<Sample> MakeExtremeSizes(const Model& model, const ModelRunner& runner) {
+  SymbolSizes ones = SizeSearch(model, kAssumedRanks[0]).Guess(1, 1, 0);
+  if (ones.empty()) return {};
+  for (auto& [symbol, size] : ones) size = 1;
+  const std::span<const int64_t> small_units = std::span(kUnits).first(2);
+  SampleMaker maker(model, runner, {}, kMaxExtremeElements);
+  std::vector<Sample> samples;
+  for (const std::optional<Sample>& sample :
+       {SampleMaker(model, runner, ones, kMaxExtremeElements).Make(0, 1, small_units),
+        maker.Make(0, kLargeBatch, small_units), maker.Make(0, 1, kLongAxis)}) {
+    if (sample) samples.push_back(*sample);
+  }
   return samples;
 }
 
@@ -286,6 +332,11 @@ std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner)
   if (!samples) return MakeSets(model, runner);
   AddSetsThatDiffer(model, runner, *samples);
   return std::move(*samples);
+}
+
+std::vector<Sample> MakeUpExtremeSizes(const Model& model, const ModelRunner& runner) {
+  std::optional<std::vector<Sample>> samples = WithNamedSizesEqual(MakeExtremeSizes, model, runner);
+  return samples ? std::move(*samples) : MakeExtremeSizes(model, runner);
 }
 
 Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner) {

@@ -29,11 +29,15 @@ bool IsSmall(const Model& model);
 
 // Two or more sets of inputs, each with the outputs that `runner` gave for it. Indices are in
 // range, masks are 0 and 1, booleans take both values, defaults are both left and overridden,
-// each symbol has two sizes, and sizes of one name both agree and differ, as far as the model runs
-// on them. The same model gets the same sets.
+// each symbol has two sizes, a batch is also 1, and sizes of one name both agree and differ, as far
+// as the model runs on them. The same model gets the same sets.
 //
 // Throws PreconditionNotMet if the model runs on none, and Unimplemented if it cannot run at all.
 std::vector<Sample> MakeUpSamples(const Model& model, const ModelRunner& runner);
+
+// Further sets: with every symbolic size 1, with a large batch, and with long axes. It leaves out
+// those that would have many elements, and those that the model does not run on.
+std::vector<Sample> MakeUpExtremeSizes(const Model& model, const ModelRunner& runner);
 
 // One set that is fit for timing: a batch of 1, and other sizes of at least 32 if the model allows.
 Sample MakeUpTypicalSample(const Model& model, const ModelRunner& runner);

@@ -77,8 +77,7 @@ Allowance Scatter::For(const Tensor& expected) const {
   if (!IsFloat(dtype))
     return {[error = error_.back()](double) { return error; }, 0, 0, mean_error_};
   // Library functions near their zeros are exact only in proportion to their usual results.
-  const ValueRange range = RangeOf(expected);
-  const double scale = std::min(1.0, std::max(-range.lowest, range.highest));
+  const double scale = std::min(1.0, RangeOf(expected).LargestMagnitude());
   return {[error = error_](double magnitude) { return error[GroupOf(magnitude)]; },
           Epsilon(dtype) * scale, kLastPlaces * Epsilon(dtype), mean_error_, flips_};
 }

@@ -22,8 +22,7 @@ constexpr int64_t kMaxSampledElements = 4096;
 // The largest magnitude, unless that stands far above the rest. A tensor that is mostly a mask's
 // -1e9 must not excuse errors in its other elements, so repeats of the largest do not count.
 double Spread(const Tensor& tensor) {
-  const ValueRange range = RangeOf(tensor);
-  const double largest = std::max(-range.lowest, range.highest);
+  const double largest = RangeOf(tensor).LargestMagnitude();
   std::vector<double> magnitudes;
   const int64_t stride = tensor.size() / kMaxSampledElements | 1;
   for (int64_t index = 0; index < tensor.size(); index += stride) {
@@ -154,6 +153,11 @@ std::vector<Tensor> TensorsOf(const Datum& datum) {
 bool HasValues(const Datum& datum) {
   return std::ranges::any_of(
       TensorsOf(datum), [](const Tensor& tensor) { return RangeOf(tensor).nans < tensor.size(); });
+}
+
+bool IsFinite(const Datum& datum) {
+  return std::ranges::all_of(
+      TensorsOf(datum), [](const Tensor& tensor) { return RangeOf(tensor).CountNonFinite() == 0; });
 }
 
 Difference CompareValues(const Tensor& actual, const Tensor& expected, const Tolerance& tolerance) {

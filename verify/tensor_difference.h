@@ -21,6 +21,9 @@ struct ValueRange {
   double highest = 0;
   int64_t infinities = 0;
   int64_t nans = 0;
+
+  double LargestMagnitude() const { return std::max(-lowest, highest); }
+  int64_t CountNonFinite() const { return infinities + nans; }
 };
 
 // All zeros for a type that tenon only carries.
@@ -62,7 +65,7 @@ struct Difference {
   double max_error = 0;
   // What is out of tolerance; empty if nothing is.
   std::string problem = {};
-  // Which of an oracle's samples shows the problem.
+  // The last of an oracle's samples that was run, which shows the problem if there is one.
   size_t sample = 0;
   // From an oracle: one for each output that was compared.
   std::vector<OutputAgreement> outputs = {};
@@ -85,5 +88,6 @@ Difference CompareEachWithin(const Datum& actual, const Datum& expected,
 // Whether it has an element that is not NaN. Two results that have none agree, and that shows
 // nothing.
 bool HasValues(const Datum& datum);
+bool IsFinite(const Datum& datum);
 
 }  // namespace tenon

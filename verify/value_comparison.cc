@@ -56,8 +56,6 @@ class Spool {
   std::unique_ptr<FILE, Close> file_;
 };
 
-int64_t CountNonFinite(const ValueRange& range) { return range.infinities + range.nans; }
-
 constexpr int64_t kJitteredRuns = 3;
 
 Tensor Converted(const Tensor& tensor, DType to) {
@@ -223,7 +221,7 @@ ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensor
     if (const auto twin = kept.find(row.b.name); twin != kept.end()) {
       row.a = twin->second.summary;
       // A constant that became infinite on conversion only looks like a mask.
-      row.b.overflows |= CountNonFinite(row.b.range) > 0 && CountNonFinite(row.a->range) == 0;
+      row.b.overflows |= row.b.range.CountNonFinite() > 0 && row.a->range.CountNonFinite() == 0;
       if (!random.contains(row.b.name)) {
         const Tensor expected = spool.Get(twin->second.offset, *row.a);
         row.difference = is_given

@@ -38,7 +38,8 @@ def test_outputs_without_values_are_no_success(tenon, tmp_path, kind, command):
 @pytest.mark.parametrize("kind", NOTHING)
 def test_one_output_with_values_is_enough(tenon, tmp_path, kind):
     write(tmp_path / "m.onnx", NOTHING[kind] + " z = Relu(x)", "y, z")
-    assert "z" in tenon.json("opt", "m.onnx", "-o", "o.onnx", "--verify")["verify"]["compared"]
+    found = tenon.json("opt", "m.onnx", "-o", "o.onnx", "--verify")["verify"]
+    assert (found["compared"], found["not_compared"]) == (["z"], ["y"])
 
 
 def test_an_empty_output_must_still_be_there(tenon, tmp_path):

@@ -143,6 +143,36 @@ def test_onnxruntime_gets_the_same_draws(tmp_path):
             job(model, verify=True, pipeline=tmp_path / "wrong.json")
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [
+        "g (float[64] x) => (y) { s = Mul(x, x) c = Mul(s, x) y = Cast<to=6>(c) }",
+        "g (int32[4] x, float[4] e) => (y) { y = Pow(x, e) }",
+        "g (float[3,3,3,1] x) => (y) { y = MeanVarianceNormalization(x) }",
+        'g (float[1,1,3,2] x, float[1,2,4,2] at) => (y) { y = GridSample<mode="bicubic">(x, at) }',
+    ],
+)
+def test_what_right_runtimes_differ_on_is_no_alarm(graph):
+    assert module.create_predictor(parse(graph), verify=True).report.verified.judge == "onnxruntime"
+
+
+@pytest.mark.parametrize("opset", [24, 25])
+def test_onnxruntime_loads_what_becomes_of_a_silu(opset):
+    model = parse("g (float[64] x) => (y) { s = Sigmoid(x) y = Mul(x, s) }")
+    model.opset_import[0].version = opset
+    assert verified(model).result_run_by == "onnxruntime"
+
+
+def test_compare_gives_the_verdict_when_tenon_cannot_run_to_the_end(tenon, tmp_path):
+    head = "g (float[N,8] x) => (y) "
+    save(tmp_path / "a.onnx", head + "{ y = Relu(x) }")
+    save(tmp_path / "b.onnx", head + "{ r = Relu(x) y = Reshape(r, row) }", row=np.int64([1, 8]))
+    assert "fails to run" in tenon("compare", "a.onnx", "b.onnx", status=3).stdout
+    save(tmp_path / "a.onnx", head + "{ s = Cast<to=8>(x) y = Cast<to=1>(s) }")
+    said = tenon("compare", "a.onnx", "a.onnx", **ENGINE).stdout
+    assert "No more tensors" in said and "outputs agree" in said
+
+
 def quantized_layers():
     """Deep enough for one flipped integer to change all that follow."""
     body, weights = "h0 = Identity(x)", {"s": np.float32(0.03), "z": np.int8(0)}
@@ -180,6 +210,21 @@ def test_a_precision_is_judged_by_its_own_sensitivity(tmp_path, precision):
     save_rule(tmp_path / "wrong.json", "y = Relu(x)", "y = Abs(x)")
     with pytest.raises(module.OutputsChanged):
         verified(model, precision=precision, pipeline=tmp_path / "wrong.json")
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_a_bound_on_the_error_is_the_tolerance(tmp_path, precision):
+    body = "a = MatMul(x, v) r = Relu(a) y = MatMul(r, w)"
+    model = parse(
+        f"g (float[N,64] x) => (y) {{ {body} }}", v=normal(64, 64), w=normal(64, 64, seed=1)
+    )
+    np.savez(tmp_path / "typical.npz", x=normal(64, 64, seed=2))
+    job = {"precision": precision, "calibration": tmp_path / "typical.npz", "max_error": 0.03}
+    found = verified(model, **job)
+    assert "0.03" in found.tolerance and 0 < found.outputs[0].relative_error <= 0.03
+    save_rule(tmp_path / "wrong.json", "y = Relu(x)", "y = LeakyRelu<alpha=0.05>(x)")
+    with pytest.raises(module.OutputsChanged, match="of its L2 norm"):
+        verified(model, **job, pipeline=tmp_path / "wrong.json")
 
 
 def test_seeded_faults_are_caught(tmp_path):

@@ -59,6 +59,52 @@ TEST_CASE("small inputs show an epsilon") {
   CHECK(Problem(norm("1e-12"), norm("1e-9")) != "");
 }
 
+TEST_CASE("a guard against NaNs, infinities or zeros may not go") {
+  const std::string zero = "z = Constant<value=float {0}>() ";
+  for (const std::string test : {"IsNaN", "IsInf"})
+    CHECK(Problem(zero + "n = " + test + "(x) y = Where(n, z, x)", "y = Identity(x)") != "");
+  const std::string norm = "k = Constant<value=float {1e-12}>() n = ReduceL2(x) ";
+  CHECK(Problem(norm + "m = Add(n, k) y = Div(x, m)", norm + "y = Div(x, n)") != "");
+}
+
+TEST_CASE("negative inputs are tried even if they give some NaNs") {
+  const std::string both = " r = Sqrt(x) y = Concat<axis=0>(r, a)";
+  CHECK(Problem("a = Relu(x)" + both, "a = Identity(x)" + both) != "");
+  CHECK(Problem("r = Sqrt(x) y = Mul(r, r)", "y = Identity(x)") != "");
+  CHECK(Problem("r = Sqrt(x) y = Mul(r, r)", "r = Sqrt(x) y = Mul(r, r)") == "");
+}
+
+TEST_CASE("a tie in rounding is tried") {
+  CHECK(Problem("y = Round(x)", "h = Constant<value=float {0.5}>() a = Add(x, h) y = Floor(a)") !=
+        "");
+}
+
+TEST_CASE("sizes of 1, a large batch and a long axis are tried") {
+  const auto problem = [](const std::string& body) {
+    const std::string head = "g (float[N,T,64] x) => (y) { ";
+    const Oracle oracle(*Parse(head + "y = Identity(x) }"), BuiltinRunner(Reference(), 1), {});
+    return oracle.Judge(*Parse(head + body + " }")).problem;
+  };
+  const auto first = [](int count, int axis) {
+    return "s = Constant<value_ints=[0]>() e = Constant<value_ints=[" + std::to_string(count) +
+           "]>() a = Constant<value_ints=[" + std::to_string(axis) + "]>() y = Slice(x, s, e, a)";
+  };
+  CHECK(problem("y = Squeeze(x)").find("N=1") != std::string::npos);
+  CHECK(problem(first(16, 0)) != "");
+  CHECK(problem(first(64, 1)) != "");
+  CHECK(problem(first(64, 2)) == "");
+}
+
+TEST_CASE("a label that a near tie changes does not count as a ruinous error") {
+  const auto label = [](const std::string& rival) {
+    return Parse(
+        "g (float[1] x) => (y) { one = Constant<value=float {1.1}>() k = Constant<value=float {" +
+        rival + "}>() a = Mul(x, one) b = Mul(x, k) s = Concat<axis=0>(a, b) y = ArgMax(s) }");
+  };
+  const Oracle oracle(*label("1.1005"), BuiltinRunner(Reference(), 1), {}, Arithmetic::kBFloat16);
+  CHECK(oracle.Judge(*label("1.0995")).problem == "");
+}
+
 TEST_CASE("both sides get the same draws, and each node its own") {
   for (const std::string draw :
        {"r = RandomNormalLike(x)", "r = RandomUniform<shape=[8,64]>()",

@@ -95,6 +95,12 @@ TEST_CASE("symbols get distinct sizes, two each, and the same ones every time") 
   CHECK(SamplesOf(text)[1].inputs == samples[1].inputs);
 }
 
+TEST_CASE("one set has a batch of one") {
+  const auto samples = SamplesOf("g (float[N,99] x) => (y) { y = Relu(x) }");
+  REQUIRE(samples.size() == 3);
+  CHECK(samples[2].inputs.at("x").dim(0) == 1);
+}
+
 TEST_CASE("sizes are found that suit a weight, or are the sum of others") {
   const auto samples = SamplesOf(R"(
     g (float[N,C] x, float[37,2] w, float[P] past, float[S] now, float[T] total) => (y, z) {

@@ -132,11 +132,11 @@ bool JobOracle::MayRefuse(const Error& refusal) const {
 Difference JobOracle::WithStages(Difference outputs, const Model& candidate) const {
   if (!judges_stages_ || !outputs.problem.empty()) return outputs;
   const Model& original = *oracle_->original().model;
-  const std::span<const Sample> samples = oracle_->samples();
+  const size_t count = IsSmall(original) ? oracle_->comparable_count() : 1;
   try {
     const Difference stages =
         JudgeInStages(original, *oracle_->draws().Pin(candidate).model,
-                      IsSmall(original) ? samples : samples.first(1), job_.environment.runner);
+                      std::span(oracle_->samples()).first(count), job_.environment.runner);
     outputs.problem = stages.problem;
     if (!stages.problem.empty()) outputs.sample = stages.sample;
   } catch (const Error& error) {
@@ -210,7 +210,8 @@ Verified JobOracle::Findings(const Difference& difference) const {
       .outputs = difference.outputs,
       .not_compared = {},
       .max_error = difference.max_error};
-  for (const Sample& sample : oracle_->samples()) findings.inputs.push_back(sample.label);
+  for (const Sample& sample : std::span(oracle_->samples()).first(difference.sample + 1))
+    findings.inputs.push_back(sample.label);
   for (const Port& port : oracle_->original().model->graph().output_ports()) {
     if (std::ranges::count(difference.outputs, port.name, &OutputAgreement::name) == 0)
       findings.not_compared.push_back(port.name);
