@@ -74,7 +74,8 @@ constexpr int kPowerBias = 127, kLargestPower = 0xFE, kPowerNaN = 0xFF;
 int EncodePower(double value, NarrowRounding rounding) {
   using Mode = NarrowRounding::Mode;
   if (std::isnan(value)) return kPowerNaN;
-  const double magnitude = std::clamp(std::abs(value), 0x1p-200, 0x1p200);
+  // A negative number counts as too small, as in ONNX Runtime.
+  const double magnitude = std::clamp(value, 0x1p-200, 0x1p200);
   const int exponent = std::ilogb(magnitude);
   const double fraction = std::ldexp(magnitude, -exponent);
   const bool up = rounding.mode == Mode::kUp ? fraction > 1

@@ -250,6 +250,8 @@ std::map<std::string, size_t> CountWrittenOperators(const Model& model,
 Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DType dtype,
                      const Attributes& attributes) {
   if (opset == 0) opset = std::max(onnx_format::OwnOpset(model), onnx_format::kFirstModernOpset);
+  if (op == "Swish" && opset > onnx_format::FirstVersion(op))
+    return Verdict::No(Format("ONNX Runtime does not load Swish at opset {}", opset));
   Verdict verdict = Verdict::No("there is no such operator");
   if (onnx_format::FirstVersion(op) != 0) {
     verdict = onnx_format::CanDowngrade(op, dtype, attributes, opset);

@@ -31,7 +31,7 @@ std::map<std::string, size_t> CountWrittenOperators(const Model& model,
                                                     const ExportOptions& options);
 
 // Whether `op` can be written as one node at `opset` (0 for the model's own), with a first operand
-// of `dtype` and with these attributes.
+// of `dtype` and with these attributes. It cannot if ONNX Runtime is known to refuse it there.
 Verdict CanWriteOnnx(const Model& model, int64_t opset, std::string_view op, DType dtype,
                      const Attributes& attributes);
 

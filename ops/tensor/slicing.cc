@@ -151,13 +151,16 @@ std::optional<PadAmounts> ResolvePad(const OperandView& pad) {
   const std::optional<Dims> shape = pad.Shape(0);
   if (!shape) return std::nullopt;
   const auto rank = static_cast<int64_t>(shape->size());
-  const std::optional<Ints> axes = pad.Has(3) ? pad.Axes(3, rank) : FirstAxes(rank);
+  const std::optional<Dims> listed = pad.Has(3) ? pad.List(3, "axes") : ToDims(FirstAxes(rank));
+  const std::optional<Ints> axes = listed ? ToNumbers(*listed) : std::nullopt;
   if (!axes) return std::nullopt;
   const Dims pads = pad.ListOfLength(1, 2 * axes->size(), "pads");
   PadAmounts amounts{Dims(rank, 0), Dims(rank, 0)};
+  // Of an axis that is listed twice, the last pads count, as in ONNX Runtime.
   for (size_t i = 0; i < axes->size(); ++i) {
-    amounts.before[(*axes)[i]] = pads[i];
-    amounts.after[(*axes)[i]] = pads[axes->size() + i];
+    const int64_t axis = NormalizeAxis((*axes)[i], rank);
+    amounts.before[axis] = pads[i];
+    amounts.after[axis] = pads[axes->size() + i];
   }
   return amounts;
 }

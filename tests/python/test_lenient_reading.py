@@ -279,3 +279,14 @@ def test_what_no_runtime_loads_is_refused(node, cause, in_function, ort):
         ort(model, draw(a=(2, 3)))
     with pytest.raises(library.InvalidArgument, match=cause):
         library.optimize(model)
+
+
+def test_the_last_pads_of_a_repeated_axis_count(ort):
+    body = '<int64[4] pads = {1, 2, 3, 0}> { y = Pad(x, pads, "", axes) }'
+    model = parse(f"(float[2,3] x, int64[2] axes) => (y) {body}", opset=18)
+    assert_runs_and_optimizes(model, ort, {**draw(x=(2, 3)), "axes": np.int64([1, -1])})
+
+
+def test_a_negative_number_is_the_least_power_of_two(ort):
+    model = parse("(float[8] x) => (y) { e = Cast<to = 24>(x) y = Cast<to = 1>(e) }", opset=24)
+    assert_runs_and_optimizes(model, ort, draw(x=8))

@@ -30,6 +30,7 @@ TEST_CASE("what only looks like Swish stays") {
                 "float[6] x"))
           .MissedAt("y") == "constants_keep_shape");
   CHECK(Run(Spelt(kSilu, "float[6] x", "y, s")).MissedAt("y") == "no_outside_use");
+  CHECK(Run(Spelt(kSilu), 25).MissedAt("y") == "target_has_operator");
   CHECK(Run(Spelt(kSilu), 23).MissedAt("y") == "target_has_operator");
   CHECK(Run(Spelt(kSilu, "double[6] x")).MissedAt("y") == "target_has_operator");
 }
