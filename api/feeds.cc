@@ -88,11 +88,14 @@ std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds) {
   return inputs;
 }
 
-NamedTensors NameOutputs(const Graph& graph, std::span<const Datum> outputs) {
+NamedTensors NameOutputs(const Graph& graph, std::vector<Datum> outputs) {
   NamedTensors named;
   for (size_t i = 0; i < outputs.size(); ++i) {
     const std::string& name = graph.output_ports()[i].name;
-    if (outputs[i].IsTensor()) named[name] = outputs[i].tensor();
+    if (outputs[i].IsTensor()) {
+      named[name] = std::move(outputs[i]).TakeTensor();
+      continue;
+    }
     if (outputs[i].IsMap() || outputs[i].IsMapSequence()) NameMaps(name, outputs[i], named);
     if (!outputs[i].IsSequence()) continue;
     for (size_t item = 0; item < outputs[i].sequence().size(); ++item) {

@@ -20,6 +20,6 @@ size_t PortIndex(const std::vector<Port>& ports, const std::string& name, const 
 std::vector<Datum> OrderInputs(const Graph& graph, const NamedTensors& feeds);
 
 // A sequence `s` becomes "s.0", "s.1" and so on. An absent optional is left out.
-NamedTensors NameOutputs(const Graph& graph, std::span<const Datum> outputs);
+NamedTensors NameOutputs(const Graph& graph, std::vector<Datum> outputs);
 
 }  // namespace tenon

@@ -1,7 +1,9 @@
 #include "api/program_set.h"
 
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
-#include <map>
 #include <mutex>
 #include <utility>
 
@@ -31,14 +33,15 @@ void ForEachMisfit(const Program& program, const Shapes& fed, Visit visit) {
 // Whether the axes that share a symbol in `program` have one size in `fed`.
 bool SymbolsAgree(const Program& program, const Shapes& fed) {
   const Graph& graph = program.model().graph();
-  std::map<std::string, int64_t> sizes;
+  llvm::SmallDenseMap<llvm::StringRef, int64_t, 8> sizes;
   for (const Value* input : graph.inputs()) {
     const Port& port = graph.input_ports()[input->index()];
     const auto given = fed.find(port.name);
     const Ints& shape = given == fed.end() ? port.default_value.shape() : given->second;
     for (int64_t axis = 0; std::ssize(shape) == input->rank() && axis < input->rank(); ++axis) {
       const std::string* symbol = (*input->type().shape)[axis].symbol();
-      if (symbol && sizes.emplace(*symbol, shape[axis]).first->second != shape[axis]) return false;
+      if (symbol && sizes.try_emplace(*symbol, shape[axis]).first->second != shape[axis])
+        return false;
     }
   }
   return true;

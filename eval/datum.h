@@ -40,6 +40,8 @@ class Datum {
   const std::vector<Tensor>& sequence() const;
   // Of a sequence of maps; or a list of one, for a map.
   const std::vector<TensorMap>& maps() const;
+  // The tensor without a copy; undefined if the datum is of another kind.
+  Tensor TakeTensor() && { return std::move(tensor_); }
 
  private:
   Tensor tensor_;

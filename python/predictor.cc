@@ -53,14 +53,7 @@ class SharedPredictor {
       outputs = predictor_->Run(inputs);
       CopyWhatIsShared(outputs);
     }
-    // In the model's order. The items of a sequence come last.
-    Arrays arrays;
-    for (const std::string& name : output_names_) {
-      if (const auto output = outputs.extract(name))
-        arrays[nb::cast(name)] = ToResult(output.mapped());
-    }
-    for (const auto& [name, tensor] : outputs) arrays[nb::cast(name)] = ToResult(tensor);
-    return arrays;
+    return ToArrays(outputs);
   }
 
   std::vector<Fallback> Fallbacks() {
@@ -81,6 +74,22 @@ class SharedPredictor {
       program_ = nullptr;
     }
     return *mutex_;
+  }
+
+  // In the model's order. The items of a sequence come last.
+  Arrays ToArrays(NamedTensors& outputs) {
+    if (output_keys_.empty()) {
+      std::vector<nb::object> keys;
+      for (const std::string& name : output_names_) keys.push_back(nb::cast(name));
+      output_keys_ = std::move(keys);
+    }
+    Arrays arrays;
+    for (size_t index = 0; index < output_names_.size(); ++index) {
+      if (const auto output = outputs.extract(output_names_[index]))
+        arrays[output_keys_[index]] = ToResult(output.mapped());
+    }
+    for (const auto& [name, tensor] : outputs) arrays[nb::cast(name)] = ToResult(tensor);
+    return arrays;
   }
 
   // The caller may write to an array, unless it has room to grow. A result can be a weight or
@@ -104,6 +113,8 @@ class SharedPredictor {
 
   std::shared_ptr<Predictor> predictor_;
   std::vector<std::string> output_names_ = predictor_->GetOutputNames();
+  // The same as Python's strings. The first run makes them, since it holds the GIL.
+  std::vector<nb::object> output_keys_;
   std::unique_ptr<std::mutex> mutex_ = std::make_unique<std::mutex>();
   int fork_depth_ = ForkDepth();
   const Program* program_ = nullptr;

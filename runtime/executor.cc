@@ -166,6 +166,7 @@ class Executor::Machine {
     const Graph& graph = program_.model->graph();
     // The check reads only types and shapes.
     std::vector<Datum> data;
+    data.reserve(inputs.size());
     for (const Located& input : inputs) {
       const DeviceTensor& tensor = input.device;
       data.push_back(tensor.defined() ? TensorSpec{tensor.dtype, tensor.shape}.Over(nullptr)
@@ -215,7 +216,11 @@ class Executor::Machine {
 
     std::vector<Located> results;
     results.reserve(routine.outputs.size());
-    for (const Slot slot : routine.outputs) results.push_back(slots_[slot]);
+    for (const Slot slot : routine.outputs) {
+      const Value& value = *program_.schedule.slots()[slot].value;
+      const bool is_last_use = value.graph() == &graph && value.use_count() == 1;
+      results.push_back(is_last_use ? std::move(slots_[slot]) : slots_[slot]);
+    }
     for (const Slot slot : routine.inputs) slots_[slot] = {};
     for (const Slot slot : routine.outputs) {
       if (program_.schedule.slots()[slot].value->graph() == &graph) slots_[slot] = {};
@@ -350,6 +355,7 @@ Executor::~Executor() = default;
 
 std::vector<Datum> Executor::Run(std::span<const Datum> inputs, const RunOptions& options) {
   std::vector<Datum> results;
+  results.reserve(program_->model().graph().outputs().size());
   for (Located& result :
        machine_->RunMain(OnHost({inputs.begin(), inputs.end()}), options, /*to_host=*/true)) {
     results.push_back(std::move(result.host));

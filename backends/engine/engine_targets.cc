@@ -10,10 +10,11 @@ namespace tenon {
 namespace {
 
 // It has no backend of its own, so its passes write only what the model's opset has.
-TargetDef EngineTarget(const std::string& engine, const PassList& passes) {
+TargetDef EngineTarget(const std::string& engine, const PassList& passes,
+                       const Options& options = {}) {
   const std::string subgraph_pass = engine + "_subgraph_pass";
   return TargetDef(engine)
-      .Passes(passes + PassList{{subgraph_pass}})
+      .Passes(passes + PassList{{subgraph_pass, options}})
       .PrecisionBefore(subgraph_pass)
       .With(EngineNamed(engine));
 }
@@ -31,6 +32,13 @@ TargetDef OnnxRuntimeTarget(const PassList& standard) {
   return target.PrecisionBefore("multihead_matmul_fuse_pass");
 }
 
+// OpenVINO's fusions know exporters' spellings, and miss some of tenon's shorter ones. To call it
+// takes as long as tenon does for many light nodes, such as those between a detector's selections.
+TargetDef OpenVinoTarget() {
+  return EngineTarget("openvino", lists::Opening() + lists::WeightFolding(),
+                      {{"min_subgraph_size", int64_t{20}}});
+}
+
 }  // namespace
 
 void AddEngineTargets(Registry& registry) {
@@ -41,8 +49,7 @@ void AddEngineTargets(Registry& registry) {
 
   const PassList standard = registry.GetTarget("onnx").passes();
   registry.AddTarget(OnnxRuntimeTarget(standard));
-  // OpenVINO's fusions know exporters' spellings, and miss some of tenon's shorter ones.
-  registry.AddTarget(EngineTarget("openvino", lists::Opening() + lists::WeightFolding()));
+  registry.AddTarget(OpenVinoTarget());
 
   registry.AddDelegate(MakeMissingKernelDelegate);
   registry.AddDelegate(MakePartDelegate);
