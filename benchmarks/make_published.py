@@ -102,7 +102,7 @@ def main(folder: Path, name: str) -> None:
     inputs = MODELS[name](folder / "model.onnx")
     session = open_session(folder / "model.onnx", LEVELS.ORT_DISABLE_ALL)
     names = [output.name for output in session.get_outputs()]
-    np.savez(folder / "inputs.npz", **inputs)
+    np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
     np.savez(folder / "expected.npz", **dict(zip(names, session.run(names, inputs), strict=True)))
 
 
