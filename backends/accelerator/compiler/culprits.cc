@@ -118,11 +118,19 @@ class Search {
   }
 
   std::vector<Culprit> Run(const std::string& words) && {
-    ExpectWorkingCompiler(words);
     if (const Unit* named = NamedIn(words)) {
       BlameAlike(*named);
-      return std::move(culprits_);
+      ExpectSomeAcceptance(words);
+    } else {
+      ExpectSomeAcceptance(words);
+      Bisect(words);
     }
+    compiler_.ExpectStillWorking();
+    return std::move(culprits_);
+  }
+
+ private:
+  void Bisect(const std::string& words) {
     // The first `taken` units are accepted together, and the first `count` are refused.
     size_t taken = 0, count = own_.size();
     std::string why = words;
@@ -139,10 +147,8 @@ class Search {
       const bool can_cut = count > 1 && last.nodes.size() == 1;
       culprits_.push_back({last.main, {can_cut ? Remedy::kCut : Remedy::kHost, why}});
     }
-    return std::move(culprits_);
   }
 
- private:
   const Answer& Try(std::span<const Unit* const> units) {
     std::vector<const Node*> nodes;
     for (const Unit* unit : units) llvm::append_range(nodes, unit->nodes);
@@ -162,7 +168,7 @@ class Search {
   const Answer& TryAlone(const Unit& unit) { return Try(Units{&unit}); }
 
   // A compiler that is broken would have every node sent to the host.
-  void ExpectWorkingCompiler(const std::string& words) {
+  void ExpectSomeAcceptance(const std::string& words) {
     Units samples = own_;
     std::ranges::stable_partition(
         samples, [&](const Unit* unit) { return Suspicion(words, *unit->main) == 0; });

@@ -18,7 +18,7 @@ struct Culprit {
 
 // `refused` is one of `parts`, and `words` is why. The result is never empty. It may hold nodes of
 // the other parts, and need not hold all that are at fault. Throws External if the compiler takes
-// nothing at all.
+// nothing at all, or has stopped working.
 std::vector<Culprit> FindCulprits(VendorCompiler& compiler, const Profile& profile,
                                   std::span<const PartModel> parts, const PartModel& refused,
                                   const std::string& words);

@@ -83,6 +83,15 @@ const VendorCompiler::Answer& VendorCompiler::Try(const Model& model, int64_t op
   return trials_[digest] = std::move(answer);
 }
 
+void VendorCompiler::ExpectStillWorking() {
+  if (!last_run_refused_ || !has_accepted()) return;
+  const Answer answer = Run(*control_.model, control_.opset, control_.file);
+  if (answer.accepted) return;
+  throw External("the compiler has stopped working, and now refuses what it took before: {}",
+                 answer.words)
+      .WithHint("See whether its disk is full or its licence has run out, and try again.");
+}
+
 VendorCompiler::Answer VendorCompiler::Run(const Model& model, int64_t opset, std::string file) {
   // The command may hand the path on to another shell, and the name comes from a profile.
   std::ranges::replace_if(
@@ -108,8 +117,10 @@ VendorCompiler::Answer VendorCompiler::Run(const Model& model, int64_t opset, st
   }
   logger_.Info(Format("The compiler {} {}, of {} nodes{}", result.status ? "refuses" : "takes",
                       file, model.graph().node_count(), result.status ? ": " + words : ""));
-  if (result.status != 0) return {false, words};
-  has_accepted_ = true;
+  last_run_refused_ = result.status != 0;
+  if (last_run_refused_) return {false, words};
+  if (!has_accepted() || model.graph().node_count() < control_.model->graph().node_count())
+    control_ = {model.Clone(), opset, file};
   if (command.find(kOutputPlaceholder) == std::string::npos) return {true};
   if (!llvm::sys::fs::is_regular_file(output)) {
     throw External("the compiler succeeds on {}, but makes no file at {}: {}", file,

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,8 +16,8 @@
 
 namespace tenon::accelerator {
 
-// It runs at most once for each model. Every call may throw: Unavailable if the command is not
-// there, ExecutionTimeout if it hangs, and External if it succeeds without making its file.
+// It is asked at most once about each model. Every call may throw: Unavailable if the command is
+// not there, ExecutionTimeout if it hangs, and External if it succeeds without making its file.
 class VendorCompiler {
  public:
   struct Answer {
@@ -34,8 +35,12 @@ class VendorCompiler {
   // A model that only shows what the compiler takes. What it makes of that is not kept.
   const Answer& Try(const Model& model, int64_t opset);
 
+  // A full disk or a lost licence looks like a refusal. So if the last run was one, this runs the
+  // command again on a model that it has accepted, and throws External if that fails too.
+  void ExpectStillWorking();
+
   size_t runs() const { return runs_; }
-  bool has_accepted() const { return has_accepted_; }
+  bool has_accepted() const { return control_.model != nullptr; }
 
  private:
   Answer Run(const Model& model, int64_t opset, std::string file);
@@ -46,7 +51,13 @@ class VendorCompiler {
   std::map<std::string, Answer> parts_;
   std::map<std::string, Answer> trials_;
   size_t runs_ = 0;
-  bool has_accepted_ = false;
+  bool last_run_refused_ = false;
+  // The smallest model that it has accepted.
+  struct Control {
+    std::unique_ptr<Model> model;
+    int64_t opset = 0;
+    std::string file;
+  } control_;
 };
 
 }  // namespace tenon::accelerator
