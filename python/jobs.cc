@@ -125,7 +125,7 @@ void BindRecords(nb::module_& module) {
       .def_ro("op", &NodeVerdict::op)
       .def_ro("verdict", &NodeVerdict::verdict, "'supported', 'conditional' or 'unsupported'.")
       .def_ro("reason", &NodeVerdict::reason)
-      .def_ro("mends", &NodeVerdict::mends, "The passes that would mend it.")
+      .def_ro("mends", &NodeVerdict::mends, "The passes that may legalise it.")
       .def("__repr__", [](const NodeVerdict& self) {
         return Format("{} '{}' is {}{}{}", self.op, self.name, self.verdict,
                       self.reason.empty() ? "" : ": ", self.reason);

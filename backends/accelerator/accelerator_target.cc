@@ -54,37 +54,22 @@ PassList Portable(const Profile& profile) {
 // None of the clean-up passes here makes a form that a chip may refuse out of one that it takes.
 PassList Legalizing() {
   return {PassEntry::Repeat(Passes({
-      "qlinear_legalize_pass",
-      "weight_legalize_pass",
-      "affine_legalize_pass",
-      "sign_legalize_pass",
-      "fake_quant_legalize_pass",
-      "group_legalize_pass",
-      "norm_legalize_pass",
-      "decompose_legalize_pass",
-      "deviation_legalize_pass",
-      "layer_legalize_pass",
-      "window_legalize_pass",
-      "conv_legalize_pass",
-      "conv_transpose_legalize_pass",
-      "resize_legalize_pass",
-      "reduce_legalize_pass",
-      "power_legalize_pass",
-      "elementwise_legalize_pass",
-      "domain_legalize_pass",
-      "shape_arithmetic_pass",
-      "constant_folding_pass",
-      "mask_legalize_pass",
-      "variadic_legalize_pass",
-      "pad_legalize_pass",
-      "movement_legalize_pass",
-      "integer_legalize_pass",
-      "rank_legalize_pass",
-      "channel_legalize_pass",
-      "identity_op_clean_pass",
-      "cast_chain_pass",
-      "share_weights_pass",
-      "common_subexpression_elimination_pass",
+      "qlinear_legalize_pass",      "weight_legalize_pass",
+      "product_legalize_pass",      "affine_legalize_pass",
+      "sign_legalize_pass",         "fake_quant_legalize_pass",
+      "group_legalize_pass",        "norm_legalize_pass",
+      "decompose_legalize_pass",    "deviation_legalize_pass",
+      "layer_legalize_pass",        "window_legalize_pass",
+      "conv_legalize_pass",         "conv_transpose_legalize_pass",
+      "resize_legalize_pass",       "reduce_legalize_pass",
+      "power_legalize_pass",        "elementwise_legalize_pass",
+      "domain_legalize_pass",       "shape_arithmetic_pass",
+      "constant_folding_pass",      "mask_legalize_pass",
+      "variadic_legalize_pass",     "pad_legalize_pass",
+      "movement_legalize_pass",     "integer_legalize_pass",
+      "rank_legalize_pass",         "channel_legalize_pass",
+      "identity_op_clean_pass",     "cast_chain_pass",
+      "share_weights_pass",         "common_subexpression_elimination_pass",
       "dead_code_elimination_pass",
   }))};
 }
@@ -104,13 +89,14 @@ std::vector<std::shared_ptr<const Backend>> Simulate(const Job& job) {
                                job.environment.evaluator);
 }
 
-// Written parts are placed already, so a chip that is not built in needs no operators.
+// Written parts are placed already and list what they assume, so their chip needs no operators. A
+// manifest may leave the float type of a built-in chip unsaid.
 std::shared_ptr<const Profile> ProfileOfParts(const Manifest& manifest) {
-  Profile profile = llvm::is_contained(BuiltinProfileNames(), manifest.profile)
-                        ? *LoadProfile(manifest.profile)
-                        : ParseProfile("[]", "parts");
+  Profile profile = ParseProfile("[]", "parts");
   profile.name = manifest.profile;
   profile.float_type = manifest.float_type;
+  if (!IsFloat(profile.float_type) && llvm::is_contained(BuiltinProfileNames(), profile.name))
+    profile.float_type = LoadProfile(profile.name)->float_type;
   return std::make_shared<const Profile>(std::move(profile));
 }
 

@@ -1,4 +1,6 @@
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <cmath>
@@ -166,6 +168,14 @@ class FormJudge {
         return ElementType(*x_, "its type");
       case Aspect::kEquation:
         return Equation();
+      case Aspect::kPlainEquation:
+        return PlainEquation();
+      case Aspect::kFixedShape:
+        return FixedShape();
+      case Aspect::kEvenSize:
+        return EvenSize();
+      case Aspect::kExplicitAxes:
+        return ExplicitAxes();
       case Aspect::kAbsent:
         return Break(Format("its operand {} must be left out", index_));
       case Aspect::kConstant:
@@ -207,6 +217,37 @@ class FormJudge {
     }
     Break(Format("its equation '{}' is none of the {} that are allowed", text,
                  limit_.choices.size()));
+  }
+
+  void PlainEquation() {
+    const llvm::StringRef text = node_.String("equation");
+    if (llvm::any_of(text, llvm::isUpper))
+      return Break(Format("its equation '{}' must have no capitals", text.str()));
+    Ints lengths;
+    size_t operand = 0;
+    for (const llvm::StringRef term : llvm::split(text.split("->").first, ',')) {
+      const int64_t rank = node_.input(operand++)->rank();
+      if (!term.contains("...")) continue;
+      if (rank < 0) return Doubt("the lengths of its ellipses are not known");
+      lengths.push_back(rank - llvm::count_if(term, llvm::isAlpha));
+    }
+    if (!llvm::all_equal(lengths)) Break("its ellipses must stand for equally many axes");
+  }
+
+  void FixedShape() {
+    if (!x_->type().FixedShape()) Break(Format("the sizes of '{}' must be fixed", x_->name()));
+  }
+
+  void EvenSize() {
+    const Dim size = x_->type().ElementCount();
+    if (size.IsNumber() && size.number() % 2 != 0)
+      Break(
+          Format("'{}' has {} elements, and must have an even number", x_->name(), size.number()));
+  }
+
+  void ExplicitAxes() {
+    if (!node_.input(3) && (x_->rank() < 0 || node_.input(1)->dim(0) != x_->rank()))
+      Break("it must list its axes, or have bounds for all");
   }
 
   void Constant() {

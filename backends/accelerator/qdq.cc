@@ -134,6 +134,18 @@ bool IsFloatBias(const Node& node, size_t operand) {
   return node.Is("Add") && node.input(1 - operand)->ProducedBy("MatMul");
 }
 
+bool IsConstantOrDequantized(const Value& value) {
+  const Node* source = DequantizerOf(&value);
+  return (source ? source->input(0) : &value)->constant() != nullptr;
+}
+
+bool IsBiasedMatMul(const Node& node) {
+  const Node* reader = node.output()->OnlyUser();
+  return node.Is("MatMul") && reader && reader->Is("Add") &&
+         llvm::any_of(reader->inputs(),
+                      [](const Value* term) { return IsConstantOrDequantized(*term); });
+}
+
 bool IsWeightOf(const Node& node, const Value& value) {
   return node.IsOneOf({"Conv", "ConvTranspose", "Gemm", "MatMul"}) && node.input(1) == &value;
 }
@@ -158,10 +170,18 @@ std::vector<const Node*> QdqGroup::Nodes() const {
 }
 
 bool IsPatternOf(const Profile& profile, const QdqGroup& group) {
+  const auto has = [&](const std::vector<std::string>& chain) {
+    if (chain.size() == 1) return profile.Has(chain[0]);
+    return profile.quantized && llvm::is_contained(profile.quantized->fused, chain);
+  };
   std::vector<std::string> chain;
   for (const Node* node : group.body) chain.push_back(ListedName(*node));
-  if (chain.size() == 1) return profile.Has(chain[0]);
-  return profile.quantized && llvm::is_contained(profile.quantized->fused, chain);
+  if (has(chain)) return true;
+  if (chain.size() < 2 || !IsBiasedMatMul(*group.body[0]) || profile.Has("Gemm") ||
+      !profile.Has("Add"))
+    return false;
+  chain.erase(chain.begin() + 1);
+  return has(chain);
 }
 
 QdqGroup GroupOf(const Node& node) {

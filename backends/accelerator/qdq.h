@@ -58,6 +58,12 @@ bool IsRealOperand(const Node& node, size_t operand);
 // in float for the chip's compiler, which knows the scale of those sums.
 bool IsFloatBias(const Node& node, size_t operand);
 
+// Whether `value` is a constant, or is dequantised from one.
+bool IsConstantOrDequantized(const Value& value);
+
+// Whether `node` is a MatMul whose only reader adds such a constant to it.
+bool IsBiasedMatMul(const Node& node);
+
 // Whether `node` is a convolution or a matrix product, and `value` its second factor.
 bool IsWeightOf(const Node& node, const Value& value);
 
@@ -79,7 +85,8 @@ struct QdqGroup {
   std::vector<const Node*> Nodes() const;
 };
 
-// Whether the profile lists the group's one operator, or has its chain as a fused pattern.
+// Whether the profile lists the group's one operator, or has its chain as a fused pattern. On a
+// chip that has Add and no Gemm, a MatMul and its bias count as one MatMul.
 bool IsPatternOf(const Profile& profile, const QdqGroup& group);
 
 // The group around a node that is no DQ. Its time does not grow with the graph.

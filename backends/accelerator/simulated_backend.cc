@@ -1,7 +1,7 @@
 // The simulated device. Each node runs on the host as a program of its own, in float32, on operands
 // and weights that are rounded to the chip's float type; its results are rounded likewise. So sums
 // inside one node accumulate in float32. The program lasts for one run, so that memory does not
-// grow with the depth of the model.
+// grow with the depth of the model. A chip without a float type sums quantised products exactly.
 //
 // A node whose operands have shadows (shadows.h) runs on those too. The host's nodes go the same
 // way without the rounding, since they may magnify what the chip has lost.
@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "backends/accelerator/accelerator.h"
+#include "backends/accelerator/integer_product.h"
 #include "backends/accelerator/narrowing.h"
 #include "backends/accelerator/placement.h"
 #include "backends/accelerator/rounding.h"
@@ -257,6 +258,10 @@ class SimulatedNode {
 
   std::vector<Tensor> Compute(const std::vector<Tensor>& operands) const {
     if (node_.Is(kAssume)) return {operands[0].Copy()};
+    if (on_chip_ && !IsFloat(profile_.float_type)) {
+      if (const auto product = IntegerProduct(node_, operands, *simulator_->evaluator))
+        return {*product};
+    }
     auto model = std::make_unique<Model>(node_.graph().model().shared_ops());
     GraphBuilder builder(model->graph());
     Values inputs(operands.size());

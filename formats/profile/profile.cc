@@ -53,8 +53,12 @@ constexpr std::string_view kAspectNames[] = {"inputs",
                                              "float_range",
                                              "quantized",
                                              "quantized_type",
-                                             "fused"};
-static_assert(std::size(kAspectNames) == static_cast<size_t>(Aspect::kFused) + 1);
+                                             "fused",
+                                             "fixed_shape",
+                                             "even_size",
+                                             "plain_equation",
+                                             "explicit_axes"};
+static_assert(std::size(kAspectNames) == static_cast<size_t>(Aspect::kExplicitAxes) + 1);
 
 const Limit* FindAmong(const Limits& limits, Aspect aspect, size_t operand) {
   for (const Limit& limit : limits) {
@@ -109,7 +113,10 @@ bool Applies(Aspect aspect, std::string_view op) {
     case Aspect::kDepth:
       return op == "OneHot";
     case Aspect::kEquation:
+    case Aspect::kPlainEquation:
       return op == "Einsum";
+    case Aspect::kExplicitAxes:
+      return op == "Slice";
     case Aspect::kCountsPadding:
       return op == "AveragePool";
     case Aspect::kPadsLastTwoAxes:

@@ -93,6 +93,12 @@ enum class Aspect : std::uint8_t {
   kQuantized,      // The chip computes only on integers, and the node is in no QDQ group.
   kQuantizedType,  // The integers of its group are not of the types in Profile::quantized.
   kFused,          // The nodes of its group are none of the patterns in Profile::quantized.
+
+  // Limits on form that suit the parsers of particular compilers.
+  kFixedShape,     // None of the operand's sizes is dynamic.
+  kEvenSize,       // If its sizes are fixed, the operand has an even number of elements.
+  kPlainEquation,  // Einsum's has no capitals, and its ellipses stand for equally many axes.
+  kExplicitAxes,   // Slice lists its axes, or has bounds for all.
 };
 
 std::string_view ToString(Aspect aspect);

@@ -137,6 +137,8 @@ Names KeysOf(Aspect aspect) {
       return {"among"};
     case Aspect::kAbsent:
     case Aspect::kFromShapes:
+    case Aspect::kFixedShape:
+    case Aspect::kEvenSize:
     case Aspect::kNonzero:
     case Aspect::kSymmetric:
     case Aspect::kPerTensor:
@@ -150,11 +152,21 @@ Names KeysOf(Aspect aspect) {
   }
 }
 
+Aspect ReadAspect(const JsonReader& json) {
+  std::vector<Aspect> aspects;
+  Names names;
+  for (size_t number = 0; number <= static_cast<size_t>(Aspect::kExplicitAxes); ++number) {
+    const auto aspect = static_cast<Aspect>(number);
+    const bool is_of_whole_profile = aspect >= Aspect::kOperator && aspect <= Aspect::kFused;
+    if (is_of_whole_profile) continue;
+    aspects.push_back(aspect);
+    names.emplace_back(ToString(aspect));
+  }
+  return aspects[ReadChoice(json, "limit", names)];
+}
+
 Limit ReadLimit(const JsonReader& json, const Subjects& ops) {
-  Names aspects;
-  for (size_t aspect = 0; aspect <= static_cast<size_t>(Aspect::kEither); ++aspect)
-    aspects.emplace_back(ToString(static_cast<Aspect>(aspect)));
-  Limit limit{static_cast<Aspect>(ReadChoice(json.At("limit"), "limit", aspects))};
+  Limit limit{ReadAspect(json.At("limit"))};
   Names keys = KeysOf(limit.aspect);
   keys.emplace_back("limit");
   json.AllowKeys(keys);
@@ -282,7 +294,7 @@ void ReadVersions(const JsonReader& json, Profile& profile) {
 
 Profile ReadProfile(const std::string& text, const std::string& file, int depth);
 
-// What a profile starts from: the one that it extends, less the operators that it is without.
+// What a profile starts from: the one that it extends, or else the defaults.
 Profile ReadBase(const JsonReader& json, const std::string& file, int depth) {
   constexpr int kMaxDepth = 16;
   Profile base;
@@ -300,13 +312,22 @@ Profile ReadBase(const JsonReader& json, const std::string& file, int depth) {
     }
     base = ReadProfile(ProfileText(std::string(target)), std::string(target), depth + 1);
   }
+  return base;
+}
+
+// Applies "without" and then "operators". Default patterns that it has inherited follow suit.
+void EditOperators(const JsonReader& json, Profile& profile) {
+  const bool has_default_patterns =
+      profile.quantized && profile.quantized->fused == DefaultPatterns(profile);
   if (const auto without = json.Find("without")) {
     for (const JsonReader& name : without->Items()) {
-      if (base.operators.erase(ReadOperatorName(name)) == 0)
+      if (profile.operators.erase(ReadOperatorName(name)) == 0)
         throw name.Invalid(Format("no profile that it extends has {}", name.String()));
     }
   }
-  return base;
+  if (json.Find("operators") || !json.Find("extends")) ReadOperators(json.At("operators"), profile);
+  if (profile.quantized && has_default_patterns)
+    profile.quantized->fused = DefaultPatterns(profile);
 }
 
 Profile ReadProfile(const std::string& text, const std::string& file, int depth) {
@@ -329,8 +350,7 @@ Profile ReadProfile(const std::string& text, const std::string& file, int depth)
     if (const auto types = json.Find("types")) profile.types = ReadTypes(*types);
     if (const auto rank = json.Find("max_rank")) profile.max_rank = rank->Int(1, INT32_MAX);
     ReadVersions(json, profile);
-    if (json.Find("operators") || !json.Find("extends"))
-      ReadOperators(json.At("operators"), profile);
+    EditOperators(json, profile);
     if (const auto scheme = json.Find("quantized"))
       profile.quantized = ReadQuantized(*scheme, profile);
     if (profile.quantized) {

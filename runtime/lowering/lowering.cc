@@ -85,6 +85,12 @@ bool DequantizesWeights(const Node& node) {
          std::all_of(node.inputs().begin(), node.inputs().end(), fixed);
 }
 
+// A device that partitioning has given such a node computes from the integers.
+bool IsPlacedOnDevice(const Node& node, Backends backends) {
+  return backends.size() > 1 && !node.placement().empty() && !IsOnHost(node) &&
+         backends.front()->Supports(node);
+}
+
 void Fold(Node& node, Rewriter& rewriter, const Evaluator& evaluator) {
   std::vector<Datum> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input ? *input->constant() : Datum());
@@ -93,7 +99,8 @@ void Fold(Node& node, Rewriter& rewriter, const Evaluator& evaluator) {
 }
 
 void Legalize(Node& node, Rewriter& rewriter, Backends backends, const Evaluator& evaluator) {
-  if (DequantizesWeights(node)) return Fold(node, rewriter, evaluator);
+  if (DequantizesWeights(node) && !IsPlacedOnDevice(node, backends))
+    return Fold(node, rewriter, evaluator);
   if (NeedsNoKernel(node) || IsDelegated(node)) return;
   for (const std::shared_ptr<const Backend>& backend : CandidatesFor(node, backends)) {
     if (node.bodies().empty() && backend->Supports(node)) return;

@@ -10,9 +10,9 @@ import onnx
 import pytest
 
 from benchmarks.accelerator_error import shape_flags
-from benchmarks.zoo import zoo_model
+from benchmarks.zoo import NAMES, zoo_model
 from tests.python.small_models import normal, save
-from tests.python.test_models import TOLERANCES, ZOO, assert_close, files
+from tests.python.test_models import TOLERANCES, assert_close, files
 
 ROOT = Path(__file__).resolve().parents[2]
 TURBO = ("--target", "tensorturbo")
@@ -77,7 +77,7 @@ def assert_splits_right(tenon, ort, model, inputs, *flags):
     return parts
 
 
-def test_check_judges_each_node_and_names_the_mending_pass(tenon):
+def test_check_judges_each_node_and_names_the_legalising_pass(tenon):
     classifier(tenon, kernel=11)
     nodes = tenon.json("check", "m.onnx", *TURBO, status=3)["nodes"]
     refused = {node["op"]: node for node in nodes if node["verdict"] == "unsupported"}
@@ -87,9 +87,9 @@ def test_check_judges_each_node_and_names_the_mending_pass(tenon):
     text = tenon("check", "m.onnx", *TURBO, status=3).stdout
     assert text.startswith("tensorturbo: 3 supported, 0 conditional, 2 unsupported")
     for node in refused.values():
-        (mend,) = node["mends"]
-        assert f"may be mended by {mend}" in text
-        tenon("opt", "m.onnx", "-o", "o.onnx", *TURBO, "--skip", mend, status=3)
+        (legalizer,) = node["mends"]
+        assert f"may be legalized by {legalizer}" in text
+        tenon("opt", "m.onnx", "-o", "o.onnx", *TURBO, "--skip", legalizer, status=3)
 
 
 @pytest.mark.parametrize("target", ["tensorrt", "migraphx", "onnx", "reference", "cpu", "cuda"])
@@ -363,13 +363,17 @@ def split_real_model(tenon, ort, folder, tolerance=1e-2):
     return parts
 
 
-@pytest.mark.parametrize("name", ZOO)
+def large_but(quick, names):
+    return [n if n in quick else pytest.param(n, marks=pytest.mark.large) for n in names]
+
+
+@pytest.mark.parametrize("name", large_but({"crnn"}, NAMES))
 def test_a_zoo_model_is_one_part_and_traps_nothing(tenon, ort, name):
     parts = split_real_model(tenon, ort, zoo_model(name))
     assert [part["device"] for part in parts] == ["tensorturbo"]
 
 
-@pytest.mark.parametrize("name", TOLERANCES)
+@pytest.mark.parametrize("name", large_but({"cinecla_qdq", "silero_vad_16k"}, TOLERANCES))
 def test_a_public_model_leaves_no_product_on_the_host(tenon, ort, shared, name):
     parts = split_real_model(tenon, ort, shared / "models/onnx" / name, max(TOLERANCES[name], 1e-2))
     on_host = {op for part in parts if part["device"] == "host" for op in part["ops"]}

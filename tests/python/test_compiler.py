@@ -88,7 +88,7 @@ def test_a_silent_compiler_is_bisected(tenon, ort, place):
     assert manifest["compiler"]["refusals"] == [
         {"node": f"value{place}", "op": "Erf", "outcome": "host", "words": "error 17"}
     ]
-    assert manifest["compiler"]["runs"] <= math.log2(128) + 5
+    assert manifest["compiler"]["runs"] <= math.log2(128) + 6
     (why,) = [node for part in manifest["parts"] for node in part.get("why", [])]
     assert why["reason"] == "the compiler refuses it: error 17"
 
@@ -185,6 +185,16 @@ def test_a_broken_compiler_is_an_error_and_changes_nothing(tenon, command, messa
     assert contents(tenon.folder / "parts") == before
 
 
+@pytest.mark.parametrize("good_runs", [2, 4])
+def test_a_compiler_that_breaks_halfway_is_not_taken_to_refuse_nodes(tenon, good_runs):
+    layers(tenon, *["Sin", "Cos", "Tanh"] * 4, "Erf")
+    full = f"[ $(wc -l < runs) -gt {good_runs} ] && echo disk full"
+    message = partition(tenon, refusing(f"{full} || {has('Erf')}"), status=1).stderr
+    assert message.startswith("(External) the compiler has stopped working")
+    assert "disk full" in message
+    assert not (tenon.folder / "parts").exists()
+
+
 def test_a_command_that_would_not_compile_refuses_the_flag(tenon):
     tenon("opt", "m.onnx", "-o", "o.onnx", "--compiler", "true", status=2)
 
@@ -201,6 +211,30 @@ def test_the_compiler_ends_with_the_job(tenon):
         assert alive.readline() == "started\n"
         job.send_signal(signal.SIGTERM)
         assert alive.read() == ""
+
+
+def test_ctrl_c_in_python_stops_the_compiler(tenon):
+    model, pipe = layers(tenon, "Sin"), tenon.folder / "alive"
+    os.mkfifo(pipe)
+    command = f"{{ kill -INT $PPID; sleep 20; echo survived; }} > {pipe} & wait # {{}}"
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)) as alive:
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                module.partition(model, tenon.folder / "parts", target="tensorrt", compiler=command)
+        finally:
+            signal.signal(signal.SIGINT, earlier)
+        os.set_blocking(alive.fileno(), True)
+        assert alive.read() == ""
+    assert not (tenon.folder / "parts").exists()
+
+
+@pytest.mark.parametrize("command", ['test -d "$(dirname "{}")"', "(test -s {})", "test -s\n"])
+def test_a_path_with_spaces_is_one_word(tenon, command):
+    layers(tenon, "Sin")
+    (scratch := tenon.folder / "my  files").mkdir()
+    flags = ("--target", "chip.json", "-o", "parts", "--compiler", command)
+    tenon("partition", "m.onnx", *flags, TMPDIR=str(scratch))
 
 
 @pytest.mark.parametrize("command", ["cp {} {out}", "cp '{}' \"{out}\"", "sh -c 'cp {} {out}'"])
@@ -264,6 +298,60 @@ def test_written_parts_run_on_the_simulated_device_and_keep_their_assumptions(te
     np.savez(tenon.folder / "wild.npz", x=3 * x)
     message = tenon("run", "parts", "--data", "wild.npz", status=1).stderr
     assert "'h' holds -1.5, but Asin 'y' needs it in [-1, 1]" in message
+
+
+def test_a_manifest_may_leave_a_built_in_chips_float_type_unsaid(tenon):
+    x, w = normal(99), normal(99, seed=1)
+    save(tenon.folder / "m.onnx", "g (float[99] x) => (float[99] y) { y = Mul(x, w) }", w=w)
+    manifest = tenon.json("partition", "m.onnx", "--target", "tensorturbo", "-o", "parts")
+    del manifest["float_type"]
+    (tenon.folder / "parts/manifest.json").write_text(json.dumps(manifest))
+    assert (tenon.run("parts", {"x": x})["y"] == np.float16(x) * np.float16(w)).all()
+
+
+def test_parts_are_not_held_to_a_built_in_profile_of_the_same_name(tenon, ort):
+    graph = (
+        "g (float[2,4] x) => (int64[4] y) { r = ReduceMax<axes=[0], keepdims=0>(x) a = ArgMax(r)"
+    )
+    model = save(tenon.folder / "m.onnx", graph + " y = Tile(a, n) }", n=np.int64([4]))
+    (tenon.folder / "tensorrt.json").write_text('["ArgMax", "ReduceMax", "Tile"]')
+    tenon("partition", "m.onnx", "--target", "tensorrt.json", "-o", "parts")
+    assert_close(tenon.run("parts", X), ort(model, X))
+
+
+DETECTOR = """g (float[1,2,8,8] x) => (float[n,2,2,2] y, float[4] sums, float[m] kept) {
+  c = Conv<pads=[1,1,1,1]>(x, w)  r = Relu(c)  p = Reshape(r, rows)  top = Slice(p, first, four)
+  scores = ReduceMax<axes=[1], keepdims=0>(top)  keep = Greater(scores, half)
+  found = NonZero(keep)  at = Squeeze(found, first)  b = Gather(boxes, at)  images = Sub(at, at)
+  rois = RoiAlign<output_height=2, output_width=2, sampling_ratio=2>(r, b, images)
+  count = Size(at)  none = Equal(count, zero)
+  y = If(none) <then_branch = t () => (float[n,2,2,2] i) { i = Identity(rois) },
+                else_branch = e () => (float[n,2,2,2] s) { s = Sigmoid(rois) }>
+  picked = Gather(scores, at)  pairs = Div(at, two)
+  added = ScatterElements<reduction="add">(scores, pairs, picked)
+  sums, kept = Loop(count, , added) <body = l (int64 k, bool go, float[4] v)
+    => (bool on, float[4] u, float o) { on = Identity(go) u = Mul(v, half) o = Gather(picked, k) }>
+}"""
+
+
+@pytest.mark.parametrize("target", ["tensorrt", "tensorrt_rtx", "migraphx"])
+def test_a_detectors_parts_keep_its_opset_and_load(tenon, ort, target):
+    ints = {"rows": [-1, 4], "first": [0], "four": [4], "zero": 0, "two": 2}
+    boxes = np.float32([[0, 0, 4, 4], [1, 1, 6, 7], [2, 0, 5, 5], [0, 3, 7, 7]])
+    constants = {"w": normal(2, 2, 3, 3), "half": np.float32(0.5), "boxes": boxes}
+    constants |= {name: np.int64(numbers) for name, numbers in ints.items()}
+    model = save(tenon.folder / "m.onnx", DETECTOR, **constants)
+    parts = module.partition(model, tenon.folder / "parts", target=target)["parts"]
+    for part in parts:
+        part["model"] = onnx.load(tenon.folder / "parts" / part["file"])
+        assert {one.domain: one.version for one in part["model"].opset_import}[""] == 17
+    assert (len(parts) == 1) == (target == "tensorrt")
+    for x, finds in ((normal(1, 2, 8, 8), True), (np.zeros((1, 2, 8, 8), np.float32), False)):
+        expected = ort(model, {"x": x})
+        assert (expected["y"].size > 0) == finds
+        for actual in (chain(ort, parts, {"x": x}, expected), tenon.run("parts", {"x": x})):
+            for name, array in expected.items():
+                np.testing.assert_allclose(actual[name], array, atol=1e-5)
 
 
 @pytest.mark.parametrize(

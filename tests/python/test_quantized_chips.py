@@ -165,7 +165,7 @@ def seeds(quick):
     return [*range(quick), *(pytest.param(n, marks=pytest.mark.large) for n in range(quick, 100))]
 
 
-@pytest.mark.parametrize("seed", seeds(6))
+@pytest.mark.parametrize("seed", seeds(4))
 def test_any_spelling_becomes_one_part_between_integers(tenon, ort, seed):
     choose = random.Random(-seed).choice
     activations = choose(["int8", "uint8"])
@@ -181,6 +181,44 @@ def test_any_spelling_becomes_one_part_between_integers(tenon, ort, seed):
     assert [part["device"] for part in parts] == ["host", "chip", "host"]
     assert border_types(parts[1]) == {activations}
     assert {*parts[0]["ops"], *parts[2]["ops"]} == {"QuantizeLinear", "DequantizeLinear"}
+
+
+@pytest.mark.parametrize("seed", seeds(2))
+@pytest.mark.parametrize("lacked", ["Gemm", "MatMul"])
+def test_a_chip_needs_only_one_kind_of_product(tenon, ort, lacked, seed):
+    parts = split_exactly(tenon, ort, Network(seed + 300), *npu(tenon, without=[lacked]))
+    assert [part["device"] for part in parts] == ["host", "chip", "host"]
+    assert {*parts[0]["ops"], *parts[2]["ops"]} == {"QuantizeLinear", "DequantizeLinear"}
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose", "Gemm", "MatMul"])
+def test_the_simulated_device_sums_integers_exactly(tenon, op):
+    """The sums pass 2^24 and then cancel, so float32 would lose their last digits."""
+    random, depth = np.random.default_rng(0), 8192
+    x = np.tile(random.integers(200, 256, (3, depth // 2), np.uint8), 2)
+    half = random.integers(100, 127, (depth // 2, 4), np.int8)
+    w, bias = np.concatenate([half, -half]), np.int32([5, -7, 0, 90])
+    w[0] -= np.int8([0, 1, 0, 1])
+    scales, s = np.float32([0.3, 0.7, 1.1, 0.9]), np.float32(0.1)
+    sums = (x.astype(np.int64) - 1) @ w + (0 if op == "MatMul" else bias)
+    t = np.float32(0.002)
+    expected = np.rint(np.float32(sums) * (s * scales / t))
+    if op.startswith("Conv"):
+        x, w = x[..., None], (w.T if op == "Conv" else w)[..., None]
+    shape = ",".join(map(str, x.shape))
+    text = f"""<ir_version: 10, opset_import: ["": 21]> g (uint8[{shape}] x) => (y) {{
+      a = DequantizeLinear(x, s, z)  f = DequantizeLinear<axis={int(op != "Conv")}>(w, scales)
+      b = DequantizeLinear<axis=0>(bias, units)  p = {op}(a, f{"" if op == "MatMul" else ", b"})
+      y = QuantizeLinear<output_dtype=5>(p, t) }}"""
+    model = onnx.parser.parse_model(text)
+    constants = {"s": s, "z": np.uint8(1), "w": w, "scales": scales, "t": t}
+    for name, value in (constants | {"bias": bias, "units": s * scales}).items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    onnx.save(onnx.shape_inference.infer_shapes(model), tenon.folder / "m.onnx")
+    target = npu(tenon, ["ConvTranspose"], activations=["uint8", "int16"])
+    tenon("partition", "m.onnx", "-o", "parts", *target)
+    for arguments in (["m.onnx", {"x": x}, *target], ["parts", {"x": x}]):
+        np.testing.assert_array_equal(tenon.run(*arguments)["y"].reshape(3, 4), expected)
 
 
 @pytest.mark.parametrize("seed", seeds(2))
@@ -249,6 +287,18 @@ def test_an_operator_may_exist_only_inside_a_pattern(tenon):
     tenon("check", "m.onnx", *target)
     layer(tenon, tail="p = QuantizeLinear(c, s, z)  d = DequantizeLinear(p, s, z)  y = Tanh(d)")
     assert "Tanh only inside a fused pattern" in tenon("check", "m.onnx", *target, status=3).stdout
+
+
+def test_default_patterns_follow_the_operators_of_a_profile_that_extends(tenon):
+    layer(tenon, tail="y = Relu(c)")
+    for operators, edit, status in [
+        (["Conv", "Relu"], {"without": ["Conv"]}, 3),
+        (["Relu"], {"operators": ["Conv"]}, 0),
+    ]:
+        base = {"quantized": {"activations": "uint8", "weights": "int8"}, "operators": operators}
+        (tenon.folder / "base.json").write_text(json.dumps(base))
+        target = write_profile(tenon, {"extends": "base.json", **edit})
+        tenon("check", "m.onnx", *target, status=status)
 
 
 def test_a_float_model_is_pointed_to_the_quantiser(tenon):

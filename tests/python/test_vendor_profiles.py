@@ -31,6 +31,8 @@ CONSTANTS = {
     "planes": np.float32([1, 2, 2, 2]),
     "samples": np.float32([2, 1, 1, 1]),
     "trips": np.int64(3),
+    "first": np.int64([0]),
+    "second": np.int64([1]),
 }
 PAIR = "q = QuantizeLinear(x, s, z) d = DequantizeLinear(q, s, z)"
 WEIGHTS = "k = DequantizeLinear<axis=0>(levels, channels)"
@@ -66,6 +68,16 @@ FORMS = [
     ("float[1,2,4] x", "y = MaxPool<kernel_shape=[2]>(x)"),
     (IMAGE, "y = MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(x)"),
     (IMAGE, "y = LRN<size=4>(x)"),
+    ("float[2,3] x", 'y = Einsum<equation="Ij->jI">(x)'),
+    ("float[1,2,3] x, float[5,3,4] m", 'y = Einsum<equation="...ij,...jk->...ik">(x, m)'),
+    ("float[5,2,3] x, float[3,4] m", 'y = Einsum<equation="...ij,...jk->...ik">(x, m)'),
+    ("float[n,3] x", "y = EyeLike(x)"),
+    ("int4[5] x", "y = DequantizeLinear(x, s)"),
+    ("int4[2,3] x", "y = DequantizeLinear(x, s)"),
+    ("float[5] x", "y = QuantizeLinear<output_dtype=22>(x, s)"),
+    ("float[5] x", "y = QuantizeLinear(x, s, z)"),
+    ("float[2,3] x", "y = Slice(x, first, second)"),
+    ("float[3] x", "y = Slice(x, first, second)"),
     (IMAGE, "y = ConvTranspose<dilations=[2,2], strides=[2,2]>(x, w)"),
     ("float[1,2,16,8] q, float[1,2,16,8] k, float[1,2,16,8] v", "y = Attention(q, k, v)"),
 ]
@@ -124,7 +136,7 @@ def test_what_the_parser_gives_another_type_is_kept_back(compiler, inputs, body)
 @pytest.mark.parametrize(
     ("inputs", "body", "targets"),
     [
-        ("float[4] x", "y = NonZero(x)", {"tensorrt"}),
+        ("bool[4] x", "y = NonZero(x)", {"tensorrt"}),
         ("float[1,3,4] b, float[1,1,3] c", "y = NonMaxSuppression(b, c)", {"tensorrt"}),
         (IMAGE, "y = ConvTranspose<strides=[2,2], output_padding=[1,1]>(x, w)", {"tensorrt"}),
         ("float[2] x, bool go", LOOP.format(", go"), {"tensorrt"}),
@@ -134,6 +146,20 @@ def test_what_the_parser_gives_another_type_is_kept_back(compiler, inputs, body)
 def test_what_migraphx_gives_other_values_is_kept_back(inputs, body, targets):
     model = model_of(inputs, body)
     assert {name for name in ("tensorrt", "migraphx") if is_supported(model, name)} == targets
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body"),
+    [
+        ("float[2,3] x, float[3,4] m", 'y = Einsum<equation="iJ,Jk->ik">(x, m)'),
+        ("float[5,2,3] x, float[3,4] m", 'y = Einsum<equation="...ij,...jk->...ik">(x, m)'),
+        ("float[2,3] x", "y = Slice(x, first, second)"),
+    ],
+)
+def test_a_form_that_the_parser_refuses_is_legalised(tmp_path, compiler, inputs, body):
+    (part,) = module.partition(model_of(inputs, body), tmp_path, target="tensorrt_rtx")["parts"]
+    assert part["device"] == "tensorrt_rtx"
+    assert len(compiler.build(tmp_path / part["file"])) > 0
 
 
 def test_a_profile_extends_another(tmp_path):
@@ -158,6 +184,7 @@ def test_a_profile_extends_another(tmp_path):
             verdicts(profile)
 
 
+@pytest.mark.large
 def test_the_real_compiler_corrects_a_profile(tenon):
     model = model_of("float[n,8,4,4] x", "c = Conv(x, w) l = LRN<size=4>(c) y = Relu(l)")
     onnx.save(model, tenon.folder / "m.onnx")

@@ -87,36 +87,6 @@ Rule ClampInQuantize() {
   return rule;
 }
 
-// The bias then joins the sums, as it would in the pattern that the chip lacks.
-Rule BiasInProduct() {
-  Rule rule("bias_in_product", Numerics::kReassociates);
-  rule.IgnoreMagnifiers();
-  const Var x = rule.Value("x"), w = rule.Value("w"), bias = rule.Value("bias");
-  const NodeVar product = rule.Node("MatMul", {x, w});
-  rule.Root("Add", {product, bias});
-  rule.Where([=](const Match& m) {
-    const Node* levels = DequantizerOf(m[bias]);
-    return SchemeOf(m) && ProfileOf(m.target())->Has("Gemm") && DequantizerOf(m[w]) &&
-           (levels ? levels->input(0) : m[bias])->constant() && !FitsAsGroup(m, m.root());
-  });
-  rule.Require("rows_of_a_matrix", [=](const Match& m) -> Verdict {
-    if (m[w]->rank() != 2 || m[bias]->rank() != 1 || m[bias]->dim(0) != m[w]->dim(1))
-      return Verdict::No("the weights are no matrix with a bias for each column");
-    if (m[x]->rank() == 2 || (m[x]->type().FixedShape() && m[x]->type().ElementCount() != 0))
-      return true;
-    return Verdict::No("the sizes of x are not fixed");
-  });
-  rule.Replace([=](const Match& m, Rewriter& rewriter) {
-    if (m[x]->rank() == 2) return rewriter.Emit("Gemm", {m[x], m[w], m[bias]});
-    Value* rows = rewriter.Emit("Reshape", {m[x], rewriter.IntList({-1, m[x]->dim(-1).number()})});
-    Ints shape = m[x]->type().FixedShape().value_or(Ints{1});
-    shape.back() = -1;
-    return rewriter.Emit("Reshape",
-                         {rewriter.Emit("Gemm", {rows, m[w], m[bias]}), rewriter.IntList(shape)});
-  });
-  return rule;
-}
-
 // The grid that all of `qdqs` have; empty if there is none.
 std::optional<Grid> CommonGrid(const std::vector<const Node*>& qdqs) {
   if (qdqs.empty()) return std::nullopt;
@@ -211,8 +181,8 @@ PassDef GroupLegalizePass() {
                  "Closes QDQ groups for a chip that computes only on quantised tensors: folds a "
                  "clamp into the rounding, and carries scales across data movement.")
       .Example("Q(Reshape(Conv(DQ(x), DQ(w))))", "Q(Reshape(DQ(Q(Conv(DQ(x), DQ(w))))))")
-      .Applies({SameLevels(), MergeQuantizes(), ShapeOfLevels(), ClampInQuantize(), BiasInProduct(),
-                QuantizeAfter(), QuantizeBefore()});
+      .Applies({SameLevels(), MergeQuantizes(), ShapeOfLevels(), ClampInQuantize(), QuantizeAfter(),
+                QuantizeBefore()});
 }
 
 }  // namespace tenon::legalize

@@ -64,6 +64,7 @@ PassDef DeviationLegalizePass();
 PassDef FakeQuantLegalizePass();
 PassDef GroupLegalizePass();
 PassDef MaskLegalizePass();
+PassDef ProductLegalizePass();
 PassDef QLinearLegalizePass();
 PassDef SignLegalizePass();
 PassDef WeightLegalizePass();

@@ -48,8 +48,8 @@ std::vector<PassDef> LegalizingPasses() {
       legalize::AffineLegalizePass(),    legalize::ChannelLegalizePass(),
       legalize::DeviationLegalizePass(), legalize::FakeQuantLegalizePass(),
       legalize::GroupLegalizePass(),     legalize::MaskLegalizePass(),
-      legalize::QLinearLegalizePass(),   legalize::SignLegalizePass(),
-      legalize::WeightLegalizePass()};
+      legalize::ProductLegalizePass(),   legalize::QLinearLegalizePass(),
+      legalize::SignLegalizePass(),      legalize::WeightLegalizePass()};
   for (const legalize::Legalizer& legalizer : legalize::AllLegalizers())
     passes.push_back(legalize::MakePass(legalizer));
   return passes;

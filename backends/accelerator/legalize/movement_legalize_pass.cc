@@ -1,4 +1,5 @@
 // With sizes that are numbers, each of these operators moves elements in a way that is known ahead.
+#include <numeric>
 #include <vector>
 
 #include "backends/accelerator/legalize/legalizer.h"
@@ -8,7 +9,19 @@
 namespace tenon::legalize {
 namespace {
 
-Expr StridedSlice(PieceEmitter& m) {
+// Without a list of axes, the bounds are those of the first ones.
+Expr SliceWithAxes(PieceEmitter& m) {
+  const Dim count = m.input(1).dim(0);
+  NeedSmallTable({Fixed(count)});
+  Ints axes(count.number());
+  std::iota(axes.begin(), axes.end(), 0);
+  return m.input().Apply("Slice", {m.input(1), m.input(2), m.IntList(axes), m.input(4)});
+}
+
+Expr Slice(PieceEmitter& m) {
+  const Judgement judgement = JudgeAlone(m.profile(), m.original());
+  if (judgement.Find(Aspect::kExplicitAxes) && !judgement.Find(Aspect::kOpset))
+    return SliceWithAxes(m);
   Expr x = m.input();
   for (const auto& [axis, positions] : SlicedPositions(m.node())) x = m.Take(x, axis, positions);
   return x;
@@ -62,7 +75,7 @@ Expr Range(PieceEmitter& m) {
 Exprs Legalize(PieceEmitter& m) {
   const Node& node = m.node();
   if (Has(node, Trait::kReshapes)) return {m.Reshape(m.input(), ShapeOf(node.output()))};
-  if (node.Is("Slice")) return {StridedSlice(m)};
+  if (node.Is("Slice")) return {Slice(m)};
   if (node.Is("Split")) return Split(m);
   if (node.Is("Trilu")) return {Triangle(m)};
   if (node.Is("Range")) return {Range(m)};
@@ -84,7 +97,7 @@ Legalizer MovementLegalizer() {
       {{{"DepthToSpace", "Flatten", "Range", "SpaceToDepth", "Split", "Squeeze", "Trilu",
          "Unsqueeze"},
         {kOperator}},
-       {{"DepthToSpace", "Slice"}, {kOpset, kAttribute}}}};
+       {{"DepthToSpace", "Slice"}, {kOpset, kAttribute, kExplicitAxes}}}};
 }
 
 }  // namespace tenon::legalize

@@ -62,8 +62,11 @@ Rule QLinearAsGroup() {
   // A quantised chip's limits on scales and channels are those of its groups.
   rule.Where([](const Match& m) {
     const Profile* profile = ProfileOf(m.target());
-    return profile && profile->Has(FloatOperator(m.root())) && profile->Has(kDequantize) &&
-           (profile->quantized || !profile->Has(m.root().op().id));
+    if (!profile || !profile->Has(kDequantize)) return false;
+    const bool has_operator = profile->Has(FloatOperator(m.root()));
+    if (!profile->quantized) return has_operator && !profile->Has(m.root().op().id);
+    const bool is_listed = profile->Has(m.root().op().id);
+    return has_operator || (m.root().Is("QLinearMatMul") && profile->Has("Gemm") && !is_listed);
   });
   rule.Require("plain_scales", [](const Match& m) { return HasPlainScales(m.root()); });
   rule.Replace([](const Match& m, Rewriter& rewriter) { return SpellOut(m.root(), rewriter); });

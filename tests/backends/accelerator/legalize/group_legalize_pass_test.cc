@@ -48,17 +48,5 @@ TEST_CASE("group: Qs that repeat one another go") {
                "repeats") == "");
 }
 
-TEST_CASE("group: a bias joins its product") {
-  const auto layer = [](const char* x) {
-    return RunQuantized(
-        kPass,
-        Format("a = DQ({}, s, z)  f = DQ(m, s)  p = MatMul(a, f)  e = Add(p, b)  y = Q(e, t, z)",
-               x));
-  };
-  CHECK(Faults(layer("rows"), "matrix") == "");
-  CHECK(Faults(layer("x"), "stack") == "");
-  CHECK(layer("stack").MissedAt("e") == "rows_of_a_matrix");
-}
-
 }  // namespace
 }  // namespace tenon::testing

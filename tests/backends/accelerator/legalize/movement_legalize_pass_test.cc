@@ -35,6 +35,13 @@ TEST_CASE("each move comes to fit") {
                       {.target = chip}) == "");
 }
 
+TEST_CASE("a Slice of the first axes comes to list them") {
+  const char* const text = R"(g (float[9,N,3] x) => (y)
+    <int64[2] s = {1, 0}, int64[2] e = {8, -1}, int64[2] k = {3, 1}> { y = Slice(x, s, e, , k) })";
+  CHECK(Legalize(kPass, text, {.target = "tensorrt"}).GoldenDiff("axes") == "");
+  CHECK(LoweringFault(text, {.target = "tensorrt"}) == "");
+}
+
 TEST_CASE("a Range of known length is a constant plus its start") {
   const PassRun run = Legalize(kPass, R"(g (float[N] x) => (y) <int64 four = {4}, int64 two = {2}> {
     start = Size(x)
