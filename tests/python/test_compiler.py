@@ -310,10 +310,10 @@ def test_a_manifest_may_leave_a_built_in_chips_float_type_unsaid(tenon):
 
 
 def test_parts_are_not_held_to_a_built_in_profile_of_the_same_name(tenon, ort):
-    graph = (
-        "g (float[2,4] x) => (int64[4] y) { r = ReduceMax<axes=[0], keepdims=0>(x) a = ArgMax(r)"
-    )
-    model = save(tenon.folder / "m.onnx", graph + " y = Tile(a, n) }", n=np.int64([4]))
+    graph = """g (float[2,4] x) => (int64[4] y) {
+      r = ReduceMax<axes=[0], keepdims=0>(x)  a = ArgMax(r)  y = Tile(a, n)
+    }"""
+    model = save(tenon.folder / "m.onnx", graph, n=np.int64([4]))
     (tenon.folder / "tensorrt.json").write_text('["ArgMax", "ReduceMax", "Tile"]')
     tenon("partition", "m.onnx", "--target", "tensorrt.json", "-o", "parts")
     assert_close(tenon.run("parts", X), ort(model, X))
