@@ -33,6 +33,7 @@ TEST_CASE("cpu_concat_split_pass: refusals") {
   CHECK(Split("y = Conv(both, fed)").MissedAt("y") == "constant_weights");
   CHECK(Split("y = Conv(both, many)").MissedAt("y") == "few_outputs");
   CHECK(Split("c = Conv(both, w)  y = Cast<to=6>(c)").MissedAt("c") == "not_magnified");
+  CHECK(Split("c = Conv(both, w)  y = Concat<axis=1>(c, both)").MissedAt("c") == "no_outside_use");
   CHECK(Split("y = Conv<strides=[2,2]>(both, w)").Unchanged());
   CHECK(Split("y = MaxPool<kernel_shape=[3,3]>(both)").Unchanged());
   CHECK(Split("t = Concat<axis=2>(a, a)  y = MaxPool<kernel_shape=[4,4], strides=[4,4]>(t)")

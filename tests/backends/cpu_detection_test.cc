@@ -76,6 +76,14 @@ TEST_CASE("GridSample, in each mode and with one to three axes") {
             {.feeds = {{"x", WithEdges({1, 2, 5, 5})}, {"grid", WithEdges({1, 9, 9, 2})}}}) == "");
 }
 
+TEST_CASE("GridSample between convolutions, and on more points than a block has") {
+  CHECK(CpuMismatch(R"(g (float[2,70,4,6] x, float[70,1,1,1] w, float[2,9,7,2] grid) => (y) {
+    c = Conv<group=70>(x, w)  s = GridSample(c, grid)  y = Conv<group=70>(s, w) })",
+                    {.weights = {"w"}, .threads = 2}) == "");
+  CHECK(CpuMismatch("g (float[3,2,7,6] x, float[3,50,51,2] at) => (y) { y = GridSample(x, at) }",
+                    {.threads = 2}) == "");
+}
+
 TEST_CASE("TopK keeps the order of ties, along any axis and across threads") {
   const auto check = [](const char* type, const Tensor& x, int axis, int k) {
     for (const int largest : {0, 1}) {
@@ -85,7 +93,7 @@ TEST_CASE("TopK keeps the order of ties, along any axis and across threads") {
                         {.feeds = {{"x", x}}, .threads = 2}) == "");
     }
   };
-  for (const int k : {1, 7, 60}) check("float", WithEdges({3, 60, 50}), 1, k);
+  for (const int k : {1, 7, 20, 60}) check("float", WithEdges({3, 60, 50}), 1, k);
   for (const int k : {3, 5000}) check("float", WithEdges({9000}), 0, k);
   check("float", Random(DType::kFloat32, {1, 9000}, 4), -1, 100);
   check("int32", Whole(DType::kInt32, {40, 3}, -5, 5), 0, 4);

@@ -1,11 +1,11 @@
-// RoiAlign and GridSample. With the channels last, a sample's pixels and weights are worked out
-// once, and then serve whole vectors of channels.
+// RoiAlign and GridSample. A sample's pixels and weights are worked out once for all channels,
+// which fill whole vectors if they are last.
 
 #include <llvm/ADT/SmallVector.h>
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <span>
 #include <vector>
 
 #include "backends/cpu/kernels/kernel_table.h"
@@ -142,6 +142,7 @@ Kernel MakeRoiAlign(const KernelRequest& request) {
   return Kernel::Running(kernel, kernel.scratch_bytes());
 }
 
+// Takes either layout, since a few points may sample a large image. Points go by in blocks.
 class GridSample {
  public:
   explicit GridSample(const KernelRequest& request)
@@ -149,34 +150,87 @@ class GridSample {
         threads_(request.threads),
         nearest_(request.node.String("mode") == "nearest"),
         cubic_(request.node.String("mode") == "cubic"),
+        is_plain_(request.inputs[0].layout == Layout::kPlain),
         x_(request.inputs[0].shape),
-        steps_(StridesIn(Layout::kChannelsLast, x_)),
-        points_(request.outputs[0].size() / (x_[0] * x_[1])) {}
+        steps_(StridesIn(request.inputs[0].layout, x_)),
+        points_(request.outputs[0].size() / (x_[0] * x_[1])) {
+    // They stay in the second-level cache while each plane goes by.
+    constexpr int64_t kTermsPerBlock = 8192;
+    const int64_t taps = cubic_ ? 4 : nearest_ ? 1 : 2;
+    for (size_t axis = 2; axis < x_.size(); ++axis) most_terms_ *= std::min(taps, x_[axis]);
+    block_ = std::clamp<int64_t>(kTermsPerBlock / most_terms_, 1, points_);
+  }
 
-  // A grid lists a point's coordinates last axis first.
   void operator()(const Buffers& buffers) const {
-    constexpr int64_t kCostOfTerms = 128;
-    const int64_t channels = x_[1], axes = std::ssize(x_) - 2;
-    const RegionRoutines& routines = Regions();
-    const auto sample = [&](int64_t first, int64_t end) {
-      Terms one, other, along;
-      for (int64_t point = first; point < end; ++point) {
-        const float* coordinate = buffers.In(1) + (point + 1) * axes;
-        Terms *terms = &one, *spare = &other;
-        FindTerms(*--coordinate, 2, *terms);
-        for (int64_t axis = 3; axis < axes + 2; ++axis) {
-          FindTerms(*--coordinate, axis, along);
-          Cross(*terms, along, *spare);
-          std::swap(terms, spare);
-        }
-        routines.blend(buffers.In(0) + point / points_ * steps_[0], *terms, channels,
-                       buffers.Out() + point * channels);
+    const int64_t cost = 4 * (x_[1] + 2) * most_terms_, axes = std::ssize(x_) - 2;
+    ParallelFor(threads_, x_[0] * points_, cost, [&](int64_t first, int64_t end) {
+      std::vector<PixelTerm> terms(block_ * most_terms_);
+      std::vector<Sample> samples(block_);
+      for (int64_t count = 0; first < end; first += count) {
+        const int64_t image = first / points_, point = first % points_;
+        count = std::min({block_, points_ - point, end - first});
+        for (int64_t i = 0; i < count; ++i)
+          samples[i] = SampleAt(buffers.In(1) + (first + i) * axes, &terms[i * most_terms_]);
+        Blend(buffers.In(0) + image * steps_[0], std::span(samples).first(count),
+              buffers.Out() + image * points_ * x_[1] + point * (is_plain_ ? 1 : x_[1]));
       }
-    };
-    ParallelFor(threads_, x_[0] * points_, 4 * channels + kCostOfTerms, sample);
+    });
   }
 
  private:
+  using Sample = std::span<const PixelTerm>;
+
+  void Blend(const float* image, std::span<const Sample> samples, float* y) const {
+    const int64_t channels = x_[1];
+    if (!is_plain_) {
+      const auto blend = Regions().blend;
+      for (size_t i = 0; i < samples.size(); ++i, y += channels)
+        blend(image, samples[i], channels, y);
+      return;
+    }
+    for (int64_t channel = 0; channel < channels; ++channel, image += steps_[1], y += points_) {
+      std::ranges::transform(samples, y, [image](Sample sample) {
+        const auto at = [&](size_t i) { return sample[i].weight * image[sample[i].offset]; };
+        if (sample.size() == 4) return (at(0) + at(1)) + (at(2) + at(3));
+        float sum = 0;
+        for (size_t i = 0; i < sample.size(); ++i) sum += at(i);
+        return sum;
+      });
+    }
+  }
+
+  // Writes its terms at `terms`. A grid lists a point's coordinates last axis first.
+  Sample SampleAt(const float* coordinates, PixelTerm* terms) const {
+    const int64_t rank = std::ssize(x_);
+    if (rank == 4 && !nearest_ && !cubic_ && FindInnerTerms(coordinates, terms)) return {terms, 4};
+    Terms all = {{0, 1}}, along, outer;
+    for (int64_t axis = 2; axis < rank; ++axis) {
+      FindTerms(coordinates[rank - 1 - axis], axis, along);
+      outer = all;
+      Cross(outer, along, all);
+    }
+    std::ranges::copy(all, terms);
+    return {terms, all.size()};
+  }
+
+  // The usual case: bilinear, among four pixels of the image. False for a point that is not.
+  bool FindInnerTerms(const float* coordinates, PixelTerm* terms) const {
+    const float x = axis_.ToPixels(coordinates[0], x_[3]);
+    const float y = axis_.ToPixels(coordinates[1], x_[2]);
+    const auto is_inner = [](double place, int64_t size) {
+      return place >= 0 && place < static_cast<double>(size - 1);
+    };
+    if (!is_inner(x, x_[3]) || !is_inner(y, x_[2])) return false;
+    const auto column = static_cast<int64_t>(x), row = static_cast<int64_t>(y);
+    const float right = x - static_cast<float>(column), below = y - static_cast<float>(row);
+    const int64_t down = steps_[2], across = steps_[3], corner = row * down + column * across;
+    terms[0] = {corner, (1 - below) * (1 - right)};
+    terms[1] = {corner + across, (1 - below) * right};
+    terms[2] = {corner + down, below * (1 - right)};
+    terms[3] = {corner + down + across, below * right};
+    return true;
+  }
+
   void FindTerms(float coordinate, int64_t axis, Terms& terms) const {
     const int64_t size = x_[axis], first = cubic_ ? -1 : 0, last = nearest_ ? 0 : 1 - first;
     const float place = axis_.ToPixels(coordinate, size);
@@ -195,11 +249,15 @@ class GridSample {
   int threads_;
   bool nearest_;
   bool cubic_;
+  bool is_plain_;
   // The image's logical shape, and its strides.
   Ints x_;
   Ints steps_;
   // Of one image.
   int64_t points_;
+  // Of one point.
+  int64_t most_terms_ = 1;
+  int64_t block_;
 };
 
 Kernel MakeGridSample(const KernelRequest& request) { return Kernel::Running(GridSample(request)); }
@@ -207,7 +265,7 @@ Kernel MakeGridSample(const KernelRequest& request) { return Kernel::Running(Gri
 }  // namespace
 
 void AddSamplingKernels(KernelTable& table) {
-  table["GridSample"] = {MakeGridSample, OnFloat32, NeedsChannelsLast};
+  table["GridSample"] = {MakeGridSample, OnFloat32, KeepsLayout};
   table["RoiAlign"] = {MakeRoiAlign, FirstIsFloat32, RoiAlignConvention};
 }
 

@@ -15,6 +15,8 @@ namespace {
 
 using Ranking = std::vector<Ranked>;
 
+constexpr int64_t kMostInserted = 16;
+
 template <typename T>
 class TopK {
  public:
@@ -44,7 +46,7 @@ class TopK {
           best.insert(best.end(), part.begin(), part.end());
           part.clear();
         }
-        Trim(best);
+        if (std::ssize(best) > k_) Trim(best);
         std::sort(best.begin(), best.end());
         for (int64_t rank = 0; rank < k_; ++rank) {
           const int64_t at = (slab * k_ + rank) * step_ + column;
@@ -62,10 +64,26 @@ class TopK {
     ranking.resize(k_);
   }
 
+  // A few are best kept in order.
+  template <typename Key>
+  void Insert(Key key_of, int64_t first, int64_t end, Ranking& kept) const {
+    const int64_t k = std::min(k_, end - first);
+    kept.resize(k);
+    Ranked* const best = kept.data();
+    for (int64_t index = first; index < end; ++index) {
+      const int64_t key = key_of(index);
+      if (index - first >= k && key <= best[k - 1].key) continue;
+      int64_t rank = std::min(index - first, k - 1);
+      for (; rank > 0 && best[rank - 1].key < key; --rank) best[rank] = best[rank - 1];
+      best[rank] = {key, index};
+    }
+  }
+
   // Gives `kept` some elements of [first, end), with the best k among them.
   void Sift(const T* x, int64_t first, int64_t end, Ranking& kept) const {
     const int64_t room = 2 * k_ + 8, step = step_, flip = flip_;
     const auto key = [=](int64_t index) { return RankKey(x[index * step]) ^ flip; };
+    if (k_ <= kMostInserted) return Insert(key, first, end, kept);
     for (; first < end && std::ssize(kept) < room; ++first) kept.push_back({key(first), first});
     while (first < end) {
       Trim(kept);
