@@ -4,5 +4,8 @@ tenon_test(
     name = "paddle_api_test",
     srcs = glob(["*.cc"]),
     linkopts = ["-pthread"],
-    uses = ["//api/paddle"],
+    uses = [
+        "//api/paddle",
+        "//formats/npz",
+    ],
 )

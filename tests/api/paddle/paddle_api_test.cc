@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "formats/npz/npz.h"
 #include "support/files.h"
 #include "tests/harness/harness.h"
 
@@ -164,6 +165,21 @@ TEST_CASE_FIXTURE(Fixture, "TensorRT's setters reach its pass") {
   const auto predictor = pd::CreatePredictor(config);
   CHECK(Predict(*predictor, {1, 2}) == Floats{7});
   CHECK(Contains(ReadTextFile(dir / "cache/0_ir_tensorrt_subgraph_pass.dot"), "Engine"));
+}
+
+TEST_CASE_FIXTURE(Fixture, "TensorRT's kInt8 quantises the model if there is data") {
+  config.EnableTensorRtEngine(1 << 20, 1, 1, pd::PrecisionType::kInt8);
+  config.tenon_config().settings().engine = "simulated";
+  config.SetOptimCacheDir(dir / "cache");
+  config.SwitchIrDebug(true, {"tensorrt_subgraph_pass"});
+  const auto is_quantised = [&] {
+    CHECK(Predict(*pd::CreatePredictor(config), {1, 2})[0] == doctest::Approx(7).epsilon(0.02));
+    return Contains(ReadTextFile(dir / "cache/0_ir_tensorrt_subgraph_pass.dot"), "QuantizeLinear");
+  };
+  CHECK_FALSE(is_quantised());
+  WriteNpz(dir / "typical.npz", {{"x", F32({2, 2}, {1, 2, -2, 0.5})}});
+  config.tenon_config().settings().calibration = dir / "typical.npz";
+  CHECK(is_quantised());
 }
 
 TEST_CASE_FIXTURE(Fixture, "without TensorRT or a GPU, the error says what to install") {
