@@ -7,6 +7,7 @@
 #include "cli/verifier.h"
 #include "support/make_error.h"
 #include "support/text.h"
+#include "verify/interface_adapter.h"
 #include "verify/value_comparison.h"
 
 namespace tenon::cli {

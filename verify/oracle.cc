@@ -15,14 +15,14 @@ namespace tenon {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-// The error that a precision was held to was measured in another runtime, which rounds otherwise.
+// The passes measured their error in tenon, and the judge may round differently.
 constexpr double kSlackOfMaxError = 1.1;
 
 bool HaveSameShapes(const Datum& a, const Datum& b) {
   return std::ranges::equal(TensorsOf(a), TensorsOf(b), {}, &Tensor::shape, &Tensor::shape);
 }
 
-// A model that an arithmetic moves further than this does not bear it, whatever its sensitivity.
+// An error above this share of an output's L2 norm fails, however sensitive the model is.
 double RuinousError(Arithmetic requested) {
   if (requested == Arithmetic::kFloat32) return kInfinity;
   return requested < Arithmetic::kQuantized ? 0.25 : 0.75;
@@ -55,7 +55,7 @@ struct Oracle::State {
     } catch (const Error& error) {
       refusal = error.summary();
     }
-    // A narrower type is not asked to have the same range, and a given tolerance has a scale.
+    // A narrower type may overflow on a variation, and a given atol suits only ordinary values.
     const bool varies = requested == Arithmetic::kFloat32 && !given;
     SourceRuns runs = RunSource(model(), data, varies, LoadOnDemand(runner, model()), outside);
     if (outside) refusal = runs.refusal;

@@ -32,8 +32,9 @@ bool IsQuantized(const Value& value) {
   return IsInteger(value.dtype()) && RoundsToIntegers(*value.producer());
 }
 
-// In the original's order, so that the first to differ is where the fault lies. They are the
-// quantised tensors, and the nearest floats before them, a suppression of boxes or a last Sigmoid.
+// Each quantised tensor, and the nearest shared floats before a node that can hide a fault: a
+// quantiser, a NonMaxSuppression, or a Sigmoid that no layer follows. They are in the original's
+// order, so that the first to differ is where the fault lies.
 Values ValuesToCompare(const Model& original, const Model& candidate) {
   const std::map<std::string, Value*> twins = NamedValues(candidate);
   const auto is_shared = [&](const Value& value) {

@@ -11,6 +11,8 @@
 #include "ir/walk.h"
 #include "support/files.h"
 #include "support/make_error.h"
+#include "verify/draws.h"
+#include "verify/interface_adapter.h"
 #include "verify/jitter.h"
 #include "verify/scatter.h"
 #include "verify/scratch_folder.h"
@@ -57,12 +59,6 @@ class Spool {
 };
 
 constexpr int64_t kJitteredRuns = 3;
-
-Tensor Converted(const Tensor& tensor, DType to) {
-  const DType from = tensor.dtype();
-  const bool alike = (IsFloat(from) && IsFloat(to)) || (IsInteger(from) && IsInteger(to));
-  return from != to && alike ? tensor.Cast(to) : tensor;
-}
 
 // One run of one model. The runner shows the values of a lowered copy, which are known by name.
 class Watch {
@@ -160,36 +156,8 @@ void MeasureScatter(const Model& a, const NamedTensors& inputs, const ModelRunne
 
 }  // namespace
 
-NamedTensors ConvertedFor(const Graph& graph, NamedTensors inputs) {
-  for (const Value* input : graph.inputs()) {
-    const auto given = inputs.find(graph.input_ports()[input->index()].name);
-    if (given != inputs.end()) given->second = Converted(given->second, input->dtype());
-  }
-  return inputs;
-}
-
 Arithmetic CoarserArithmetic(const Model& a, const Model& b) {
   return ArithmeticOf(b) > ArithmeticOf(a) ? ArithmeticOf(b) : Arithmetic::kFloat32;
-}
-
-Oracle::Candidate WithInterfaceOf(const Graph& a, const Graph& b, Oracle::Candidate run_b) {
-  std::vector<size_t> places;
-  for (const Port& port : a.output_ports()) {
-    const auto twin = std::ranges::find(b.output_ports(), port.name, &Port::name);
-    if (twin == b.output_ports().end())
-      throw NotFound("output '{}': B has no such output", port.name);
-    places.push_back(twin - b.output_ports().begin());
-  }
-  return [&a, &b, places, run_b = std::move(run_b)](const NamedTensors& inputs) {
-    const std::vector<Datum> results = run_b(ConvertedFor(b, inputs));
-    std::vector<Datum> outputs;
-    for (size_t i = 0; i < places.size(); ++i) {
-      const Datum& result = results[places[i]];
-      outputs.push_back(result.IsTensor() ? Converted(result.tensor(), a.outputs()[i]->dtype())
-                                          : result);
-    }
-    return outputs;
-  };
 }
 
 ValueComparison CompareTensors(const Model& a, const Model& b, const NamedTensors& inputs,

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "verify/oracle.h"
+#include "eval/runner.h"
+#include "verify/tensor_difference.h"
 
 namespace tenon {
 
@@ -46,15 +47,8 @@ struct ValueComparison {
   std::optional<Overflow> first_overflow;
 };
 
-// The inputs, in the graph's own float and integer types.
-NamedTensors ConvertedFor(const Graph& graph, NamedTensors inputs);
-
 // The arithmetic that B has and A lacks, by which they may differ.
 Arithmetic CoarserArithmetic(const Model& a, const Model& b);
-
-// Runs B as though it had A's interface: it converts float and integer types, and orders the
-// outputs. Both graphs must outlive the result. Throws NotFound if B lacks one of A's outputs.
-Oracle::Candidate WithInterfaceOf(const Graph& a, const Graph& b, Oracle::Candidate run_b);
 
 // Runs A, then B with the same draws, and reports each named tensor of B's main graph as it is
 // made. Unless a tolerance is given, each tensor's is measured by jittered runs of A. A's tensors

@@ -32,7 +32,8 @@ struct Verified {
   // A label for each set of inputs.
   std::vector<std::string> inputs;
   std::vector<OutputAgreement> outputs;
-  // Outputs that a plugin's operator makes random, or whose shape rounding changes.
+  // Outputs that are empty or all NaN, that a plugin's operator makes random, or whose shape
+  // rounding changes.
   std::vector<std::string> not_compared;
   double max_error = 0;
 };

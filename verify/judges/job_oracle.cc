@@ -120,7 +120,7 @@ JobOracle::JobOracle(const Job& job, const Model& original, CheckOptions options
 
 bool JobOracle::MayRefuse(const Error& refusal) const {
   const Target& target = job_.environment.target;
-  // It may not know the operators, or the opset.
+  // ONNX Runtime may not know the source's or the target's operators, or the requested opset.
   if (!oracle_->has_outsider() || !target.operators.empty() || job_.settings.opset != 0)
     return true;
   // It may have no kernel for a type, or for what a pass has put in place of an operator.
