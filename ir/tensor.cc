@@ -179,8 +179,8 @@ Tensor Tensor::Reshaped(Ints shape) const {
     throw InvalidArgument("cannot reshape {} to {}", ToString(shape_), ToString(shape));
   }
   if (shape == shape_) return *this;
-  if (deferred_) return Share(dtype_, std::move(shape), {deferred_, bytes()}, byte_size_);
-  return Share(dtype_, std::move(shape), data_, byte_size_);
+  // Nothing about the result would show that other tensors lie in the deferred bytes.
+  return Share(dtype_, std::move(shape), deferred_ ? Copy().data_ : data_, byte_size_);
 }
 
 Tensor Tensor::Copy() const {

@@ -20,7 +20,21 @@
 namespace tenon {
 namespace {
 
-// Copies the results that lie in an input's bytes, which the caller may refill for the next run.
+// Whether `tensor` has room to grow, though it continues no input that was fed back. That is so of
+// what a Loop gathers with Concat.
+bool HasIdleRoom(const Tensor& tensor, std::span<const Located> inputs) {
+  const GrowingTensor* growing = GrowingTensor::Of(tensor);
+  if (!growing || !growing->has_room()) return false;
+  return std::ranges::none_of(inputs, [&, axis = growing->room().axis](const Located& input) {
+    if (!input.host.IsTensor() || !GrowingTensor::Of(input.host.tensor())) return false;
+    Ints shape = input.host.tensor().shape();
+    if (axis < std::ssize(shape)) shape[axis] = tensor.dim(axis);
+    return shape == tensor.shape();
+  });
+}
+
+// Copies the results that lie in an input's bytes, which the caller may refill for the next run,
+// and those with idle room, which the caller could not write to.
 void DetachFromInputs(std::vector<Located>& results, std::span<const Located> inputs) {
   std::vector<const std::byte*> lent;
   const auto lend = [&](const Tensor& tensor) {
@@ -33,15 +47,15 @@ void DetachFromInputs(std::vector<Located>& results, std::span<const Located> in
     for (const Tensor& element : input.sequence()) lend(element);
   }
   std::sort(lent.begin(), lent.end());
-  const auto is_lent = [&](const Tensor& tensor) {
-    return std::binary_search(lent.begin(), lent.end(), FirstByte(tensor));
+  const auto needs_copy = [&](const Tensor& tensor) {
+    return std::ranges::binary_search(lent, FirstByte(tensor)) || HasIdleRoom(tensor, inputs);
   };
   for (auto& [result, on_device] : results) {
-    if (result.IsTensor() && is_lent(result.tensor())) result = result.tensor().Copy();
+    if (result.IsTensor() && needs_copy(result.tensor())) result = result.tensor().Copy();
     if (!result.IsSequence()) continue;
     std::vector<Tensor> elements = result.sequence();
     for (Tensor& element : elements) {
-      if (is_lent(element)) element = element.Copy();
+      if (needs_copy(element)) element = element.Copy();
     }
     result = Datum::Sequence(result.dtype(), std::move(elements));
   }

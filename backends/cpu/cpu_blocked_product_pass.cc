@@ -90,7 +90,7 @@ Rule FromMatMulNBits() {
       const Tensor& tensor = m.Constant(var);
       return {tensor, width, 1, static_cast<int64_t>(tensor.byte_size()) * 8 / width / columns};
     };
-    // ONNX Runtime's other forms multiply in float32 at every level of accuracy.
+    // The level only allows rounding. The other forms multiply in float32, which is more exact.
     constexpr int64_t kInt8Accuracy = 4, kLongestRoundedBlock = 256;
     const bool rounds = node.Int("accuracy_level") == kInt8Accuracy && bits != 2 &&
                         kLongestRoundedBlock % block_size == 0;

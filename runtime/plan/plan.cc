@@ -287,6 +287,8 @@ class Planner {
         PlanBuffer& present = plan_.buffers[step.outputs[append.output].buffer];
         if (past.kind != PlanBuffer::Kind::kIncoming || present.kind != PlanBuffer::Kind::kOutgoing)
           continue;
+        // A past of one fixed length cannot be its own result.
+        if (past.value->dim(append.axis).IsNumber()) continue;
         plan_.extends_an_input = true;
         if (!past.must_be_dense && !present.must_be_dense)
           present.kind = PlanBuffer::Kind::kGrowing;

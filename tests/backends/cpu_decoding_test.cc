@@ -77,13 +77,16 @@ class Decoder {
         executor_(CpuProgram(model_->Clone(),
                              {{"multihead_matmul_fuse_pass"}, {"runtime_context_cache_pass"}})) {}
 
-  // Checks the step against the evaluator. Each entry of the batch sees all its tokens but
-  // `hidden`.
-  Data Step(const Data& before, int64_t tokens = 1, int64_t hidden = 0) {
+  // Checks the step against the evaluator. The first entry of the batch sees all its tokens but
+  // `hidden`. The mask ends in `spare` zeros.
+  Data Step(const Data& before, int64_t tokens = 1, int64_t hidden = 0, int64_t spare = 0) {
     const Tensor none = Tensor::Zeros(dtype_, {2, 2, 0, 4});
     const Tensor keys = before.empty() ? none : before[1].tensor();
     const Tensor values = before.empty() ? none : before[2].tensor();
-    Tensor mask = Tensor::Full(DType::kInt32, {2, keys.dim(2) + tokens}, 1);
+    const int64_t count = keys.dim(2) + tokens;
+    Tensor mask = Tensor::Zeros(DType::kInt32, {2, count + spare});
+    for (const int64_t row : {0, 1})
+      std::fill_n(mask.mutable_data<int32_t>() + row * mask.dim(1), count, 1);
     std::fill_n(mask.mutable_data<int32_t>(), hidden, 0);
     const Data inputs = {Random(dtype_, {2, tokens, 32}, ++seed_), mask, keys, values};
     Data results = executor_.Run(inputs);
@@ -168,6 +171,14 @@ TEST_CASE("GroupQueryAttention: a short entry does not write into the past") {
   CHECK(!GrewInPlace(past, padded));
   CHECK(Mismatches(padded, decoder.expected()) == "");
   CHECK(Mismatches(past, expected) == "");
+}
+
+TEST_CASE("GroupQueryAttention: the rows after the last token are zeros, whatever the room held") {
+  Decoder decoder(kGrouped);
+  const Data past = decoder.Step(decoder.Step({}, 4));
+  decoder.Step(past, 6);
+  const Data longer = decoder.Step(past, 1, /*hidden=*/0, /*spare=*/3);
+  CHECK(Mismatches(longer, decoder.expected()) == "");
 }
 
 TEST_CASE("GroupQueryAttention: lengths that do not fit are errors, after which it runs on") {

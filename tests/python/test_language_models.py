@@ -124,3 +124,72 @@ def test_a_view_of_a_cache_is_taken_for_what_it_shows(step):
         step({name: grown[name][view] for name in ("keys", "values")})
     step({"keys": grown["values"], "values": grown["values"]})
     assert_close(grown, wanted)
+
+
+@pytest.mark.parametrize("rows", [1, 2])
+def test_a_reshaped_cache_is_an_array_of_its_own(rows):
+    append = parse("g (float[A,P] a, float[A,1] x) => (float[A,T] y) { y = Concat<axis=1>(a, x) }")
+    reshape = parse("g (float[A,P] a) => (float[N,1] y) { y = Flatten<axis=2>(a) }")
+    append, reshape = (tenon.create_predictor(model, threads=1) for model in (append, reshape))
+    cache = np.ones((rows, 9000), np.float32)
+    for _ in range(2):
+        cache = append.run({"a": cache, "x": cache[:, :1]})["y"]
+    reshape.run({"a": cache})["y"][:] = 0
+    assert cache.all() and reshape.run({"a": cache})["y"].all()
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        """y = Loop(n, "", a) <body = b (int64 i, bool go, float[2,K] s) => (bool on, float[2,L] t)
+           { on = Identity(go)  t = Concat<axis=1>(s, x) }>""",
+        "c = Concat<axis=1>(a, x)  z = NonZero(c)  f = Cast<to=1>(z)  y = Concat<axis=1>(c, f)",
+    ],
+    ids=["loop", "two_plans"],
+)
+def test_a_result_that_grew_within_one_run_is_an_ordinary_array(nodes):
+    model = parse(f"g (float[2,P] a, float[2,1] x, int64 n) => (float[2,T] y) {{ {nodes} }}")
+    feeds = {"a": np.ones((2, 3), np.float32), "x": np.float32([[2], [3]]), "n": np.array(5)}
+    results = tenon.create_predictor(model, threads=1).run(feeds)
+    assert_close(results, oracle(model)(feeds))
+    assert results["y"].flags.writeable and results["y"].flags.c_contiguous
+
+
+def test_a_state_of_fixed_size_is_an_ordinary_array():
+    model = parse("""g (float[2,3] a, float[2,4] b, float[2,1] x) => (float[2,4] c, float[2,5] d) {
+                     c = Concat<axis=1>(a, x)  d = Concat<axis=1>(b, x) }""")
+    predictor = tenon.create_predictor(model, threads=1)
+    feeds = {name: np.full((2, n), n, np.float32) for name, n in {"a": 3, "b": 4, "x": 1}.items()}
+    feeds["b"] = predictor.run(feeds)["c"]
+    results = predictor.run(feeds)
+    assert_close(results, oracle(model)(feeds))
+    assert results["d"].flags.writeable and results["d"].flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        """c = Conv<auto_pad="SAME_UPPER", strides=[2,2]>(x, w)  r = Relu(c)
+           y = MaxPool<kernel_shape=[2,2], strides=[2,2], ceil_mode=1>(r)""",
+        "c = Conv<pads=[1,1,1,1]>(x, w)  d = Conv<pads=[1,1,1,1]>(c, w)  y = Add(d, c)",
+        "r = Relu(x)  a, b = Split<axis=3, num_outputs=2>(r)  y = Concat<axis=3>(b, a)",
+        """s = Shape<start=3>(x)  n = Squeeze(s)  r = Range(zero, n, one)  f = Cast<to=1>(r)
+           y = Add(x, f)""",
+    ],
+    ids=["pool", "twins", "split", "range"],
+)
+def test_a_plan_that_is_carried_on_is_right_for_other_operators(nodes):
+    rng = np.random.default_rng(0)
+    model = parse(
+        f"""g (float[1,4,H,W] x, float[P] past, float[1] new) => (float[1,4,A,B] y, float[T] all)
+            <int64 zero = {{0}}, int64 one = {{1}}> {{ all = Concat<axis=0>(past, new) {nodes} }}""",
+        w=rng.uniform(-0.2, 0.2, (4, 4, 3, 3)).astype(np.float32),
+    )
+    predictor, expected = tenon.create_predictor(model, threads=1), oracle(model)
+    past = np.zeros(0, np.float32)
+    for size in range(3, 20):
+        x = rng.normal(size=(1, 4, size, size)).astype(np.float32)
+        feeds = {"x": x, "past": past, "new": np.float32([size])}
+        results = predictor.run(feeds)
+        assert_close(results, expected(feeds))
+        past = results["all"]

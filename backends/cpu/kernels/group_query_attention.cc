@@ -318,14 +318,17 @@ Kernel AttentionInFloat32(const KernelRequest& request) {
 
   const Ints& past = request.inputs[gqa::kPastKey].shape;
   const int64_t queries = request.outputs[0].shape[1];
-  // In a batch that is padded on the right, a short entry's new rows replace some of the past's.
-  const auto only_appends = [entries = past[0], rows = past[kRowAxis],
-                             queries](const Buffers& buffers) {
-    for (int64_t batch = 0; batch < entries; ++batch) {
-      if (GroupQueryAttention::PastCount(buffers, batch, queries) != rows) return false;
-    }
-    return true;
-  };
+  // A longer present ends in zeros. In a batch that is padded on the right, a short entry's new
+  // rows replace some of the past's.
+  const auto only_appends =
+      [entries = past[0], rows = past[kRowAxis], queries,
+       total = request.outputs[kPresentKey].shape[kRowAxis]](const Buffers& buffers) {
+        if (total != rows + queries) return false;
+        for (int64_t batch = 0; batch < entries; ++batch) {
+          if (GroupQueryAttention::PastCount(buffers, batch, queries) != rows) return false;
+        }
+        return true;
+      };
   kernel.strided_inputs = {gqa::kPastKey, gqa::kPastValue};
   kernel.appends = {{gqa::kPastKey, kPresentKey, kRowAxis, only_appends},
                     {gqa::kPastValue, kPresentValue, kRowAxis, only_appends}};

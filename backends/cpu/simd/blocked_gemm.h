@@ -9,7 +9,7 @@
 
 namespace tenon::cpu {
 
-// Laid out as ops/fused/blocked_product.h says, and so the same for every instruction set.
+// Laid out as ops/fused/blocked_matmul.h says, and so the same for every instruction set.
 struct BlockedMatrix {
   static constexpr int64_t kPanelColumns = 16;
 
