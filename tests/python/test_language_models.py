@@ -182,7 +182,8 @@ def test_a_plan_that_is_carried_on_is_right_for_other_operators(nodes):
     rng = np.random.default_rng(0)
     model = parse(
         f"""g (float[1,4,H,W] x, float[P] past, float[1] new) => (float[1,4,A,B] y, float[T] all)
-            <int64 zero = {{0}}, int64 one = {{1}}> {{ all = Concat<axis=0>(past, new) {nodes} }}""",
+            <int64 zero = {{0}}, int64 one = {{1}}> {{
+            all = Concat<axis=0>(past, new)  {nodes} }}""",
         w=rng.uniform(-0.2, 0.2, (4, 4, 3, 3)).astype(np.float32),
     )
     predictor, expected = tenon.create_predictor(model, threads=1), oracle(model)
