@@ -12,6 +12,10 @@
 namespace tenon::quantize {
 namespace {
 
+// How far float16 may move an output's scale and its bias, as shares of that scale. Rounding moves
+// each of the output's weights by up to a half.
+constexpr double kScaleTolerance = 0x1p-10, kBiasTolerance = 0.5;
+
 Verdict PaysAlone(const Layer& layer) {
   constexpr double kUsualRows = 128;
   const Dim elements = layer.input().type().ElementCount();
@@ -48,10 +52,18 @@ void QuantizeDynamically(PassContext& context) {
     rounded.zero_points = Tensor::Scalar(form.weights, rounded.zero_points.DoubleAt(0));
     return rounded;
   };
+  // A program, or a chip's compiler, wants its numbers as they are used.
+  const auto tolerances = [&](const RoundedWeights& weights, double share) {
+    if (context.target().runs) return std::vector<double>();
+    std::vector<double> steps = weights.scales.ToDoubles();
+    for (double& step : steps) step *= share;
+    return steps;
+  };
   quantizer.Lower([&](Writer& writer, const NodeIds& ids) {
     Rewriter& rewriter = writer.rewriter();
-    // For each graph and input. Backwards, so that inputs are still those that were calibrated.
+    // The products of one graph that read one input share its DynamicQuantizeLinear.
     llvm::DenseMap<std::pair<const Graph*, const Value*>, Node*> ranges;
+    // Backwards, so that inputs are still those that were calibrated.
     const std::vector<Layer> layers = LayersAmong(rewriter.model(), ids);
     for (const Layer& layer : llvm::reverse(layers)) {
       Node& node = layer.node();
@@ -68,9 +80,11 @@ void QuantizeDynamically(PassContext& context) {
             "MatMulInteger", {x->output(0), writer.Constant(weights.levels, name + "_levels"),
                               x->output(2), writer.Constant(weights.zero_points, "zero_point")});
         Value* reals = rewriter.Emit("Cast", {sums}, {{"to", DType::kFloat32}});
-        Value* scales =
-            rewriter.Emit("Mul", {x->output(1), writer.Constant(weights.scales, name + "_scales")});
-        return Values{writer.WithBias(layer, rewriter.Emit("Mul", {reals, scales}), weights.lost)};
+        Value* own_scales = writer.CompactList(
+            weights.scales.ToDoubles(), tolerances(weights, kScaleTolerance), name + "_scales");
+        Value* scales = rewriter.Emit("Mul", {x->output(1), own_scales});
+        return Values{writer.WithBias(layer, rewriter.Emit("Mul", {reals, scales}), weights.lost,
+                                      tolerances(weights, kBiasTolerance))};
       });
     }
   });

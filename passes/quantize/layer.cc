@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "eval/indexing.h"
+#include "passes/quantize/rescale_factors.h"
 #include "support/make_error.h"
 
 namespace tenon::quantize {
@@ -35,17 +36,19 @@ Verdict Layer::Suits(const Node& node) {
     return Verdict::No(Format("{} has no quantised form", node.op().id));
   const Value& weights = *node.input(1);
   if (!ConstantBehind(weights)) {
+    if (ConstantBehind(*node.input(0))) return Verdict::No("its weights are its first operand");
     return Verdict::No(
         Format("its weights are no constant{}", weights.IsInput() ? "; see --const-defaults" : ""));
   }
-  if (weights.dtype() != DType::kFloat32)
-    return Verdict::No(Format("its weights are {}", ToString(weights.dtype())));
+  if (weights.dtype() != DType::kFloat32) {
+    return Verdict::No(
+        Format("its weights are {}, and only float32 is quantised; start from the float32 model",
+               ToString(weights.dtype())));
+  }
   const bool product = node.IsOneOf({"Gemm", "MatMul"});
   if ((product ? weights.rank() != 2 : weights.rank() < 3) || weights.type().ElementCount() == 0)
     return Verdict::No(Format("its weights are {}", ToString(weights.type())));
-  if (node.Is("Gemm") && (node.Int("transA") != 0 || node.Float("alpha") != 1 ||
-                          (node.input(2) && node.Float("beta") != 1)))
-    return Verdict::No("it has transA, alpha or beta");
+  if (node.Is("Gemm") && node.Int("transA") != 0) return Verdict::No("it has transA");
   if (node.Is("ConvTranspose") && node.Int("group") != 1) return Verdict::No("it has groups");
   if (!product && node.input(2) && !node.input(2)->constant())
     return Verdict::No("its bias is no constant");
@@ -74,7 +77,8 @@ WeightRows Layer::Rows() const {
   const Value& weights = *node_->input(1);
   const Tensor& stored = *ConstantBehind(weights)->constant();
   const Ints order = weights.constant() ? to_rows_ : Ints{to_rows_[1], to_rows_[0]};
-  const Tensor rows = llvm::is_sorted(order) ? stored : Transposed(stored, order);
+  Tensor rows = llvm::is_sorted(order) ? stored : Transposed(stored, order);
+  if (alpha() != 1) rows = ScaledAlong(rows, 0, std::vector<float>(outputs(), alpha()));
   return {rows.Reshaped({outputs(), depth()}), shape_[input_axis()], groups()};
 }
 
@@ -112,7 +116,7 @@ std::vector<double> Layer::Bias(const std::vector<double>& lost) const {
   if (const Use* use = BiasUse()) {
     const std::vector<double> own = use->user().input(use->index())->constant()->ToDoubles();
     for (size_t output = 0; output < bias.size(); ++output)
-      bias[output] += own[output % own.size()];
+      bias[output] += beta() * own[output % own.size()];
   }
   return bias;
 }

@@ -27,6 +27,9 @@ class Layer {
   // The terms in each sum.
   int64_t depth() const { return ElementCount(shape_) / outputs(); }
   int64_t groups() const { return node_->IntOr("group", 1); }
+  // A Gemm's factors, which Rows and Bias include. They are 1 for other layers.
+  float alpha() const { return node_->Is("Gemm") ? static_cast<float>(node_->Float("alpha")) : 1; }
+  float beta() const { return node_->Is("Gemm") ? static_cast<float>(node_->Float("beta")) : 1; }
   // Of operand 1.
   int64_t output_axis() const { return to_rows_.front(); }
   int64_t input_axis() const { return to_rows_.back(); }

@@ -8,6 +8,24 @@
 #include "passes/precision/roles.h"
 
 namespace tenon::quantize {
+namespace {
+
+// Whether the node is a product, or hands its operand's levels on to one.
+bool LeadsToProduct(const Node& reader) {
+  std::vector<const Node*> pending = {&reader};
+  while (!pending.empty()) {
+    const Node& node = *pending.back();
+    pending.pop_back();
+    if (precision::RoleOf(node) == PrecisionRole::kProduct) return true;
+    if (!KeepsLevels(node)) continue;
+    for (const Value* result : node.outputs()) {
+      for (const Use& use : result->uses()) pending.push_back(&use.user());
+    }
+  }
+  return false;
+}
+
+}  // namespace
 
 PairWriter::PairWriter(Writer& writer, const QuantizedForm& form, const Placement& placement,
                        const GridSource& grids)
@@ -88,9 +106,13 @@ Value* PairWriter::RoundedOpaquely(Value& value) {
   if (rounding.opaque_reals) return rounding.opaque_reals;
   const ActivationGrid& grid = rounding.grid;
   Value* x = rewriter_.Emit("Cast", {Levels(value)}, {{"to", DType::kFloat32}});
-  if (grid.zero_point != 0)
-    x = rewriter_.Emit("Sub", {x, rewriter_.Scalar(DType::kFloat32, grid.zero_point)});
-  rounding.opaque_reals = rewriter_.Emit("Mul", {x, rewriter_.Scalar(DType::kFloat32, grid.scale)});
+  // ONNX Runtime meets a scalar one element at a time if the other operand's last size is 1.
+  const Ints ones(value.rank() > 0 && value.dim(-1) == 1 ? value.rank() : 0, 1);
+  const auto number = [&](double fill) {
+    return rewriter_.Constant(Tensor::Full(DType::kFloat32, ones, fill), value.name() + "_grid");
+  };
+  if (grid.zero_point != 0) x = rewriter_.Emit("Sub", {x, number(grid.zero_point)});
+  rounding.opaque_reals = rewriter_.Emit("Mul", {x, number(grid.scale)});
   return rounding.opaque_reals;
 }
 
@@ -104,10 +126,8 @@ void PairWriter::RoundForOtherReaders(Value& result) {
   if (reads.empty()) return;
   rewriter_.Rewrite(*result.producer(), [&] {
     for (const auto& [reader, index] : reads) {
-      const bool may_reach_layer =
-          KeepsLevels(*reader) || precision::RoleOf(*reader) == PrecisionRole::kProduct;
       rewriter_.SetInput(*reader, index,
-                         form_.quantizes_layers_between_pairs && may_reach_layer
+                         form_.quantizes_layers_between_pairs && LeadsToProduct(*reader)
                              ? RoundedOpaquely(result)
                              : Rounded(result));
     }
@@ -131,9 +151,11 @@ void PairWriter::WriteLayer(const Layer& layer, const RoundedWeights& weights) {
     // Runtimes make a Gemm of the two, whose bias must be like any other's.
     rewriter_.SetInput(bias->user(), bias->index(), WriteBias(layer, weights));
   }
-  Value* result = rewriter_.Clone(node, operands).output();
-  if (layer.Addend()) result = rewriter_.Emit("Add", {result, layer.Addend()});
-  rewriter_.ReplaceResults(node, {result});
+  // The weights and the bias have taken on a Gemm's factors.
+  Value* result = layer.alpha() == 1 && layer.beta() == 1
+                      ? rewriter_.Clone(node, operands).output()
+                      : rewriter_.Emit("Gemm", operands, {{"transB", node.Int("transB")}});
+  rewriter_.ReplaceResults(node, {writer_.WithAddend(layer, result)});
 }
 
 // An int32 bias has the scale of the sums that it joins.

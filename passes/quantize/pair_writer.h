@@ -11,8 +11,7 @@
 
 namespace tenon::quantize {
 
-// The rewrites go backwards, so that a node's operands are still the values that
-// were calibrated.
+// The rewrites go backwards, so that a node's operands are still the values that were calibrated.
 class PairWriter {
  public:
   using GridSource = std::function<ActivationGrid(const Value&)>;

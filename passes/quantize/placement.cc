@@ -70,7 +70,7 @@ NodeSet NodesBetweenLayers(const Graph& graph, const QuantizedForm& form, const 
   return between;
 }
 
-// For a target that computes nothing in float. Nodes with weights are the layers' own affair.
+// For a target that computes nothing in float. Nodes with weights are left out: they are layers.
 NodeSet AllFloatNodes(const Graph& graph, const std::function<bool(const Node&)>& may_join) {
   NodeSet nodes;
   for (const Node& node : graph.nodes()) {
@@ -120,7 +120,7 @@ Placement::Placement(const Graph& graph, const QuantizedForm& form, std::span<co
   for (Node& node : graph.nodes()) {
     const bool is_layer = layer_nodes.contains(&node);
     if (group_of_.contains(&node) || (!is_layer && !others.contains(&node))) continue;
-    // A product's kernel can as well give floats.
+    // A matrix product's kernel may give floats, so its result need not be rounded.
     const bool is_product = is_layer && node.IsOneOf({"Gemm", "MatMul"});
     Group group = {{&node}, is_layer, form.integers_only || (form.rounds_results && !is_product)};
     for (const std::vector<std::string>& ops : form.fused) {
@@ -169,8 +169,8 @@ Values Placement::RoundedValues() const {
   return values;
 }
 
-// Back to where the levels were made; then on for as long as there is one reader, since what that
-// drops or cuts off needs no levels.
+// Walks back to the node that made the levels, and then forward for as long as there is only one
+// reader. Elements that such a reader drops or clamps need not lie in the range.
 const Value& Placement::ScaleSource(const Value& value) const {
   const auto keeps_scale = [&](const Node* node) {
     const Group* group = GroupOf(node);

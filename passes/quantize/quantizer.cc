@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
 #include <utility>
 
 #include "facts/sensitivity.h"
@@ -23,7 +24,8 @@ bool HasWeights(const Node& node) {
   const bool has_default =
       weights->IsInput() && !weights->graph()->parent() &&
       weights->graph()->input_ports()[weights->index()].default_value.defined();
-  return IsFloat(weights->dtype()) && (ConstantBehind(*weights) || has_default);
+  return IsFloat(weights->dtype()) &&
+         (ConstantBehind(*weights) || has_default || ConstantBehind(*node.input(0)));
 }
 
 Verdict HasFiniteWeights(const Node& node) {
@@ -54,14 +56,34 @@ Value* Writer::FloatList(const std::vector<double>& numbers, const std::string& 
   return Constant(Tensor::FromDoubles(DType::kFloat32, {std::ssize(numbers)}, numbers), name);
 }
 
-Value* Writer::WithBias(const Layer& layer, Value* product, const std::vector<double>& lost) {
-  if (Value* addend = layer.Addend()) return rewriter_.Emit("Add", {product, addend});
+Value* Writer::CompactList(const std::vector<double>& numbers,
+                           const std::vector<double>& tolerances, const std::string& name) {
+  // A shorter list would not pay for its Cast.
+  constexpr size_t kShortest = 256;
+  if (numbers.size() < kShortest || tolerances.empty()) return FloatList(numbers, name);
+  const Tensor halves = Tensor::FromDoubles(DType::kFloat16, {std::ssize(numbers)}, numbers);
+  for (const auto& [half, number, tolerance] : llvm::zip(halves.ToDoubles(), numbers, tolerances)) {
+    if (std::abs(half - number) > tolerance) return FloatList(numbers, name);
+  }
+  return rewriter_.Emit("Cast", {Constant(halves, name)}, {{"to", DType::kFloat32}});
+}
+
+Value* Writer::WithAddend(const Layer& layer, Value* product) {
+  Value* addend = layer.Addend();
+  if (!addend) return product;
+  if (layer.beta() != 1)
+    addend = rewriter_.Emit("Mul", {addend, rewriter_.Scalar(DType::kFloat32, layer.beta())});
+  return rewriter_.Emit("Add", {product, addend});
+}
+
+Value* Writer::WithBias(const Layer& layer, Value* product, const std::vector<double>& lost,
+                        const std::vector<double>& tolerances) {
   const Use* use = layer.BiasUse();
-  if (!use) return product;
+  if (!use) return WithAddend(layer, product);
   Node& holder = use->user();
   const size_t index = use->index();
-  if (&holder != &layer.node() && lost.empty()) return product;
-  Value* bias = FloatList(layer.Bias(lost), holder.input(index)->name());
+  if (&holder != &layer.node() && lost.empty() && tolerances.empty()) return product;
+  Value* bias = CompactList(layer.Bias(lost), tolerances, holder.input(index)->name());
   if (&holder == &layer.node()) return rewriter_.Emit("Add", {product, bias});
   rewriter_.SetInput(holder, index, bias);
   return product;
@@ -147,7 +169,7 @@ void Quantizer::LowerTable(Writer& writer, Node& gather) {
   });
 }
 
-// Throws, unless layers were kept for a reason, or a program has been asked for and still runs.
+// Warns. A model with nothing to quantise is an error, unless it is only to be run.
 void Quantizer::ReportNoChange() const {
   const std::string summary = Format("precision {} changed nothing", precision_);
   std::string cause = ledger_.FirstRefusal();

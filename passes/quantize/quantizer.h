@@ -27,9 +27,16 @@ class Writer {
   // Equal tensors become one constant.
   Value* Constant(const Tensor& tensor, const std::string& name);
   Value* FloatList(const std::vector<double>& numbers, const std::string& name);
-  // `product` plus what the layer itself adds, with `lost` made up for there or in the Add that
-  // follows a MatMul.
-  Value* WithBias(const Layer& layer, Value* product, const std::vector<double>& lost);
+  // A float32 list that is stored in float16, if there are tolerances and no number moves by more
+  // than its own. Runtimes widen it when they load the model.
+  Value* CompactList(const std::vector<double>& numbers, const std::vector<double>& tolerances,
+                     const std::string& name);
+  // `product` plus the layer's addend, if it has one.
+  Value* WithAddend(const Layer& layer, Value* product);
+  // `product` plus what the layer itself adds. The bias, there or in the Add that follows a MatMul,
+  // gains `lost` and becomes a CompactList.
+  Value* WithBias(const Layer& layer, Value* product, const std::vector<double>& lost,
+                  const std::vector<double>& tolerances = {});
 
  private:
   Rewriter& rewriter_;

@@ -1,4 +1,4 @@
-// Whether 8 bits save more time than the conversions to and from them take.
+// Whether 8 bits save more time than they cost.
 #pragma once
 
 #include "passes/quantize/layer.h"
@@ -6,30 +6,36 @@
 
 namespace tenon::quantize {
 
-// Rough times on one core with vector instructions; only their ratios matter much.
+// An 8-bit kernel beside the float one. Like all times here, these are rough nanoseconds on one
+// core with vector instructions.
+struct KernelSpeed {
+  double saved_per_product = 0.012;
+  // For each row, or each place in an image.
+  double spent_per_use = 0;
+};
+
 class SpeedBalance {
  public:
   // Each weight is used `uses` times: once for each row, or each place in an image.
-  void AddLayer(const Layer& layer, double uses) {
+  void AddLayer(const Layer& layer, double uses, KernelSpeed kernel = {}) {
     const auto weights = static_cast<double>(layer.outputs() * layer.depth());
-    saved_ns_ += weights * (kSavedPerWeight + uses * kSavedPerProduct);
+    loss_ +=
+        uses * kernel.spent_per_use - weights * (kSavedPerWeight + uses * kernel.saved_per_product);
   }
-  void AddConversion(double elements) { spent_ns_ += elements * kSpentPerConversion; }
+  // Negative for a conversion that is spared.
+  void AddConversion(double elements) { loss_ += elements * kSpentPerConversion; }
 
   Verdict Pays() const {
-    if (spent_ns_ <= saved_ns_ + kNegligible) return true;
-    return Verdict::No(Format("converting to and from int8 would take {:.1f} times what int8 saves",
-                              spent_ns_ / saved_ns_));
+    if (loss_ <= kNegligible) return true;
+    return Verdict::No(Format("int8 would make each run about {:.2g} ms slower", loss_ / 1e6));
   }
 
  private:
-  static constexpr double kSavedPerProduct = 0.012, kSavedPerWeight = 0.05;
-  static constexpr double kSpentPerConversion = 0.3;
+  static constexpr double kSavedPerWeight = 0.05, kSpentPerConversion = 0.3;
   // A loss of less is worth the smaller weights.
   static constexpr double kNegligible = 5000;
 
-  double saved_ns_ = 0;
-  double spent_ns_ = 0;
+  double loss_ = 0;
 };
 
 }  // namespace tenon::quantize

@@ -1,8 +1,6 @@
 // Gives each layer's input a fixed scale from the calibration data, and writes the model as QDQ:
 //   Q(Conv(DQ(Q(x)), DQ(Wq), DQ(bq)))
 // The bias also gains what rounding the weights takes from each output on average, E[x] (W - Wq).
-#include <llvm/ADT/EquivalenceClasses.h>
-#include <llvm/ADT/MapVector.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <cmath>
@@ -11,52 +9,11 @@
 #include "facts/sensitivity.h"
 #include "passes/quantize/pair_writer.h"
 #include "passes/quantize/passes.h"
-#include "passes/quantize/speed.h"
+#include "passes/quantize/slow_layers.h"
+#include "support/make_error.h"
 
 namespace tenon::quantize {
 namespace {
-
-using Group = Placement::Group;
-
-// Groups that hand levels to each other gain or lose together: only the region's edge converts.
-void KeepSlowRegions(Quantizer& quantizer, const Placement& placement,
-                     const Statistics& statistics) {
-  llvm::EquivalenceClasses<const Group*> regions;
-  llvm::MapVector<const Value*, const Group*> conversions;
-  for (const Group& group : placement.groups()) {
-    regions.insert(&group);
-    for (const Node* node : group.chain) {
-      for (const size_t index : placement.RoundedOperands(*node)) {
-        const Group* source = placement.GroupOf(node->input(index)->producer());
-        if (!source) source = conversions.try_emplace(node->input(index), &group).first->second;
-        regions.unionSets(source, &group);
-      }
-    }
-    const auto is_outside = [&](const Use& use) { return !placement.GroupOf(&use.user()); };
-    for (const Value* result : group.last().outputs()) {
-      if (group.rounds && llvm::any_of(result->uses(), is_outside)) conversions[result] = &group;
-    }
-  }
-
-  std::map<const Group*, SpeedBalance> balances;
-  const auto balance = [&](const Group* group) -> SpeedBalance& {
-    return balances[regions.getLeaderValue(group)];
-  };
-  for (const auto& [value, group] : conversions)
-    balance(group).AddConversion(statistics.ElementsOf(*value));
-  const std::vector<Layer> layers = quantizer.Layers();
-  for (const Layer& layer : layers) {
-    const Node& node = layer.node();
-    // Each element there meets one slice of the weights.
-    const bool spreads = node.Is("ConvTranspose");
-    const int64_t slices = spreads ? node.input(1)->dim(0).number() : layer.outputs();
-    const double uses = statistics.ElementsOf(spreads ? layer.input() : *node.output()) /
-                        static_cast<double>(slices);
-    balance(placement.GroupOf(&node)).AddLayer(layer, uses);
-  }
-  for (const Layer& layer : layers)
-    quantizer.Require(layer, "faster", balance(placement.GroupOf(&layer.node())).Pays());
-}
 
 RoundedWeights RoundLayer(const Layer& layer, const QuantizedForm& form, const InputMoments* inputs,
                           float input_scale) {
@@ -87,7 +44,7 @@ void QuantizeStatically(PassContext& context) {
                                     : Verdict::No(Format("the target has no 8-bit {}", op));
   });
 
-  // Of the nodes that are no layers.
+  // The nodes between layers that stay in float32.
   const Graph& graph = context.model().graph();
   const Sensitivity sensitivity(graph, RoundingChange::kNarrowing);
   NodeIds kept;
@@ -100,10 +57,10 @@ void QuantizeStatically(PassContext& context) {
                      [&](const Node& node) { return !kept.contains(node.id()); });
   };
 
-  // With fewer layers, a chain may end sooner.
+  // A trial with fewer layers may end a chain sooner, so the values inside chains are binned too.
   const Placement widest = place(context.model(), quantizer.Layers());
   Values binned = widest.RoundedValues();
-  for (const Group& group : widest.groups()) {
+  for (const Placement::Group& group : widest.groups()) {
     for (const auto& [node, next] : llvm::zip(group.chain, llvm::drop_begin(group.chain))) {
       if (!ClampBounds(*next)) binned.push_back(node->output());
     }
@@ -119,8 +76,10 @@ void QuantizeStatically(PassContext& context) {
     quantizer.Require(layer, "calibrated",
                       seen ? Verdict(true) : Verdict::No("the data showed nothing of its input"));
   }
-  if (!form.integers_only && !context.options().Bool("all_layers"))
-    KeepSlowRegions(quantizer, place(context.model(), quantizer.Layers()), statistics);
+  if (!form.integers_only && !context.options().Bool("all_layers")) {
+    KeepSlowLayers(quantizer, context.target(), statistics,
+                   [&] { return place(context.model(), quantizer.Layers()); });
+  }
 
   std::map<ValueKey, ActivationGrid> grids;
   const auto grid_of = [&](const Value& value) {

@@ -124,6 +124,71 @@ def test_onnxruntime_fuses_a_static_product_with_a_bias(tmp_path, shape):
     assert error(result, source, data) < 0.02
 
 
+@pytest.mark.parametrize("addend", [(64,), (8, 1)])
+@pytest.mark.parametrize(
+    ("precision", "limit"), [("int8", 0.02), ("int8_dynamic", 0.02), ("int4", 0.1)]
+)
+def test_a_gemm_with_factors_is_quantised(precision, limit, addend):
+    rng = np.random.default_rng(0)
+    text = """g (float[8,64] x) => (float[8,64] y) {
+        y = Gemm<alpha = -3.0, beta = 2.0, transB = 1>(x, w, c) }"""
+    source = model_of(text, w=weights(rng, 64, 64), c=rng.normal(size=addend))
+    data = samples((8, 64))
+    assert (
+        1e-3 < error(optimize(source, precision=precision, calibration=data), source, data) < limit
+    )
+
+
+@pytest.mark.parametrize(("offset", "halves"), [(0, 2), (1000.1, 1)])
+def test_dynamic_scales_and_biases_are_float16_where_that_loses_nothing(tmp_path, offset, halves):
+    rng = np.random.default_rng(0)
+    text = "g (float[1,8,64] x) => (float[1,8,2048] y) { a = MatMul(x, w) y = Add(a, b) }"
+    bias = rng.normal(size=2048) / 10 + offset
+    source = model_of(text, w=weights(rng, 64, 2048, fan_in=64), b=bias)
+    result, (data,) = optimize(source, precision="int8"), samples((1, 8, 64), 1)
+    types = [tensor.data_type for tensor in result.to_proto().graph.initializer]
+    assert types.count(onnx.TensorProto.FLOAT16) == halves
+    assert kernels(result, tmp_path) == {"DynamicQuantizeMatMul": 1}
+    (expected,) = session(source).run(None, data)
+    assert np.abs(session(result).run(None, data)[0] - expected).max() < 0.06
+    predictor = tn.create_predictor(result.to_proto(), threads=1)
+    assert np.abs(predictor.run(data)["y"] - expected).max() < 0.06
+
+
+@pytest.mark.parametrize(("target", "kept"), [("onnx", ["a"]), ("tensorrt", [])])
+def test_a_first_layer_that_onnxruntime_would_run_slowly_stays(target, kept):
+    rng = np.random.default_rng(0)
+    text = """g (float[1,3,80,80] x) => (float[1,64,76,76] y) {
+        a = Conv(x, w) r = Relu(a) y = Conv(r, v) }"""
+    source = model_of(text, w=weights(rng, 16, 3, 3, 3), v=weights(rng, 64, 16, 3, 3))
+    data = samples((1, 3, 80, 80), 1)
+    layers = optimize(source, precision="int8", calibration=data, target=target).report.layers
+    assert [layer.node for layer in layers if "slower" in (layer.reason or "")] == kept
+
+
+def test_a_result_that_no_layer_reads_is_dequantised_plainly():
+    text = """g (float[1,4,4,4] x) => (float[1,128] y) {
+        a = Conv(x, w) f = Flatten(a) y = Tanh(f) }"""
+    source = model_of(text, w=weights(np.random.default_rng(0), 8, 4, 1, 1))
+    result = optimize(source, precision="int8", calibration=samples((1, 4, 4, 4)))
+    operators = {node.op_type for node in result.to_proto().graph.node}
+    assert "QuantizeLinear" in operators
+    assert "Cast" not in operators
+
+
+@pytest.mark.parametrize(
+    ("dtype", "product", "cause"),
+    [("float16", "x, w", "start from the float32 model"), ("float", "w, x", "its first operand")],
+)
+def test_a_model_that_is_left_as_it_is_says_why(caplog, dtype, product, cause):
+    source = model_of(f"g ({dtype}[8,8] x) => ({dtype}[8,8] y) {{ y = MatMul({product}) }}")
+    matrix = weights(np.random.default_rng(0), 8, 8).astype("e" if dtype == "float16" else "f")
+    source.graph.initializer.append(numpy_helper.from_array(matrix, "w"))
+    optimize(source, precision="int8")
+    assert "changed nothing" in caplog.text
+    assert cause in caplog.text
+
+
 @pytest.mark.parametrize("precision", ["int8", "int8_dynamic"])
 def test_rescaling_outliers_lowers_the_error(precision):
     source, others = transformer(), samples(TOKENS, seed=2)

@@ -56,8 +56,8 @@ inline std::string MissOfListed(const char* pass) {
   return MissOfProduct(pass, kTwoProducts, {{"keep_nodes", Names{"a"}}});
 }
 
-inline std::string MissOfScaled(const char* pass) {
-  return MissOfProduct(pass, "a = Gemm<alpha = 2.0>(x, w) y = MatMul(a, v)");
+inline std::string MissOfTransposed(const char* pass) {
+  return MissOfProduct(pass, "t = Transpose(x) a = Gemm<transA = 1>(t, w) y = MatMul(a, v)");
 }
 
 inline std::string MissBeforeFloor(const char* pass) {

@@ -28,7 +28,7 @@ TEST_CASE("a nested graph may have dynamic scales") {
 
 TEST_CASE("the refusals of dynamic quantising") {
   CHECK(MissOfListed(kDynamic) == "not_listed");
-  CHECK(MissOfScaled(kDynamic) == "plain_layer");
+  CHECK(MissOfTransposed(kDynamic) == "plain_layer");
   CHECK(MissOfConvTranspose(kDynamic) == "target_has_kernel");
   CHECK(MissOfInfinite(kDynamic) == "finite_weights");
   CHECK(MissBeforeFloor(kDynamic) == "not_magnified");

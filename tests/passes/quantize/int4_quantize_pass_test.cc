@@ -13,7 +13,7 @@ TEST_CASE("the last block of a column may be short") {
 
 TEST_CASE("the refusals of int4 quantising") {
   CHECK(MissOfListed(kInt4) == "not_listed");
-  CHECK(MissOfScaled(kInt4) == "plain_layer");
+  CHECK(MissOfTransposed(kInt4) == "plain_layer");
   CHECK(MissOfConvTranspose(kInt4) == "target_has_kernel");
   CHECK(MissOfInfinite(kInt4) == "finite_weights");
   CHECK(MissBeforeFloor(kInt4) == "not_magnified");

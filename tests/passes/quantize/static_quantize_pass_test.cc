@@ -54,7 +54,7 @@ TEST_CASE("a bias that dwarfs the weights still fits int32") {
 
 TEST_CASE("the refusals of static quantising") {
   CHECK(MissOfListed(kStatic) == "not_listed");
-  CHECK(MissOfScaled(kStatic) == "plain_layer");
+  CHECK(MissOfTransposed(kStatic) == "plain_layer");
   CHECK(MissOfConvTranspose(kStatic) == "target_has_kernel");
   CHECK(MissOfInfinite(kStatic) == "finite_weights");
   CHECK(MissBeforeFloor(kStatic) == "not_magnified");
