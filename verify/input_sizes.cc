@@ -57,6 +57,11 @@ SymbolSizes SizeSearch::Guess(int64_t batch, int64_t unit, int64_t variant) cons
     const int64_t step = count++ % kDistinctSizes + variant;
     sizes[symbol] = unit == 1 ? past_leading + 2 * step : unit * (1 + step);
   }
+  // A decoder's mask covers its cache and its new tokens, though its types need not say so.
+  for (const std::string& symbol : inner_) {
+    const auto past = sizes.find("past_" + symbol), total = sizes.find("total_" + symbol);
+    if (past != sizes.end() && total != sizes.end()) total->second = past->second + sizes[symbol];
+  }
   return sizes;
 }
 

@@ -233,9 +233,8 @@ Difference Oracle::Judge(const Graph& interface, const Candidate& run,
   State& s = *state_;
   const size_t count = by_tenon ? s.samples.size() : s.CountBefore(SampleKind::kOutOfDomain);
   return s.Judge(interface, count, Baseline::kJudge, [&](size_t sample) {
-    const bool is_tenons = by_tenon && !s.ran_outside[sample] &&
-                           (has_outsider() || s.kinds[sample] == SampleKind::kOutOfDomain);
-    return (is_tenons ? by_tenon : run)(s.samples[sample].inputs);
+    const bool is_tenons = IsLeftToTenon(sample) || s.kinds[sample] == SampleKind::kOutOfDomain;
+    return (by_tenon && is_tenons ? by_tenon : run)(s.samples[sample].inputs);
   });
 }
 
@@ -245,6 +244,9 @@ size_t Oracle::comparable_count() const { return state_->CountBefore(SampleKind:
 const PinnedModel& Oracle::original() const { return state_->original; }
 const Draws& Oracle::draws() const { return state_->draws; }
 bool Oracle::has_outsider() const { return state_->HasOutsider(); }
+bool Oracle::IsLeftToTenon(size_t sample) const {
+  return has_outsider() && !state_->ran_outside[sample];
+}
 const std::string& Oracle::refusal() const { return state_->refusal; }
 
 std::string Oracle::ToleranceText() const {

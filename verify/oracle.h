@@ -67,6 +67,8 @@ class Oracle {
   const PinnedModel& original() const;
   const Draws& draws() const;
   bool has_outsider() const;
+  // Whether there is an outsider, and tenon ran that sample in its place.
+  bool IsLeftToTenon(size_t sample) const;
   // Why the outsider that was given did not run the source.
   const std::string& refusal() const;
   // "measured", or what the user gave.

@@ -29,7 +29,7 @@ struct Verified {
   std::string why;
   // "measured", or what the user gave.
   std::string tolerance;
-  // A label for each set of inputs.
+  // A label for each set of inputs. It says so if tenon judged that set in ONNX Runtime's place.
   std::vector<std::string> inputs;
   std::vector<OutputAgreement> outputs;
   // Outputs that are empty or all NaN, that a plugin's operator makes random, or whose shape

@@ -156,6 +156,12 @@ def test_what_right_runtimes_differ_on_is_no_alarm(graph):
     assert module.create_predictor(parse(graph), verify=True).report.verified.judge == "onnxruntime"
 
 
+def test_a_set_that_tenon_judges_in_place_of_onnxruntime_says_so():
+    found = verified(parse("g (float[64] x) => (y) { y = Cast<to=6>(x) }"))
+    assert found.judge == "onnxruntime" and "tenon" not in found.inputs[0]
+    assert "made-up inputs, times 64, judged by tenon" in found.inputs
+
+
 @pytest.mark.parametrize("opset", [24, 25])
 def test_onnxruntime_loads_what_becomes_of_a_silu(opset):
     model = parse("g (float[64] x) => (y) { s = Sigmoid(x) y = Mul(x, s) }")

@@ -116,6 +116,16 @@ TEST_CASE("sizes are found that suit a weight, or are the sum of others") {
   }
 }
 
+TEST_CASE("a decoder's total length is the sum of its past and new lengths") {
+  for (const Sample& sample : SamplesOf(R"(
+    g (float[length] x, float[past_length] past, float[total_length] total) => (y) {
+      y = Concat<axis=0>(x, past, total)
+    })")) {
+    const auto size = [&](const char* input) { return sample.inputs.at(input).size(); };
+    CHECK(size("total") == size("past") + size("x"));
+  }
+}
+
 TEST_CASE("a detector gets multiples of its stride") {
   const auto samples = SamplesOf(R"(
     g (float[1,1,H,W] x) => (y) {

@@ -210,8 +210,10 @@ Verified JobOracle::Findings(const Difference& difference) const {
       .outputs = difference.outputs,
       .not_compared = {},
       .max_error = difference.max_error};
-  for (const Sample& sample : std::span(oracle_->samples()).first(difference.sample + 1))
-    findings.inputs.push_back(sample.label);
+  for (size_t sample = 0; sample <= difference.sample; ++sample) {
+    findings.inputs.push_back(oracle_->samples()[sample].label +
+                              (oracle_->IsLeftToTenon(sample) ? ", judged by tenon" : ""));
+  }
   for (const Port& port : oracle_->original().model->graph().output_ports()) {
     if (std::ranges::count(difference.outputs, port.name, &OutputAgreement::name) == 0)
       findings.not_compared.push_back(port.name);
