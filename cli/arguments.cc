@@ -193,6 +193,17 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Data()
       .Tolerances()
       ->add_option("--check", a.check, "A command that judges each model; {} stands for its path");
+  Command reduce = command("reduce", "Shrink a model for as long as a command fails on it")
+                       .Model()
+                       .Output("The .onnx file to write")
+                       .Data();
+  reduce->add_option("--check", a.check, "The command that fails; {} stands for a model's path")
+      ->required();
+  reduce->add_option("--match", a.match, "A regular expression for what the failure prints");
+  reduce->add_option("--timeout", a.timeout, "Seconds after which the command counts as hung")
+      ->check(CLI::PositiveNumber);
+  reduce->add_flag("--replace-weights", a.replace_weights, "Put random numbers in the weights");
+  command("info", "Show a model's interface, operators, weights and cost").Model().Surgery();
   command("check", "Judge each node of the model, as read, against a target").Model().Pipeline();
   command("partition", "Legalise a model and split it into device parts and host parts")
       .Model()

@@ -47,6 +47,11 @@ struct Arguments {
   bool json = false;
   bool quiet = false;
   bool verbose = false;
+
+  // Reducing.
+  std::string match;
+  int timeout = 0;
+  bool replace_weights = false;
 };
 
 // Empty if there is nothing more to do, after --help or a bad command line; `status` then says

@@ -13,6 +13,8 @@ ExitStatus PrintGraph(const Arguments& arguments);
 ExitStatus Viz(const Arguments& arguments);
 ExitStatus Explain(const Arguments& arguments);
 ExitStatus Bisect(const Arguments& arguments);
+ExitStatus Reduce(const Arguments& arguments);
+ExitStatus Info(const Arguments& arguments);
 ExitStatus Check(const Arguments& arguments);
 ExitStatus PartitionModel(const Arguments& arguments);
 ExitStatus Diff(const Arguments& arguments);

@@ -41,6 +41,8 @@ std::shared_ptr<JobFiles> FilesOf(const Arguments& arguments) {
     files->AddOutput(output, FileRole::kModel);
     if (arguments.settings.contains("external_data"))
       files->AddOutput(output + ".data", FileRole::kExternalData);
+  } else if (command == "reduce") {
+    files->AddOutput(output, FileRole::kModel);
   } else if (command == "partition") {
     files->AddOutput(output + "/manifest.json", FileRole::kOutput);
   } else if (command != "bisect" && !output.empty()) {
@@ -51,19 +53,11 @@ std::shared_ptr<JobFiles> FilesOf(const Arguments& arguments) {
 
 int Main(int argc, char** argv) {
   const std::map<std::string, ExitStatus (*)(const Arguments&)> commands = {
-      {"opt", Opt},
-      {"run", Run},
-      {"bench", Bench},
-      {"passes", Passes},
-      {"print", PrintGraph},
-      {"viz", Viz},
-      {"explain", Explain},
-      {"bisect", Bisect},
-      {"diff", Diff},
-      {"compare", Compare},
-      {"test", Test},
-      {"check", Check},
-      {"partition", PartitionModel},
+      {"opt", Opt},         {"run", Run},          {"bench", Bench},
+      {"passes", Passes},   {"print", PrintGraph}, {"viz", Viz},
+      {"explain", Explain}, {"bisect", Bisect},    {"reduce", Reduce},
+      {"info", Info},       {"diff", Diff},        {"compare", Compare},
+      {"test", Test},       {"check", Check},      {"partition", PartitionModel},
   };
   std::signal(SIGBUS, OnBusError);
   int status = kDone;

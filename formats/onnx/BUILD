@@ -7,6 +7,7 @@ _PUBLIC = [
     "function_text.h",
     "import.h",
     "opsets.h",
+    "producer.h",
     "value_file.h",
 ]
 

@@ -7,6 +7,7 @@ tenon_folder(
         "//formats/npz",
         "//formats/onnx",
         "//formats/paddle",
+        "//verify/reduce",
     ],
     visibility = [
         "//api:__pkg__",
