@@ -25,8 +25,14 @@ std::vector<std::string> Split(llvm::StringRef text, llvm::StringRef separators)
 
 std::vector<std::string> Lines(const std::string& text) { return Split(text, "\r\n"); }
 
+// Paths are left out, and with them names that spell a scope.
 std::vector<std::string> Words(const std::string& line) {
-  return Split(line, " \t'\"`()[]{}<>,;:=.?*%");
+  std::vector<std::string> words;
+  for (const std::string& piece : Split(line, " \t'\"`()[]{}<>,;:=?*%")) {
+    if (piece.find('/') != std::string::npos || piece.find(".onnx") != std::string::npos) continue;
+    for (std::string& word : Split(piece, ".")) words.push_back(std::move(word));
+  }
+  return words;
 }
 
 // "conv_12" is "conv", so that a name stays one when it is made unique.
@@ -68,8 +74,7 @@ std::string Failure::Gist(const std::string& line) const {
   for (const std::string& word : Words(line)) {
     const std::string stem = Stem(word);
     const bool is_number = stem.empty() || llvm::isDigit(word[word.starts_with('-') ? 1 : 0]);
-    if (!is_number && word.find('/') == std::string::npos && !names_.contains(stem))
-      gist += stem + " ";
+    if (!is_number && !names_.contains(stem)) gist += stem + " ";
   }
   return gist;
 }
