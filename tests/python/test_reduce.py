@@ -83,7 +83,7 @@ def test_another_failure_does_not_count(reduce, tmp_path, flags, left):
     graph = chain(["Relu", "Softsign", "Relu", "Softplus"])
     save(tmp_path / "m.onnx", f"g (float[4] v0) => (float[4] y) {{ {graph} }}")
     check = """grep -q Softsign {} || exit 0
-      grep -q Softplus {} && echo "error: overflow in {}, at $$" || echo 'error: no memory'; exit 1"""
+      grep -q Softplus {} && echo "error: overflow in {}, at $$" || echo 'error: full'; exit 1"""
     assert operators(reduce(check, *flags)[1]) == left.split()
 
 
