@@ -39,6 +39,7 @@ tenon_library(
         "//formats/caffe",
         "//formats/onnx",
         "//formats/paddle",
+        "//passes/debug",
         "//passes/surgery",
         "//runtime",
     ],

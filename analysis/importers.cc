@@ -9,6 +9,7 @@
 #include "ir/walk.h"
 #include "ops/named_sizes.h"
 #include "passes/surgery/surgery.h"
+#include "passes/surgery/wildcards.h"
 #include "support/make_error.h"
 
 namespace tenon {
@@ -115,6 +116,11 @@ std::unique_ptr<Model> ReadOnnx(Job& job) {
 // Paddle and Caffe, and any model that is built again for other sizes.
 std::unique_ptr<Model> ReadAtSizes(Job& job) {
   ImportOptions options = {job.settings.weights, job.needs_weights, {}, job.environment.logger};
+  if (Surgery& surgery = job.settings.surgery; !job.source && HasWildcards(surgery)) {
+    ImportOptions quiet = options;
+    quiet.logger.SetLevel(LogLevel::kOff);
+    surgery = ExpandWildcards(surgery, OpenForeign(job, quiet)(quiet)->graph());
+  }
   for (const auto& [name, sizes] : job.settings.surgery.shapes) {
     options.shapes[name] = ParseShape(name, sizes);
   }

@@ -4,6 +4,7 @@
 #include "ops/named_sizes.h"
 #include "ops/verifier.h"
 #include "passes/surgery/surgery.h"
+#include "passes/surgery/wildcards.h"
 
 namespace tenon {
 namespace {
@@ -45,6 +46,7 @@ AnalysisPass IrGraphCleanPass() {
           "Cuts the graph down to the interface that the job asks for, and verifies it.",
           [](Job& job) {
             Model& model = job.RequireModel();
+            job.settings.surgery = ExpandWildcards(job.settings.surgery, model.graph());
             ChangeInterface(model, job.settings.surgery, job.environment);
             // A program checks each feed, which a written file cannot do.
             if (job.wants_program || job.previews_program)

@@ -151,7 +151,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
 
   command("opt", "Optimize a model, and write it as ONNX")
       .Model()
-      .Output("The .onnx file to write")
+      .Output("The .onnx or .onnxtxt file to write")
       .Pipeline()
       .Data()
       .Checks();
@@ -179,7 +179,8 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
   command("viz", "Draw the graph: as read, or after the passes if a pipeline flag is given")
       .Model()
       .Output("A .dot, .svg, .png or .html file")
-      .Pipeline();
+      .Pipeline()
+      ->add_flag("--all", a.all, "Draw each of a run of like layers, and not only the first");
 
   Command explain = command("explain", "Say what fired, and which condition stopped each near miss")
                         .Model()
@@ -227,6 +228,12 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
                      .Verification();
   test->add_option("DIR", a.model)->required();
   test->add_flag("--update", a.update, "Store the graphs as they are now");
+  test->add_option("--case", a.only_cases, "Only this case or folder; * and ? are wildcards")
+      ->allow_extra_args(false);
+  test->add_option("--junit", a.report, "Write the results to this file, as JUnit XML");
+  Command rules = command("test-rules", "Try each rule of a pipeline on graphs of its own making");
+  rules->add_option("--pipeline", a.pipeline, "The pipeline file")->required();
+  rules->add_option("--pass", a.only_pass, "Only the rules of this name");
 
   try {
     app.parse(argc, argv);

@@ -42,6 +42,7 @@ struct Arguments {
   std::string report;
   std::string only_pass;
   std::string only_node;
+  std::vector<std::string> only_cases;
   bool all = false;
   bool update = false;
   bool json = false;

@@ -1,52 +1,16 @@
 #include "cli/report_writer.h"
 
-#include <algorithm>
-#include <map>
-#include <utility>
-
 #include "api/remarks.h"
 #include "cli/layer_report.h"
 #include "cli/output.h"
 #include "support/files.h"
 #include "support/make_error.h"
-#include "viz/changes.h"
+#include "viz/cards.h"
 #include "viz/dot.h"
 #include "viz/page.h"
 
 namespace tenon::cli {
 namespace {
-
-// These keep the page small and quick on any model. The page says where one was reached.
-constexpr size_t kMaxDrawingsPerRun = 6;
-constexpr size_t kMaxDrawings = 150;
-constexpr size_t kMaxListedBytes = 4 << 20;
-
-std::string Plural(size_t count, std::string_view one, std::string_view many) {
-  return Format("{} {}", count, count == 1 ? one : many);
-}
-
-// The source's names for all that a change touched.
-std::string NamesIn(const Change& change) {
-  std::string names;
-  for (const Node* node :
-       change.before.changed.empty() ? change.after.changed : change.before.changed)
-    names += (names.empty() ? "" : ", ") + node->source_name();
-  return names;
-}
-
-// Changes with one summary, the commonest first.
-std::vector<std::vector<Change>> GroupChanges(std::vector<Change> changes) {
-  std::map<std::string, size_t> index;
-  std::vector<std::vector<Change>> groups;
-  for (Change& change : changes) {
-    const auto [entry, is_new] = index.try_emplace(change.Summary(), groups.size());
-    if (is_new) groups.emplace_back();
-    groups[entry->second].push_back(std::move(change));
-  }
-  std::stable_sort(groups.begin(), groups.end(),
-                   [](const auto& a, const auto& b) { return a.size() > b.size(); });
-  return groups;
-}
 
 std::string Row(const PassRecord& run, size_t index) {
   const std::string name = EscapeMarkup(run.name);
@@ -106,10 +70,7 @@ class ReportWriter::Page : public PassObserver {
                run.nodes_before, run.nodes_after, run.ms,
                EscapeMarkup(registry_->passes().Get(run.name).purpose()));
     if (!run.layers.empty()) sections_ += LayerTable(run);
-    const size_t limit = std::min(drawings_ + kMaxDrawingsPerRun, kMaxDrawings);
-    for (const std::vector<Change>& group : GroupChanges(FindChanges(*snapshot_, model)))
-      sections_ += ChangeCard(group, /*drawn=*/drawings_ < limit);
-    sections_ += "</section>\n";
+    sections_ += cards_.OfChanges(*snapshot_, model) + "</section>\n";
     snapshot_ = model.Clone();
   }
 
@@ -130,40 +91,6 @@ class ReportWriter::Page : public PassObserver {
   }
 
  private:
-  std::string List(const std::string& summary, const std::vector<std::string>& lines) {
-    std::string html = Format("<details><summary>{}</summary><ul>", summary);
-    size_t listed = 0;
-    for (; listed < lines.size() && listed_bytes_ < kMaxListedBytes; ++listed) {
-      const std::string line = EscapeMarkup(lines[listed]);
-      html += "<li>" + line + "</li>";
-      listed_bytes_ += line.size();
-    }
-    if (listed < lines.size())
-      html += Format("<li>{} are left out, to keep this page small.</li>", lines.size() - listed);
-    return html + "</ul></details>";
-  }
-
-  std::string ChangeCard(const std::vector<Change>& group, bool drawn) {
-    const Change& first = group[0];
-    std::string html =
-        Format(R"(<div class="item"><h3>{} <small>{}{}</small></h3>)",
-               EscapeMarkup(first.Summary()), Plural(group.size(), "place", "places"),
-               !drawn             ? "; not drawn, to keep this page small"
-               : group.size() > 1 ? "; the first is drawn"
-                                  : "");
-    if (drawn) {
-      ++drawings_;
-      if (const std::string scope = EscapeMarkup(first.Scope()); !scope.empty())
-        html += Format(R"(<p class="note">In <span class="scope">{}</span></p>)", scope);
-      html += Format(R"(<div class="pair">{}{}</div>)",
-                     HtmlFigure(ToDot(first, Side::kBefore), "before"),
-                     HtmlFigure(ToDot(first, Side::kAfter), "after"));
-    }
-    std::vector<std::string> places;
-    for (const Change& change : group) places.push_back(NamesIn(change));
-    return html + List("The nodes", places) + "</div>\n";
-  }
-
   std::string MissCard(const RemarkGroup& group) {
     const Remark& first = *group[0];
     std::vector<std::string> lines;
@@ -172,7 +99,7 @@ class ReportWriter::Page : public PassObserver {
     return Format(R"(<div class="item"><h3>{}: {} <small>at {}</small></h3>{}{}</div>)",
                   EscapeMarkup(first.pass), EscapeMarkup(first.condition), EscapeMarkup(first.node),
                   EscapeMarkup(first.detail),
-                  lines.empty() ? "" : List(Format("And at {} more", lines.size()), lines));
+                  lines.empty() ? "" : cards_.List(Format("And at {} more", lines.size()), lines));
   }
 
   std::string title_;
@@ -181,8 +108,7 @@ class ReportWriter::Page : public PassObserver {
   std::unique_ptr<Model> snapshot_;
   std::string sections_;
   size_t runs_ = 0;
-  size_t drawings_ = 0;
-  size_t listed_bytes_ = 0;
+  Cards cards_;
 };
 
 ReportWriter::ReportWriter(const Arguments& arguments, Job& job) : path_(arguments.report) {

@@ -25,9 +25,9 @@ ExitStatus Viz(const Arguments& arguments) {
     throw InvalidArgument("cannot draw as '{}'", format)
         .WithHint("The formats are dot, svg, png and html.");
   }
-  const std::unique_ptr<Model> model = ModelToShow(arguments);
+  const std::string text = ToDot(*ModelToShow(arguments), {.folds = !arguments.all});
   WriteFile(arguments.output,
-            format == "html" ? GraphPage(*model, arguments.model) : Render(ToDot(*model), format));
+            format == "html" ? GraphPage(text, arguments.model) : Render(text, format));
   Show(arguments, Format("wrote {}\n", arguments.output), {{"file", arguments.output}});
   return kDone;
 }

@@ -1,6 +1,7 @@
 #include "viz/dot.h"
 
 #include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringSet.h>
 #include <llvm/Support/JSON.h>
 
@@ -11,6 +12,7 @@
 #include "ir/walk.h"
 #include "support/make_error.h"
 #include "support/text.h"
+#include "viz/repeats.h"
 
 namespace tenon {
 namespace {
@@ -21,6 +23,7 @@ constexpr size_t kMaxConstantNameBytes = 64;
 constexpr size_t kMaxChangedNodes = 24;
 constexpr size_t kMaxRowsOfAKind = 6;
 constexpr int64_t kMaxShownValues = 4;
+constexpr size_t kMaxUnfoldedNodes = 60;
 
 // Device parts take these in turn.
 constexpr std::string_view kDeviceFills[] = {"#c9ecd0", "#c4e7f2", "#d9d4f7", "#e3efb5", "#f5d5ec"};
@@ -163,18 +166,103 @@ class DotWriter {
   }
 
   void Edge(const Value& value, size_t to) {
+    const size_t from = sources_.at(&value);
+    if ((folds_.contains(from) || folds_.contains(to)) && !joined_.insert({from, to}).second)
+      return;
     std::string label = ToString(value.type());
     if (value.layout() != Layout::kPlain) label += Format(" {}", ToString(value.layout()));
-    edges_ += Format("  n{} -> n{} [label=< {}>];\n", sources_.at(&value), to, LabelText(label));
+    edges_ += Format("  n{} -> n{} [label=< {}>];\n", from, to, LabelText(label));
+  }
+
+  void OpenCluster(const std::string& title) {
+    text_ += Format("  subgraph cluster_{} {{\n  label=<{}>; style=rounded; color=\"#8a94a0\";\n",
+                    clusters_++, LabelText(title));
+  }
+
+  // Whether it is an input that only folded layers read. Their box lists it.
+  bool IsFolded(const Value& value) const {
+    if (!value.IsInput() || value.use_count() == 0) return false;
+    for (const Use& use : value.uses()) {
+      if (!folded_.contains(AncestorIn(*value.graph(), use.user()))) return false;
+    }
+    return true;
+  }
+
+  // The first layer, and then one box for the others.
+  void WriteRepeat(std::span<const Node* const> nodes, const Repeat& repeat) {
+    OpenCluster(Format("1 of {} alike", repeat.count));
+    for (const Node* node : nodes.first(repeat.length)) WriteNode(*node);
+    text_ += "  }\n";
+    const std::span<const Node* const> rest = nodes.subspan(repeat.length);
+    Values reads;
+    std::vector<std::string> inputs, outputs;
+    for (const Node* node : rest) {
+      for (const Values& values : {node->inputs(), Captures(*node)}) {
+        for (Value* value : values) {
+          if (!value || value->constant()) continue;
+          if (sources_.contains(value)) {
+            reads.push_back(value);
+          } else if (value->IsInput()) {
+            inputs.push_back(value->name());
+            sources_[value] = boxes_;
+          }
+        }
+      }
+      for (const Value* result : node->outputs()) {
+        if (result->IsOutput() && node != rest.back()) outputs.push_back(result->name());
+      }
+    }
+    std::vector<std::string> rows = {"from " + Name(*rest.front()), "to " + Name(*rest.back())};
+    for (const auto& [kind, names] : {std::pair("inputs", &inputs), {"outputs", &outputs}}) {
+      if (!names->empty())
+        rows.push_back(
+            Format("{} ({}): {} … {}", kind, names->size(), names->front(), names->back()));
+    }
+    const bool has_new = std::ranges::any_of(
+        rest, [&](const Node* node) { return node->id() >= options_.first_new_node_id; });
+    const size_t box = Box(Format("<b>{} more alike, {} nodes</b>", repeat.count - 1, rest.size()) +
+                               SmallRows(rows, "#44505c"),
+                           Fill(*rest.front(), has_new ? Look::kNew : Look::kPlain),
+                           ", shape=box3d, style=filled");
+    folds_.insert(box);
+    for (const Value* value : reads) {
+      if (sources_.at(value) != box) Edge(*value, box);
+    }
+    for (const Node* node : rest) {
+      for (const Value* result : node->outputs()) sources_[result] = box;
+    }
+    listed_.insert(outputs.begin(), outputs.end());
+  }
+
+  void WriteNodes(const Graph& graph) {
+    std::vector<const Node*> nodes;
+    for (const Node& node : graph.nodes()) nodes.push_back(&node);
+    std::vector<Repeat> repeats;
+    if (options_.folds && nodes.size() > kMaxUnfoldedNodes)
+      repeats = FindRepeats(nodes, options_.first_new_node_id);
+    for (const Repeat& repeat : repeats) {
+      for (size_t i = repeat.start + repeat.length; i < repeat.end(); ++i) folded_.insert(nodes[i]);
+    }
+    for (const Value* input : graph.inputs()) {
+      if (!IsFolded(*input)) InputBox(*input);
+    }
+    size_t next = 0;
+    for (const Repeat& repeat : repeats) {
+      for (; next < repeat.start; ++next) WriteNode(*nodes[next]);
+      WriteRepeat(std::span(nodes).subspan(next, repeat.end() - next), repeat);
+      next = repeat.end();
+    }
+    for (; next < nodes.size(); ++next) WriteNode(*nodes[next]);
   }
 
   // Returns the boxes of its outputs.
   std::vector<size_t> WriteGraph(const Graph& graph) {
-    for (const Value* input : graph.inputs()) InputBox(*input);
-    for (const Node& node : graph.nodes()) WriteNode(node);
+    WriteNodes(graph);
     std::vector<size_t> outputs;
-    for (const Value* output : graph.outputs()) {
-      const std::string& name = graph.output_ports()[outputs.size()].name;
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      const Value* output = graph.outputs()[i];
+      const std::string& name = graph.output_ports()[i].name;
+      if (!graph.parent() && listed_.contains(name)) continue;
       outputs.push_back(OutputBox(name, output->constant() ? std::vector{ConstantRow(*output)}
                                                            : std::vector<std::string>()));
       if (!output->constant()) Edge(*output, outputs.back());
@@ -185,8 +273,7 @@ class DotWriter {
   void WriteNode(const Node& node) {
     std::vector<size_t> body_outputs;
     for (const std::unique_ptr<Graph>& body : node.bodies()) {
-      text_ += Format("  subgraph cluster_{} {{\n  label=<{}>; style=rounded; color=\"#8a94a0\";\n",
-                      clusters_++, LabelText(Format("{} of {}", body->role(), Describe(node))));
+      OpenCluster(Format("{} of {}", body->role(), Describe(node)));
       for (const size_t output : WriteGraph(*body)) body_outputs.push_back(output);
       text_ += "  }\n";
     }
@@ -240,6 +327,12 @@ class DotWriter {
   llvm::DenseMap<const Value*, size_t> sources_;
   llvm::DenseMap<const Node*, size_t> parts_;
   llvm::StringSet<> survivors_;
+  // The nodes that are not drawn, the boxes that stand for them, and the outputs that those list.
+  llvm::DenseSet<const Node*> folded_;
+  llvm::DenseSet<size_t> folds_;
+  llvm::StringSet<> listed_;
+  // A box that stands for layers has one edge to each neighbour.
+  llvm::DenseSet<std::pair<size_t, size_t>> joined_;
   size_t boxes_ = 0;
   size_t clusters_ = 0;
   std::string text_;

@@ -13,6 +13,8 @@ struct DotOptions {
   std::string title = {};
   // Nodes with this id or a larger one are coloured as new, and say which nodes they replaced.
   uint64_t first_new_node_id = UINT64_MAX;
+  // Whether a large graph shows only the first of a run of like layers, and one box for the others.
+  bool folds = false;
 };
 
 // A box per node, with its operator, name, attributes and the constants that it reads. Edges carry

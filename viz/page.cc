@@ -33,6 +33,10 @@ th:first-child, td:first-child { text-align: left; padding-left: 0; }
 tr + tr { border-top: 1px solid #e1e6ec; }
 .item { margin: 8px 0; padding: 10px 12px; background: #fff; border: 1px solid #dde3ea; border-radius: 7px; overflow-wrap: anywhere; }
 .item ul { margin: 4px 0; font-size: 12px; white-space: pre-wrap; }
+nav ul { margin: 4px 0; padding: 0; list-style: none; }
+pre { display: grid; margin: 6px 0 0; overflow-x: auto; font-size: 12px; }
+ins { background: #e1f5e4; text-decoration: none; }
+del { background: #fbe4e4; text-decoration: none; }
 .pair { display: flex; gap: 10px; margin-bottom: 6px; }
 figure { position: relative; flex: 1; min-width: 0; margin: 0; border: 1px solid #e8ecf1; border-radius: 5px; background: #fff; }
 figcaption { position: absolute; left: 8px; top: 4px; color: #66707c; font-size: 12px; }
@@ -183,8 +187,8 @@ std::string HtmlPage(std::string_view title, std::string_view body) {
                 EscapeMarkup(title), kStyle, body, kScript);
 }
 
-std::string GraphPage(const Model& model, std::string_view title) {
-  return HtmlPage(title, HtmlFigure(ToDot(model), "Drag to pan, scroll to zoom."));
+std::string GraphPage(const std::string& dot, std::string_view title) {
+  return HtmlPage(title, HtmlFigure(dot, "Drag to pan, scroll to zoom."));
 }
 
 }  // namespace tenon

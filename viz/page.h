@@ -4,8 +4,6 @@
 #include <string>
 #include <string_view>
 
-#include "ir/model.h"
-
 namespace tenon {
 
 // Lays `dot` out as an inline <svg> that can be panned and zoomed. `caption` is text.
@@ -16,7 +14,7 @@ std::string HtmlFigure(const std::string& dot, std::string_view caption);
 // none.
 std::string HtmlPage(std::string_view title, std::string_view body);
 
-// The whole graph, on a page of its own.
-std::string GraphPage(const Model& model, std::string_view title);
+// One drawing, on a page of its own.
+std::string GraphPage(const std::string& dot, std::string_view title);
 
 }  // namespace tenon

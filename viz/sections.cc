@@ -3,6 +3,7 @@
 #include <llvm/ADT/DenseMap.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,10 +13,15 @@
 namespace tenon {
 namespace {
 
-constexpr int kMaxWholeNodes = 300;
-constexpr size_t kSectionNodes = 100;
+constexpr int kMaxWholeNodes = 70;
+constexpr size_t kSectionNodes = 45;
+constexpr int kMaxCarefulNodes = 300;
+// About how many times taller than wide a section is.
+constexpr double kSectionAspect = 8;
 
 using Sections = llvm::DenseMap<Agnode_t*, size_t>;
+// By section.
+using Clusters = std::map<size_t, Agraph_t*>;
 
 void Set(void* object, std::string name, const char* value) {
   agsafeset(object, name.data(), value, "");
@@ -39,15 +45,13 @@ std::vector<Agraph_t*> ClustersOf(Agraph_t* graph) {
 }
 
 // Makes a piece of `cluster` in each section that it reaches, inside its parent's piece there.
-void CopyInPieces(Agraph_t* cluster, const Sections& sections,
-                  const std::map<size_t, Agraph_t*>& parents) {
-  std::map<size_t, Agraph_t*> pieces;
+void CopyInPieces(Agraph_t* cluster, const Sections& sections, const Clusters& parents) {
+  Clusters pieces;
   for (Agnode_t* node = agfstnode(cluster); node; node = agnxtnode(cluster, node)) {
     const size_t section = sections.at(node);
     Agraph_t*& piece = pieces[section];
     if (!piece) {
-      piece = agsubg(parents.empty() ? agroot(cluster) : parents.at(section),
-                     Format("{}_in_{}", agnameof(cluster), section).data(), 1);
+      piece = agsubg(parents.at(section), Format("{}_in_{}", agnameof(cluster), section).data(), 1);
       agcopyattr(cluster, piece);
     }
     agsubnode(piece, node, 1);
@@ -55,18 +59,21 @@ void CopyInPieces(Agraph_t* cluster, const Sections& sections,
   for (Agraph_t* inner : ClustersOf(cluster)) CopyInPieces(inner, sections, pieces);
 }
 
-void CutEdgesFrom(Agraph_t* graph, Agnode_t* node, const Sections& sections) {
+void CutEdgesFrom(Agraph_t* graph, Agnode_t* node, const Sections& sections,
+                  const Clusters& frames) {
   std::vector<Agedge_t*> cut;
   for (Agedge_t* edge = agfstout(graph, node); edge; edge = agnxtout(graph, edge)) {
     if (sections.at(aghead(edge)) != sections.at(node)) cut.push_back(edge);
   }
   if (cut.empty()) return;
-  Agnode_t* end = agnode(graph, Format("{}_goes_on", agnameof(node)).data(), 1);
+  Agnode_t* end =
+      agnode(frames.at(sections.at(node)), Format("{}_goes_on", agnameof(node)).data(), 1);
   Set(end, "shape", "point");
   Set(agedge(graph, node, end, nullptr, 1), "style", "dashed");
   for (Agedge_t* edge : cut) {
+    const size_t section = sections.at(aghead(edge));
     Agnode_t* copy =
-        agnode(graph, Format("{}_in_{}", agnameof(node), sections.at(aghead(edge))).data(), 1);
+        agnode(frames.at(section), Format("{}_in_{}", agnameof(node), section).data(), 1);
     agcopyattr(node, copy);
     Set(copy, "style", "rounded,dashed");
     agcopyattr(edge, agedge(graph, copy, aghead(edge), nullptr, 1));
@@ -81,20 +88,42 @@ void CutIntoSections(Agraph_t* graph) {
   std::multimap<uint64_t, Agnode_t*> order;
   for (Agnode_t* node = agfstnode(graph); node; node = agnxtnode(graph, node))
     order.emplace(PlaceOf(graph, node), node);
-  Sections sections;
-  for (const auto& [place, node] : order) sections.insert({node, sections.size() / kSectionNodes});
-  // Crossings are reduced, nodes aligned and edges routed with less care.
-  Set(graph, "splines", "line");
-  for (const char* limit : {"nslimit", "nslimit1", "mclimit"}) Set(graph, limit, "0.5");
+  if (agnnodes(graph) > kMaxCarefulNodes) {
+    // Crossings are reduced, nodes aligned and edges routed with less care.
+    Set(graph, "splines", "line");
+    for (const char* limit : {"nslimit", "nslimit1", "mclimit"}) Set(graph, limit, "0.5");
+  }
 
-  for (Agraph_t* cluster : ClustersOf(graph)) {
-    CopyInPieces(cluster, sections, {});
+  const std::vector<Agraph_t*> clusters = ClustersOf(graph);
+  const size_t count = (order.size() + kSectionNodes - 1) / kSectionNodes;
+  Sections sections;
+  Clusters frames;
+  for (const auto& [place, node] : order) {
+    const size_t section = sections.size() * count / order.size();
+    Agraph_t*& frame = frames[section];
+    if (!frame) {
+      frame = agsubg(graph, Format("cluster_section_{}", section).data(), 1);
+      Set(frame, "label", Format("section {} of {}", section + 1, count).c_str());
+      Set(frame, "color", "#dde3ea");
+    }
+    sections.insert({node, section});
+    agsubnode(frame, node, 1);
+  }
+  for (Agraph_t* cluster : clusters) {
+    CopyInPieces(cluster, sections, frames);
     agclose(cluster);
   }
-  for (const auto& [place, node] : order) CutEdgesFrom(graph, node, sections);
-  // Each connected part is laid out by itself, and they stand in one column, in order.
-  Set(graph, "pack", "8");
-  Set(graph, "packmode", "array_i1");
+  for (const auto& [place, node] : order) CutEdgesFrom(graph, node, sections, frames);
+  // In a packed graph, Graphviz does not itself make the rank that an edge's label stands in.
+  Set(graph, "ranksep", "0.12");
+  for (Agnode_t* node = agfstnode(graph); node; node = agnxtnode(graph, node)) {
+    for (Agedge_t* edge = agfstout(graph, node); edge; edge = agnxtout(graph, edge))
+      Set(edge, "minlen", "2");
+  }
+  // Each section is laid out by itself, and they stand side by side, in order.
+  const auto columns = static_cast<size_t>(std::sqrt(kSectionAspect * static_cast<double>(count)));
+  Set(graph, "pack", "16");
+  Set(graph, "packmode", Format("array_it{}", std::min(count, columns)).c_str());
 }
 
 }  // namespace tenon

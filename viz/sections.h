@@ -1,5 +1,6 @@
-// Graphviz's time grows faster than the square of a graph's size, so a large graph is drawn as a
-// column of sections that are laid out one by one.
+// Graphviz's time grows faster than the square of a graph's size, and nobody can read a very tall
+// picture. So a large graph is drawn as sections that are laid out one by one, and stand side by
+// side.
 #pragma once
 
 #include <graphviz/cgraph.h>

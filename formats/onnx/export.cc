@@ -10,6 +10,7 @@
 #include "formats/onnx/downgrade.h"
 #include "formats/onnx/held_over.h"
 #include "formats/onnx/mapped_pages.h"
+#include "formats/onnx/model_text.h"
 #include "formats/onnx/opsets.h"
 #include "formats/onnx/plan.h"
 #include "formats/onnx/standard.h"
@@ -198,11 +199,15 @@ std::vector<std::string> DataPaths(const std::string& path, const DataFile& data
   return {beside_name, beside_file};
 }
 
-void Export(const Model& model, const std::string& path, const ExportOptions& options) {
-  if (llvm::StringRef(path).ends_with_insensitive(".onnxtxt")) {
-    throw Unimplemented("cannot write '{}': ONNX's text syntax is only read", path)
-        .WithHint("Give the result a name that ends in .onnx.");
+std::string TextOf(const Message& model) {
+  try {
+    return PrintModelText(model.ToString());
+  } catch (const Error& error) {
+    throw error.WithHint("Give the result a name that ends in .onnx.");
   }
+}
+
+void Export(const Model& model, const std::string& path, const ExportOptions& options) {
   const std::unique_ptr<Plan> plan = PlanExport(model, options);
   DataFile data{llvm::sys::path::filename(path + ".data").str()};
   Message message = EncodeModel(model, *plan, options.external_data ? &data : nullptr);
@@ -215,7 +220,11 @@ void Export(const Model& model, const std::string& path, const ExportOptions& op
   for (const std::string& data_path : DataPaths(path, data))
     data_files.emplace_back(data_path, FileRole::kExternalData, /*like=*/path);
   AtomicFile file(path, FileRole::kModel);
-  message.WriteTo([&](std::string_view bytes) { StreamTo(file, bytes); });
+  if (llvm::StringRef(path).ends_with_insensitive(".onnxtxt")) {
+    file.Write(TextOf(message));
+  } else {
+    message.WriteTo([&](std::string_view bytes) { StreamTo(file, bytes); });
+  }
   std::vector<AtomicFile*> files;
   for (AtomicFile& data_file : data_files) {
     WriteData(data, data_file);

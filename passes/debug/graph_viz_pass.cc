@@ -1,6 +1,6 @@
 #include "passes/debug/graph_viz_pass.h"
 
-#include "support/files.h"
+#include "passes/debug/dump_files.h"
 #include "support/make_error.h"
 #include "support/text.h"
 #include "viz/dot.h"
@@ -13,16 +13,11 @@ void Draw(PassContext& context) {
   const PreviousPass& previous = context.previous();
   const std::string& format = context.options().String("format");
   const std::string dot =
-      ToDot(context.model(), {"after " + previous.name, previous.first_node_id});
-  const std::string picture = Render(dot, format);
-
-  const std::string& chosen = context.environment().debug_dir;
-  const std::string folder = chosen.empty() ? "." : chosen;
-  const std::string path =
-      Format("{}/{}_ir_{}.{}", folder, context.occurrence(), SafeFileName(previous.name), format);
-  CreateDirectories(folder);
-  WriteFile(path, picture, FileRole::kDrawing);
-  context.logger().Info("--- wrote " + path);
+      ToDot(context.model(), {"after " + previous.name, previous.first_node_id, /*folds=*/true});
+  const std::string name =
+      Format("{}_ir_{}.{}", context.occurrence(), SafeFileName(previous.name), format);
+  context.logger().Info("--- wrote " +
+                        WriteDump(DumpFolder(context.environment()), name, Render(dot, format)));
 }
 
 }  // namespace

@@ -3,7 +3,10 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 
 tenon_folder(
     name = "surgery",
-    hdrs = ["surgery.h"],
+    hdrs = [
+        "surgery.h",
+        "wildcards.h",
+    ],
     implementation_deps = [
         "//formats/npz",
         "//formats/onnx",

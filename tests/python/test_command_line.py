@@ -70,7 +70,7 @@ def test_debug_leaves_one_valid_dot_file_per_pass(tenon, model):
     entries = tenon.json("passes", "--target", "cpu")["passes"]
     names = [name for e in entries for name in ([e] if isinstance(e, str) else e["repeat"])]
     tenon("opt", model, "-o", "o.onnx", "--target", "cpu", "--debug", "dumps/deep")
-    files = list((tenon.folder / "dumps/deep").iterdir())
+    files = list((tenon.folder / "dumps/deep").glob("*_ir_*"))
     assert {f.name for f in files} == {f"{n}_ir_{name}.dot" for n, name in enumerate(names)}
     drawn = subprocess.run([os.environ["TENON_DOT"], "-Tplain", *files], capture_output=True)
     assert (drawn.returncode, drawn.stderr) == (0, b"")

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -43,6 +44,32 @@ def test_another_pipeline_or_weight_shows_as_a_diff(tenon, cases):
     (cases / "pipeline.json").unlink()
     save(cases / "层 a.onnx", LAYER, w=normal(4, 4, seed=1))
     assert "+   const w = float32[4, 4] hash" in tenon("test", "cases", status=3).stdout
+
+
+def test_cases_are_chosen_by_name_folder_or_pattern(tenon, cases):
+    (cases / "sub").mkdir()
+    for name in ("a.onnx", "data.onnx", "sub/b.onnx"):
+        shutil.copy(cases / "层 a.onnx", cases / name)
+    assert statuses(tenon, "--update", "--case", "a") == {"a.onnx": "updated"}
+    chosen = statuses(tenon, "--case", "sub", "--case", "d*", status=3)
+    assert chosen == {"data.onnx": "missing", "sub/b.onnx": "missing"}
+    assert "no case fits 'c'" in tenon("test", "cases", "--case", "c", status=1).stderr
+
+
+def test_junit_holds_each_case_and_its_diff(tenon, cases):
+    shutil.copy(cases / "层 a.onnx", cases / "<&>.onnx")
+    tenon("test", "cases", "--update")
+    (cases / "<&>.json").write_text('{"passes": []}')
+    (cases / "broken.onnx").write_text("?")
+    tenon("test", "cases", "--junit", "r.xml", status=1)
+    (suite,) = ElementTree.parse(tenon.folder / "r.xml").getroot()
+    assert [suite.get(key) for key in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    faults = {case.get("name"): [fault.tag for fault in case] for case in suite}
+    assert faults == {"<&>.onnx": ["failure"], "broken.onnx": ["error"], "层 a.onnx": []}
+    assert suite[0][0].get("message") == "1 line removed and 2 added. Operators: +1 Identity."
+    assert "\n  5 +   i: float32[2, 4] = Identity(x)" in suite[0][0].text
+    refusal = tenon("test", "cases", "--junit", "cases/broken.onnx", status=1).stderr
+    assert "would overwrite" in refusal
 
 
 def test_each_model_takes_the_nearest_pipeline(tenon, cases):

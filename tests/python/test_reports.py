@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import subprocess
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import onnx
@@ -102,6 +103,39 @@ def test_a_dump_stays_in_its_folder_and_shows_what_changed(named):
     assert dump.parent == named.folder / "deep/dumps"
     assert dump.read_text().count("#ffe9a8") == 4
     assert "was 卷积层/权重" in dump.read_text()
+
+
+def test_the_index_of_dumps_shows_only_the_passes_that_changed_something(named):
+    named("opt", "m.onnx", "-o", "o.onnx", "--pipeline", "p.json", "--debug", "d")
+    page = (named.folder / "d/index.html").read_text()
+    (link,) = re.findall(r'href="([^#"]+)"', page)
+    assert (named.folder / "d" / unquote(link)).exists()
+    assert "Operators: -4 Abs, -4 Neg, +4 Sign." in page and page.count("<svg") == 2
+    assert page.count("<script") == 1
+
+    (named.folder / "m.onnxtxt").write_text(
+        HEAD + "(float[2] x) => (float[2] y) { a = Identity(x) y = Abs(a) }"
+    )
+    passes = "fc_fuse_pass,identity_op_clean_pass,conv_bn_fuse_pass"
+    named("opt", "m.onnxtxt", "-o", "o.onnx", "--passes", passes, "--debug", "d")
+    page = (named.folder / "d/index.html").read_text()
+    assert re.findall(r"<section.*?<h2>(.*?) <", page) == ["1 identity_op_clean_pass"]
+    assert 'href="1_ir_identity_op_clean_pass.dot"' in page
+
+
+def test_old_dumps_go_and_the_users_files_stay(named):
+    job = ["opt", "m.onnx", "-o", "o.onnx", "--debug", "d", "--passes"]
+    named(*job, "fc_fuse_pass,pad_fuse_pass,conv_bn_fuse_pass")
+    folder = named.folder / "d"
+    shutil.copy(folder / "0_ir_fc_fuse_pass.dot", folder / "0_ir_copy.dot")
+    edited = folder / "1_ir_pad_fuse_pass.dot"
+    edited.write_text(edited.read_text().replace("digraph", "strict digraph"))
+    (folder / "index.html").write_text("mine")
+    for _ in range(2):
+        assert "index2.html" in named(*job, "pad_fuse_pass").stderr
+    kept = {"0_ir_copy.dot", edited.name, "index.html"}
+    assert {f.name for f in folder.iterdir()} == {"0_ir_pad_fuse_pass.dot", "index2.html", *kept}
+    assert (folder / "index.html").read_text() == "mine"
 
 
 def test_the_report_groups_equal_changes_and_loads_nothing(named):

@@ -22,10 +22,11 @@ size_t Count(const std::string& text, const std::string& part) {
 TEST_CASE("a small graph is drawn whole") { CHECK(Count(Picture(20), "_goes_on</title>") == 0); }
 
 TEST_CASE("a large graph is drawn in sections, which lose no edge") {
-  const std::string picture = Picture(448);  // With its input and output, five sections.
-  const size_t dots = 4 + 1, edges = 2 * 448 + 1;
+  const std::string picture = Picture(448);  // With its input and output, ten sections.
+  const size_t dots = 9 + 1, edges = 2 * 448 + 1;
   CHECK(Count(picture, "_goes_on</title>") == 2 * dots);  // A dot, and the edge to it.
   CHECK(Count(picture, "class=\"edge\"") == edges + dots);
+  CHECK(Count(picture, "float32[2]") == edges);
 }
 
 }  // namespace

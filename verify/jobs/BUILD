@@ -8,6 +8,7 @@ tenon_folder(
         "//formats/onnx",
         "//formats/paddle",
         "//verify/reduce",
+        "//viz",
     ],
     visibility = [
         "//api:__pkg__",

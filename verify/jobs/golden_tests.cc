@@ -1,5 +1,6 @@
 #include "verify/jobs/golden_tests.h"
 
+#include <fnmatch.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/Path.h>
 
@@ -15,9 +16,10 @@
 #include "ops/op_def.h"
 #include "support/files.h"
 #include "support/job_files.h"
-#include "support/line_diff.h"
 #include "support/make_error.h"
+#include "support/text.h"
 #include "verify/opened.h"
+#include "viz/graph_diff.h"
 
 namespace tenon {
 namespace {
@@ -130,12 +132,35 @@ std::string FormatOf(const std::string& stored, const std::string& file) {
       .WithHint("Store it again with --update.");
 }
 
+bool Selects(const std::string& pattern, llvm::StringRef name) {
+  const llvm::StringRef bare = name.drop_back(path::extension(name).size());
+  return name == pattern || bare == pattern ||
+         name.starts_with(llvm::StringRef(pattern).rtrim('/').str() + "/") ||
+         fnmatch(pattern.c_str(), name.str().c_str(), 0) == 0 ||
+         fnmatch(pattern.c_str(), bare.str().c_str(), 0) == 0;
+}
+
 }  // namespace
 
 std::vector<GoldenCase> FindGoldenCases(const std::string& folder) {
   std::vector<GoldenCase> cases;
   Collect(folder, "", "", cases);
   if (cases.empty()) throw NotFound("there is no ONNX, Paddle or Caffe model in '{}'", folder);
+  return cases;
+}
+
+std::vector<GoldenCase> SelectGoldenCases(std::vector<GoldenCase> cases,
+                                          const std::vector<std::string>& patterns) {
+  std::vector<std::string> names;
+  for (const GoldenCase& test : cases) names.push_back(test.name);
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::none_of(names, [&](const auto& name) { return Selects(pattern, name); }))
+      throw NotFound("no case fits '{}'", pattern).WithHint(DidYouMean(pattern, names));
+  }
+  std::erase_if(cases, [&](const GoldenCase& test) {
+    const auto selects = [&](const std::string& pattern) { return Selects(pattern, test.name); };
+    return !patterns.empty() && std::ranges::none_of(patterns, selects);
+  });
   return cases;
 }
 
@@ -157,7 +182,7 @@ GoldenResult RunGoldenCase(const GoldenCase& test, bool update,
     std::erase(stored, '\r');
     const std::string format = update ? std::string(kFormat) : FormatOf(stored, test.golden);
     result.old_format = format == kOldFormat;
-    result.diff = LineDiff(stored, GraphText(job, format));
+    result.diff = GraphDiff(stored, GraphText(job, format));
     result.status = result.diff.empty() ? Status::kPassed : Status::kDiffers;
   }
   if (update && result.status != Status::kPassed) {

@@ -29,11 +29,17 @@ struct GoldenCase {
 // case.
 std::vector<GoldenCase> FindGoldenCases(const std::string& folder);
 
+// The cases that a pattern names, with or without the extension, by its folder, or with the shell's
+// wildcards; all of them if there is no pattern. Throws NotFound for a pattern that names none.
+std::vector<GoldenCase> SelectGoldenCases(std::vector<GoldenCase> cases,
+                                          const std::vector<std::string>& patterns);
+
 struct GoldenResult {
   enum class Status : std::uint8_t { kPassed, kUpdated, kDiffers, kMissing, kOrphaned, kWrong };
 
   Status status;
-  // From the stored graph to the present one; or, if it is wrong, how the outputs changed.
+  // From the stored graph to the present one; or, if it is wrong, how the outputs changed. Its
+  // first line is a summary.
   std::string diff = {};
   // Whether it was compared with a graph of format 1, which holds less.
   bool old_format = false;
