@@ -20,7 +20,7 @@ using Texts = std::vector<std::string>;
 
 constexpr size_t kValuesPerLine = 16;
 // Enough for the whole decimal expansion of any double.
-constexpr int kAllDigits = 760;
+constexpr int kAllDigits = 766;
 
 Error Lacks(std::string_view what) { return Unimplemented("ONNX's text syntax has no {}", what); }
 
