@@ -10,6 +10,7 @@
 #include "ops/op_def.h"
 #include "ops/outline.h"
 #include "ops/rejection.h"
+#include "support/interrupts.h"
 #include "support/make_error.h"
 
 namespace tenon {
@@ -68,6 +69,7 @@ class Evaluation {
   std::vector<Datum> RunNode(const Node& node, std::span<const Datum> inputs,
                              const BodyRunner& run_body) {
     Step();
+    ThrowIfInterrupted();
     TENON_CHECK(inputs.size() == node.inputs().size());
     std::vector<Type> types(inputs.size());
     std::vector<Operand> operands(inputs.size());

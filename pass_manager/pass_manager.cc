@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/walk.h"
+#include "support/interrupts.h"
 #include "support/make_error.h"
 #include "support/stopwatch.h"
 
@@ -40,6 +41,7 @@ class PassManager::Loop {
   }
 
   void RunPass(const PassEntry& entry) {
+    ThrowIfInterrupted();
     const PassDef& pass = manager_.registry_.Get(entry.name);
     for (PassObserver* observer : manager_.observers_) observer->BeforePass(entry.name, model_);
     PassRecord record = {.name = entry.name, .nodes_before = report_.nodes_after};
@@ -68,6 +70,7 @@ class PassManager::Loop {
           {entry.name, node.source_name(), node.op().id, applied, condition, detail});
     };
     Rewriter rewriter(model_, [&](const Node& anchor) {
+      ThrowIfInterrupted();
       for (PassObserver* observer : manager_.observers_) {
         if (!observer->AllowRewrite(entry.name, anchor)) return false;
       }

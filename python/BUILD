@@ -11,10 +11,13 @@ headers_of(
     deps = [
         "//api",
         "//facts",
+        "//formats/onnx",
         "//pass_builder",
+        "//rewrite",
         "//runtime",
         "//runtime/engine",
         "//verify/jobs",
+        "//verify/rules",
         "//viz",
     ],
 )

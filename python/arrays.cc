@@ -127,6 +127,21 @@ Tensor ToTensor(nb::handle object) {
   return Over(nb::cast<Dense>(dense), *dtype);
 }
 
+DType ToDType(nb::handle object) {
+  std::string name = nb::str(object).c_str();
+  if (!nb::isinstance<nb::str>(object) && !object.is_none()) {
+    try {
+      name =
+          nb::cast<std::string>(nb::module_::import_("numpy").attr("dtype")(object).attr("name"));
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+    }
+  }
+  const std::optional<DType> dtype = FromNumpyName(name);
+  if (!dtype || dtype == DType::kUnknown) throw InvalidArgument("'{}' is no element type", name);
+  return *dtype;
+}
+
 Array ToArray(const Tensor& tensor, bool writable) {
   if (tensor.dtype() == DType::kString) return ToTexts(tensor);
   if (IsNarrow(tensor.dtype())) {

@@ -17,6 +17,9 @@ class Array : public nb::object {
 // Takes whatever numpy.asarray does. It shares the bytes of a dense array, and keeps that alive.
 Tensor ToTensor(nb::handle object);
 
+// Takes a name such as "float32", or whatever numpy.dtype does.
+DType ToDType(nb::handle object);
+
 // Over the tensor's own bytes, so they must be nobody else's if it is `writable`.
 Array ToArray(const Tensor& tensor, bool writable);
 

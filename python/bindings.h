@@ -21,6 +21,7 @@ namespace nb = nanobind;
 using nb::literals::operator""_a;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
+void BindPorts(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindRewriter(nb::module_& module);
 void BindConfig(nb::module_& module);

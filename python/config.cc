@@ -41,6 +41,10 @@ void BindPassBuilder(nb::module_& module) {
       .def("clear_passes", &PassBuilder::ClearPasses)
       .def("turn_on_debug", &PassBuilder::TurnOnDebug)
       .def("debug_string", &PassBuilder::DebugString)
+      .def("__repr__",
+           [](const PassBuilder& self) {
+             return Format("<PassBuilder of {} passes>", self.AllPasses().size());
+           })
       .def("all_passes", &PassBuilder::AllPasses)
       .def("get_all_deleted_passes", &PassBuilder::GetAllDeletedPasses)
       .def("append_analysis_pass", &PassBuilder::AppendAnalysisPass, "name"_a)

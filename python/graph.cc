@@ -2,6 +2,7 @@
 #include "ir/walk.h"
 #include "python/attributes.h"
 #include "python/handles.h"
+#include "python/ports.h"
 #include "viz/dot.h"
 #include "viz/render.h"
 
@@ -10,8 +11,6 @@ namespace {
 
 // Laying out more takes Graphviz longer than anyone waits for a cell.
 constexpr size_t kMaxNotebookNodes = 2000;
-
-using Size = std::optional<std::variant<int64_t, std::string>>;
 
 // A list or dict that raises when it is edited, since that could not change the graph.
 nb::object ReadOnly(nb::object plain) {
@@ -31,18 +30,6 @@ void DefineView(nb::class_<Handle<T>>& bound, const char* name, const char* type
         return self.Remembered(name, [&] { return ReadOnly(nb::cast(get(self))); });
       },
       nb::sig(Format("def {}(self) -> {}", name, type).c_str()), doc);
-}
-
-std::optional<std::vector<Size>> ShapeOf(const ValueHandle& value) {
-  if (!value->type().shape) return std::nullopt;
-  std::vector<Size> shape;
-  for (const Dim& size : *value->type().shape) {
-    shape.push_back(size.IsNumber()  ? Size(size.number())
-                    : size.symbol()  ? Size(*size.symbol())
-                    : size.IsKnown() ? Size(ToString(size))
-                                     : Size());
-  }
-  return shape;
 }
 
 std::vector<NodeHandle> UsersOf(const ValueHandle& value) {
@@ -66,12 +53,40 @@ std::map<std::string, nb::object> AttributesOf(const NodeHandle& node) {
   return all;
 }
 
-std::map<std::string, ValueHandle> ByPort(const GraphHandle& graph, const std::vector<Port>& ports,
-                                          const Values& values) {
-  std::map<std::string, ValueHandle> named;
-  for (size_t index = 0; index < ports.size(); ++index)
-    named.emplace(ports[index].name, graph.To(*values[index]));
+// In the model's order.
+nb::dict ByPort(const GraphHandle& graph, const std::vector<Port>& ports, const Values& values) {
+  nb::dict named;
+  for (size_t index = 0; index < values.size(); ++index)
+    named[nb::cast(ports[index].name)] = graph.To(*values[index]);
   return named;
+}
+
+// As in a written file, a port's name goes before the source's, and that before one that is made
+// up.
+std::map<std::string, ValueHandle> ValuesOf(const GraphHandle& graph) {
+  std::map<std::string, ValueHandle> named;
+  for (size_t index = 0; index < graph->outputs().size(); ++index)
+    named.emplace(graph->output_ports()[index].name, graph.To(*graph->outputs()[index]));
+  Values values = graph->inputs();
+  for (const Node& node : graph->nodes())
+    values.insert(values.end(), node.outputs().begin(), node.outputs().end());
+  for (const Node* node : AllNodes(*graph)) {
+    for (Value* input : node->inputs()) {
+      if (input && input->constant()) values.push_back(input);
+    }
+  }
+  std::ranges::stable_partition(values, &Value::has_source_name);
+  for (Value* value : values) {
+    if (!value->name().empty()) named.emplace(value->name(), graph.To(*value));
+  }
+  return named;
+}
+
+std::map<std::string, GraphHandle> BodiesOf(const NodeHandle& node) {
+  std::map<std::string, GraphHandle> bodies;
+  for (const std::unique_ptr<Graph>& body : node->bodies())
+    bodies.emplace(body->role(), node.To(*body));
+  return bodies;
 }
 
 std::string Svg(const GraphHandle& graph) {
@@ -100,11 +115,15 @@ void BindGraph(nb::module_& module) {
   auto value =
       HandleClass<Value>(module, "Value", "A node's result, a graph's input, or a constant.");
   auto node = HandleClass<Node>(module, "Node", "One operator, in its newest ONNX form.");
+  auto graph = HandleClass<Graph>(
+      module, "Graph",
+      "A model's graph, or a nested one. A notebook shows the model as a picture.");
 
   value.def_prop_ro("name", [](const ValueHandle& self) { return self->name(); })
       .def_prop_ro("dtype", [](const ValueHandle& self) { return ToString(self->dtype()); })
       .def_prop_ro(
-          "shape", [](const ValueHandle& self) { return ReadOnly(nb::cast(ShapeOf(self))); },
+          "shape",
+          [](const ValueHandle& self) { return ReadOnly(nb::cast(ShapeOf(self->type()))); },
           nb::sig("def shape(self) -> list[int | str | None] | None"),
           "Each size is a number, an expression, or None if unknown.")
       .def_prop_ro("constant",
@@ -116,11 +135,12 @@ void BindGraph(nb::module_& module) {
       .def_prop_ro("producer",
                    [](const ValueHandle& self) { return self.ToOptional(self->producer()); })
       .def_prop_ro("is_output", [](const ValueHandle& self) { return self->IsOutput(); })
-      .def("__repr__", [](const ValueHandle& self) { return Describe(*self); });
+      .def("__repr__", [](const ValueHandle& self) { return Show(*self); });
   DefineView(value, "users", "list[Node]", UsersOf);
 
   node.def_prop_ro("op", [](const NodeHandle& self) { return self->op().id; })
       .def_prop_ro("name", [](const NodeHandle& self) { return self->source_name(); })
+      .def_prop_ro("graph", [](const NodeHandle& self) { return self.To(self->graph()); })
       .def_prop_ro("erased", [](const NodeHandle& self) { return self->erased(); })
       .def("__repr__", [](const NodeHandle& self) { return Describe(*self); });
   DefineView(node, "inputs", "list[Value | None]", OperandsOf,
@@ -129,9 +149,9 @@ void BindGraph(nb::module_& module) {
              [](const NodeHandle& self) { return self.ToAll(self->outputs()); });
   DefineView(node, "attributes", "dict[str, object]", AttributesOf,
              "With the operator's defaults.");
+  DefineView(node, "bodies", "dict[str, Graph]", BodiesOf,
+             "Its nested graphs, such as 'then_branch' or 'body'.");
 
-  auto graph =
-      HandleClass<Graph>(module, "Graph", "A model's graph. A notebook shows it as a picture.");
   DefineView(
       graph, "nodes", "list[Node]",
       [](const GraphHandle& self) { return self.ToAll(AllNodes(*self)); },
@@ -142,7 +162,14 @@ void BindGraph(nb::module_& module) {
   DefineView(graph, "outputs", "dict[str, Value]", [](const GraphHandle& self) {
     return ByPort(self, self->output_ports(), self->outputs());
   });
-  graph.def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
+  DefineView(graph, "values", "dict[str, Value]", ValuesOf,
+             "Its inputs, its own nodes' results, and the constants that are read in it, by name.");
+  graph.def_prop_ro("input_ports", [](const GraphHandle& self) { return InputsOf(*self); })
+      .def_prop_ro("output_ports", [](const GraphHandle& self) { return OutputsOf(*self); })
+      .def_prop_ro(
+          "parent", [](const GraphHandle& self) { return self.ToOptional(self->parent()); },
+          "The node that holds a nested graph.")
+      .def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
       .def("to_svg", Svg)
       .def("_repr_svg_",
            [](const GraphHandle& self) {
@@ -150,7 +177,7 @@ void BindGraph(nb::module_& module) {
            })
       .def("__str__", [](const GraphHandle& self) { return Print(self->model()); })
       .def("__repr__", [](const GraphHandle& self) {
-        return Format("<Graph of {} nodes>", CountNodes(*self));
+        return Format("<Graph of {} nodes: {}>", CountNodes(*self), Signature(*self));
       });
 }
 

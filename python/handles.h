@@ -11,17 +11,24 @@ struct Scope {
   // It does not own the model of a running pass, which is open until the pass returns.
   std::shared_ptr<const Model> model;
   bool open = true;
+  // The inputs that have been removed, each with the count at that time, since a later value may
+  // have the same address.
+  std::map<const void*, uint64_t> destroyed = {};
+  uint64_t destructions = 0;
 };
 
 template <typename T>
 class Handle {
  public:
   Handle(std::shared_ptr<const Scope> scope, T& target)
-      : scope_(std::move(scope)), target_(&target) {}
+      : scope_(std::move(scope)), target_(&target), born_(scope_->destructions) {}
 
   T& operator*() const {
     if (!scope_->open)
       throw PreconditionNotMet("a graph's parts cannot be used after their pass has returned");
+    if (const auto gone = scope_->destroyed.find(target_);
+        gone != scope_->destroyed.end() && gone->second > born_)
+      throw PreconditionNotMet("this input has been removed");
     return *target_;
   }
   T* operator->() const { return &**this; }
@@ -64,6 +71,7 @@ class Handle {
  private:
   std::shared_ptr<const Scope> scope_;
   T* target_;
+  uint64_t born_;
   mutable std::map<std::string_view, nb::object> views_;
   mutable uint64_t revision_ = 0;
 };
@@ -71,6 +79,17 @@ class Handle {
 using GraphHandle = Handle<Graph>;
 using NodeHandle = Handle<Node>;
 using ValueHandle = Handle<Value>;
+
+inline bool IsErased(const Value& value) {
+  if (!value.graph()) return !value.constant();
+  return value.producer() ? value.producer()->erased() : value.graph()->returns().erased();
+}
+
+inline std::string Show(const Node& node) { return Describe(node); }
+inline std::string Show(const Value& value) {
+  if (IsErased(value)) return Format("'{}', which has been erased", value.name());
+  return Format("{}: {}", Describe(value), ToString(value.type()));
+}
 
 inline GraphHandle GraphOf(std::shared_ptr<const Model> model) {
   Graph& graph = model->graph();

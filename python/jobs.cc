@@ -83,7 +83,10 @@ void BindRecords(nb::module_& module) {
       .def_ro("max_error", &OutputAgreement::max_error)
       .def_ro("relative_error", &OutputAgreement::relative_error)
       .def_ro("cosine", &OutputAgreement::cosine)
-      .def_ro("top_class", &OutputAgreement::top_class);
+      .def_ro("top_class", &OutputAgreement::top_class)
+      .def("__repr__", [](const OutputAgreement& self) {
+        return Format("'{}': largest error {:.3g}", self.name, self.max_error);
+      });
   nb::class_<Verified>(module, "Verified", "What verifying a job found.")
       .def_ro("judge", &Verified::judge)
       .def_ro("result_run_by", &Verified::result_run_by)
@@ -117,6 +120,11 @@ void BindRecords(nb::module_& module) {
           },
           "On the calibration data; empty without `max_error`.")
       .def_ro("passes", &Report::passes)
+      .def("__repr__",
+           [](const Report& self) {
+             return Format("<Report of {} passes: {} nodes before, {} after>", self.passes.size(),
+                           self.nodes_before, self.nodes_after);
+           })
       .def_prop_ro("verified", [](const Report& self) {
         return self.verified ? std::optional(*self.verified) : std::nullopt;
       });

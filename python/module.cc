@@ -1,3 +1,8 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <ctime>
+
 #include "api/version.h"
 #include "python/bindings.h"
 #include "runtime/engine/onnx_runtime.h"
@@ -22,8 +27,17 @@ void RaiseByCategory(const std::exception_ptr& failure, void* /*payload*/) {
   }
 }
 
-// Python's handlers only note a signal, and raise when the interpreter next has control.
+// Python's handlers only note a signal, and raise when the interpreter next has control. They
+// run on the main thread alone. Taking the GIL may mean a wait, so it is taken ten times a second.
 void RunSignalHandlers() {
+  constexpr int64_t kPeriodMs = 100;
+  thread_local int64_t due_ms = 0;
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  const int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+  if (now_ms < due_ms) return;
+  due_ms = now_ms + kPeriodMs;
+  if (syscall(SYS_gettid) != getpid()) return;
   const nb::gil_scoped_acquire gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
@@ -38,11 +52,12 @@ void Bind(nb::module_& module) {
   for (const nb::handle entry : nb::module_::import_("sys").attr("path"))
     path.emplace_back(nb::str(entry).c_str());
   SetPythonPath(std::move(path));
+  BindPorts(module);
   BindGraph(module);
-  BindRewriter(module);
   BindConfig(module);
   BindRules(module);
   BindJobs(module);
+  BindRewriter(module);
   BindGrowingArrays(module);
   BindPredictor(module);
 }

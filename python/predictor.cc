@@ -6,6 +6,7 @@
 #include "eval/runner.h"
 #include "python/growing_arrays.h"
 #include "python/handles.h"
+#include "python/ports.h"
 #include "runtime/growing_tensor.h"
 #include "runtime/program.h"
 #include "support/fork.h"
@@ -26,13 +27,24 @@ Array ToResult(const Tensor& tensor) {
   return GrowingTensor::Of(tensor) ? ToGrowingArray(tensor) : ToArray(tensor, /*writable=*/true);
 }
 
+// Of the program that was built first. A run may build another, for other sizes.
+struct Interface {
+  explicit Interface(const Graph& graph)
+      : inputs(InputsOf(graph)), outputs(OutputsOf(graph)), signature(Signature(graph)) {}
+
+  std::vector<PortView> inputs;
+  std::vector<PortView> outputs;
+  std::string signature;
+};
+
 // Python's threads may share one; they then take turns.
 class SharedPredictor {
  public:
-  explicit SharedPredictor(std::shared_ptr<Predictor> predictor)
-      : predictor_(std::move(predictor)) {}
+  SharedPredictor(std::shared_ptr<Predictor> predictor, std::shared_ptr<const Interface> interface)
+      : predictor_(std::move(predictor)), interface_(std::move(interface)) {}
 
   const Predictor& core() const { return *predictor_; }
+  const std::shared_ptr<const Interface>& interface() const { return interface_; }
 
   Arrays Run(const Feeds& feeds) {
     NamedTensors inputs, outputs;
@@ -112,6 +124,7 @@ class SharedPredictor {
   }
 
   std::shared_ptr<Predictor> predictor_;
+  std::shared_ptr<const Interface> interface_;
   std::vector<std::string> output_names_ = predictor_->GetOutputNames();
   // The same as Python's strings. The first run makes them, since it holds the GIL.
   std::vector<nb::object> output_keys_;
@@ -124,7 +137,9 @@ class SharedPredictor {
 std::shared_ptr<SharedPredictor> Create(const Config& config) {
   const Config copy = config;  // NOLINT(performance-unnecessary-copy-initialization): see jobs.cc.
   const nb::gil_scoped_release release;
-  return std::make_shared<SharedPredictor>(CreatePredictor(copy));
+  const std::shared_ptr<Predictor> predictor = CreatePredictor(copy);
+  return std::make_shared<SharedPredictor>(
+      predictor, std::make_shared<const Interface>(predictor->program().model().graph()));
 }
 
 }  // namespace
@@ -134,7 +149,10 @@ void BindPredictor(nb::module_& module) {
       .def_ro("node", &Fallback::node)
       .def_ro("op", &Fallback::op)
       .def_ro("backend", &Fallback::backend)
-      .def_ro("reason", &Fallback::reason);
+      .def_ro("reason", &Fallback::reason)
+      .def("__repr__", [](const Fallback& self) {
+        return Format("{} '{}' runs on {}: {}", self.op, self.node, self.backend, self.reason);
+      });
   nb::class_<SharedPredictor>(module, "Predictor",
                               "Runs one model. Threads that share one take turns.")
       .def("run", &SharedPredictor::Run, "inputs"_a,
@@ -142,13 +160,21 @@ void BindPredictor(nb::module_& module) {
       .def(
           "clone",
           [](const SharedPredictor& self) {
-            return std::make_shared<SharedPredictor>(self.core().Clone());
+            return std::make_shared<SharedPredictor>(self.core().Clone(), self.interface());
           },
           "For another thread. It shares the weights.")
       .def("get_input_names",
            [](const SharedPredictor& self) { return self.core().GetInputNames(); })
       .def("get_output_names",
            [](const SharedPredictor& self) { return self.core().GetOutputNames(); })
+      .def_prop_ro("input_ports",
+                   [](const SharedPredictor& self) { return self.interface()->inputs; })
+      .def_prop_ro("output_ports",
+                   [](const SharedPredictor& self) { return self.interface()->outputs; })
+      .def("__repr__",
+           [](const SharedPredictor& self) {
+             return Format("<Predictor of {}>", self.interface()->signature);
+           })
       .def_prop_ro("report", [](const SharedPredictor& self) { return self.core().report(); })
       .def_prop_ro("fallbacks", &SharedPredictor::Fallbacks);
   module.def("create_predictor", Create);

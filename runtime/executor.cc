@@ -15,6 +15,7 @@
 #include "runtime/plan/plan_growth.h"
 #include "runtime/plan/plan_runner.h"
 #include "runtime/self_sizing_backend.h"
+#include "support/interrupts.h"
 #include "support/make_error.h"
 
 namespace tenon {
@@ -216,6 +217,7 @@ class Executor::Machine {
 
   std::vector<Located> RunGraph(const Graph& graph, std::vector<Located> inputs,
                                 const ValueObserver* observer) {
+    ThrowIfInterrupted();
     const Routine& routine = program_.schedule.routine(graph);
     if (inputs.size() != routine.inputs.size()) {
       throw InvalidArgument("graph '{}' has {} inputs, but is given {}", graph.role(),

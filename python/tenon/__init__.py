@@ -12,6 +12,7 @@ from ._core import (
     OutputAgreement,
     PassBuilder,
     PassRecord,
+    Port,
     Predictor,
     Remark,
     Report,
@@ -49,11 +50,14 @@ from .jobs import (
     rewrite,
     run_passes,
 )
+from .rule_tester import RuleFinding, test_rules
 from .rules import Rule
+from .surgery import Editor, edit, join
 
 __all__ = [
     "AlreadyExists",
     "Config",
+    "Editor",
     "Error",
     "ExecutionTimeout",
     "External",
@@ -71,6 +75,7 @@ __all__ = [
     "PassBuilder",
     "PassRecord",
     "PermissionDenied",
+    "Port",
     "PreconditionNotMet",
     "Predictor",
     "Remark",
@@ -78,6 +83,7 @@ __all__ = [
     "ResourceExhausted",
     "Rewriter",
     "Rule",
+    "RuleFinding",
     "Unavailable",
     "Unimplemented",
     "Value",
@@ -86,10 +92,13 @@ __all__ = [
     "__version__",
     "check",
     "create_predictor",
+    "edit",
     "explain",
+    "join",
     "load",
     "optimize",
     "partition",
     "rewrite",
     "run_passes",
+    "test_rules",
 ]

@@ -6,6 +6,29 @@ import numpy.typing
 
 version: str = '0.3.0'
 
+class Port:
+    """An input or output, as the model's callers see it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def kind(self) -> str:
+        """'tensor', 'sequence', 'optional' or 'other'."""
+
+    @property
+    def dtype(self) -> str: ...
+
+    @property
+    def shape(self) -> list[int | str | None] | None:
+        """Each size is a number, a name, or None if it is open and has no name."""
+
+    @property
+    def has_default(self) -> bool:
+        """Whether the caller may leave it out."""
+
+    def __repr__(self) -> str: ...
+
 class Value:
     """A node's result, a graph's input, or a constant."""
 
@@ -51,6 +74,9 @@ class Node:
     def name(self) -> str: ...
 
     @property
+    def graph(self) -> Graph: ...
+
+    @property
     def erased(self) -> bool: ...
 
     def __repr__(self) -> str: ...
@@ -66,8 +92,14 @@ class Node:
     def attributes(self) -> dict[str, object]:
         """With the operator's defaults."""
 
+    @property
+    def bodies(self) -> dict[str, Graph]:
+        """Its nested graphs, such as 'then_branch' or 'body'."""
+
 class Graph:
-    """A model's graph. A notebook shows it as a picture."""
+    """
+    A model's graph, or a nested one. A notebook shows the model as a picture.
+    """
 
     def __eq__(self, other: object | None) -> bool: ...
 
@@ -83,6 +115,22 @@ class Graph:
     @property
     def outputs(self) -> dict[str, Value]: ...
 
+    @property
+    def values(self) -> dict[str, Value]:
+        """
+        Its inputs, its own nodes' results, and the constants that are read in it, by name.
+        """
+
+    @property
+    def input_ports(self) -> list[Port]: ...
+
+    @property
+    def output_ports(self) -> list[Port]: ...
+
+    @property
+    def parent(self) -> Node | None:
+        """The node that holds a nested graph."""
+
     def to_dot(self) -> str: ...
 
     def to_svg(self) -> str: ...
@@ -92,28 +140,6 @@ class Graph:
     def __str__(self) -> str: ...
 
     def __repr__(self) -> str: ...
-
-class Rewriter:
-    """The one way to change a graph, given to a pass."""
-
-    def replace(self, node: Node, build: Callable[[], Value | Sequence[Value | None]]) -> bool:
-        """
-        One rewrite: what `build` returns takes the place of the node's results, and what is left unused is erased.
-        """
-
-    def emit(self, op: str, inputs: Sequence[Value | None], **attributes) -> Value:
-        """Inside `build`: adds a node, and returns its result."""
-
-    def emit_node(self, op: str, inputs: Sequence[Value | None], outputs: int, **attributes) -> Node:
-        """The same, for a node with several results."""
-
-    def constant(self, array: numpy.typing.NDArray[Any]) -> Value:
-        """Inside `build`: adds a constant."""
-
-    def require(self, node: Node, condition: str, holds: bool, detail: str = '') -> bool:
-        """
-        Returns `holds`. If it is false, `explain` gives that as why the pass missed the node.
-        """
 
 class PassBuilder:
     """The two lists of a job, with Paddle's methods."""
@@ -138,6 +164,8 @@ class PassBuilder:
     def turn_on_debug(self) -> None: ...
 
     def debug_string(self) -> str: ...
+
+    def __repr__(self) -> str: ...
 
     def all_passes(self) -> list[str]: ...
 
@@ -184,6 +212,8 @@ class Config:
         """
 
 def add_rules(config: Config, rules: Sequence[tuple[str, Sequence[tuple[str, Callable[[dict[str, Any]], str | None]]], Callable[[dict[str, Any]], tuple[str, dict[str, Any], dict[str, Any]]]]]) -> None: ...
+
+def test_rules(config: Config, entries: Sequence[str]) -> list[tuple[str, int, str, str]]: ...
 
 class Remark:
     """A rewrite that was made, or a near miss."""
@@ -265,6 +295,8 @@ class OutputAgreement:
     @property
     def top_class(self) -> float | None: ...
 
+    def __repr__(self) -> str: ...
+
 class Verified:
     """What verifying a job found."""
 
@@ -312,6 +344,8 @@ class Report:
 
     @property
     def passes(self) -> list[PassRecord]: ...
+
+    def __repr__(self) -> str: ...
 
     @property
     def verified(self) -> Verified | None: ...
@@ -364,6 +398,99 @@ def check(arg: Config, /) -> list[Verdict]: ...
 
 def partition(arg: Config, /) -> PartitionedModel: ...
 
+class Rewriter:
+    """
+    The one way to change a graph. An edit that fails changes nothing. `build` is a function that makes the new values.
+    """
+
+    def __init__(self, config: Config) -> None: ...
+
+    def _graph(self) -> Graph: ...
+
+    def _snapshot(self) -> OptimizedModel: ...
+
+    def require(self, node: Node, condition: str, holds: bool, detail: str = '') -> bool:
+        """
+        Returns `holds`. If it is false, `explain` gives that as why the pass missed the node.
+        """
+
+    def __repr__(self) -> str: ...
+
+    def emit(self, op: str, inputs: Sequence[Any], **attributes) -> Value:
+        """
+        Inside `build`: adds a node of any domain, and returns its result. An operand is a Value, None, or the contents of a constant.
+        """
+
+    def emit_node(self, op: str, inputs: Sequence[Any], outputs: int, **attributes) -> Node:
+        """The same, for a node with several results."""
+
+    def constant(self, array: numpy.typing.NDArray[Any], name: str | None = None) -> Value:
+        """Inside `build`: adds a constant."""
+
+    def declare(self, value: Value, dtype: numpy.typing.DTypeLike, shape: Sequence[int | str | None] | None = None) -> Value:
+        """
+        Says what an operator that tenon does not know gives, and returns the value.
+        """
+
+    def inline(self, graph: Graph, inputs: dict[str, Value]) -> dict[str, Value]:
+        """Inside `build`: adds another model's nodes, and returns its outputs."""
+
+    def import_domain(self, domain: str, version: int) -> None:
+        """Sets the version of a new domain, which is otherwise 1."""
+
+    def replace(self, node: Node, build: Any) -> bool:
+        """
+        One rewrite: what `build` returns takes the place of the node's results, and what is left unused is erased.
+        """
+
+    def replace_uses(self, value: Value, build: Value | Callable[[], Value]) -> None:
+        """
+        Its readers get another value, which may be made from it and may have another type.
+        """
+
+    def set_operand(self, node: Node, index: int, build: Value | Callable[[], Value]) -> None:
+        """The same for one operand of one node."""
+
+    def set_attributes(self, node: Node, **attributes) -> Node:
+        """Returns the node that takes its place and its names."""
+
+    def set_constant(self, value: Value, array: numpy.typing.NDArray[Any]) -> Value:
+        """
+        Changes a weight for all its readers. Returns the value that now has its name.
+        """
+
+    def add_input(self, name: str, dtype: numpy.typing.DTypeLike, shape: Sequence[int | str | None]) -> Value:
+        """A size is a number, a name or None."""
+
+    def remove_input(self, name: str, constant: Any | None = None) -> None:
+        """Its readers, if it has any, get `constant` or else its default."""
+
+    def add_output(self, build: Value | Callable[[], Value], name: str | None = None) -> None:
+        """By default it has the value's name."""
+
+    def remove_output(self, name: str) -> None:
+        """What only served it is erased."""
+
+    def set_outputs(self, build: Any) -> None:
+        """Takes a dict of Values by name, or a function that returns one."""
+
+    def preprocess(self, name: str, build: Callable[[Value], Value], dtype: numpy.typing.DTypeLike | None = None, shape: Sequence[int | str | None] | None = None) -> None:
+        """
+        The input gets this type, and its readers get what `build` makes of it.
+        """
+
+    def postprocess(self, name: str, build: Callable[[Value], Value]) -> None:
+        """The output becomes what `build` makes of it."""
+
+    def declare_output(self, name: str, shape: Sequence[int | str | None]) -> None:
+        """Names an output's sizes, or gives a shape that cannot be inferred."""
+
+    def retype(self, name: str, dtype: numpy.typing.DTypeLike) -> None:
+        """Changes an input's or output's element type, with a Cast."""
+
+    def rename(self, old: str, name: str) -> None:
+        """Renames an input or output."""
+
 class Fallback:
     """A node that the target's own backend refused."""
 
@@ -379,6 +506,8 @@ class Fallback:
     @property
     def reason(self) -> str: ...
 
+    def __repr__(self) -> str: ...
+
 class Predictor:
     """Runs one model. Threads that share one take turns."""
 
@@ -391,6 +520,14 @@ class Predictor:
     def get_input_names(self) -> list[str]: ...
 
     def get_output_names(self) -> list[str]: ...
+
+    @property
+    def input_ports(self) -> list[Port]: ...
+
+    @property
+    def output_ports(self) -> list[Port]: ...
+
+    def __repr__(self) -> str: ...
 
     @property
     def report(self) -> Report: ...

@@ -6,7 +6,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _core
@@ -80,6 +80,15 @@ def _arrays(inputs: Path | Mapping[str, Any]) -> dict[str, Any]:
         ) from error
 
 
+def _with_deletions(edits: Any, skip: Any) -> list[Any]:
+    names = skip.split(",") if isinstance(skip, str) else skip
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise InvalidArgument("`skip` is a list of the names of passes")
+    if not isinstance(edits, list | tuple):
+        raise InvalidArgument("`edits` is a list")
+    return [*edits, *({"delete": name} for name in names)]
+
+
 class Config(_core.Config):
     """The model is a path, an onnx.ModelProto or its bytes. Keywords are as for `update`.
 
@@ -89,6 +98,7 @@ class Config(_core.Config):
     def __init__(self, model: Model | None = None, **settings: Any) -> None:
         super().__init__()
         self._rule_names: set[str] = set()
+        self._model_text = "no model"
         self._set_log(_log, _LOGGER.isEnabledFor(logging.INFO))
         if model is not None:
             self.set_model(model)
@@ -105,6 +115,11 @@ class Config(_core.Config):
             raise InvalidArgument(
                 f"a model is a path or an onnx.ModelProto, not {type(model).__name__}"
             )
+        is_path = isinstance(model, str | os.PathLike)
+        self._model_text = repr(str(model)) if is_path else "a model in memory"
+
+    def __repr__(self) -> str:
+        return f"<Config of {self._model_text} for {self.target or 'the default target'}>"
 
     def update(self, pipeline: Path | None = None, **settings: Any) -> None:
         """Applies a pipeline file, and then keywords that are that format's keys.
@@ -114,9 +129,16 @@ class Config(_core.Config):
         One more, `data`, adds inputs for `verify=True`: a dict, an .npz file, or a list of those.
         `calibration` may also be a dict of arrays, or any iterable of such dicts.
         `rules` may also hold Rule objects.
+        `skip`, a list of passes, and `no_passes` are as the flags.
         """
         if pipeline is not None:
             self._load_pipeline(path_text(pipeline))
+        if settings.pop("no_passes", False):
+            if "passes" in settings:
+                raise InvalidArgument("`no_passes` cannot be given beside `passes`")
+            settings["passes"] = []
+        if skip := settings.pop("skip", None):
+            settings["edits"] = _with_deletions(settings.get("edits", []), skip)
         data = settings.pop("data", ())
         for inputs in data if isinstance(data, list | tuple) else [data]:
             self._add_verification_inputs(_arrays(inputs))

@@ -42,6 +42,9 @@ class OptimizedModel:
 
         return onnx.load_model_from_string(self._core.to_bytes())
 
+    def __repr__(self) -> str:
+        return f"<OptimizedModel: {self.graph!r}>"
+
     def _repr_svg_(self) -> str | None:
         return self.graph._repr_svg_()
 

@@ -430,7 +430,7 @@ def test_python_conditions_go_by_their_names():
         return x.shape[0] == x.shape[1]
 
     assert remarks(model("y = Relu(x)"), Rule(relu, max_with_zero, [is_float, is_square])) == [
-        "is_square: it is false where x is graph input 'x'"
+        "is_square: it is false where x is graph input 'x': float32[2, 4]"
     ]
 
 
