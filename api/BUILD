@@ -123,6 +123,7 @@ cc_binary(
         "//api/paddle",
         "//formats/npz",
         "//verify/jobs",
+        "//verify/rules",
     ],
 )
 

@@ -14,6 +14,7 @@ headers_of(
         "//formats/onnx",
         "//runtime",
         "//verify/jobs",
+        "//verify/rules",
         "//viz",
     ],
 )

@@ -20,6 +20,7 @@ ExitStatus PartitionModel(const Arguments& arguments);
 ExitStatus Diff(const Arguments& arguments);
 ExitStatus Compare(const Arguments& arguments);
 ExitStatus Test(const Arguments& arguments);
+ExitStatus TestRules(const Arguments& arguments);
 
 // Runs a command. A verification that fails in it is reported, and gives kFaultFound.
 ExitStatus RunChecked(ExitStatus (*command)(const Arguments&), const Arguments& arguments);

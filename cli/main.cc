@@ -53,11 +53,14 @@ std::shared_ptr<JobFiles> FilesOf(const Arguments& arguments) {
 
 int Main(int argc, char** argv) {
   const std::map<std::string, ExitStatus (*)(const Arguments&)> commands = {
-      {"opt", Opt},         {"run", Run},          {"bench", Bench},
-      {"passes", Passes},   {"print", PrintGraph}, {"viz", Viz},
-      {"explain", Explain}, {"bisect", Bisect},    {"reduce", Reduce},
-      {"info", Info},       {"diff", Diff},        {"compare", Compare},
-      {"test", Test},       {"check", Check},      {"partition", PartitionModel},
+      {"opt", Opt},          {"run", Run},
+      {"bench", Bench},      {"passes", Passes},
+      {"print", PrintGraph}, {"viz", Viz},
+      {"explain", Explain},  {"bisect", Bisect},
+      {"reduce", Reduce},    {"info", Info},
+      {"diff", Diff},        {"compare", Compare},
+      {"test", Test},        {"test-rules", TestRules},
+      {"check", Check},      {"partition", PartitionModel},
   };
   std::signal(SIGBUS, OnBusError);
   int status = kDone;

@@ -6,10 +6,12 @@
 #include <tuple>
 
 #include "analysis/registry.h"
+#include "api/make_job.h"
 #include "pass_builder/compile_rules.h"
 #include "python/attributes.h"
 #include "python/handles.h"
 #include "support/json_reader.h"
+#include "verify/rules/rule_tester.h"
 
 namespace tenon::python {
 namespace {
@@ -88,8 +90,28 @@ void AddRules(Config& config, const std::vector<PythonRule>& rules) {
   });
 }
 
+// Its status, instances, condition and text.
+using Finding = std::tuple<std::string, size_t, std::string, std::string>;
+
+// Each entry is a rule's JSON, whose name is that of one of the config's passes.
+std::vector<Finding> TestRules(const Config& config, const std::vector<std::string>& entries) {
+  const Job job = MakeJob(config, "onnx");
+  std::vector<Finding> findings;
+  for (const std::string& text : entries) {
+    const JsonReader entry = JsonReader::Parse(text, "rule");
+    const PassDef& pass = job.registry->passes().Get(entry.At("name").String());
+    const RuleFinding found = TestRule(entry, pass, job.registry->ops(), job.environment);
+    findings.emplace_back(ToString(found.status), found.instances, found.condition,
+                          ToString(found));
+  }
+  return findings;
+}
+
 }  // namespace
 
-void BindRules(nb::module_& module) { module.def("add_rules", AddRules, "config"_a, "rules"_a); }
+void BindRules(nb::module_& module) {
+  module.def("add_rules", AddRules, "config"_a, "rules"_a);
+  module.def("test_rules", TestRules, "config"_a, "entries"_a);
+}
 
 }  // namespace tenon::python
