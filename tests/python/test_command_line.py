@@ -68,7 +68,8 @@ def test_print_and_viz_show_the_graph_as_read_unless_a_pipeline_flag_is_given(te
 
 def test_debug_leaves_one_valid_dot_file_per_pass(tenon, model):
     entries = tenon.json("passes", "--target", "cpu")["passes"]
-    names = [name for e in entries for name in ([e] if isinstance(e, str) else e["repeat"])]
+    runs = [run for e in entries for run in ([e] if isinstance(e, str) else e.get("repeat", [e]))]
+    names = [run if isinstance(run, str) else run["name"] for run in runs]
     tenon("opt", model, "-o", "o.onnx", "--target", "cpu", "--debug", "dumps/deep")
     files = list((tenon.folder / "dumps/deep").glob("*_ir_*"))
     assert {f.name for f in files} == {f"{n}_ir_{name}.dot" for n, name in enumerate(names)}
