@@ -32,7 +32,9 @@ PATTERNS = {
     "arithmetic_chain_pass": [pattern("x", chain(ARITHMETIC, 2))],
     "cast_chain_pass": [pattern("x", chain('["Cast"]', 2))],
     "clip_chain_pass": [pattern("x", chain('["Relu", "Clip", "Min", "Max"]', 2))],
-    "conv_affine_fuse_pass": [pattern("x, w, b", f"t = {CONV}(x, w, b) " + chain(ARITHMETIC, 1, "t"))],
+    "conv_affine_fuse_pass": [
+        pattern("x, w, b", f"t = {CONV}(x, w, b) " + chain(ARITHMETIC, 1, "t"))
+    ],
     "conv_bn_fuse_pass": [pattern("x, w, b, g, h, m, v", f"t = {CONV}(x, w, b) {NORM}")],
     "fc_fuse_pass": [pattern("x, w, b", "t = MatMul(x, w) y = Add(t, b)")],
     "gelu_fuse_pass": [
@@ -58,7 +60,8 @@ PATTERNS = {
     "reduction_fuse_pass": [pattern("x, a, n", f"s = ReduceSum{KEEP}(x, a) y = Div(s, n)")],
     "reshape_chain_pass": [pattern("x", chain(RESHAPES, 2))],
     "reshape_sink_pass": [
-        pattern("x, a", "s = Unsqueeze(x, a) " + chain(ACTIVATIONS, 1, "s", "t") + "y = Squeeze(t, a)")
+        pattern("x, a", "s = Unsqueeze(x, a) " + chain(ACTIVATIONS, 1, "s", "t")
+                + "y = Squeeze(t, a)")
     ],
     "rms_norm_fuse_pass": [
         pattern("x, e, g", f"q = Mul(x, x) v = {MEAN}(q) a = Add(v, e) s = Sqrt(a) n = Div(x, s) "

@@ -40,7 +40,7 @@ def printed(*arguments):
 
 
 def tenon_commands():
-    return re.findall(r"^  ([a-z]+) ", printed("--help"), re.M)
+    return re.findall(r"^  ([a-z][a-z-]*) ", printed("--help"), re.M)
 
 
 def tenon_flags(*commands):
