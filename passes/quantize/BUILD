@@ -19,7 +19,12 @@ tenon_library(
         "rescale_factors.h",
         "weight_rounding.h",
     ],
-    flavour = "kernel_loops",
+    # The pragmas let sums be vectorised. They need no OpenMP library.
+    copts = [
+        "-O3",
+        "-fno-trapping-math",
+        "-fopenmp-simd",
+    ],
     deps = [
         "//eval",
         "//ops",
