@@ -2,6 +2,7 @@
 #include "api/partition.h"
 #include "api/predictor.h"
 #include "backends/accelerator/accelerator.h"
+#include "backends/engine/engine.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/output.h"
@@ -43,7 +44,8 @@ ExitStatus Run(const Arguments& arguments) {
                                  {"reason", fallback.reason}});
   }
   std::string text = Table(rows, "ll");
-  if (const Profile* profile = ProfileOf(job.environment.target)) {
+  if (IsSimulated(job)) {
+    const Profile* profile = ProfileOf(job.environment.target);
     const bool narrows = profile->float_type != DType::kUnknown;
     text += Format("\nThe {} device was simulated on the CPU, in {}.\n", Printable(profile->name),
                    narrows              ? ToString(profile->float_type)
