@@ -1,5 +1,6 @@
 #include "ops/fused/engine.h"
 
+#include "ir/walk.h"
 #include "ops/fused/fused_ops.h"
 #include "ops/graph_builder.h"
 #include "ops/interfaces.h"
@@ -16,6 +17,7 @@ void CheckPart(const Node& node) {
       std::ranges::count(node.inputs(), nullptr) > 0) {
     throw InvalidArgument("its operands and results are not those of its nested graph");
   }
+  if (!Captures(node).empty()) throw InvalidArgument("its nested graph reads values from outside");
 }
 
 std::vector<Type> PartInputs(TypeContext& context, const Graph& /*part*/, bool /*typed*/) {

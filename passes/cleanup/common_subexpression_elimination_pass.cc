@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ops/interfaces.h"
 #include "passes/cleanup/passes.h"
 #include "passes/cleanup/queries.h"
 
@@ -119,9 +120,9 @@ class Merger {
     scopes_.emplace_back();
     for (Node *node = graph.first(), *next = nullptr; node; node = next) {
       next = node->next();
-      // An unknown operator may not let its graphs read values from outside.
+      // An engine's part has only its operands, and an unknown operator may allow no more.
       for (const std::unique_ptr<Graph>& body : node->bodies())
-        Visit(*body, !Has(*node, Trait::kOpaque));
+        Visit(*body, !Has(*node, Trait::kOpaque) && !Def(*node).Find<Grouping>());
       if (node->IsUsed()) Merge(*node);
     }
     scopes_.pop_back();

@@ -43,14 +43,15 @@ class Index : public DumpIndex {
         logger_(environment.logger),
         title_(std::move(title)) {}
 
-  void BeforePass(const std::string& /*pass*/, const Model& model) override {
+  void BeforePass(const std::string& pass, const Model& model) override {
+    drawing_ = pass == kGraphViz;
     if (snapshot_) return;
     snapshot_ = model.Clone();
     text_ = Print(model);
   }
 
   void AfterPass(const PassRecord& run, const Model& model) override {
-    if (run.name == kGraphViz) {
+    if (std::exchange(drawing_, false)) {
       if (!steps_.empty() && !steps_.back().dump) steps_.back().dump = dumps_;
       ++dumps_;
       return;
@@ -67,6 +68,8 @@ class Index : public DumpIndex {
   }
 
   void Write(const std::string& failure) override {
+    // A folder in which a dump was refused stays as it is.
+    if (drawing_) return;
     std::map<std::string, std::string> files;
     for (const std::string& name : ListDumps(folder_)) files[name.substr(0, name.find('_'))] = name;
     std::string rows, sections;
@@ -125,6 +128,7 @@ class Index : public DumpIndex {
   std::vector<std::string> idle_;
   size_t runs_ = 0;
   size_t dumps_ = 0;
+  bool drawing_ = false;
 };
 
 }  // namespace

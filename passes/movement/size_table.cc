@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/walk.h"
+#include "ops/interfaces.h"
 #include "ops/tensor/reshaping.h"
 
 namespace tenon::movement {
@@ -39,7 +40,14 @@ class SizeTable {
     for (Node& node : graph.nodes()) nodes.push_back(&node);
     for (Node* node : nodes) {
       if (node->erased()) continue;
-      for (const std::unique_ptr<Graph>& body : node->bodies()) Sweep(*body);
+      for (const std::unique_ptr<Graph>& body : node->bodies()) {
+        // These graphs may read no value from outside.
+        if (Has(*node, Trait::kOpaque) || Def(*node).Find<Grouping>()) {
+          SizeTable(rewriter_, target_).Sweep(*body);
+        } else {
+          Sweep(*body);
+        }
+      }
       rewriter_.Refresh(*node);
       if (node->Is("Shape")) AddSource(*node->input(0), *node);
       for (Value* result : node->outputs()) {

@@ -177,7 +177,7 @@ def test_a_bad_model_is_named_and_leaves_no_output(tenon, model):
         ({"imge": IMAGE}, "Did you mean 'image'?"),
         ({"image": IMAGE[0]}, "'image'"),
         ({"image": IMAGE.astype(np.float64)}, "float64"),
-        ({"image": np.array(["a"])}, "array 'image'"),
+        ({"image": np.array(["a"])}, "'image' is string"),
     ],
 )
 def test_a_bad_input_is_named_and_leaves_no_output(tenon, model, inputs, expected):

@@ -235,7 +235,7 @@ def test_the_commands_and_flags_that_it_names_exist(page):
 @each(WRITTEN)
 def test_the_passes_and_paths_that_it_names_exist(page):
     known = printed("passes", "--all") + "".join(block.text for block in page.blocks)
-    if page.name == "docs/from-paddle.md":
+    if page.name in ("docs/from-paddle.md", "CHANGELOG.md"):
         known += (ROOT / "pass_builder/paddle_names.cc").read_text()
     passes = set(re.findall(r"\w+_pass\b", known))
     for text in page.quoted:

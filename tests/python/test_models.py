@@ -91,7 +91,7 @@ def test_a_public_model_runs_and_optimizes_right(tenon, ort, shared, name):
     assert_close(ort(optimized(tenon, model), np.load(inputs)), expected, TOLERANCES[name])
 
 
-def test_a_forest_passes_through_opt_and_is_refused_by_run(tenon, ort, shared):
+def test_a_forest_passes_through_opt_and_needs_an_engine_to_run(tenon, ort, shared):
     model, inputs, expected = files(shared / "models/onnx/iris_forest_sklearn")
     outputs = ort(optimized(tenon, model), np.load(inputs))
     outputs["output_probability"] = np.float32(
@@ -99,8 +99,8 @@ def test_a_forest_passes_through_opt_and_is_refused_by_run(tenon, ort, shared):
     )
     assert_close(outputs, expected)
     message = tenon("run", model, "--data", inputs, status=1).stderr
-    assert message.startswith("(Unimplemented)")
-    assert "TreeEnsembleClassifier" in message
+    assert message.startswith("(Unavailable)")
+    assert "TreeEnsembleClassifier" in message and "pip install" in message
 
 
 def download(repository, file):

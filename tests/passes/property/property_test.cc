@@ -1,5 +1,6 @@
 // Any list of passes, on any graph, gives the outputs that the evaluator gets from the original.
 // TENON_PROPERTY_SEEDS=FIRST:COUNT tries other seeds than those that every run does.
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
@@ -129,13 +130,9 @@ TEST_CASE("random graphs keep their outputs through any order of passes") {
   }
   if (count < kUsualSeeds) return;
 
-  // The graphs would prove little if few passes found anything in them. Without a profile there is
-  // nothing to legalise.
-  std::erase_if(rewrites,
-                [](const auto& entry) { return entry.first.ends_with("_legalize_pass"); });
-  size_t fired = 0;
-  for (const auto& [pass, made] : rewrites) fired += made > 0 ? 1 : 0;
-  CHECK(fired * 3 >= rewrites.size() * 2);
+  // The graphs would prove little if few passes found anything in them. They hold no quantised or
+  // contributed operator, and without a profile there is nothing to legalise.
+  CHECK(std::ranges::count_if(rewrites, [](const auto& pass) { return pass.second > 0; }) >= 44);
 }
 
 }  // namespace
