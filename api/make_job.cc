@@ -66,16 +66,12 @@ void CheckMentions(const Pipeline& pipeline, const Registry& registry, const Pas
   }
 }
 
-bool Lists(const PassBuilder& builder, const std::string& pass) {
-  return builder.GetPassIndex(pass) != static_cast<size_t>(-1);
-}
-
 void WarnOfIdleRules(const Pipeline& pipeline) {
   const PassBuilder& builder = pipeline.builder;
   std::set<std::string> seen;
   for (const Mention& mention : pipeline.mentions) seen.insert(mention.entry.name);
   for (const auto& [name, json] : pipeline.rules) {
-    if (seen.insert(name).second && !Lists(builder, name) &&
+    if (seen.insert(name).second && !llvm::is_contained(builder.AllPasses(), name) &&
         !builder.GetAllDeletedPasses().contains(name)) {
       builder.logger().Warn(Format(
           R"(the rule '{0}' never runs, since no list names it; add the edit {{"append": "{0}"}})",

@@ -27,4 +27,7 @@ class NodeCopier {
   std::unordered_map<const Value*, Value*> map_;
 };
 
+// The type with which a copy declares a port. A file can say of a size only its number or its name.
+Type Declarable(Type type);
+
 }  // namespace tenon

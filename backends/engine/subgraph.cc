@@ -17,16 +17,6 @@
 namespace tenon {
 namespace {
 
-// A file can say of a size only its number or its name.
-Type Declarable(Type type) {
-  type.elements.reset();
-  if (!type.shape) return type;
-  for (Dim& size : *type.shape) {
-    if (!size.IsNumber() && !size.symbol()) size = Dim();
-  }
-  return type;
-}
-
 // The type of a map is in what the source's port carries.
 Port InputPort(const Value& value, const std::string& name) {
   Port port = {name, Declarable(value.type())};

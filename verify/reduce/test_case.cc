@@ -3,20 +3,11 @@
 #include <utility>
 #include <vector>
 
+#include "ops/node_copier.h"
 #include "support/make_error.h"
 
 namespace tenon::reduce {
 namespace {
-
-// A file can say a number or a symbol, but not an expression.
-Type Declarable(Type type) {
-  type.elements.reset();
-  if (!type.shape) return type;
-  for (Dim& size : *type.shape) {
-    if (!size.IsNumber() && !size.symbol()) size = Dim();
-  }
-  return type;
-}
 
 Tensor ZerosOf(const Type& type) {
   if (!type.IsTensor()) throw Unimplemented("only a tensor can be fed from a file");
