@@ -174,8 +174,8 @@ Difference JobOracle::JudgeFiles(const std::vector<std::string>& paths, const Gr
     why_not_result_ = refusal;
   }
   const Oracle::Candidate by_tenon = Chain(own, whole);
-  Difference difference = oracle_->Judge(
-      whole, engine_ran_result_ ? Chain(std::move(outside), whole) : by_tenon, by_tenon);
+  Difference difference =
+      oracle_->Judge(whole, engine_ran_result_ ? Chain(outside, whole) : by_tenon, by_tenon);
   return WithStages(std::move(difference), whole.model());
 }
 
