@@ -13,6 +13,7 @@ enum class Family : std::uint8_t {
   kCarried,
   kNarrowInteger,
   kNarrowFloat,
+  // From here on, tenon computes with them.
   kBool,
   kUnsigned,
   kSigned,
@@ -102,7 +103,7 @@ bool IsInteger(DType dtype) {
 
 bool IsSigned(DType dtype) { return IsFloat(dtype) || FactsOf(dtype).family == Family::kSigned; }
 
-bool IsComputable(DType dtype) { return IsNumeric(dtype) && !IsNarrow(dtype); }
+bool IsComputable(DType dtype) { return FactsOf(dtype).family >= Family::kBool; }
 
 bool IsNarrowFloat(DType dtype) { return FactsOf(dtype).family == Family::kNarrowFloat; }
 

@@ -9,14 +9,14 @@ from tests.python.test_limits import limited
 
 
 def test_a_wide_split_is_lowered_for_a_gpu(tenon):
-    width = 30_000
+    width = 60_000
     parts = ", ".join(f"p{i}" for i in range(width))
     nodes = " ".join(f"r{i} = Relu(p{i})" for i in range(width))
     text = f"""g (float[{width}, 4] x) => (y) {{
         {parts} = Split(x) {nodes}
         y = Concat<axis = 1>({parts.replace("p", "r")}) }}"""
     save(tenon.folder / "m.onnx", text)
-    done = limited(tenon, {resource.RLIMIT_CPU: 60}, "opt", "m.onnx", "--target=cuda", "-oo.onnx")
+    done = limited(tenon, {resource.RLIMIT_CPU: 15}, "opt", "m.onnx", "--target=cuda", "-oo.onnx")
     assert done.returncode == 0, done.stderr
 
 

@@ -272,12 +272,19 @@ Grouping FindGroups(const Graph& graph, Core core) {
   // Nodes that are in a group, and those among them that are fused with a reader.
   Taken taken, inner;
   std::map<size_t, Refusal> refusals;
+  // A wide node is refused once for each reader, and its role takes as long as it is wide.
+  std::map<const Node*, bool> is_core;
+  const auto could_be_core = [&](const Node& node) {
+    const auto [known, is_new] = is_core.try_emplace(&node);
+    if (is_new) known->second = RoleOf(node) == core;
+    return known->second;
+  };
   for (auto root = survey.nodes().rbegin(); root != survey.nodes().rend(); ++root) {
     Growth growth(survey, core, **root);
     if (taken.contains(*root) || !growth.Run(taken)) continue;
     const bool is_wanted = core == Core::kNone || growth.has_core();
     for (const Refusal& refusal : growth.refusals()) {
-      if (is_wanted || RoleOf(*refusal.node) == core)
+      if (is_wanted || could_be_core(*refusal.node))
         refusals[survey.PositionOf(*refusal.node)] = refusal;
     }
     if (!is_wanted) continue;
