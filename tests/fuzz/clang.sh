@@ -7,8 +7,8 @@ set -euo pipefail
 target=x86_64-conda-linux-gnu
 clang=("$tools/bin/clang-22" -Qunused-arguments --target="$target" --gcc-toolchain="$libs"
   --sysroot="$libs/$target/sysroot" -isystem "$libs/include")
-# Drops a flag that only GCC knows.
-export CCC_OVERRIDE_OPTIONS='#x-fsched-pressure'
+# Drops the flags that only GCC knows.
+export CCC_OVERRIDE_OPTIONS='#x-fsched-pressure x-fno-tree-coalesce-vars'
 
 if [[ " $* " != *" -MF "* ]]; then
   exec "${clang[@]}" -B"$libs/bin" -L"$libs/lib" -Wl,-rpath,"$libs/lib" "$@"
