@@ -69,7 +69,8 @@ class Columns {
           std::min(columns.Column(v), (columns.end - 1) / kLanes * kLanes) - origin;
       const int64_t panel = column / kPanelColumns, lane = column % kPanelColumns;
       parameters_[v] = panel * b.blocks * kPanelColumns + lane;
-      levels_[v] = b.levels + panel * b.blocks * words_ * kLineBytes + 4 * lane;
+      levels_[v] =
+          kBits == 0 ? nullptr : b.levels + panel * b.blocks * words_ * kLineBytes + 4 * lane;
     }
   }
 
