@@ -11,41 +11,40 @@
 namespace paddle_infer {
 namespace {
 
-// The types that are not their operator's name in snake case.
-const std::map<std::string_view, std::string_view> kRenamed = {
-    {"batch_norm", "BatchNormalization"},
-    {"bicubic_interp", "Resize"},
-    {"bilinear_interp", "Resize"},
-    {"bmm", "MatMul"},
-    {"conv2d", "Conv"},
-    {"conv2d_transpose", "ConvTranspose"},
-    {"conv3d", "Conv"},
-    {"depthwise_conv2d", "Conv"},
-    {"divide", "Div"},
-    {"elementwise_mul", "Mul"},
-    {"embedding", "Gather"},
-    {"fc", "MatMul Gemm"},
-    {"grid_sampler", "GridSample"},
-    {"group_norm", "GroupNormalization"},
-    {"instance_norm", "InstanceNormalization"},
-    {"layer_norm", "LayerNormalization"},
-    {"lookup_table", "Gather"},
-    {"matmul", "MatMul Gemm"},
-    {"mean", "ReduceMean"},
-    {"mul", "MatMul Gemm"},
-    {"multiclass_nms", "NonMaxSuppression"},
-    {"multiply", "Mul"},
-    {"nearest_interp", "Resize"},
-    {"pad3d", "Pad"},
-    {"pool2d", "MaxPool AveragePool GlobalAveragePool GlobalMaxPool"},
-    {"relu6", "Clip"},
-    {"rnn", "LSTM GRU RNN"},
-    {"scale", "Mul Add"},
-    {"silu", "Swish"},
-    {"subtract", "Sub"},
-};
-
 std::vector<std::string> OperatorsOf(llvm::StringRef type) {
+  // The types that are not their operator's name in snake case.
+  static const std::map<std::string_view, std::string_view> kRenamed = {
+      {"batch_norm", "BatchNormalization"},
+      {"bicubic_interp", "Resize"},
+      {"bilinear_interp", "Resize"},
+      {"bmm", "MatMul"},
+      {"conv2d", "Conv"},
+      {"conv2d_transpose", "ConvTranspose"},
+      {"conv3d", "Conv"},
+      {"depthwise_conv2d", "Conv"},
+      {"divide", "Div"},
+      {"elementwise_mul", "Mul"},
+      {"embedding", "Gather"},
+      {"fc", "MatMul Gemm"},
+      {"grid_sampler", "GridSample"},
+      {"group_norm", "GroupNormalization"},
+      {"instance_norm", "InstanceNormalization"},
+      {"layer_norm", "LayerNormalization"},
+      {"lookup_table", "Gather"},
+      {"matmul", "MatMul Gemm"},
+      {"mean", "ReduceMean"},
+      {"mul", "MatMul Gemm"},
+      {"multiclass_nms", "NonMaxSuppression"},
+      {"multiply", "Mul"},
+      {"nearest_interp", "Resize"},
+      {"pad3d", "Pad"},
+      {"pool2d", "MaxPool AveragePool GlobalAveragePool GlobalMaxPool"},
+      {"relu6", "Clip"},
+      {"rnn", "LSTM GRU RNN"},
+      {"scale", "Mul Add"},
+      {"silu", "Swish"},
+      {"subtract", "Sub"},
+  };
   // Later versions are named as in matmul_v2, reshape2 and multiclass_nms3.
   if (!kRenamed.contains(type) && !type.consume_back("_v2")) type = type.rtrim("23");
   if (const auto found = kRenamed.find(type); found != kRenamed.end()) {
