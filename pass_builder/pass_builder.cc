@@ -1,6 +1,7 @@
 #include "pass_builder/pass_builder.h"
 
 #include <algorithm>
+#include <functional>
 #include <span>
 #include <utility>
 
@@ -12,6 +13,7 @@ namespace tenon {
 namespace {
 
 using List = std::vector<PassEntry>;
+using Kind = ListEdit::Kind;
 
 constexpr const char* kGraphViz = "graph_viz_pass";
 constexpr const char* kLastStage = "ir_graph_to_program_pass";
@@ -105,26 +107,66 @@ std::vector<Item> Items(List& list, bool top_level) {
   return items;
 }
 
-// An index in a form that carries over to another list: "the second fc_fuse_pass".
-class Position {
- public:
-  Position(const std::vector<Item>& items, size_t index)
-      : name_(items[index].name),
-        earlier_(std::ranges::count(std::span(items).first(index), name_, &Item::name)) {}
+// An index carries over to another list as "the second fc_fuse_pass".
+ListEdit EditAt(Kind kind, const std::vector<Item>& items, size_t index, bool top_level) {
+  const std::string& name = items[index].name;
+  const size_t occurrence = std::ranges::count(std::span(items).first(index), name, &Item::name);
+  return {kind, {}, name, occurrence, index, top_level};
+}
 
-  // Null if there is none.
-  const Item* In(const std::vector<Item>& items) const {
-    ptrdiff_t seen = 0;
-    for (const Item& item : items) {
-      if (item.name == name_ && seen++ == earlier_) return &item;
-    }
-    return nullptr;
+// Null if there is none.
+const Item* FindItem(const std::vector<Item>& items, const ListEdit& edit) {
+  size_t seen = 0;
+  for (const Item& item : items) {
+    if (item.name == edit.pass && seen++ == edit.occurrence) return &item;
   }
+  return nullptr;
+}
 
- private:
-  std::string name_;
-  ptrdiff_t earlier_;
-};
+void PutAt(List& list, const ListEdit& edit) {
+  const std::vector<Item> items = Items(list, edit.top_level);
+  const Item* next = FindItem(items, edit);
+  // Where the list lacks the pass that was there, the index is the best guide left.
+  if (!next && edit.index < items.size()) next = &items[edit.index];
+  const Slot slot = next ? next->front : Slot{&list, list.end()};
+  slot.list->insert(slot.at, edit.entries.at(0));
+}
+
+void EraseAt(List& list, const ListEdit& edit) {
+  const std::vector<Item> items = Items(list, edit.top_level);
+  if (const Item* same = FindItem(items, edit)) same->whole.list->erase(same->whole.at);
+}
+
+void Configure(List& list, const std::string& pass, const Options& options) {
+  ForEachPass(list, [&](PassEntry& entry) {
+    if (entry.name != pass) return;
+    for (const auto& [name, value] : options.values()) entry.options.Set(name, value);
+  });
+}
+
+void Edit(List& list, const ListEdit& edit) {
+  switch (edit.kind) {
+    case Kind::kSet:
+      list = edit.entries;
+      return;
+    case Kind::kAppend:
+      return list.push_back(edit.entries.at(0));
+    case Kind::kInsertAt:
+      return PutAt(list, edit);
+    case Kind::kInsertBefore:
+    case Kind::kInsertAfter:
+      return PutBeside(list, Meant(list, edit.pass), edit.entries.at(0),
+                       edit.kind == Kind::kInsertAfter);
+    case Kind::kDelete:
+      return EraseEvery(list, Meant(list, edit.pass));
+    case Kind::kDeleteAt:
+      return EraseAt(list, edit);
+    case Kind::kConfigure:
+      return Configure(list, Meant(list, edit.pass), edit.entries.at(0).options);
+    case Kind::kDrawAfterEach:
+      return DrawAfterEach(list);
+  }
+}
 
 // The number of passes before the first entry, at any depth, that is spelt `pass`. One must be.
 size_t PassesBefore(const List& list, const std::string& pass) {
@@ -157,15 +199,16 @@ PassBuilder::PassBuilder(const std::vector<std::string>& passes)
   names_ = PassNames(entries_);
 }
 
-void PassBuilder::Apply(Edit edit) {
-  edit(entries_);
+void PassBuilder::Apply(ListEdit edit) {
+  Edit(entries_, edit);
+  if (edit.kind == Kind::kDelete) deleted_.insert(edit.pass);
   edits_.push_back(std::move(edit));
   names_ = PassNames(entries_);
 }
 
 void PassBuilder::Rebase(std::vector<PassEntry> defaults) {
   entries_ = std::move(defaults);
-  for (const Edit& edit : edits_) edit(entries_);
+  for (const ListEdit& edit : edits_) Edit(entries_, edit);
   names_ = PassNames(entries_);
 }
 
@@ -174,16 +217,14 @@ void PassBuilder::SetPasses(std::initializer_list<std::string> passes) {
 }
 
 void PassBuilder::SetEntries(const std::vector<PassEntry>& entries) {
-  Apply([=](List& list) { list = entries; });
+  Apply({Kind::kSet, entries});
 }
 
 void PassBuilder::ClearPasses() { SetEntries({}); }
 
 void PassBuilder::AppendPass(const std::string& pass) { AppendEntry(ParsePassEntry(pass)); }
 
-void PassBuilder::AppendEntry(const PassEntry& entry) {
-  Apply([=](List& list) { list.push_back(entry); });
-}
+void PassBuilder::AppendEntry(const PassEntry& entry) { Apply({Kind::kAppend, {entry}}); }
 
 void PassBuilder::InsertPass(size_t idx, const std::string& pass) {
   InsertEntry(idx, ParsePassEntry(pass));
@@ -204,42 +245,30 @@ void PassBuilder::InsertAt(size_t idx, const PassEntry& entry, bool top_level) {
                      now.size());
   }
   if (idx == now.size()) return AppendEntry(entry);
-  Apply([=, position = Position(now, idx)](List& list) {
-    const std::vector<Item> items = Items(list, top_level);
-    const Item* next = position.In(items);
-    // Where the other list lacks the pass that was there, the index is the best guide left.
-    if (!next && idx < items.size()) next = &items[idx];
-    const Slot slot = next ? next->front : Slot{&list, list.end()};
-    slot.list->insert(slot.at, entry);
-  });
+  ListEdit edit = EditAt(Kind::kInsertAt, now, idx, top_level);
+  edit.entries = {entry};
+  Apply(std::move(edit));
 }
 
 void PassBuilder::InsertBefore(const std::string& pass, const PassEntry& entry) {
-  InsertBeside(pass, entry, /*after=*/false);
+  ExpectListed(pass);
+  Apply({Kind::kInsertBefore, {entry}, pass});
 }
 
 void PassBuilder::InsertAfter(const std::string& pass, const PassEntry& entry) {
-  InsertBeside(pass, entry, /*after=*/true);
-}
-
-void PassBuilder::InsertBeside(const std::string& pass, const PassEntry& entry, bool after) {
   ExpectListed(pass);
-  Apply([=](List& list) { PutBeside(list, Meant(list, pass), entry, after); });
+  Apply({Kind::kInsertAfter, {entry}, pass});
 }
 
 void PassBuilder::SetOption(const std::string& pass, const std::string& option,
                             const OptionValue& value) {
   ExpectListed(pass);
-  Apply([=](List& list) {
-    const std::string meant = Meant(list, pass);
-    ForEachPass(list, [&](PassEntry& entry) {
-      if (entry.name == meant) entry.options.Set(option, value);
-    });
-  });
+  const PassEntry configured = {pass, {{option, value}}};
+  Apply({Kind::kConfigure, {configured}, pass});
 }
 
 void PassBuilder::ExpectListed(const std::string& pass) const {
-  if (GetPassIndex(pass) == static_cast<size_t>(-1)) {
+  if (!Lists(pass)) {
     throw NotFound("'{}' is not in the list", pass).WithHint(DidYouMean(pass, PassNames(entries_)));
   }
 }
@@ -254,28 +283,21 @@ void PassBuilder::DeleteAt(size_t idx, bool top_level) {
     throw OutOfRange("cannot delete the pass at index {}: the list has {} entries", idx,
                      now.size());
   }
-  Apply([=, position = Position(now, idx)](List& list) {
-    const std::vector<Item> items = Items(list, top_level);
-    if (const Item* same = position.In(items)) same->whole.list->erase(same->whole.at);
-  });
+  Apply(EditAt(Kind::kDeleteAt, now, idx, top_level));
 }
 
 void PassBuilder::DeletePass(const std::string& pass) {
-  if (GetPassIndex(pass) == static_cast<size_t>(-1)) {
+  if (!Lists(pass)) {
     logger_.Warn(Format("'{}' is not in the list, so deleting it changes nothing.", pass));
   }
-  deleted_.insert(pass);
-  Apply([=](List& list) { EraseEvery(list, Meant(list, pass)); });
+  Apply({Kind::kDelete, {}, pass});
 }
 
 size_t PassBuilder::GetPassIndex(const std::string& pass) const {
-  const std::string meant = Meant(entries_, pass);
-  const auto holds = [&](const PassEntry& entry) { return Holds(entry, meant); };
-  return std::ranges::any_of(entries_, holds) ? PassesBefore(entries_, meant)
-                                              : static_cast<size_t>(-1);
+  return Lists(pass) ? PassesBefore(entries_, Meant(entries_, pass)) : static_cast<size_t>(-1);
 }
 
-void PassBuilder::TurnOnDebug() { Apply(DrawAfterEach); }
+void PassBuilder::TurnOnDebug() { Apply({Kind::kDrawAfterEach}); }
 
 std::string PassBuilder::DebugString() const {
   std::string text;

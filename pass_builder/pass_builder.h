@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
+#include <cstdint>
 #include <initializer_list>
 #include <string>
 #include <unordered_set>
@@ -12,6 +12,32 @@
 #include "support/logger.h"
 
 namespace tenon {
+
+// One change to a list of IR passes, in a form that carries over to another list.
+struct ListEdit {
+  enum class Kind : std::uint8_t {
+    kSet,
+    kAppend,
+    kInsertAt,
+    kInsertBefore,
+    kInsertAfter,
+    kDelete,
+    kDeleteAt,
+    kConfigure,
+    kDrawAfterEach
+  };
+
+  Kind kind = Kind::kSet;
+  // What goes into the list. For kConfigure, one entry with the options.
+  std::vector<PassEntry> entries = {};
+  // The pass that it is made at.
+  std::string pass = {};
+  // Of an edit by index: how many passes of that name came earlier, the index itself, and whether
+  // that counts a group as one.
+  size_t occurrence = 0;
+  size_t index = 0;
+  bool top_level = false;
+};
 
 // The two lists of a job, with the methods of Paddle's PaddlePassBuilder. *IR passes* transform the
 // graph; *analysis passes* are the stages around them.
@@ -51,6 +77,7 @@ class PassBuilder {
 
   // Beyond Paddle: entries with options or groups, and edits by neighbour.
   const std::vector<PassEntry>& entries() const { return entries_; }
+  bool Lists(const std::string& pass) const;
   void SetEntries(const std::vector<PassEntry>& entries);
   void AppendEntry(const PassEntry& entry);
   void InsertEntry(size_t idx, const PassEntry& entry);
@@ -67,23 +94,22 @@ class PassBuilder {
   // Starts again from another default list and makes the same edits to it, so that changing the
   // target undoes nothing. An edit by index follows the pass that was there.
   void Rebase(std::vector<PassEntry> defaults);
+  // The edits so far. Another builder that is given them follows any target as this one does.
+  const std::vector<ListEdit>& edits() const { return edits_; }
+  void Apply(ListEdit edit);
 
   // Where warnings go.
   Logger& logger() { return logger_; }
   const Logger& logger() const { return logger_; }
 
  private:
-  using Edit = std::function<void(std::vector<PassEntry>&)>;
-
-  void Apply(Edit edit);
   void InsertAt(size_t idx, const PassEntry& entry, bool top_level);
   void DeleteAt(size_t idx, bool top_level);
-  void InsertBeside(const std::string& pass, const PassEntry& entry, bool after);
   void ExpectListed(const std::string& pass) const;
 
   std::vector<PassEntry> entries_;
   std::vector<std::string> names_;
-  std::vector<Edit> edits_;
+  std::vector<ListEdit> edits_;
   std::vector<std::string> analysis_passes_;
   std::unordered_set<std::string> deleted_;
   Logger logger_;
