@@ -14,6 +14,7 @@ tenon_folder(
         "//ops/contrib",
         "//ops/fused",
         "//pass_manager",
+        "//passes/lowering",
         "//passes/quantize",
         "//runtime",
     ],

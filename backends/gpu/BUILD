@@ -10,6 +10,7 @@ tenon_folder(
         "//backends/gpu/fusion",
         "//backends/gpu/opencl",
         "//backends/gpu/tiled",
+        "//passes/lowering",
         "//passes/quantize",
     ],
     deps = [

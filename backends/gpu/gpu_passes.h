@@ -4,6 +4,7 @@
 
 namespace tenon {
 
+PassDef GpuBlockedProductPass();
 PassDef GpuPartitionPass();
 PassDef GpuLayoutPass();
 PassDef GpuLibraryPass();

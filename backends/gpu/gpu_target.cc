@@ -53,6 +53,7 @@ TargetDef GpuTarget(const std::string& name, const GpuOpener& open) {
 
 void AddGpuTargets(Registry& registry) {
   AddGpuFusion(registry);
+  registry.AddPass(GpuBlockedProductPass());
   registry.AddPass(GpuPartitionPass());
   registry.AddPass(GpuLayoutPass());
   registry.AddPass(GpuLibraryPass());

@@ -3,8 +3,12 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 
 tenon_folder(
     name = "lowering",
-    hdrs = ["passes.h"],
+    hdrs = [
+        "blocked_product_rules.h",
+        "passes.h",
+    ],
     implementation_deps = [
+        "//ops/contrib",
         "//ops/fused",
         "//runtime",
     ],

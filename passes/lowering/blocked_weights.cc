@@ -1,4 +1,4 @@
-#include "backends/cpu/blocked_weights.h"
+#include "passes/lowering/blocked_weights.h"
 
 #include <algorithm>
 #include <cstring>
