@@ -53,6 +53,8 @@ struct Job {
   bool collect_remarks = false;
   // Called with the model as it is before the first IR pass.
   std::function<void(const Model&)> before_passes;
+  // If it is set, it is given the manager of the IR list to observe, and must call `run`.
+  std::function<void(const Job&, PassManager&, const std::function<void()>& run)> around_passes;
   // Where report passes print.
   std::function<void(std::string_view)> print;
 

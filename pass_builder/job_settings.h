@@ -57,6 +57,8 @@ struct JobSettings {
   std::shared_ptr<const CalibrationData> calibration_data;
   // Where graph_viz_pass writes; empty for the working folder.
   std::string debug_dir;
+  // Where a pass that crashes leaves a reproducer, in a new folder; empty for nowhere.
+  std::string crash_dir;
   // 0 for one per core.
   int threads = 0;
   // The `.caffemodel` or Paddle parameter file; empty to derive it from the model's path.

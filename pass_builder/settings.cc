@@ -74,6 +74,8 @@ std::vector<Setting> Table() {
           "Absolute tolerance per element, in place of the measured one"),
       Row("rtol", kComparison, &JobSettings::rtol, Amount(), "X",
           "Relative tolerance per element, in place of the measured one"),
+      Row("crash_dir", kPipeline, &JobSettings::crash_dir, Path(), "FOLDER",
+          "If a pass crashes, leave a reproducer under this folder; /dev/null for none"),
       Row("debug", kPipeline, &JobSettings::debug_dir, Path(), "FOLDER",
           "Draw the graph after each pass, into this folder"),
   };

@@ -119,6 +119,8 @@ class PassDef {
   const std::vector<OptionSpec>& option_specs() const { return option_specs_; }
   // Then what it does depends on the graph and its options alone.
   bool IsMadeOfRules() const { return !run_; }
+  // Those that it `Applies`, under its default options.
+  Rules DefaultRules() const;
   // The loosest of its parts'.
   Numerics numerics() const;
   std::vector<std::string> ConditionNames() const;
@@ -130,8 +132,6 @@ class PassDef {
   void Run(PassContext& context) const;
 
  private:
-  Rules DefaultRules() const;
-
   std::string name_;
   std::string purpose_;
   std::string before_;

@@ -1,5 +1,7 @@
 #include "rewrite/conditions.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -13,7 +15,23 @@ Verdict NotConstant(const Match& m, Var var, const Value& value) {
   return Verdict::No(Format("{} is {}", m.Name(var), Describe(value)));
 }
 
+struct DemandingCondition {
+  Verdict operator()(const Match& m) const { return holds(m); }
+
+  std::vector<Demand> demands;
+  Condition holds;
+};
+
 }  // namespace
+
+Condition Demanding(std::vector<Demand> demands, Condition condition) {
+  return DemandingCondition{std::move(demands), std::move(condition)};
+}
+
+std::vector<Demand> DemandsOf(const Condition& condition) {
+  const auto* demanding = condition.target<DemandingCondition>();
+  return demanding ? demanding->demands : std::vector<Demand>();
+}
 
 Condition ForEachBound(std::vector<Var> vars,
                        std::function<Verdict(const Match&, Var, const Value&)> check) {
@@ -33,13 +51,16 @@ Verdict WrongType(const Match& m, Var var, const Value& value, const std::string
 }
 
 Condition IsConstant(std::vector<Var> vars) {
-  return ForEachBound(std::move(vars), [](const Match& m, Var var, const Value& value) {
+  std::vector<Demand> demands;
+  for (const Var var : vars) demands.push_back({.var = var, .is_constant = true});
+  const auto check = [](const Match& m, Var var, const Value& value) {
     return value.constant() ? Verdict(true) : NotConstant(m, var, value);
-  });
+  };
+  return Demanding(std::move(demands), ForEachBound(std::move(vars), check));
 }
 
 Condition IsSplatOf(Var var, double number, double tolerance) {
-  return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
+  const auto check = [=](const Match& m, Var, const Value& value) -> Verdict {
     if (!value.constant()) return NotConstant(m, var, value);
     if (const std::optional<double> splat = SplatValue(&value)) {
       const double stored =
@@ -49,27 +70,30 @@ Condition IsSplatOf(Var var, double number, double tolerance) {
     }
     return Verdict::No(
         Format("{} is {}, not {:.6g}", m.Name(var), ToString(*value.constant()), number));
-  });
+  };
+  return Demanding({{.var = var, .is_splat = true, .number = number}}, ForEachBound({var}, check));
 }
 
 Condition AttrIs(Var node, std::string attribute, Attribute expected) {
-  return ForEachBound(
-      {node},
-      [attribute = std::move(attribute), expected = std::move(expected)](
-          const Match&, Var, const Value& value) -> Verdict {
-        TENON_CHECK(value.producer());
-        const Attribute* actual = value.producer()->FindAttr(attribute);
-        if (actual && *actual == expected) return true;
-        return Verdict::No(Format("{} of {} is {}, not {}", attribute, Describe(*value.producer()),
-                                  actual ? ToString(*actual) : "unset", ToString(expected)));
-      });
+  Demand demand = {node};
+  demand.attributes.Set(attribute, expected);
+  const auto check = [attribute = std::move(attribute), expected = std::move(expected)](
+                         const Match&, Var, const Value& value) -> Verdict {
+    TENON_CHECK(value.producer());
+    const Attribute* actual = value.producer()->FindAttr(attribute);
+    if (actual && *actual == expected) return true;
+    return Verdict::No(Format("{} of {} is {}, not {}", attribute, Describe(*value.producer()),
+                              actual ? ToString(*actual) : "unset", ToString(expected)));
+  };
+  return Demanding({demand}, ForEachBound({node}, check));
 }
 
 Condition HasRank(Var var, int64_t rank) {
-  return ForEachBound({var}, [=](const Match& m, Var, const Value& value) -> Verdict {
+  const auto check = [=](const Match& m, Var, const Value& value) -> Verdict {
     if (value.rank() == rank) return true;
     return WrongType(m, var, value, Format("of rank {}", rank));
-  });
+  };
+  return Demanding({{.var = var, .rank = rank}}, ForEachBound({var}, check));
 }
 
 Condition HasFloatType(Var var) {
@@ -79,14 +103,15 @@ Condition HasFloatType(Var var) {
 }
 
 Condition HasSameShape(Var a, Var b) {
-  return ForEachBound({a}, [=](const Match& m, Var, const Value& value) -> Verdict {
+  const auto check = [=](const Match& m, Var, const Value& value) -> Verdict {
     for (const Value* other : m.ValuesOf(b)) {
       if (&value == other || SameShape(value.type(), other->type())) continue;
       return Verdict::No(
           Format("{}, but {}", WrongType(m, a, value).reason(), WrongType(m, b, *other).reason()));
     }
     return true;
-  });
+  };
+  return Demanding({{.var = a, .same_shape = b}}, ForEachBound({a}, check));
 }
 
 Condition OnlyFirstResultUsed(Var node) {
@@ -107,12 +132,14 @@ Condition TargetHas(std::string op, Var like) {
 }
 
 Condition AllOf(std::vector<Condition> conditions) {
-  return [conditions = std::move(conditions)](const Match& m) -> Verdict {
-    for (const Condition& condition : conditions) {
+  std::vector<Demand> demands;
+  for (const Condition& condition : conditions) llvm::append_range(demands, DemandsOf(condition));
+  return Demanding(std::move(demands), [all = std::move(conditions)](const Match& m) -> Verdict {
+    for (const Condition& condition : all) {
       if (Verdict verdict = condition(m); !verdict) return verdict;
     }
     return true;
-  };
+  });
 }
 
 std::optional<double> SplatValue(const Value* value) {

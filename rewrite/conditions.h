@@ -10,6 +10,24 @@
 
 namespace tenon {
 
+// What a condition asks of one Var. The rule tester cannot read a function, so it builds its graphs
+// by these. They have no say in whether the condition holds.
+struct Demand {
+  Var var;
+  bool is_constant = false;
+  // If it is set, the value is a constant whose elements all equal one number: that one, or any.
+  bool is_splat = false;
+  std::optional<double> number = {};
+  std::optional<int64_t> rank = {};
+  std::optional<Var> same_shape = {};
+  // Of the value's node.
+  Attributes attributes = {};
+};
+
+// `condition`, together with what it asks. The conditions below come with theirs.
+Condition Demanding(std::vector<Demand> demands, Condition condition);
+std::vector<Demand> DemandsOf(const Condition& condition);
+
 // The condition that `check(match, var, value)` holds for each value that one of `vars` binds.
 Condition ForEachBound(std::vector<Var> vars,
                        std::function<Verdict(const Match&, Var, const Value&)> check);
