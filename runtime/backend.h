@@ -26,6 +26,10 @@ struct TensorSpec {
   Layout layout = Layout::kPlain;
   // Defined if the elements are the same on every run of the kernel. The layout is then plain.
   Tensor contents = {};
+  // For a backend that makes one kernel for many sizes, and fills these in itself: what the model
+  // says of the shape, and of known contents that are not constants. They never decide a result.
+  Dims dims = {};
+  Dims elements = {};
 
   bool present() const { return dtype != DType::kUnknown; }
   int64_t rank() const { return static_cast<int64_t>(shape.size()); }
@@ -87,6 +91,8 @@ struct Append {
   int64_t axis = 0;
   // Whether that is so on this run, judged by the operands alone. Empty if it always is.
   std::function<bool(const Buffers&)> holds = {};
+  // On a device: the one operand that `holds` reads. It is shown a copy in the host's memory.
+  size_t judged_by = 0;
 };
 
 // One node at one set of sizes.
@@ -105,7 +111,8 @@ struct Kernel {
   // A device's kernel cannot throw. It stores i + 1 at `Buffers::fault` and carries on harmlessly,
   // and the run then ends with the i-th of these.
   std::vector<Error> faults = {};
-  // Operands that it can read where they lie, whatever room they have.
+  // Operands that it can read where they lie, whatever room they have. On a device, that room is
+  // along the axis of their Append, or without one along the last axis but one.
   std::vector<size_t> strided_inputs = {};
   // Their operands are among those.
   std::vector<Append> appends = {};

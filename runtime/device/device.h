@@ -39,6 +39,12 @@ class Stream {
   virtual void Download(std::byte* to, const std::byte* from, size_t bytes) = 0;
   // Within the device.
   virtual void Copy(std::byte* to, const std::byte* from, size_t bytes) = 0;
+  // The same for `rows` runs of `bytes`, whose starts lie a pitch apart.
+  virtual void CopyRows(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch,
+                        size_t bytes, size_t rows) {
+    for (size_t row = 0; row < rows; ++row)
+      Copy(to + row * to_pitch, from + row * from_pitch, bytes);
+  }
   virtual void Wait() = 0;
 
   // A function that queues what `launches` queues, more cheaply where the device can replay it.

@@ -114,7 +114,7 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
         puller.LoadedFrom(puller.Unrounded(chain.results[result], CoordinatesOf(spec, position)));
     if (!source || !trial.faults().empty()) return {};
     const Index shift = *source - position;
-    offsets.push_back(shift.lowest() * ByteWidth(spec.dtype));
+    offsets.push_back(shift.lowest().value() * ByteWidth(spec.dtype));
     if (shift.lowest() != shift.highest() || offsets.back() % kDeviceOperandAlignment != 0)
       return {};
   }
@@ -134,7 +134,7 @@ int64_t ReadStride(const Chain& chain, size_t result) {
     return puller.largest_load();
   };
   const Index first = offset_for(0);
-  if ((offset_for(1) - first).lowest() <= KernelWriter::kLanes) return 1;
+  if ((offset_for(1) - first).lowest().value() <= KernelWriter::kLanes) return 1;
   for (const int64_t stride : StridesIn(spec.layout, spec.shape)) {
     if (stride >= kMinStride && stride < spec.size() && offset_for(stride) - first == 1)
       return stride;

@@ -1,8 +1,6 @@
 #include "backends/gpu/codegen/index.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <numeric>
 #include <utility>
 
 #include "support/make_error.h"
@@ -12,12 +10,12 @@ namespace tenon::gpu {
 // A variable, or `whole / divisor % modulus`. Its value is in [0, extent).
 struct Index::Atom {
   std::string text;
-  int64_t extent;
+  Size extent;
   bool is_variable = true;
   Index whole = {};
-  int64_t divisor = 1;
+  Size divisor = 1;
   // 0 for none.
-  int64_t modulus = 0;
+  Size modulus = 0;
 };
 
 // quotient * divisor + rest.
@@ -26,33 +24,35 @@ struct Index::Parts {
   Index rest;
 };
 
-Index Index::Variable(std::string text, int64_t extent) {
+Index Index::Variable(std::string text, const Size& extent) {
   Index index;
-  if (extent > 1)
+  if (!extent.IsAtMost(1))
     index.terms_.push_back({std::make_shared<Atom>(Atom{std::move(text), extent}), 1});
   return index;
 }
 
-Index Index::Digits(const Index& whole, int64_t divisor, int64_t modulus) {
+Index Index::Digits(const Index& whole, const Size& divisor, const Size& modulus) {
   if (whole.terms_.size() == 1 && whole.constant_ == 0 && whole.terms_[0].factor == 1) {
     // Digits of digits are digits of the whole, if they do not straddle its modulus.
     const Atom& inner = *whole.terms_[0].atom;
-    if (!inner.is_variable && inner.modulus % (divisor * std::max<int64_t>(modulus, 1)) == 0) {
+    if (!inner.is_variable &&
+        inner.modulus.IsMultipleOf(modulus == 0 ? divisor : divisor * modulus)) {
       return Digits(inner.whole, inner.divisor * divisor,
-                    modulus > 0 ? modulus : inner.modulus / divisor);
+                    modulus != 0 ? modulus : inner.modulus / divisor);
     }
   }
-  int64_t extent = std::max<int64_t>(whole.highest(), 0) / divisor + 1;
-  if (modulus >= extent) modulus = 0;
-  if (modulus > 0) extent = modulus;
-  if (divisor == 1 && modulus == 0) return whole;
+  const Size end = whole.highest() + 1;
+  const Size quotients = CeilDiv({std::max<int64_t>(end.value(), 1), end.form()}, divisor);
+  const bool wraps = modulus != 0 && !quotients.IsAtMost(modulus);
+  const Size extent = end.IsAtMost(0) ? 1 : wraps ? modulus : quotients;
+  if (divisor == 1 && !wraps) return whole;
   if (extent == 1) return 0;
   const std::string text =
-      Format("({}{}{})", whole.text(), divisor > 1 ? Format(" / {}", divisor) : "",
-             modulus > 0 ? Format(" % {}", modulus) : "");
+      Format("({}{}{})", whole.text(), divisor != 1 ? Format(" / {}", divisor) : "",
+             wraps ? Format(" % {}", modulus) : "");
   Index index;
   index.terms_.push_back(
-      {std::make_shared<Atom>(Atom{text, extent, false, whole, divisor, modulus}), 1});
+      {std::make_shared<Atom>(Atom{text, extent, false, whole, divisor, wraps ? modulus : 0}), 1});
   return index;
 }
 
@@ -76,13 +76,13 @@ void Index::JoinDigits() {
 }
 
 Index operator+(Index a, const Index& b) {
-  a.constant_ += b.constant_;
+  a.constant_ = a.constant_ + b.constant_;
   for (const Index::Term& term : b.terms_) {
     const auto place = std::ranges::find_if(
         a.terms_, [&](const Index::Term& other) { return other.atom->text >= term.atom->text; });
     if (place == a.terms_.end() || place->atom->text != term.atom->text) {
       a.terms_.insert(place, term);
-    } else if ((place->factor += term.factor) == 0) {
+    } else if ((place->factor = place->factor + term.factor) == 0) {
       a.terms_.erase(place);
     }
   }
@@ -90,89 +90,104 @@ Index operator+(Index a, const Index& b) {
   return a;
 }
 
-Index operator*(Index a, int64_t factor) {
+Index operator*(Index a, const Size& factor) {
   if (factor == 0) return 0;
-  a.constant_ *= factor;
-  for (Index::Term& term : a.terms_) term.factor *= factor;
+  a.constant_ = a.constant_ * factor;
+  for (Index::Term& term : a.terms_) term.factor = term.factor * factor;
   return a;
 }
 
 // The rest is never negative, unless it is all there is.
-Index::Parts Index::Split(int64_t divisor) const {
-  const int64_t remainder = (constant_ % divisor + divisor) % divisor;
+Index::Parts Index::Split(const Size& divisor) const {
+  Size remainder = constant_.IsMultipleOf(divisor) ? 0 : constant_;
+  if (constant_.fixed() && divisor.fixed())
+    remainder = (constant_.value() % divisor.value() + divisor.value()) % divisor.value();
   Parts parts{(constant_ - remainder) / divisor, remainder};
   for (const Term& term : terms_) {
-    if (term.factor % divisor == 0) {
+    if (term.factor.IsMultipleOf(divisor)) {
       parts.quotient.terms_.push_back({term.atom, term.factor / divisor});
     } else {
       parts.rest.terms_.push_back(term);
     }
   }
-  return parts.rest.lowest() >= 0 ? parts : Parts{0, *this};
+  return Size(0).IsAtMost(parts.rest.lowest()) ? parts : Parts{0, *this};
 }
 
 // The largest proper factor g of `divisor` for which this is g q + r, with r in [0, g); or 1.
-int64_t Index::CommonFactor(int64_t divisor) const {
-  int64_t best = 1;
+Size Index::LargestUnit(const Size& divisor) const {
+  Size best = 1;
   for (const Term& term : terms_) {
-    const int64_t factor = std::gcd(term.factor, divisor);
-    if (factor <= best || factor == divisor) continue;
-    const Index rest = Split(factor).rest;
-    if (rest.lowest() >= 0 && rest.highest() < factor) best = factor;
+    const Size factor = CommonFactor(term.factor, divisor);
+    if (factor == best || factor == divisor) continue;
+    if (!best.IsAtMost(factor) && !factor.IsMultipleOf(best)) continue;
+    if (Split(factor).rest.IsInside(factor)) best = factor;
   }
   return best;
 }
 
-Index Index::operator/(int64_t divisor) const {
+Index Index::operator/(const Size& divisor) const {
   const auto [quotient, rest] = Split(divisor);
-  if (rest.highest() < divisor) return quotient;
-  const int64_t factor = rest.CommonFactor(divisor);
-  if (factor > 1) return quotient + rest.Split(factor).quotient / (divisor / factor);
+  if (rest.highest().IsBelow(divisor)) return quotient;
+  const Size unit = rest.LargestUnit(divisor);
+  if (unit != 1) return quotient + rest.Split(unit).quotient / (divisor / unit);
   return quotient + Digits(rest, divisor, 0);
 }
 
-Index Index::operator%(int64_t divisor) const {
+Index Index::operator%(const Size& divisor) const {
   Index rest = Split(divisor).rest;
-  if (rest.highest() < divisor) return rest;
-  const int64_t factor = rest.CommonFactor(divisor);
-  if (factor == 1) return Digits(rest, 1, divisor);
-  const Parts parts = rest.Split(factor);
-  return parts.quotient % (divisor / factor) * factor + parts.rest;
+  if (rest.highest().IsBelow(divisor)) return rest;
+  const Size unit = rest.LargestUnit(divisor);
+  if (unit == 1) return Digits(rest, 1, divisor);
+  const Parts parts = rest.Split(unit);
+  return parts.quotient % (divisor / unit) * unit + parts.rest;
 }
 
+// An argument is unsigned, so a negative one is added as it wraps round.
 std::string Index::text() const {
   if (terms_.size() == 1 && terms_[0].factor == 1 && constant_ == 0) return terms_[0].atom->text;
-  if (terms_.empty() && constant_ >= 0) return std::to_string(constant_);
+  if (terms_.empty()) return constant_.text();
   std::string sum;
-  const auto append = [&](bool negative, const std::string& magnitude) {
+  const auto append = [&](const Size& factor, const std::string& atom) {
+    const bool negative = factor.fixed() && factor.value() < 0;
+    const Size size = negative ? -factor.value() : factor;
     sum += sum.empty() ? (negative ? "-" : "") : (negative ? " - " : " + ");
-    sum += magnitude;
+    sum += atom.empty() ? size.text() : size == 1 ? atom : Format("{} * {}", atom, size);
   };
-  for (const auto& [atom, factor] : terms_) {
-    const int64_t size = std::abs(factor);
-    append(factor < 0, size == 1 ? atom->text : Format("{} * {}", atom->text, size));
-  }
-  if (constant_ != 0) append(constant_ < 0, std::to_string(std::abs(constant_)));
+  for (const auto& [atom, factor] : terms_) append(factor, atom->text);
+  if (constant_ != 0) append(constant_, "");
   return "(" + sum + ")";
 }
 
-int64_t Index::lowest() const { return -(*this * -1).highest(); }
-
-int64_t Index::highest() const {
-  int64_t bound = constant_;
-  for (const auto& [atom, factor] : terms_)
-    bound += std::max<int64_t>(factor, 0) * (atom->extent - 1);
+Size Index::lowest() const {
+  Size bound = constant_;
+  for (const auto& [atom, factor] : terms_) {
+    if (factor.value() < 0) bound = bound + factor * (atom->extent - 1);
+  }
   return bound;
 }
 
-bool Index::IsMultipleOf(int64_t factor) const {
-  return constant_ % factor == 0 &&
-         std::ranges::all_of(terms_, [&](const Term& term) { return term.factor % factor == 0; });
+Size Index::highest() const {
+  Size bound = constant_;
+  for (const auto& [atom, factor] : terms_) {
+    if (factor.value() >= 0) bound = bound + factor * (atom->extent - 1);
+  }
+  return bound;
 }
 
-Indices Unflatten(const Index& position, const Ints& shape) {
+bool Index::IsInside(const Size& extent) const {
+  return Size(0).IsAtMost(lowest()) && highest().IsBelow(extent);
+}
+
+bool Index::IsMultipleOf(const Size& factor) const {
+  return constant_.IsMultipleOf(factor) && std::ranges::all_of(terms_, [&](const Term& term) {
+           return term.factor.IsMultipleOf(factor);
+         });
+}
+
+Indices Unflatten(const Index& position, const Sizes& shape) {
   Indices at(shape.size());
-  const auto outermost = std::ranges::find_if(shape, [](int64_t size) { return size > 1; });
+  const auto outermost =
+      std::ranges::find_if(shape, [](const Size& size) { return !size.IsAtMost(1); });
   Index rest = position;
   for (int64_t axis = std::ssize(shape) - 1; axis >= outermost - shape.begin(); --axis) {
     at[axis] = axis == outermost - shape.begin() ? rest : rest % shape[axis];
@@ -181,7 +196,7 @@ Indices Unflatten(const Index& position, const Ints& shape) {
   return at;
 }
 
-Index Flatten(const Indices& at, const Ints& shape) {
+Index Flatten(const Indices& at, const Sizes& shape) {
   Index position;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] != 1) position = position * shape[axis] + at[axis];
@@ -189,10 +204,13 @@ Index Flatten(const Indices& at, const Ints& shape) {
   return position;
 }
 
-Indices BroadcastTo(const Ints& shape, const Indices& at) {
+Indices BroadcastTo(const Sizes& shape, const Indices& at) {
   Indices from(shape.size());
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] != 1) from[axis] = at[at.size() - shape.size() + axis];
+    // An axis that merely happens to have one entry, as the result's has, is read like any other.
+    const Index& place = at[at.size() - shape.size() + axis];
+    if (shape[axis].value() != 1 || (shape[axis] != 1 && place.highest().value() == 0))
+      from[axis] = place;
   }
   return from;
 }

@@ -16,9 +16,23 @@ using Kind = KernelParameter::Kind;
 // Leaves room for the threads past the end of the last group.
 constexpr int64_t kMaxNarrowIndex = std::numeric_limits<int32_t>::max();
 
+// A Room's capacity is below this many times one more than the length.
+constexpr int64_t kMostRoom = 17;
+
+DType IndexDType(std::string_view type) { return type == "u32" ? DType::kUInt32 : DType::kUInt64; }
+
 std::string_view Suffix(DType dtype) {
   TENON_CHECK(IsFloat(dtype));
   return dtype == DType::kFloat32 ? "f32" : dtype == DType::kFloat16 ? "f16" : "bf16";
+}
+
+// Of the row-major array that the bytes form.
+Sizes PhysicalSizes(const TensorSpec& spec) {
+  const Sizes logical = SizesOf(spec);
+  Sizes physical(logical.size());
+  for (int64_t axis = 0; axis < spec.rank(); ++axis)
+    physical[PhysicalAxis(axis, spec.rank(), spec.layout)] = logical[axis];
+  return physical;
 }
 
 }  // namespace
@@ -52,11 +66,11 @@ Index OffsetOf(const TensorSpec& spec, const Indices& at) {
   for (int64_t axis = 0; axis < spec.rank(); ++axis) {
     physical[PhysicalAxis(axis, spec.rank(), spec.layout)] = at[axis];
   }
-  return Flatten(physical, PhysicalShape(spec.shape, spec.layout));
+  return Flatten(physical, PhysicalSizes(spec));
 }
 
 Indices CoordinatesOf(const TensorSpec& spec, const Index& offset) {
-  const Indices physical = Unflatten(offset, PhysicalShape(spec.shape, spec.layout));
+  const Indices physical = Unflatten(offset, PhysicalSizes(spec));
   Indices at;
   for (int64_t axis = 0; axis < spec.rank(); ++axis) {
     at.push_back(physical[PhysicalAxis(axis, spec.rank(), spec.layout)]);
@@ -126,6 +140,26 @@ Pointer KernelWriter::Table(const Tensor& contents) {
       {Kind::kTable, 0, name, contents.dtype(), name, [contents] { return contents; }});
 }
 
+Index KernelWriter::OffsetInRoom(const Pointer& pointer, const TensorSpec& spec, int64_t axis,
+                                 const Indices& at) {
+  TENON_CHECK(spec.layout == Layout::kPlain);
+  const size_t parameter =
+      std::ranges::find(source_.parameters, pointer.name, &KernelParameter::name) -
+      source_.parameters.begin();
+  const std::string capacity = Format("room{}", parameter);
+  if (std::ranges::count(source_.sizes, capacity, &SizeArgument::name) == 0)
+    source_.sizes.push_back({capacity, IndexDType(index_type_), spec.shape[axis], parameter});
+  const Sizes sizes = SizesOf(spec);
+  const Sizes outer(sizes.begin(), sizes.begin() + axis);
+  Indices inner(at.begin() + axis, at.end());
+  // It is only ever added to, so its bound may be loose.
+  const Size entries = outer.product() * Size::Varying("room", kMostRoom * (spec.shape[axis] + 1));
+  inner[0] = inner[0] + LetIndex(Format("{} * {}", Flatten(at, outer).text(), capacity), entries);
+  Sizes rest(sizes.begin() + axis, sizes.end());
+  rest[0] = entries;
+  return Flatten(inner, rest);
+}
+
 std::string KernelWriter::Indented(std::string_view line, size_t depth) const {
   return Format("{:{}}{}\n", "", 2 * depth, line);
 }
@@ -185,8 +219,8 @@ std::string KernelWriter::Let(std::string_view type, const std::string& expressi
   return blocks_[depth - 1][key] = name;
 }
 
-Index KernelWriter::LetIndex(const std::string& expression, int64_t extent) {
-  return extent > 1 ? Index::Variable(Let(index_type_, expression), extent) : 0;
+Index KernelWriter::LetIndex(const std::string& expression, const Size& extent) {
+  return extent.IsAtMost(1) ? 0 : Index::Variable(Let(index_type_, expression), extent);
 }
 
 void KernelWriter::ForLanes(int64_t lanes, const std::function<void(const Index&)>& body) {
@@ -249,6 +283,7 @@ KernelSource KernelWriter::Finish(std::array<int64_t, 3> groups,
                                   std::array<int64_t, 3> group_size) {
   TENON_CHECK(blocks_.size() == 1);
   for (const auto& [name, declaration] : shared_) source_.body.insert(0, declaration);
+  TakeSizesAsArguments(source_, IndexDType(index_type_));
   source_.groups = groups;
   source_.group_size = group_size;
   return std::move(source_);

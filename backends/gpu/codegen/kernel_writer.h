@@ -27,6 +27,9 @@ std::string Literal(const Tensor& tensor, int64_t element);
 Index OffsetOf(const TensorSpec& spec, const Indices& at);
 Indices CoordinatesOf(const TensorSpec& spec, const Index& offset);
 
+// Of the device that the kernel is for. The GPU backend gives them as the request's `threads`.
+inline int64_t Multiprocessors(const KernelRequest& request) { return request.threads; }
+
 // A parameter of the kernel.
 struct Pointer {
   std::string name;
@@ -41,7 +44,8 @@ struct Pointer {
   std::string Store4(const std::string& offset, const std::string& value) const;
 };
 
-// Names of the form `v12`, `in0` and `out0`, and `lane` and `fault`, are the writer's own.
+// Names of the form `v12`, `n3`, `room0`, `in0` and `out0`, and `lane` and `fault`, are the
+// writer's own.
 class KernelWriter {
  public:
   // How many neighbouring elements ForLanes takes together.
@@ -57,6 +61,11 @@ class KernelWriter {
   Pointer Packed(std::string name, DType dtype, size_t input, std::string format,
                  std::function<Tensor()> pack);
   Pointer Table(const Tensor& contents);
+
+  // The offset of `at` in an operand or result that may have a Room along `axis`. An operand is
+  // among the kernel's `strided_inputs` if each launch that reads it has asked this.
+  Index OffsetInRoom(const Pointer& pointer, const TensorSpec& spec, int64_t axis,
+                     const Indices& at);
 
   // One line, at the current indentation.
   void Text(std::string_view line);
@@ -78,12 +87,13 @@ class KernelWriter {
 
   // An unsigned type that holds every offset of the request's tensors: 32 bits if they do.
   const std::string& index_type() const { return index_type_; }
+  int64_t multiprocessors() const { return Multiprocessors(request_); }
   std::string NewName();
   // Names the value that an expression has now.
   std::string Define(std::string_view type, const std::string& expression);
   // The same, for one that always has the same value. It is computed once in a block.
   std::string Let(std::string_view type, const std::string& expression);
-  Index LetIndex(const std::string& expression, int64_t extent);
+  Index LetIndex(const std::string& expression, const Size& extent);
 
   // Writes `body` once for kLanes neighbours, or for one. It may not open a block. What it Lets is
   // computed once unless it depends on the lane, and reads and writes of neighbours become vectors.
@@ -100,6 +110,7 @@ class KernelWriter {
   // For GeneratedKernel::faults.
   const std::vector<Error>& faults() const { return faults_; }
 
+  // The text does not depend on `groups`.
   KernelSource Finish(std::array<int64_t, 3> groups, std::array<int64_t, 3> group_size);
 
  private:

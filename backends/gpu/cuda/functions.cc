@@ -48,7 +48,8 @@ GpuFunction Functions::Add(const KernelSource& source) {
   }
   return
       [self = shared_from_this(), function, count = source.parameters.size(), grid = source.groups,
-       block = source.group_size](Stream& stream, std::span<const std::byte* const> addresses) {
+       block = source.group_size](Stream& stream, std::span<const std::byte* const> addresses,
+                                  std::span<const int64_t> sizes) {
         TENON_CHECK(addresses.size() == count);
         const Driver& driver = self->context_->driver();
         const Context::Scope scope(*self->context_);
@@ -56,6 +57,7 @@ GpuFunction Functions::Add(const KernelSource& source) {
         for (const std::byte* const& address : addresses) {
           arguments.push_back(const_cast<const std::byte**>(&address));
         }
+        for (const int64_t& size : sizes) arguments.push_back(const_cast<int64_t*>(&size));
         const CUresult result = driver.cuLaunchKernel(
             self->Loaded(*function), grid[0], grid[1], grid[2], block[0], block[1], block[2],
             /*sharedMemBytes=*/0, CudaStream::HandleOf(stream), arguments.data(), nullptr);

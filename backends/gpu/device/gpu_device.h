@@ -19,12 +19,16 @@ struct GpuOptions {
   Logger logger = {};
 };
 
-// Queues one compiled function on a stream of its device, with one address per parameter.
-using GpuFunction = std::function<void(Stream&, std::span<const std::byte* const>)>;
+// Queues one compiled function on a stream of its device, with an address for each parameter and a
+// number for each size.
+using GpuFunction = std::function<void(Stream&, std::span<const std::byte* const> addresses,
+                                       std::span<const int64_t> sizes)>;
 
 class GpuDevice : public Device {
  public:
   virtual Dialect dialect() const = 0;
+  // Kernels are cut into groups enough to give work to them all.
+  virtual int multiprocessors() const = 0;
 
   // Through the disk cache. A device may put the work off until the first launch, so as to compile
   // many functions together.

@@ -4,7 +4,6 @@
 #include "support/text.h"
 
 namespace tenon {
-namespace {
 
 std::string StoredType(DType dtype) {
   if (dtype == DType::kFloat32) return "float";
@@ -13,6 +12,8 @@ std::string StoredType(DType dtype) {
   TENON_CHECK(IsInteger(dtype) || dtype == DType::kBool);
   return Format("{}{}", IsSigned(dtype) ? 'i' : 'u', 8 * ByteWidth(dtype));
 }
+
+namespace {
 
 std::string Constness(const KernelParameter& parameter) {
   using enum KernelParameter::Kind;
@@ -25,7 +26,7 @@ std::string Constness(const KernelParameter& parameter) {
 
 std::string Render(const KernelSource& source, const std::string& symbol, Dialect dialect) {
   std::vector<std::string> arguments;
-  std::string pointers;
+  std::string declarations;
   for (const KernelParameter& parameter : source.parameters) {
     const std::string type = Constness(parameter) + StoredType(parameter.dtype) + "*";
     if (dialect == Dialect::kCuda) {
@@ -35,8 +36,13 @@ std::string Render(const KernelSource& source, const std::string& symbol, Dialec
     // Many of the buffers are the one arena, so none is `restrict`.
     arguments.push_back(
         Format("GLOBAL {0}u8* {1}_buffer, u64 {1}_offset", Constness(parameter), parameter.name));
-    pointers +=
+    declarations +=
         Format("  GLOBAL {0} {1} = (GLOBAL {0})({1}_buffer + {1}_offset);\n", type, parameter.name);
+  }
+  for (const SizeArgument& size : source.sizes) {
+    arguments.push_back(Format("i64 {}_given", size.name));
+    declarations +=
+        Format("  const {0} {1} = ({0}){1}_given;\n", StoredType(size.dtype), size.name);
   }
   const auto [x, y, z] = source.group_size;
   const std::string head =
@@ -44,7 +50,7 @@ std::string Render(const KernelSource& source, const std::string& symbol, Dialec
           ? Format("extern \"C\" __global__ void __launch_bounds__({})", x * y * z)
           : Format("__kernel __attribute__((reqd_work_group_size({}, {}, {}))) void", x, y, z);
   return Format("{}\n{} {}(\n    {}) {{\n{}{}}}\n", source.helpers, head, symbol,
-                Join(arguments, ",\n    "), pointers, source.body);
+                Join(arguments, ",\n    "), declarations, source.body);
 }
 
 }  // namespace tenon

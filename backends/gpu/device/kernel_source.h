@@ -5,10 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/tensor.h"
+#include "runtime/backend.h"
 #include "support/error.h"
 
 namespace tenon {
@@ -40,6 +42,16 @@ struct KernelParameter {
   std::function<Tensor()> pack = {};
 };
 
+// A number that a function takes, so that one text serves many sizes.
+struct SizeArgument {
+  // As the body knows it.
+  std::string name;
+  DType dtype;
+  int64_t value;
+  // Among the parameters. If that operand or result has a Room, its capacity is passed instead.
+  std::optional<size_t> room_of = {};
+};
+
 // One launch. No text of the model's is in it.
 struct KernelSource {
   // An identifier that says what kind of kernel it is.
@@ -50,22 +62,29 @@ struct KernelSource {
   std::string body = {};
   std::array<int64_t, 3> groups = {1, 1, 1};
   std::array<int64_t, 3> group_size = {1, 1, 1};
+  std::vector<SizeArgument> sizes = {};
+  // It only copies what the kernel's Appends keep, and is left out if they all grow in place.
+  bool carries_over = false;
 };
 
-// One node at one set of sizes. The last four members are as in Kernel.
+// One node at one set of sizes. The other members are as in Kernel.
 struct GeneratedKernel {
   std::vector<KernelSource> launches = {};
   size_t scratch_bytes = 0;
   std::vector<size_t> may_overwrite = {};
   std::vector<size_t> view_offsets = {};
   std::vector<Error> faults = {};
+  std::vector<Append> appends = {};
 };
+
+// What an element is called in memory.
+std::string StoredType(DType dtype);
 
 // What comes once before any number of functions; see prelude.cc. It needs no header.
 std::string Prelude(Dialect dialect);
 
 // The function, called `symbol`. In CUDA it takes one pointer per parameter. In OpenCL it takes two
-// arguments for each: a buffer, and a ulong offset in bytes.
+// arguments for each: a buffer, and a ulong offset in bytes. An i64 for each size follows.
 std::string Render(const KernelSource& source, const std::string& symbol, Dialect dialect);
 
 }  // namespace tenon

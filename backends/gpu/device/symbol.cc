@@ -7,8 +7,7 @@
 namespace tenon {
 
 std::string SymbolOf(const KernelSource& source) {
-  const auto [x, y, z] = source.groups;
-  const std::string text = Format("{} {} {} {}", x, y, z, Render(source, "f", Dialect::kOpenCl));
+  const std::string text = Render(source, "f", Dialect::kOpenCl);
   return Format("{}_{:016x}", source.name, llvm::xxh3_64bits(text));
 }
 

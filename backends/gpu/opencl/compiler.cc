@@ -1,5 +1,6 @@
 #include "backends/gpu/opencl/compiler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "backends/gpu/device/symbol.h"
@@ -8,6 +9,8 @@
 
 namespace tenon::opencl {
 namespace {
+
+constexpr size_t kMostIdleFunctions = 1024;
 
 std::string OptionsFor(cl_device_id device) {
   const bool rounds = DeviceInfo<cl_device_fp_config>(device, CL_DEVICE_SINGLE_FP_CONFIG) &
@@ -45,10 +48,7 @@ std::string BinaryOf(cl_program program) {
 
 struct Compiler::Function {
   std::string symbol;
-  // Functions are built together only if these are the same, since their names could clash.
-  std::string helpers;
   std::string text;
-  std::array<size_t, 3> threads = {};
   std::array<size_t, 3> group_size = {};
   // Null until it is built.
   Owned<cl_kernel> kernel = {nullptr, Cl().ReleaseKernel};
@@ -64,27 +64,28 @@ Compiler::Compiler(std::shared_ptr<const Context> context, Logger logger)
 GpuFunction Compiler::Compile(const KernelSource& source) {
   const std::string symbol = SymbolOf(source);
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<Function> function = functions_[symbol].lock();
+  const auto built = built_.find(symbol);
+  std::shared_ptr<Function> function =
+      built != built_.end() ? built->second : pending_[symbol].lock();
   if (!function) {
-    KernelSource bare = source;
-    std::string helpers = std::exchange(bare.helpers, "");
-    functions_[symbol] = function = std::make_shared<Function>(
-        symbol, std::move(helpers), Render(bare, symbol, Dialect::kOpenCl));
-    for (size_t axis = 0; axis < 3; ++axis) {
-      function->group_size[axis] = source.group_size[axis];
-      function->threads[axis] = source.group_size[axis] * source.groups[axis];
-    }
+    pending_[symbol] = function =
+        std::make_shared<Function>(symbol, Render(source, symbol, Dialect::kOpenCl));
+    std::ranges::copy(source.group_size, function->group_size.begin());
   }
-  return [self = shared_from_this(), function](Stream& stream, auto addresses) {
-    self->Launch(*function, stream, addresses);
-  };
+  std::array<size_t, 3> threads = {};
+  for (size_t axis = 0; axis < 3; ++axis)
+    threads[axis] = source.group_size[axis] * source.groups[axis];
+  return
+      [self = shared_from_this(), function, threads](Stream& stream, auto addresses, auto sizes) {
+        self->Launch(*function, stream, threads, addresses, sizes);
+      };
 }
 
 // A kernel holds its arguments until it is queued, so the lock lasts that long.
-void Compiler::Launch(Function& function, Stream& stream,
-                      std::span<const std::byte* const> addresses) {
+void Compiler::Launch(Function& function, Stream& stream, const std::array<size_t, 3>& threads,
+                      std::span<const std::byte* const> addresses, std::span<const int64_t> sizes) {
   const std::lock_guard lock(mutex_);
-  if (!function.kernel) BuildWith(function);
+  if (!function.kernel) BuildPending();
   const cl_kernel kernel = function.kernel.get();
   cl_uint argument = 0;
   for (const std::byte* address : addresses) {
@@ -93,8 +94,10 @@ void Compiler::Launch(Function& function, Stream& stream,
     Check(Cl().SetKernelArg(kernel, argument++, sizeof(cl_mem), &place.buffer), "pass a buffer");
     Check(Cl().SetKernelArg(kernel, argument++, sizeof offset, &offset), "pass an offset");
   }
+  for (const int64_t& size : sizes)
+    Check(Cl().SetKernelArg(kernel, argument++, sizeof size, &size), "pass a size");
   cl_event first_run = nullptr;
-  Check(Cl().EnqueueNDRangeKernel(Queue::Of(stream), kernel, 3, nullptr, function.threads.data(),
+  Check(Cl().EnqueueNDRangeKernel(Queue::Of(stream), kernel, 3, nullptr, threads.data(),
                                   function.group_size.data(), 0, nullptr,
                                   function.has_run ? nullptr : &first_run),
         "launch a kernel");
@@ -102,15 +105,16 @@ void Compiler::Launch(Function& function, Stream& stream,
   function.has_run = true;
 }
 
-void Compiler::BuildWith(const Function& function) {
-  std::erase_if(functions_, [](const auto& entry) { return entry.second.expired(); });
+void Compiler::BuildPending() {
+  if (built_.size() > kMostIdleFunctions)
+    std::erase_if(built_, [](const auto& entry) { return entry.second.use_count() == 1; });
   std::vector<std::shared_ptr<Function>> batch;
-  std::string source = Prelude(Dialect::kOpenCl) + function.helpers;
-  for (const auto& [symbol, weak] : functions_) {
-    const std::shared_ptr<Function> other = weak.lock();
-    if (!other || other->kernel || other->helpers != function.helpers) continue;
-    batch.push_back(other);
-    source += other->text;
+  std::string source = Prelude(Dialect::kOpenCl);
+  for (const auto& [symbol, pending] : pending_) {
+    std::shared_ptr<Function> function = pending.lock();
+    if (!function) continue;
+    source += function->text;
+    batch.push_back(std::move(function));
   }
 
   const Stopwatch since;
@@ -126,7 +130,9 @@ void Compiler::BuildWith(const Function& function) {
     cl_int status = CL_SUCCESS;
     member->kernel.reset(Cl().CreateKernel(program.get(), member->symbol.c_str(), &status));
     Check(status, "find a kernel");
+    built_[member->symbol] = member;
   }
+  pending_.clear();
   logger_.Info(Format("{} {} OpenCL kernels in {:.0f} ms", was_cached ? "loaded" : "compiled",
                       batch.size(), since.ms()));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -24,8 +25,9 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
  private:
   struct Function;
 
-  void Launch(Function& function, Stream& stream, std::span<const std::byte* const> addresses);
-  void BuildWith(const Function& function);
+  void Launch(Function& function, Stream& stream, const std::array<size_t, 3>& threads,
+              std::span<const std::byte* const> addresses, std::span<const int64_t> sizes);
+  void BuildPending();
   Owned<cl_program> FromBinary(const std::string& binary) const;
   Owned<cl_program> FromSource(const std::string& source) const;
 
@@ -34,8 +36,9 @@ class Compiler : public std::enable_shared_from_this<Compiler> {
   std::string options_;
   KernelCache cache_;
   std::mutex mutex_;
-  // By symbol.
-  std::map<std::string, std::weak_ptr<Function>> functions_;
+  // Both are by symbol. One that is built outlasts its kernels, for later plans.
+  std::map<std::string, std::weak_ptr<Function>> pending_;
+  std::map<std::string, std::shared_ptr<Function>> built_;
 };
 
 }  // namespace tenon::opencl

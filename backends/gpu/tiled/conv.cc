@@ -141,7 +141,7 @@ class ConvWriter {
                                ? place.phase[axis] + pad
                                : place.position[axis] + pad - step[axis] * window_.dilations[axis];
       // Only what is not negative may be divided.
-      const int64_t lift = CeilDiv(std::max<int64_t>(-scaled.lowest(), 0), stride);
+      const int64_t lift = CeilDiv(std::max<int64_t>(-scaled.lowest().value(), 0), stride);
       const Index lifted = scaled + lift * stride;
       if (!phased) bounds.Inside(lifted % stride, 1);
       const Index rest = phased ? place.position[axis] - step[axis] : 0;

@@ -16,30 +16,32 @@ int64_t PowerOfTwoFor(int64_t count) {
   return static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count)));
 }
 
-Grid::Grid(KernelWriter& writer, int64_t groups, int64_t threads)
+Grid::Grid(KernelWriter& writer, const Size& groups, int64_t threads)
     : groups(groups),
       threads(threads),
       group(writer.LetIndex("GROUP_ID(0)", groups)),
       thread(writer.LetIndex("LOCAL_ID(0)", threads)) {
-  if (groups > kMaxInt) throw Unimplemented("it needs {} groups of threads", groups);
+  if (groups.value() > kMaxInt)
+    throw Unimplemented("it needs {} groups of threads", groups.value());
 }
 
-Grid Grid::Covering(KernelWriter& writer, int64_t count) {
+Grid Grid::Covering(KernelWriter& writer, const Size& count) {
   constexpr int64_t kThreads = 128;
   return {writer, CeilDiv(count, kThreads), kThreads};
 }
 
 KernelSource Grid::Finish(KernelWriter& writer) const {
-  return writer.Finish({groups, 1, 1}, {threads, 1, 1});
+  return writer.Finish({groups.value(), 1, 1}, {threads, 1, 1});
 }
 
-void Loop(KernelWriter& writer, int64_t count, int64_t unroll,
+void Loop(KernelWriter& writer, const Size& count, int64_t unroll,
           const std::function<void(const Index&)>& body) {
   const std::string name = writer.NewName();
   if (count == 1) {
     writer.Open("");
   } else {
-    const bool wholly = unroll == kWholly || unroll >= count;
+    TENON_CHECK(unroll != kWholly || count.fixed());
+    const bool wholly = unroll == kWholly || (count.fixed() && unroll >= count.value());
     writer.Open("{0} for ({1} {2} = 0; {2} < {3}; ++{2})",
                 wholly ? "UNROLL" : Format("_Pragma(\"unroll {}\")", unroll), writer.index_type(),
                 name, count);
@@ -49,10 +51,10 @@ void Loop(KernelWriter& writer, int64_t count, int64_t unroll,
 }
 
 // A negative index wraps round to a large one, so one comparison tests both ends.
-Index Bounds::Inside(const Index& index, int64_t extent) {
-  if (index.lowest() >= 0 && index.highest() < extent) return index;
+Index Bounds::Inside(const Index& index, const Size& extent) {
+  if (index.IsInside(extent)) return index;
   if (writer_.index_type() == "u32" &&
-      (index.lowest() < -kMaxInt || index.highest() > 2 * kMaxInt)) {
+      (index.lowest().value() < -kMaxInt || index.highest().value() > 2 * kMaxInt)) {
     throw Unimplemented("it reaches too far past the edge of a tensor");
   }
   const std::string name = writer_.Let(writer_.index_type(), index.text());
@@ -60,8 +62,9 @@ Index Bounds::Inside(const Index& index, int64_t extent) {
   return Index::Variable(name, extent);
 }
 
-Index Bounds::Inside(const Index& first, const Index& lane, int64_t extent) {
-  if (extent % kLanes != 0 || !first.IsMultipleOf(kLanes)) return Inside(first + lane, extent);
+Index Bounds::Inside(const Index& first, const Index& lane, const Size& extent) {
+  if (!extent.IsMultipleOf(kLanes) || !first.IsMultipleOf(kLanes))
+    return Inside(first + lane, extent);
   return Inside(first / kLanes, extent / kLanes) * kLanes + lane;
 }
 

@@ -31,6 +31,8 @@ struct TileShape {
   int64_t threads() const { return slices * threads_down() * threads_across(); }
 };
 
-TileShape ChooseTileShape(int64_t batch, int64_t rows, int64_t columns, int64_t depth);
+// Where sizes vary, there are three shapes at most: for one row, for few, and for many.
+TileShape ChooseTileShape(const Size& batch, const Size& rows, const Size& columns,
+                          const Size& depth, int64_t multiprocessors);
 
 }  // namespace tenon::gpu

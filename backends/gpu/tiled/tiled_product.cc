@@ -7,17 +7,18 @@
 namespace tenon::gpu {
 namespace {
 
-// No barrier is under a condition, and every loop around one has a fixed count.
+// No barrier is under a condition, and every loop around one has one count for the whole group.
 class ProductWriter {
  public:
-  ProductWriter(KernelWriter& writer, int64_t batch, const Factor& left, const Factor& right)
+  ProductWriter(KernelWriter& writer, const Size& batch, const Factor& left, const Factor& right)
       : writer_(writer),
         left_(left),
         right_(right),
-        tile_(ChooseTileShape(batch, left.outer, right.outer, left.depth)),
+        tile_(
+            ChooseTileShape(batch, left.outer, right.outer, left.depth, writer.multiprocessors())),
         tiles_({batch, CeilDiv(left.outer, tile_.rows), CeilDiv(right.outer, tile_.columns)}),
         panels_({tile_.rows / tile_.panel_rows(), tile_.columns / tile_.panel_columns()}),
-        grid_(writer, ElementCount(tiles_), tile_.threads()),
+        grid_(writer, tiles_.product(), tile_.threads()),
         sums_(writer, panels_[0] * tile_.patch_rows(), panels_[1]) {
     const Indices group = Unflatten(grid_.group, tiles_);
     batch_ = group[0];
@@ -46,7 +47,8 @@ class ProductWriter {
     const Block a = {0, tile_.rows, tile_.depth}, b = {a.end(), tile_.columns, tile_.depth};
     shared_size_ = b.end();
     const Stage left(writer_, grid_, left_, a), right(writer_, grid_, right_, b);
-    const int64_t steps = CeilDiv(left_.depth, tile_.depth), share = tile_.depth / tile_.slices;
+    const Size steps = CeilDiv(left_.depth, tile_.depth);
+    const int64_t share = tile_.depth / tile_.slices;
     const auto row_place = [&](const Index& row) {
       return row / kLanes * tile_.panel_rows() + patch_row_ + row % kLanes;
     };
@@ -162,7 +164,7 @@ class ProductWriter {
   const Factor& right_;
   TileShape tile_;
   // How many tiles the problem has, and how many panels a tile has, along each axis.
-  Ints tiles_;
+  Sizes tiles_;
   Ints panels_;
   Grid grid_;
   Sums sums_;
@@ -174,7 +176,7 @@ class ProductWriter {
 
 }  // namespace
 
-KernelSource WriteProduct(KernelWriter& writer, int64_t batch, const Factor& left,
+KernelSource WriteProduct(KernelWriter& writer, const Size& batch, const Factor& left,
                           const Factor& right, const ProductResult& result) {
   return ProductWriter(writer, batch, left, right).Write(result);
 }

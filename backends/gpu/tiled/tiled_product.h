@@ -22,7 +22,7 @@ struct ProductResult {
 };
 
 // Writes the whole body, and finishes the writer.
-KernelSource WriteProduct(KernelWriter& writer, int64_t batch, const Factor& left,
+KernelSource WriteProduct(KernelWriter& writer, const Size& batch, const Factor& left,
                           const Factor& right, const ProductResult& result);
 
 }  // namespace tenon::gpu

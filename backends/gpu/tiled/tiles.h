@@ -14,8 +14,8 @@ namespace tenon::gpu {
 struct Factor {
   // Gives the name of an element that is in range. It is called in ForLanes.
   std::function<std::string(const Index& batch, const Index& outer, const Index& depth)> read;
-  int64_t outer;
-  int64_t depth;
+  Size outer;
+  Size depth;
   // Along which axis neighbours lie side by side in memory, and how many to read at once.
   bool along_depth;
   int64_t lanes;

@@ -172,13 +172,13 @@ TEST_CASE("modules that no kernel holds are unloaded once they are many, after t
   const auto device = Open();
   const auto stream = device->OpenStream(nullptr);
   std::vector<GpuFunction> passing;
-  for (int64_t groups = 1; groups <= kPassing; ++groups)
-    passing.push_back(device->Compile({.name = "passing", .groups = {groups, 1, 1}}));
+  for (int64_t index = 0; index < kPassing; ++index)
+    passing.push_back(device->Compile({.name = "passing", .body = Format("// {}\n", index)}));
   const GpuFunction kept = device->Compile({.name = "kept"});
-  for (const GpuFunction& function : passing) function(*stream, {});
+  for (const GpuFunction& function : passing) function(*stream, {}, {});
   passing.clear();
-  device->Compile({.name = "next"})(*stream, {});
-  kept(*stream, {});
+  device->Compile({.name = "next"})(*stream, {}, {});
+  kept(*stream, {}, {});
   stream->Wait();
 
   const std::vector<std::string> calls = dry.Calls();

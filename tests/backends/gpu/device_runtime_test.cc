@@ -134,8 +134,8 @@ class RecordingDevice : public GpuDevice {
   std::shared_ptr<std::byte> Allocate(size_t bytes) override { return real_->Allocate(bytes); }
   std::unique_ptr<Stream> OpenStream(void*) override { return std::make_unique<Recorder>(*this); }
   GpuFunction Compile(const KernelSource& source) override {
-    return [function = real_->Compile(source)](Stream& stream, auto addresses) {
-      function(*static_cast<Recorder&>(stream).real, addresses);
+    return [function = real_->Compile(source)](Stream& stream, auto addresses, auto sizes) {
+      function(*static_cast<Recorder&>(stream).real, addresses, sizes);
     };
   }
   std::optional<Kernel> LibraryKernel(const KernelRequest&, const Generator&) override {

@@ -27,9 +27,9 @@ TEST_CASE("functions read and write at offsets into one allocation") {
   std::byte* const at = memory.get();
   Tensor values = Tensor::Full(DType::kFloat32, {64}, 7);
   stream->Upload(at, values.bytes(), 256);
-  twice(*stream, std::array<const std::byte*, 2>{at, at + 256});
+  twice(*stream, std::array<const std::byte*, 2>{at, at + 256}, {});
   stream->Copy(at + 512, at + 256, 256);
-  thrice(*stream, std::array<const std::byte*, 2>{at + 512, at + 768});
+  thrice(*stream, std::array<const std::byte*, 2>{at + 512, at + 768}, {});
   stream->Download(values.mutable_bytes(), at + 768, 256);
   CHECK(Mismatch(values, Tensor::Full(DType::kFloat32, {64}, 42)) == "");
 }
@@ -39,7 +39,7 @@ TEST_CASE("a device that is not there, too much memory and bad source are named"
   const std::shared_ptr<GpuDevice> device = OpenOpenClDevice({});
   CHECK_ERROR(device->Allocate(size_t{1} << 50), "(ResourceExhausted) cannot allocate");
   const GpuFunction bad = device->Compile({.name = "bad", .body = "nonsense();"});
-  CHECK_ERROR(bad(*device->OpenStream(nullptr), {}), "(External) the OpenCL compiler refuses");
+  CHECK_ERROR(bad(*device->OpenStream(nullptr), {}, {}), "(External) the OpenCL compiler refuses");
   CHECK_ERROR(SharedLibrary("a driver", {"libnone.so.1"}),
               "(Unavailable) cannot load a driver (libnone.so.1)");
 }

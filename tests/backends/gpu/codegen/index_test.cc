@@ -91,8 +91,8 @@ TEST_CASE("an index has the value of the arithmetic that made it, within its bou
           {values[i] + size - x, size},
           {x / size % 6 * size + x % size, values[i] % (6 * size)}};
       const auto& [index, value] = choices[below(6)];
-      faults += Machine(index.text(), variables).Sum() != value || value < index.lowest() ||
-                value > index.highest();
+      faults += Machine(index.text(), variables).Sum() != value || value < index.lowest().value() ||
+                value > index.highest().value();
       indices.push_back(index);
       values.push_back(value);
     }
