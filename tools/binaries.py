@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 # Left to the other machine: the C library, and the unwinder, of which a process may have but one.
-SYSTEM = re.compile(r"(ld-linux.*|lib(c|dl|gcc_s|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
+SYSTEM = re.compile(r"(.*ld-linux.*|lib(c|dl|gcc_s|m|mvec|pthread|resolv|rt|util))\.so\.\d+")
 
 
 def output_of(*command: str | Path) -> str:
@@ -23,7 +23,8 @@ def binutil(name: str, *arguments: str | Path) -> str:
 
 def needed_libraries(binary: Path) -> dict[str, Path]:
     """What the loader finds for `binary`, directly or not, by the name that it is asked for."""
-    listing = output_of("env", "-u", "LD_LIBRARY_PATH", "-u", "LD_PRELOAD", "ldd", binary.resolve())
+    ldd = os.environ.get("TENON_LDD", "ldd")
+    listing = output_of("env", "-u", "LD_LIBRARY_PATH", "-u", "LD_PRELOAD", ldd, binary.resolve())
     found = dict(re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.MULTILINE))
     if missing := [name for name, path in found.items() if path == "not found"]:
         raise FileNotFoundError(f"{binary} needs {', '.join(missing)}, which cannot be found")

@@ -23,8 +23,8 @@ using Sections = llvm::DenseMap<Agnode_t*, size_t>;
 // By section.
 using Clusters = std::map<size_t, Agraph_t*>;
 
-void Set(void* object, std::string name, const char* value) {
-  agsafeset(object, name.data(), value, "");
+void Set(void* object, std::string name, std::string value) {
+  agsafeset(object, name.data(), value.data(), std::string().data());
 }
 
 // A source goes with its first reader, and a sink with its last operand.
@@ -103,7 +103,7 @@ void CutIntoSections(Agraph_t* graph) {
     Agraph_t*& frame = frames[section];
     if (!frame) {
       frame = agsubg(graph, Format("cluster_section_{}", section).data(), 1);
-      Set(frame, "label", Format("section {} of {}", section + 1, count).c_str());
+      Set(frame, "label", Format("section {} of {}", section + 1, count));
       Set(frame, "color", "#dde3ea");
     }
     sections.insert({node, section});
@@ -123,7 +123,7 @@ void CutIntoSections(Agraph_t* graph) {
   // Each section is laid out by itself, and they stand side by side, in order.
   const auto columns = static_cast<size_t>(std::sqrt(kSectionAspect * static_cast<double>(count)));
   Set(graph, "pack", "16");
-  Set(graph, "packmode", Format("array_it{}", std::min(count, columns)).c_str());
+  Set(graph, "packmode", Format("array_it{}", std::min(count, columns)));
 }
 
 }  // namespace tenon

@@ -28,13 +28,35 @@ tenon_test_library(
     tenon_test(
         name = name,
         env = {"TENON_MAX_CPU_ISA": isa},
+        tags = tags,
         deps = [":cases"],
     )
-    for name, isa in [
-        ("backends_test", "ALL"),
-        ("backends_avx512_test", "AVX512_CORE"),
-        ("backends_avx2_vnni_test", "AVX2_VNNI"),
-        ("backends_avx2_test", "AVX2"),
-        ("backends_sse4_test", "SSE41"),
+    for name, isa, tags in [
+        ("backends_test", "ALL", []),
+        (
+            "backends_avx512_test",
+            "AVX512_CORE",
+            ["x86_64"],
+        ),
+        (
+            "backends_avx2_vnni_test",
+            "AVX2_VNNI",
+            ["x86_64"],
+        ),
+        (
+            "backends_avx2_test",
+            "AVX2",
+            ["x86_64"],
+        ),
+        (
+            "backends_sse4_test",
+            "SSE41",
+            ["x86_64"],
+        ),
+        (
+            "backends_neon_test",
+            "NEON",
+            ["aarch64"],
+        ),
     ]
 ]

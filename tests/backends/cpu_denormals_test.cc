@@ -1,7 +1,6 @@
 // A denormal number times a huge one is an ordinary number, which shows whether it was flushed.
 
-#include <xmmintrin.h>
-
+#include <cfenv>
 #include <thread>
 
 #include "support/make_error.h"
@@ -51,20 +50,41 @@ TEST_CASE("other kernels keep denormals, also on a helper that a product has sta
   CHECK(IsAll(scaled, kDenormal * kHuge));
 }
 
+// The word of the C library's floating-point mode that has the bit to flush results to zero.
+#ifdef __x86_64__
+constexpr unsigned kFlags = 0x3f, kFlushToZero = 0x8000;
+unsigned& ControlWord(femode_t& mode) { return mode.__mxcsr; }
+#else
+constexpr unsigned kFlags = 0, kFlushToZero = 1U << 24;
+unsigned& ControlWord(femode_t& mode) { return mode; }
+#endif
+
+unsigned Mode() {
+  femode_t mode;
+  fegetmode(&mode);
+  return ControlWord(mode) | kFlags;
+}
+
+void SetMode(unsigned word) {
+  femode_t mode;
+  fegetmode(&mode);
+  ControlWord(mode) = word;
+  fesetmode(&mode);
+}
+
 TEST_CASE("a run leaves its caller's floating-point mode as it was, even if it fails") {
-  constexpr unsigned kFlags = 0x3f, kFlushToZero = 0x8000;
-  const unsigned original = _mm_getcsr();
+  const unsigned original = Mode();
   Executor executor(CpuProgram(Parse(R"(g (float[2,2] x, int64[1] n) => (y) {
     p = MatMul(x, x)  y = Gather(p, n) })")));
   const Tensor x = F32({2, 2}, {1, 2, 3, 4});
   for (const unsigned mode : {original, original | kFlushToZero}) {
-    _mm_setcsr(mode);
+    SetMode(mode);
     executor.Run(std::vector<Datum>{x, I64({1}, {0})});
-    CHECK((_mm_getcsr() | kFlags) == (mode | kFlags));
+    CHECK(Mode() == mode);
     CHECK_ERROR(executor.Run(std::vector<Datum>{x, I64({1}, {2})}), "(OutOfRange)");
-    CHECK((_mm_getcsr() | kFlags) == (mode | kFlags));
+    CHECK(Mode() == mode);
   }
-  _mm_setcsr(original);
+  SetMode(original);
 }
 
 }  // namespace

@@ -3,7 +3,8 @@
 def _device_headers(ctx):
     prefix = ctx.os.environ["TENON_DEVICE_HEADERS"]
     ctx.symlink(prefix + "/include", "include")
-    ctx.symlink(prefix + "/targets/x86_64-linux/include", "cuda")
+    [target] = ctx.path(prefix + "/targets").readdir()
+    ctx.symlink(target.get_child("include"), "cuda")
     ctx.file("BUILD", """cc_library(
     name = "device_headers",
     hdrs = glob(["cuda/**/*.h", "cuda/**/*.hpp", "include/**/*.h"]),

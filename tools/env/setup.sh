@@ -4,6 +4,7 @@
 # fresh clone reuses it, and with it Bazel's disk cache.
 
 cache=${TENON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon}
+machine=$(uname -m)
 
 say() { echo "dev: $*" >&2; }
 
@@ -16,35 +17,48 @@ headers=$(prefix_for headers "$root/tools/env/device_headers.txt")
 devices=$(prefix_for devices "$root/tools/env/devices.yml")
 packing=$(prefix_for packing "$root/tools/env/packing.yml")
 python=$(prefix_for python "$root/tools/env/python.yml" "$root/tools/env/requirements.txt")
+binutils=$libs/bin/$machine-conda-linux-gnu-
 
-# install PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
-# their dependencies. An interrupted install is started afresh.
-install() {
+# once PREFIX WHAT COMMAND...: has COMMAND make PREFIX. An interrupted install is started afresh.
+once() {
   [[ -e $1/.installed ]] && return
   mkdir -p "$cache"
   (
     flock 9
     [[ -e $1/.installed ]] && exit
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-      say "micromamba, mamba or conda is needed to install the toolchain."
-      say "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
-      exit 1
-    }
-    say "installing ${2#"$root"/} into $1"
+    say "installing $2 into $1"
     rm -rf "$1"
-    local create=(env create)
-    [[ $2 == *.txt ]] && create=(create --no-deps --override-channels --channel conda-forge)
-    "$conda" "${create[@]}" --yes --quiet --prefix "$1" --file "$2" >&2
-    if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3" >&2; fi
+    "${@:3}" >&2
     touch "$1/.installed"
   ) 9>"$1.lock"
 }
 
+# create PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
+# their dependencies.
+create() {
+  local conda command=(env create)
+  conda=$(command -v micromamba || command -v mamba || command -v conda) || {
+    say "micromamba, mamba or conda is needed to install the toolchain."
+    say "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+    exit 1
+  }
+  [[ $2 == *.txt ]] && command=(create --no-deps --override-channels --channel conda-forge)
+  "$conda" "${command[@]}" --yes --quiet --prefix "$1" --file "$2"
+  if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3"; fi
+}
+
+install() { once "$1" "${2#"$root"/}" create "$@"; }
+
+need_libraries() {
+  install "$libs" "$root/tools/env/libs.yml"
+  install "$devices" "$root/tools/env/devices.yml"
+}
+
 need_compiler() {
   install "$tools" "$root/tools/env/tools.yml"
-  install "$libs" "$root/tools/env/libs.yml"
-  install "$headers" "$root/tools/env/device_headers.txt"
-  install "$devices" "$root/tools/env/devices.yml"
+  # Headers suit every processor, and some of these are packaged for only one.
+  CONDA_SUBDIR=linux-64 install "$headers" "$root/tools/env/device_headers.txt"
+  need_libraries
 }
 
 need_python() { install "$python" "$root/tools/env/python.yml" "$root/tools/env/requirements.txt"; }

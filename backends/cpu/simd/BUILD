@@ -1,8 +1,10 @@
-# Vector routines, compiled for three instruction sets and chosen at run time. They know nothing of
+# Vector routines, compiled for several instruction sets and chosen at run time. They know nothing of
 # graphs or threads.
 load("//tools/bazel:defs.bzl", "tenon_library")
 
-_TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
+_ONLY = "HWY_DISABLED_TARGETS='~({})'"
+
+_X86_TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
 
 [
     tenon_library(
@@ -14,7 +16,10 @@ _TARGETS = "HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_EMU128|HWY_SCALAR"
         ),
         copts = ["-O2"] + copts,
         linkopts = ["-lhwy"],
-        local_defines = ["HWY_DISABLED_TARGETS='~({})'".format(_TARGETS + more_targets)],
+        local_defines = select({
+            "//tools/bazel:aarch64": [_ONLY.format("HWY_NEON_WITHOUT_AES")],
+            "//conditions:default": [_ONLY.format(_X86_TARGETS + more_targets)],
+        }),
         # Highway has each file include itself.
         textual_hdrs = srcs + glob(["*-inl.h"]),
         visibility = ["//backends/cpu:__subpackages__"],

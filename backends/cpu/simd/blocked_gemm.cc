@@ -224,7 +224,13 @@ struct RoundedRows {
       });
     };
     if constexpr (kHasQuads && kBits == 8) {
-      add_quads(0, [](Words word) HWY_ATTR { return word; });
+      add_quads(0, LessQuadOffset);
+      if constexpr (kQuadOffset != 0) {
+        const Words zero = hn::Zero(kWordTag);
+        ForTile<kRows, kVectors>([&](int r, int v) HWY_ATTR {
+          sums[r][v] -= AddQuads(LessQuadOffset(zero), level_quad(r, 0), zero);
+        });
+      }
     } else if constexpr (kHasQuads) {
       add_quads(0, LowNibbles);
       add_quads(4, HighNibbles);
@@ -376,9 +382,10 @@ void MultiplyRounded(const BlockedProduct& p, const ProductPart& part, std::byte
     return p.b.bits == 4 ? MultiplyInTiles<RoundedRows<4, false>>(p, p.b, 0, part)
                          : MultiplyInTiles<RoundedRows<8, false>>(p, p.b, 0, part);
   }
-  if constexpr (HWY_TARGET <= HWY_AVX2) {
+  if constexpr (HWY_TARGET != HWY_SSE2) {
     if (p.b.bits == 8) return MultiplyInTiles<RoundedRows<8, true>>(p, p.b, 0, part);
-    if (part.end_row - part.first_row < kManyRoundedRows)
+    // Nibbles need no offset, which would cost more than unpacking them again.
+    if (kQuadOffset != 0 || part.end_row - part.first_row < kManyRoundedRows)
       return MultiplyInTiles<RoundedRows<4, true>>(p, p.b, 0, part);
     constexpr int64_t kWidth = TileVectors(kMostRows) * kLanes;
     for (int64_t first = part.first_column; first < part.end_column; first += kWidth) {

@@ -39,7 +39,7 @@ HWY_INLINE Words AddProducts(Words a, Words b, Words sum) {
     return InRegister(sum + hn::WidenMulPairwiseAdd(kWordTag, hn::BitCast(kShortTag, a),
                                                     hn::BitCast(kShortTag, b)));
   } else {
-    return AddQuads(a, b, sum);
+    return AddQuads(LessQuadOffset(a), b, sum);
   }
 }
 
@@ -213,7 +213,6 @@ class Finisher {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v, chunk.sums += kLanes) {
         const Vec sum = hn::ConvertTo(kTag, hn::Load(kWordTag, chunk.sums));
-        // What is too low for int32, and NaN, become its least value.
         steps[v] = NearestWords(AtMost(hn::MulAdd(sum, own.scales_[v], own.bias_[v]), high));
       }
       StoreLevels<kVectors>(hn::Max(packer.Pack(steps), lowest), to, chunk.columns);
@@ -302,9 +301,9 @@ HWY_INLINE void SumStrip(const IntegerProduct& p, const uint8_t* a, const int32_
                         : p.is_depthwise   ? SumRows<kPairs, true, kVectors>
                                            : SumRows<kPairs, false, kVectors>;
   HWY_ALIGN int32_t start[kWidth], sums[kChunkRows * kWidth];
+  const int32_t zero_point = p.a_zero_point - (p.format == kQuads ? kQuadOffset : 0);
   for (int64_t at = 0; at < kWidth; at += kLanes)
-    hn::Store(hn::Load(kWordTag, b + at) * hn::Set(kWordTag, -p.a_zero_point), kWordTag,
-              start + at);
+    hn::Store(hn::Load(kWordTag, b + at) * hn::Set(kWordTag, -zero_point), kWordTag, start + at);
   // The tiles share the fetching of the next strip.
   const int64_t rows = std::ssize(p.row_offsets);
   const auto tiles = static_cast<uint32_t>(hwy::DivCeil(rows, TallestTile(false, kVectors)));
@@ -426,7 +425,7 @@ HWY_EXPORT(MultiplyIntegers);
 HWY_EXPORT(InterleaveBytes);
 HWY_EXPORT(GetStripWidth);
 
-// The baseline takes Highway's own quads, so that any processor can test that format.
+// x86's baseline takes Highway's own quads, so that any processor can test that format.
 WordFormat FastestWordFormat() {
   return HasQuadInstructions() || BestIsa() == Isa::kBaseline ? WordFormat::kQuads
                                                               : WordFormat::kPairs;

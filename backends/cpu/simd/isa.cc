@@ -1,6 +1,7 @@
 #include "backends/cpu/simd/isa.h"
 
 #include <hwy/targets.h>
+#include <sys/auxv.h>
 
 #include <cstdlib>
 #include <map>
@@ -18,6 +19,10 @@ struct Cap {
 };
 
 Cap ReadCap() {
+#if HWY_ARCH_ARM
+  const std::map<std::string, Cap> caps = {{"ALL", {}}, {"NEON", {Isa::kNeon, false, false}}};
+  const char* const hint = "Give ALL or NEON.";
+#else
   const std::map<std::string, Cap> caps = {
       {"ALL", {}},
       {"AVX512_CORE_VNNI", {Isa::kAvx512, true, false}},
@@ -26,11 +31,13 @@ Cap ReadCap() {
       {"AVX2", {Isa::kAvx2, false, false}},
       {"SSE41", {Isa::kBaseline, false, false}},
   };
+  const char* const hint = "Give ALL, AVX512_CORE_VNNI, AVX512_CORE, AVX2_VNNI, AVX2 or SSE41.";
+#endif
   const char* name = std::getenv("TENON_MAX_CPU_ISA");
   if (!name || !*name) return {};
   if (const auto found = caps.find(name); found != caps.end()) return found->second;
   throw InvalidArgument("TENON_MAX_CPU_ISA is '{}', which is no instruction set", name)
-      .WithHint("Give ALL, AVX512_CORE_VNNI, AVX512_CORE, AVX2_VNNI, AVX2 or SSE41.");
+      .WithHint(hint);
 }
 
 const Cap& TheCap() {
@@ -39,6 +46,24 @@ const Cap& TheCap() {
 }
 
 }  // namespace
+
+#if HWY_ARCH_ARM
+
+bool HasPairInstructions() { return false; }
+
+bool HasQuadInstructions() { return TheCap().quads && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+
+bool HasBytePermutes() { return false; }
+
+Isa BestIsa() { return Isa::kNeon; }
+
+// Each table has one entry, but an unknown cap is refused all the same.
+int DispatchIndex() {
+  TheCap();
+  return 0;
+}
+
+#else
 
 bool HasPairInstructions() {
   return BestIsa() == Isa::kAvx512 && TheCap().pairs &&
@@ -72,5 +97,7 @@ int DispatchIndex() {
   chosen.Update(kTargets[static_cast<int>(BestIsa())] | HWY_STATIC_TARGET);
   return static_cast<int>(chosen.GetIndex());
 }
+
+#endif
 
 }  // namespace tenon::cpu

@@ -41,35 +41,51 @@ HWY_INLINE Words LoadLevels(const uint8_t* from, int64_t count) {
   return hn::PromoteTo(kWordTag, LoadBytes(hn::Rebind<uint8_t, Tag>(), from, count));
 }
 
-// `x` must lie within int32. Only x86's targets have the form that relies on that.
+// `x` must not lie above int32. What lies below it, and a quiet NaN, become its least value.
 HWY_INLINE Words NearestWords(Vec x) {
 #if HWY_TARGET <= HWY_SSE2
   return hn::NearestIntInRange(kWordTag, x);
 #else
-  return hn::NearestInt(x);
+  return hn::NearestInt(hn::Max(x, Splat(-0x1p31f)));
 #endif
 }
 
-// Keeps the compiler from fusing a product with the sum that it goes into.
-HWY_INLINE Vec Rounded(Vec product) {
-  asm("" : "+v"(product.raw));
-  return product;
+// The same vector, of which the compiler then knows nothing.
+template <typename V>
+HWY_INLINE V Opaque(V vector) {
+#if HWY_ARCH_ARM
+  asm("" : "+w"(vector.raw));
+#else
+  asm("" : "+v"(vector.raw));
+#endif
+  return vector;
 }
+
+// Keeps the compiler from fusing a product with the sum that it goes into.
+HWY_INLINE Vec Rounded(Vec product) { return Opaque(product); }
 
 // Free to reorder integer additions, the compiler would put them off, and spill every product.
-HWY_INLINE Words InRegister(Words sum) {
-  asm("" : "+v"(sum.raw));
-  return sum;
+HWY_INLINE Words InRegister(Words sum) { return Opaque(sum); }
+
+// Arm's dot product takes both operands as signed, so there unsigned levels go in less 128.
+inline constexpr int32_t kQuadOffset = HWY_ARCH_ARM ? 128 : 0;
+HWY_INLINE Words LessQuadOffset(Words levels) {
+  return hn::Xor(levels, hn::BitCast(kWordTag, hn::Set(kByteTag, kQuadOffset)));
 }
 
-// Adds to each lane the four products of its unsigned bytes of `a` and signed bytes of `b`. On x86
-// it needs HasQuadInstructions(): Highway has VNNI only together with later extensions, which some
-// processors with VNNI lack.
+// Adds to each lane the four products of its bytes of `a` and signed bytes of `b`. Those of `a` are
+// below 128, or come from LessQuadOffset. Except on x86's baseline it needs HasQuadInstructions().
+// Highway has these instructions only together with later extensions, which some processors lack:
+// a Jetson Orin has dot products, but no bfloat16.
 HWY_INLINE Words AddQuads(Words a, Words b, Words sum) {
 #if HWY_TARGET == HWY_AVX3
   asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #elif HWY_TARGET == HWY_AVX2
   asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum.raw) : "x"(a.raw), "x"(b.raw));
+#elif HWY_ARCH_ARM
+  asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+      : "+w"(sum.raw)
+      : "w"(a.raw), "w"(b.raw));
 #else
   sum = hn::SumOfMulQuadAccumulate(kWordTag, hn::BitCast(kByteTag, a),
                                    hn::BitCast(hn::Repartition<int8_t, Tag>(), b), sum);
@@ -135,7 +151,7 @@ class Quantizer {
     Words steps[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v)
-      steps[v] = NearestWords(Divided(hn::Min(hn::Max(reals[v], low_), high_)));
+      steps[v] = NearestWords(Divided(hn::Min(AtLeast(low_, reals[v]), high_)));
     return packer_.Pack(steps);
   }
 

@@ -54,12 +54,16 @@ HWY_INLINE void ForTile(const Visit& visit) {
   }
 }
 
-static_assert(HWY_ARCH_X86, "Min and Max are taken to return their second operand given a NaN");
-HWY_INLINE Vec AtLeast(Vec x, Vec low) { return hn::Max(low, x); }
-HWY_INLINE Vec AtMost(Vec x, Vec high) { return hn::Min(high, x); }
+// These give `x` if either operand is NaN. Only x86's Min and Max do that by themselves.
+HWY_INLINE Vec AtLeast(Vec x, Vec low) {
+  return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(x < low, low, x);
+}
+HWY_INLINE Vec AtMost(Vec x, Vec high) {
+  return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(high < x, high, x);
+}
 // NaN if either is.
-HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, hn::Max(a, b)); }
-HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, hn::Min(a, b)); }
+HWY_INLINE Vec Larger(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, AtLeast(b, a)); }
+HWY_INLINE Vec Smaller(Vec a, Vec b) { return hn::IfThenElse(hn::IsNaN(a), a, AtMost(b, a)); }
 
 // a b + sum, for a sum that must stay in its register. Given the choice of three forms, GCC moves
 // the sums of an unrolled loop from register to register, and spills them.

@@ -10,6 +10,7 @@
 // Saves the registers that a call preserves on this stack, and resumes from the other. swapcontext
 // would make two system calls each time.
 extern "C" void SwitchStack(void** save, void* resume);
+#ifdef __x86_64__
 asm(R"(
   .pushsection .text
   .globl SwitchStack
@@ -22,11 +23,36 @@ SwitchStack:
   ret
   .popsection
 )");
+// The words of a new stack, which is then aligned as after a call, and which one is returned to.
+constexpr size_t kFrameWords = 8, kReturnWord = 6;
+#else
+asm(R"(
+  .pushsection .text
+  .globl SwitchStack
+  .hidden SwitchStack
+  .balign 4
+SwitchStack:
+  stp x29, x30, [sp, -160]!
+  stp x19, x20, [sp, 16]; stp x21, x22, [sp, 32]; stp x23, x24, [sp, 48]
+  stp x25, x26, [sp, 64]; stp x27, x28, [sp, 80]
+  stp d8, d9, [sp, 96]; stp d10, d11, [sp, 112]; stp d12, d13, [sp, 128]; stp d14, d15, [sp, 144]
+  mov x2, sp
+  str x2, [x0]
+  mov sp, x1
+  ldp d8, d9, [sp, 96]; ldp d10, d11, [sp, 112]; ldp d12, d13, [sp, 128]; ldp d14, d15, [sp, 144]
+  ldp x25, x26, [sp, 64]; ldp x27, x28, [sp, 80]
+  ldp x19, x20, [sp, 16]; ldp x21, x22, [sp, 32]; ldp x23, x24, [sp, 48]
+  ldp x29, x30, [sp], 160
+  ret
+  .popsection
+)");
+constexpr size_t kFrameWords = 20, kReturnWord = 1;
+#endif
 
 namespace mock {
 namespace {
 
-constexpr size_t kStackWords = 8192, kSavedRegisters = 6, kWarp = 32;
+constexpr size_t kStackWords = 8192, kWarp = 32;
 
 enum class State : std::uint8_t { kReady, kAtShuffle, kAtBarrier, kDone };
 
@@ -103,10 +129,10 @@ void RunGrid(Entry entry, void* const* arguments, Sizes grid, Sizes block) {
   for (size_t number = 0; number < size_t{grid[0]} * grid[1] * grid[2]; ++number) {
     Place(number, grid, &running.position[3]);
     for (size_t thread = 0; thread < fibers.size(); ++thread) {
-      // The first switch returns into FiberMain, with the stack aligned as after a call.
-      void** const return_address = &stacks[(thread + 1) * kStackWords - 2];
-      *return_address = reinterpret_cast<void*>(FiberMain);
-      fibers[thread] = {return_address - kSavedRegisters};
+      // The first switch returns into FiberMain.
+      void** const frame = &stacks[(thread + 1) * kStackWords - kFrameWords];
+      frame[kReturnWord] = reinterpret_cast<void*>(FiberMain);
+      fibers[thread] = {frame};
     }
     do {
       for (size_t thread = 0; thread < fibers.size(); ++thread) {
