@@ -66,6 +66,7 @@ Context::Context(int device_id, Logger logger) : logger_(std::move(logger)) {
   };
   architecture_ = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                   attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  multiprocessors_ = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
 
   const CUresult result = driver_.cuDevicePrimaryCtxRetain(&handle_, device_);
   if (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY) {

@@ -43,6 +43,7 @@ struct Driver {
   TENON_ENTRY_POINT(cuMemcpyHtoDAsync_v2);
   TENON_ENTRY_POINT(cuMemcpyDtoHAsync_v2);
   TENON_ENTRY_POINT(cuMemcpyDtoDAsync_v2);
+  TENON_ENTRY_POINT(cuMemcpy2DAsync_v2);
   TENON_ENTRY_POINT(cuMemsetD8Async);
   TENON_ENTRY_POINT(cuStreamCreate);
   TENON_ENTRY_POINT(cuStreamDestroy_v2);
@@ -105,6 +106,7 @@ class Context : public std::enable_shared_from_this<Context> {
   const std::string& device_name() const { return device_name_; }
   // 90 for sm_90.
   int architecture() const { return architecture_; }
+  int multiprocessors() const { return multiprocessors_; }
   // The newest CUDA that the driver can run: 12 or more.
   int cuda_major() const { return driver_version_ / 1000; }
 
@@ -135,6 +137,7 @@ class Context : public std::enable_shared_from_this<Context> {
   CUdevice device_ = 0;
   std::string device_name_;
   int architecture_ = 0;
+  int multiprocessors_ = 0;
   CUcontext handle_ = nullptr;
   mutable std::recursive_mutex capture_mutex_;
 };

@@ -17,6 +17,7 @@ class CudaDevice : public GpuDevice {
 
   std::string name() const override { return context_->device_name(); }
   Dialect dialect() const override { return Dialect::kCuda; }
+  int multiprocessors() const override { return context_->multiprocessors(); }
 
   std::shared_ptr<std::byte> Allocate(size_t bytes) override { return context_->Allocate(bytes); }
 

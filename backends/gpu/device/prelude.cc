@@ -5,7 +5,8 @@
 //               f16 and bf16 are only stored: their values are floats. A stored bool is a u8.
 //   Qualifiers  FUNCTION, before a helper; GLOBAL and LOCAL, in a pointer's type; UNROLL, before a
 //               loop; SHARED, before an array in the body's outermost block.
-//   Position    LOCAL_ID(d) and GROUP_ID(d), which are ints, for a literal d; BARRIER().
+//   Position    LOCAL_ID(d) and GROUP_ID(d), which are ints, for a literal d. BARRIER() orders
+//               the accesses to SHARED arrays alone: threads never talk through GLOBAL memory.
 //   Memory      load_T(p, i), store_T(p, i, v), and load4_T, store4_T for four elements from i on,
 //               where T is f32, f16 or bf16; load4_local and store4_local, for a SHARED array.
 //               Vectors need i to be a multiple of 4. That is enough, since the runtime copies a
@@ -18,6 +19,9 @@
 //               same with _i64: every thread gets the result over its run of `width` threads, a
 //               power of two. The whole group calls it. The group has one axis, of a multiple of 32
 //               threads, and `shared` has an element for each. max and min keep a NaN.
+//               group_R_strided(v, width, stride, shared) is the same over threads that lie
+//               `stride` apart, a power of two up to 32: a run of width * stride holds `stride`
+//               results.
 //
 // TENON_CUDA is defined in CUDA alone.
 #include "backends/gpu/device/kernel_source.h"
@@ -90,18 +94,19 @@ VECTOR_ACCESS(f32, float, float4) VECTOR_ACCESS(f16, f16, ushort4) VECTOR_ACCESS
 #define load4_local(p, i) (*(const float4*)((p) + (i)))
 #define store4_local(p, i, v) (*(float4*)((p) + (i)) = (v))
 
-#define GROUP_REDUCTION(name, T, combine) \
-  FUNCTION T name(T v, int width, T* shared) { \
-    UNROLL for (int step = (width < 32 ? width : 32) / 2; step > 0; step /= 2) { \
+#define STRIDED_REDUCTION(name, T, combine) \
+  FUNCTION T name(T v, int width, int stride, T* shared) { \
+    const int id = LOCAL_ID(0), span = width * stride, warps = span / 32; \
+    UNROLL for (int step = (span < 32 ? span : 32) / 2; step >= stride; step /= 2) { \
       const T other = __shfl_xor_sync(0xffffffffu, v, step); \
       v = combine(v, other); \
     } \
-    if (width <= 32) return v; \
-    if (LOCAL_ID(0) % 32 == 0) shared[LOCAL_ID(0) / 32] = v; \
+    if (span <= 32) return v; \
+    if (id % 32 < stride) shared[id / 32 * stride + id % 32] = v; \
     BARRIER(); \
-    const int first = LOCAL_ID(0) / width * (width / 32); \
+    const int first = id / span * warps * stride + id % stride; \
     v = shared[first]; \
-    UNROLL for (int warp = 1; warp < width / 32; ++warp) v = combine(v, shared[first + warp]); \
+    UNROLL for (int warp = 1; warp < warps; ++warp) v = combine(v, shared[first + warp * stride]); \
     BARRIER(); \
     return v; \
   }
@@ -111,11 +116,16 @@ constexpr std::string_view kOpenCl = R"(typedef long i64;
 typedef unsigned long u64;
 #define FUNCTION static inline __attribute__((always_inline, unused))
 #define GLOBAL __global
+// PoCL 7 repeats a plain load from before a barrier after it, when the memory may have changed.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define LOCAL volatile __local
+#else
 #define LOCAL __local
-#define SHARED __local __attribute__((aligned(16)))
+#endif
+#define SHARED LOCAL __attribute__((aligned(16)))
 #define LOCAL_ID(d) ((int)get_local_id(d))
 #define GROUP_ID(d) ((int)get_group_id(d))
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define make_float4(x, y, z, w) ((float4)((x), (y), (z), (w)))
 #define splat4(v) ((float4)(v))
 FUNCTION float mul_rn(float a, float b) {
@@ -139,24 +149,24 @@ FUNCTION f16 to_f16(float v) {
 FUNCTION void store4_bf16(GLOBAL bf16* p, u64 i, float4 v) {
   vstore4((ushort4)(to_bf16(v.x), to_bf16(v.y), to_bf16(v.z), to_bf16(v.w)), 0, p + i);
 }
-#define load4_local(p, i) vload4(0, (p) + (i))
-#define store4_local(p, i, v) vstore4(v, 0, (p) + (i))
+#define load4_local(p, i) (*(const LOCAL float4*)((p) + (i)))
+#define store4_local(p, i, v) (*(LOCAL float4*)((p) + (i)) = (v))
 
-// Two rounds, of eight and of up to 32, keep the barriers few and out of loops. Without `volatile`,
-// PoCL 7 loads a result again after a barrier, by when the next reduction has overwritten it.
-#define GROUP_REDUCTION(name, T, combine) \
-  FUNCTION T name(T v, int width, volatile LOCAL T* shared) { \
+// Two rounds, of eight and of up to 32, keep the barriers few and out of loops.
+#define STRIDED_REDUCTION(name, T, combine) \
+  FUNCTION T name(T v, int width, int stride, LOCAL T* shared) { \
     if (width == 1) return v; \
-    const int id = LOCAL_ID(0), run = width < 8 ? width : 8, first = id / width * width; \
+    const int id = LOCAL_ID(0), run = width < 8 ? width : 8, span = width * stride; \
     shared[id] = v; \
     BARRIER(); \
-    if (id % run == 0) { \
-      for (int k = 1; k < run; ++k) v = combine(v, shared[id + k]); \
+    if (id / stride % run == 0) { \
+      for (int k = 1; k < run; ++k) v = combine(v, shared[id + k * stride]); \
       shared[id] = v; \
     } \
     BARRIER(); \
+    const int first = id / span * span + id % stride; \
     v = shared[first]; \
-    for (int k = run; k < width; k += run) v = combine(v, shared[first + k]); \
+    for (int k = run; k < width; k += run) v = combine(v, shared[first + k * stride]); \
     BARRIER(); \
     return v; \
   }
@@ -188,6 +198,9 @@ FUNCTION float max_nan(float a, float b) { return a > b || a != a ? a : b; }
 FUNCTION float min_nan(float a, float b) { return a < b || a != a ? a : b; }
 #define SUM_OF(a, b) ((a) + (b))
 #define PRODUCT_OF(a, b) ((a) * (b))
+#define GROUP_REDUCTION(name, T, combine) \
+  STRIDED_REDUCTION(name##_strided, T, combine) \
+  FUNCTION T name(T v, int width, LOCAL T* shared) { return name##_strided(v, width, 1, shared); }
 GROUP_REDUCTION(group_sum, float, SUM_OF)
 GROUP_REDUCTION(group_product, float, PRODUCT_OF)
 GROUP_REDUCTION(group_max, float, max_nan)

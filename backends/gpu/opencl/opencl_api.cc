@@ -56,8 +56,6 @@ void ShowAllDrivers(const SharedLibrary& loader, const Api& api) {
 
 const Api& Cl() {
   static const Api kApi = [] {
-    // PoCL 7 would repeat a load from before a barrier after it, when the memory may have changed.
-    setenv("POCL_PREGION_VALUE_REMAT", "0", /*overwrite=*/0);
     const SharedLibrary loader("the OpenCL loader", {"libOpenCL.so.1"});
     Api api;
 #define TENON_BIND(name) loader.Bind(api.name, "cl" #name);

@@ -1,5 +1,6 @@
 #include "backends/gpu/opencl/opencl_device.h"
 
+#include <algorithm>
 #include <mutex>
 
 #include "backends/gpu/device/library_use.h"
@@ -15,6 +16,17 @@ namespace {
 using opencl::DeviceInfo;
 using opencl::DeviceText;
 
+int MultiprocessorsOf(cl_device_id device) {
+  // A CPU gets the kernels of a large GPU, so that it can stand in for one whatever its cores.
+  constexpr int kOfLargeGpu = 128;
+  if (!(DeviceInfo<cl_device_type>(device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU))
+    return kOfLargeGpu;
+  // Intel counts execution units, of which eight or more share the local memory that a group needs.
+  constexpr cl_uint kIntel = 0x8086;
+  const int together = DeviceInfo<cl_uint>(device, CL_DEVICE_VENDOR_ID) == kIntel ? 8 : 1;
+  return std::max(1, DeviceInfo<cl_int>(device, CL_DEVICE_MAX_COMPUTE_UNITS) / together);
+}
+
 class OpenClDevice : public GpuDevice {
  public:
   OpenClDevice(cl_device_id device, const Logger& logger)
@@ -24,6 +36,7 @@ class OpenClDevice : public GpuDevice {
 
   std::string name() const override { return DeviceText(context_->device(), CL_DEVICE_NAME); }
   Dialect dialect() const override { return Dialect::kOpenCl; }
+  int multiprocessors() const override { return MultiprocessorsOf(context_->device()); }
 
   std::shared_ptr<std::byte> Allocate(size_t bytes) override { return context_->Allocate(bytes); }
 

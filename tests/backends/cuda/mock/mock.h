@@ -7,6 +7,7 @@
 //
 // These variables, each led by MOCK_CUDA_, set it up:
 //   VERSION, ARCH, DEVICES, MEMORY   12040, 90, 1, and its bytes
+//   MULTIPROCESSORS                  128
 //   DRY      1 to run no kernel, and so take NVRTC's real cubins
 //   LOG      a file that gets a line for each notable call
 //   LIBRARY  what is the matter with cuBLASLt and cuDNN: slow, wrong, loses_nan, refuses,

@@ -33,6 +33,15 @@ TEST_CASE("rows that are long, ragged, strided or in pieces") {
                     {.atol = 1e-7}) == "");
 }
 
+TEST_CASE("rows that are interleaved in memory, in any number") {
+  CHECK(GpuMismatch(EachOf("float[2,49,37] a, float[3,700,3] b, float[1100,9] c, int64[90,20] n, "
+                           "float[70,5,2] d",
+                           {"Softmax<axis = 1>(a)", "ReduceMean(b, second)", "ArgMax<axis = 0>(c)",
+                            "ReduceSum(n, first)", "ReduceMax(d, apart)"},
+                           List("first", {0}) + List("second", {1}) + List("apart", {0, 2}))) ==
+        "");
+}
+
 TEST_CASE("a row's maximum outlasts the sum that follows it, with few threads to a row") {
   CHECK(GpuMismatch(
             EachOf("float[39,2] a, float[6,12] b", {"Softmax<axis = 0>(a)", "Softmax(b)"})) == "");

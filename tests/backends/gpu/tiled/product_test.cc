@@ -17,7 +17,7 @@ TEST_CASE("products in tiles") {
 }
 
 TEST_CASE("a product whose threads each have four patches") {
-  const gpu::TileShape tile = gpu::ChooseTileShape(1, 1400, 1404, 20);
+  const gpu::TileShape tile = gpu::ChooseTileShape(1, 1400, 1404, 20, 128);
   REQUIRE(tile.rows == 128);
   REQUIRE(tile.columns == 128);
   CHECK(LayerFaults({{"MatMul", {"1400,20", "20,1404"}}}) == "");
@@ -50,7 +50,7 @@ TEST_CASE("tiles fit a group, and fill a GPU wherever there is work enough") {
   for (const int64_t rows : {1, 3, 8, 9, 49, 196, 3136, 100000}) {
     for (const int64_t columns : {1, 5, 64, 1000, 50257}) {
       for (const int64_t depth : {1, 27, 64, 4608}) {
-        const gpu::TileShape tile = gpu::ChooseTileShape(1, rows, columns, depth);
+        const gpu::TileShape tile = gpu::ChooseTileShape(1, rows, columns, depth, 128);
         INFO(Format("{} by {} by {}", rows, columns, depth));
         CHECK(tile.threads() <= kMaxGroupSize);
         CHECK(tile.depth % tile.slices == 0);
