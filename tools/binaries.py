@@ -1,4 +1,8 @@
-"""Reads and edits ELF files. TENON_PATCHELF names that tool, and TENON_BINUTILS begins the rest."""
+"""Reads and edits ELF files.
+
+TENON_PATCHELF names that tool, TENON_BINUTILS begins the names of the rest, and TENON_LDD may name
+the `ldd` for another processor.
+"""
 
 import os
 import re

@@ -1,5 +1,6 @@
 """Gathers the licences of all that a package holds: a folder for each library, and an index."""
 
+import fnmatch
 import json
 import os
 import shutil
@@ -12,30 +13,38 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # Static libraries and headers, which leave no file of their own, by the variable for their prefix.
 COMPILED_IN = {
-    "TENON_LIBS": ("cli11", "libgcc", "llvmdev", "nlohmann_json"),
+    "TENON_LIBS": ("cli11", "libgcc", "llvm*dev", "nlohmann_json"),
     "TENON_DEVICE_HEADERS": ("clblast", "opencl-headers"),
 }
 # For a package that comes without its text: another in the compiler's prefix, and the files there.
 BORROWED = {
     "libfreetype6": ("freetype", "**/*"),
-    **dict.fromkeys(("libgcc", "libstdcxx"), ("ld_impl_linux-64", "COPYING3")),
+    **dict.fromkeys(("libgcc", "libstdcxx"), ("ld_impl_*", "COPYING3")),
 }
 INDEX = """# Licences
 
-tenon's own is in `tenon/`. It holds conda-forge's builds of these libraries, whose sources are at
-the addresses below. Their code is unchanged, but their paths, and the names of their files and
-symbols, are edited. To use another build of one, make the package again from tenon's source.
+tenon's own is in `tenon/`. It holds builds of these libraries, most of them conda-forge's, whose
+sources are at the addresses below. Their code is unchanged, but their paths, and the names of their
+files and symbols, are edited. To use another build of one, make the package again from tenon's
+source.
 
 | Folder | Version | Licence | Source |
 |---|---|---|---|
 """
 
 
+def find_package(variable: str, pattern: str) -> Package:
+    """The one whose name fits `pattern`, in the prefix that the variable names."""
+    packages = packages_in(Path(os.environ[variable]))
+    [name] = fnmatch.filter(packages, pattern)
+    return packages[name]
+
+
 def copy_texts(package: Package, folder: Path) -> None:
     lender, pattern = package, "**/*"
     if package.name in BORROWED:
         name, pattern = BORROWED[package.name]
-        lender = packages_in(Path(os.environ["TENON_LIBS"]))[name]
+        lender = find_package("TENON_LIBS", name)
     source = lender.info / "licenses"
     texts = {path.relative_to(source): path for path in source.glob(pattern) if path.is_file()}
     if not texts:
@@ -57,7 +66,8 @@ def write_licences(out: Path, libraries: Iterable[Path]) -> None:
     """`libraries` are the originals, in their prefixes."""
     packages = {package.name: package for package in map(owner_of, libraries)}
     for variable, names in COMPILED_IN.items():
-        packages |= {name: packages_in(Path(os.environ[variable]))[name] for name in names}
+        found = [find_package(variable, name) for name in names]
+        packages |= {package.name: package for package in found}
     (out / "tenon").mkdir(parents=True)
     shutil.copy(ROOT / "LICENSE", out / "tenon")
     rows = []

@@ -1,6 +1,7 @@
 """Has ./dev build what the wheel holds. Hatchling calls it, for `./dev wheel` and `pip install`."""
 
 import os
+import platform
 import subprocess
 import sys
 import sysconfig
@@ -11,15 +12,17 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # The binaries need glibc 2.34, and the libgcc_s of GCC 12, which manylinux promises from 2.35 on.
-PLATFORM = "manylinux_2_35_x86_64"
+PLATFORM = f"manylinux_2_35_{platform.machine()}"
 
 
 class WheelHook(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         major, minor = sys.version_info[:2]
         abi = sysconfig.get_config_var("SOABI")
-        if abi != f"cpython-{major}{minor}-x86_64-linux-gnu":
-            sys.exit(f"tenon needs ordinary CPython on x86-64 Linux with glibc, and this is {abi}")
+        if abi not in [f"cpython-{major}{minor}-{cpu}-linux-gnu" for cpu in ("x86_64", "aarch64")]:
+            sys.exit(
+                f"tenon needs ordinary CPython, glibc and x86-64 or aarch64, and this is {abi}"
+            )
         self.scratch = tempfile.TemporaryDirectory()
         folder = Path(self.scratch.name, "tenon")
         # pip's PYTHONPATH would hide their own packages from the Pythons that ./dev runs.

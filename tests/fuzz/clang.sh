@@ -4,7 +4,7 @@
 # they are precompiled into $cache, once for each set of flags.
 set -euo pipefail
 
-target=x86_64-conda-linux-gnu
+target=$HOSTTYPE-conda-linux-gnu
 clang=("$tools/bin/clang-22" -Qunused-arguments --target="$target" --gcc-toolchain="$libs"
   --sysroot="$libs/$target/sysroot" -isystem "$libs/include")
 # Drops the flags that only GCC knows.

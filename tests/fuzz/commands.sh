@@ -22,7 +22,7 @@ sanitized() {
   need_clang
   local output_base
   output_base=$tools/share/bazel/sanitized-$(sha256sum <<<"$root" | cut -c1-12)
-  sanitized_bin=$output_base/execroot/tenon/bazel-out/k8-opt-$1/bin
+  sanitized_bin=$output_base/execroot/tenon/bazel-out/${machine/x86_64/k8}-opt-$1/bin
   # The usual exit status, 1, is also that of a refusal that a test expects.
   local common=external_symbolizer_path=$libs/bin/llvm-symbolizer:allocator_may_return_null=1:exitcode=99
   # libprotobuf is not instrumented, so the marks that its headers put on lists go stale.

@@ -73,6 +73,14 @@ def check_dev_arguments(words):
     """`./dev` builds, tests or measures, none of which fits inside a test."""
     usage = dict(re.findall(r"^(?:usage:)? +\./dev (\S+)(.*)", (ROOT / "dev").read_text(), re.M))
     match words:
+        case ["arm"] | ["arm", "c++" | "run", *_]:
+            pass
+        case ["arm", "tenon", command, *arguments]:
+            assert set(FLAG.findall(" ".join(arguments))) <= tenon_flags(command)
+        case ["arm", "test", *arguments]:
+            check_dev_arguments(["bazel", *arguments])
+        case ["arm", *arguments]:
+            check_dev_arguments(arguments)
         case ["python", "-m", module, *arguments] if module.startswith("benchmarks."):
             check_script_arguments(module, arguments)
         case ["python" | "bazel", *arguments]:

@@ -256,9 +256,10 @@ def test_dist_replaces_nothing_but_an_earlier_package(tmp_path):
 
 
 def test_the_wheels_tag_is_true(venv):
+    machine = os.uname().machine
     [metadata] = venv.glob("lib/*/site-packages/tenon_ir-*.dist-info/WHEEL")
-    assert "Tag: cp312-cp312-manylinux_2_35_x86_64" in metadata.read_text()
-    readelf = Path(os.environ["TENON_CXX"]).with_name("x86_64-conda-linux-gnu-readelf")
+    assert f"Tag: cp312-cp312-manylinux_2_35_{machine}" in metadata.read_text()
+    readelf = Path(os.environ["TENON_CXX"]).with_name(f"{machine}-conda-linux-gnu-readelf")
     listing = run(readelf, "--version-info", *binaries(installed(venv))).stdout
     for family, newest in [("GLIBC", (2, 35)), ("GCC", (12, 0))]:
         needed = re.findall(rf"Name: {family}_(\d+)\.(\d+)", listing)

@@ -8,6 +8,8 @@ import onnx
 import pytest
 import tenon as module
 
+pytest.importorskip("tensorrt_rtx", reason="it is built for x86-64 alone")
+
 from benchmarks import tensorrt_parts
 from examples.tensorrt import build_engine
 from tests.python.small_models import normal

@@ -95,7 +95,7 @@ add_libonnx() (
     -fuse-ld=mold -Wl,--as-needed "$libs"/lib/lib{protobuf,absl_*}.so
   printf '#include <onnx/defs/%s.h>\n' schema function >common.h
   "${cxx[@]}" -c common.h
-  find onnx/{checker.cc,defs,shape_inference,common/{assertions,model_helpers,status}.cc} -name '*.cc' |
+  find onnx -name '*.cc' ! -name '*.pb.cc' ! -name 'cpp2py*' ! -path '*/test/*' |
     xargs -P "$(nproc)" -I{} "${cxx[@]}" -include common.h -c {} -o {}.o
   find onnx -name '*.o' | xargs "${cxx[@]}" -shared -o "$libs/lib/libonnx.so" \
     -fuse-ld=mold -Wl,--as-needed,-z,defs -lonnx_proto "$libs"/lib/lib{protobuf,absl_*}.so

@@ -4,12 +4,15 @@
 # fresh clone reuses it, and with it Bazel's disk cache.
 
 cache=${TENON_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/tenon}
+
 machine=$(uname -m)
+differences=$root/tools/env/$machine.sed
+[[ -e $differences ]] || differences=/dev/null
 
 say() { echo "dev: $*" >&2; }
 
 # prefix_for NAME FILE...
-prefix_for() { echo "$cache/$1-$(cat "${@:2}" | sha256sum | cut -c1-12)"; }
+prefix_for() { echo "$cache/$1-$(cat "${@:2}" "$differences" | sha256sum | cut -c1-12)"; }
 
 tools=$(prefix_for tools "$root/tools/env/tools.yml")
 libs=$(prefix_for libs "$root/tools/env/libs.yml")
@@ -36,15 +39,17 @@ once() {
 # create PREFIX ENVIRONMENT_FILE [REQUIREMENTS_FILE]. A .txt file lists packages to install without
 # their dependencies.
 create() {
-  local conda command=(env create)
+  local conda command=(env create) list=$1.${2##*/}
   conda=$(command -v micromamba || command -v mamba || command -v conda) || {
     say "micromamba, mamba or conda is needed to install the toolchain."
     say "See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
     exit 1
   }
   [[ $2 == *.txt ]] && command=(create --no-deps --override-channels --channel conda-forge)
-  "$conda" "${command[@]}" --yes --quiet --prefix "$1" --file "$2"
-  if [[ $# -gt 2 ]]; then "$1/bin/python" -m pip install --quiet --requirement "$3"; fi
+  sed -f "$differences" "$2" >"$list"
+  "$conda" "${command[@]}" --yes --quiet --prefix "$1" --file "$list"
+  rm "$list"
+  [[ $# -eq 2 ]] || "$1/bin/python" -m pip install --quiet --requirement <(sed -f "$differences" "$3")
 }
 
 install() { once "$1" "${2#"$root"/}" create "$@"; }
