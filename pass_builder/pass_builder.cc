@@ -293,6 +293,11 @@ void PassBuilder::DeletePass(const std::string& pass) {
   Apply({Kind::kDelete, {}, pass});
 }
 
+bool PassBuilder::Lists(const std::string& pass) const {
+  const std::string meant = Meant(entries_, pass);
+  return std::ranges::any_of(entries_, [&](const PassEntry& entry) { return Holds(entry, meant); });
+}
+
 size_t PassBuilder::GetPassIndex(const std::string& pass) const {
   return Lists(pass) ? PassesBefore(entries_, Meant(entries_, pass)) : static_cast<size_t>(-1);
 }
