@@ -231,9 +231,12 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
   test->add_option("--case", a.only_cases, "Only this case or folder; * and ? are wildcards")
       ->allow_extra_args(false);
   test->add_option("--junit", a.report, "Write the results to this file, as JUnit XML");
-  Command rules = command("test-rules", "Try each rule of a pipeline on graphs of its own making");
-  rules->add_option("--pipeline", a.pipeline, "The pipeline file")->required();
-  rules->add_option("--pass", a.only_pass, "Only the rules of this name");
+  Command rules = command("test-rules", "Try rules on graphs that are built from their patterns");
+  rules->add_option("--pipeline", a.pipeline, "A pipeline file, with rules or plugins");
+  rules->add_option("--pass", a.only_pass, "Only this pass: the file's, a plugin's or a built-in");
+  rules->add_option("--target", a.target, "The target that the rules' conditions ask");
+  rules->add_option("--instances", a.runs, "How many graphs to try for each rule; 400 by default")
+      ->check(CLI::PositiveNumber);
 
   try {
     app.parse(argc, argv);

@@ -3,7 +3,6 @@
 #include "cli/listing.h"
 #include "cli/output.h"
 #include "support/make_error.h"
-#include "support/text.h"
 #include "verify/rules/rule_tester.h"
 
 namespace tenon::cli {
@@ -14,39 +13,42 @@ ExitStatus TestRules(const Arguments& arguments) {
   for (const WrittenRule& rule : config.pipeline().rules)
     config.pipeline().builder.AppendPass(rule.name);
   const Job job = tenon::MakeJob(config, "onnx");
+  const std::string& only = arguments.only_pass;
   std::vector<WrittenRule> rules = config.pipeline().rules;
-  if (rules.empty()) throw InvalidArgument("{} has no rules", arguments.pipeline);
-  if (!arguments.only_pass.empty()) {
-    std::vector<std::string> names;
-    for (const WrittenRule& rule : rules) names.push_back(rule.name);
-    std::erase_if(rules, [&](const WrittenRule& rule) { return rule.name != arguments.only_pass; });
-    if (rules.empty()) {
-      throw NotFound("{} has no rule '{}'", arguments.pipeline, arguments.only_pass)
-          .WithHint(DidYouMean(arguments.only_pass, names));
-    }
+  std::erase_if(rules, [&](const WrittenRule& rule) { return !only.empty() && rule.name != only; });
+  if (rules.empty() && only.empty()) {
+    throw InvalidArgument("there are no rules to test")
+        .WithHint("Give a --pipeline that has some, or name a built-in or plugin's --pass.");
   }
 
   Progress progress(arguments);
   Json json = {{"rules", Json::array()}};
   size_t passed = 0;
-  for (const WrittenRule& rule : rules) {
-    progress.Set(Format("rule {} of {}", json["rules"].size() + 1, rules.size()));
-    const RuleFinding finding = TestRule(*rule.json, job.registry->passes().Get(rule.name),
-                                         job.registry->ops(), job.environment);
+  const auto show = [&](const RuleFinding& finding, const Json& place) {
     passed += finding.status == RuleFinding::Status::kPassed;
     Stream(arguments, progress, ToString(finding));
     json["rules"].push_back({{"name", finding.name},
-                             {"place", rule.json->place()},
+                             {"place", place},
                              {"status", ToString(finding.status)},
                              {"instances", finding.instances},
                              {"detail", Lines(finding.detail)},
                              {"condition", finding.condition}});
+  };
+  const RuleTester tester(job.registry->passes(), job.registry->ops(), job.environment,
+                          arguments.runs > 0 ? arguments.runs : RuleTester::kInstances);
+  for (const WrittenRule& rule : rules) {
+    progress.Set(Format("rule {} of {}", json["rules"].size() + 1, rules.size()));
+    show(tester.TestEntry(*rule.json), rule.json->place());
+  }
+  if (rules.empty()) {
+    progress.Set(only);
+    for (const RuleFinding& finding : tester.TestPass(only)) show(finding, nullptr);
   }
   progress.Stop();
-  Show(arguments,
-       Format("\n{} of {} rules passed. This is a test, not a proof.\n", passed, rules.size()),
+  const size_t count = json["rules"].size();
+  Show(arguments, Format("\n{} of {} rules passed. This is a test, not a proof.\n", passed, count),
        json);
-  return passed == rules.size() ? kDone : kFaultFound;
+  return passed == count ? kDone : kFaultFound;
 }
 
 }  // namespace tenon::cli

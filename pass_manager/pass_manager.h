@@ -14,6 +14,7 @@ class PassObserver {
  public:
   virtual ~PassObserver() = default;
 
+  // `pass` is the very name that its entry in the list holds.
   virtual void BeforePass(const std::string& /*pass*/, const Model& /*model*/) {}
   // The rewrite is skipped if any observer says no.
   virtual bool AllowRewrite(const std::string& /*pass*/, const Node& /*anchor*/) { return true; }

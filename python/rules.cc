@@ -90,19 +90,20 @@ void AddRules(Config& config, const std::vector<PythonRule>& rules) {
   });
 }
 
-// Its status, instances, condition and text.
-using Finding = std::tuple<std::string, size_t, std::string, std::string>;
+// Its name, status, instances, condition and text.
+using Finding = std::tuple<std::string, std::string, size_t, std::string, std::string>;
 
-// Each entry is a rule's JSON, whose name is that of one of the config's passes.
-std::vector<Finding> TestRules(const Config& config, const std::vector<std::string>& entries) {
+// Each of the `rules` in `json` is the name of one of the config's passes, or an entry for one.
+std::vector<Finding> TestRules(const Config& config, const std::string& json, size_t instances) {
   const Job job = MakeJob(config, "onnx");
+  const RuleTester tester(job.registry->passes(), job.registry->ops(), job.environment, instances);
   std::vector<Finding> findings;
-  for (const std::string& text : entries) {
-    const JsonReader entry = JsonReader::Parse(text, "rule");
-    const PassDef& pass = job.registry->passes().Get(entry.At("name").String());
-    const RuleFinding found = TestRule(entry, pass, job.registry->ops(), job.environment);
-    findings.emplace_back(ToString(found.status), found.instances, found.condition,
-                          ToString(found));
+  for (const JsonReader& rule : JsonReader::Parse(json, "test_rules").At("rules").Items()) {
+    for (const RuleFinding& found :
+         rule.IsString() ? tester.TestPass(rule.String()) : std::vector{tester.TestEntry(rule)}) {
+      findings.emplace_back(found.name, ToString(found.status), found.instances, found.condition,
+                            ToString(found));
+    }
   }
   return findings;
 }
@@ -111,7 +112,7 @@ std::vector<Finding> TestRules(const Config& config, const std::vector<std::stri
 
 void BindRules(nb::module_& module) {
   module.def("add_rules", AddRules, "config"_a, "rules"_a);
-  module.def("test_rules", TestRules, "config"_a, "entries"_a);
+  module.def("test_rules", TestRules, "config"_a, "json"_a, "instances"_a);
 }
 
 }  // namespace tenon::python

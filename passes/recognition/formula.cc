@@ -21,11 +21,12 @@ Var Formula::Number(double value) {
 Var Formula::Parameter(std::string name) {
   const Var number = Value(std::move(name));
   numbers_.push_back(number);
-  number_checks_.emplace_back([=](const Match& m) -> Verdict {
+  const auto is_finite = [=](const Match& m) -> Verdict {
     if (!m.Has(number) || std::isfinite(SplatValue(m[number]).value_or(NAN))) return true;
     return Verdict::No(
         Format("{} is {}, not one finite number", m.Name(number), Describe(*m[number])));
-  });
+  };
+  number_checks_.push_back(Demanding({{.var = number, .is_splat = true}}, is_finite));
   return number;
 }
 

@@ -64,14 +64,16 @@ Rule HardSwish() {
   const NodeVar gate = rule.Node("HardSigmoid", {x});
   rule.Root("Mul", {gate, x});
 
-  rule.Require("constant_values", [=](const Match& m) -> Verdict {
+  const auto has_usual_line = [=](const Match& m) -> Verdict {
     const float alpha = m.node(gate).Float("alpha"), beta = m.node(gate).Float("beta");
     const double stored = Tensor::Scalar(DType::kFloat16, kSixth).DoubleAt(0);
     const bool is_sixth =
         std::abs(alpha - kSixth) < 1e-6 || (m[x]->dtype() == DType::kFloat16 && alpha == stored);
     if (is_sixth && beta == 0.5) return true;
     return Verdict::No(Format("alpha and beta are {} and {}, not 1/6 and 1/2", alpha, beta));
-  });
+  };
+  rule.Require("constant_values",
+               Demanding({{.var = gate, .attributes = {{"alpha", kSixth}}}}, has_usual_line));
   RequireOperator(rule, "HardSwish", x);
   rule.Replace([=](const Match& m, Rewriter& rw) { return rw.Emit("HardSwish", {m[x]}); });
   return rule;

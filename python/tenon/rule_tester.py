@@ -9,6 +9,7 @@ from typing import Any
 
 from . import _core
 from .config import Config, _settings_json
+from .errors import InvalidArgument
 from .rules import Rule
 
 
@@ -27,12 +28,24 @@ class RuleFinding:
     text: str
 
 
-def test_rules(rules: Sequence[Rule | dict[str, Any]]) -> list[RuleFinding]:
-    """A finding for each Rule, or dict as in JSON. It is a test, and not a proof."""
+def test_rules(
+    rules: Sequence[Rule | dict[str, Any] | str], instances: int = 400, **settings: Any
+) -> list[RuleFinding]:
+    """Tries up to so many `instances` of each rule. It is a test, and not a proof.
+
+    A rule is a Rule, a dict as in JSON, or the name of a built-in or plugin's pass, which gives a
+    finding for each of its rules. The keywords are a Config's, such as `target` and `plugins`.
+    """
+    if instances < 1:
+        raise InvalidArgument(f"a test needs at least one instance, not {instances}")
     entries = [rule.entry if isinstance(rule, Rule) else rule for rule in rules]
-    config = Config(rules=list(rules), passes=[entry.get("name", "") for entry in entries])
-    found = _core.test_rules(config, [_settings_json(entry) for entry in entries])
+    config = Config(
+        rules=[rule for rule in rules if not isinstance(rule, str)],
+        passes=[entry.get("name", "") for entry in entries if not isinstance(entry, str)],
+        **settings,
+    )
+    found = _core.test_rules(config, _settings_json({"rules": entries}), instances)
     return [
-        RuleFinding(entry["name"], status, instances, json.loads(condition or "null"), text)
-        for entry, (status, instances, condition, text) in zip(entries, found, strict=True)
+        RuleFinding(name, status, count, json.loads(condition or "null"), text)
+        for name, status, count, condition, text in found
     ]

@@ -69,6 +69,11 @@ class InstanceBuilder {
       shape_.push_back(choices_.Of(Format("size {}", square ? 0 : axis), sizes));
     // Enough to be split into several blocks or groups.
     if (rank > 0 && choices_.OneIn("wide", 8)) shape_[images ? 1 : rank - 1] = 8;
+    // A rule may hold only up to a size that it names.
+    if (rank > 0 && !sketch_.sizes.empty() && choices_.OneIn("has a named size", 8)) {
+      for (int64_t& size : shape_) size = std::min<int64_t>(size, 2);
+      shape_[choices_.Below("named axis", rank)] = choices_.Of("named size", sketch_.sizes);
+    }
     if (rank > 0 && choices_.OneIn("empty", 12))
       shape_[images ? 0 : choices_.Below("empty axis", rank)] = 0;
   }
@@ -177,7 +182,7 @@ class InstanceBuilder {
       site.shapes[i] = value->type().FixedShape();
       const DType demanded = DemandedType(site.op, i);
       if (demanded == DType::kUnknown && dtype == DType::kUnknown) dtype = value->dtype();
-      if (!site.shapes[i] || demanded == DType::kInt64 || (has_like && i > 0)) return;
+      if (!site.shapes[i] || IsParameter(site.op, i) || (has_like && i > 0)) return;
       site.like = *site.shapes[i];
       has_like = true;
     };
@@ -257,6 +262,8 @@ class InstanceBuilder {
       return ParseDType(type).value_or(type == "double" ? DType::kFloat64 : DType::kFloat32);
     }
     const DType demanded = DemandedType(site.op, operand);
+    if (demanded == DType::kUInt8)
+      return choices_.Among<DType>("type of levels", {DType::kUInt8, DType::kInt8});
     if (demanded != DType::kUnknown) return demanded;
     if (operand == 0 || !choices_.OneIn(key + " has its own type", 8)) return usual;
     return choices_.Among<DType>(key + " type", {DType::kFloat32, DType::kInt64, DType::kInt8});
@@ -345,16 +352,18 @@ class InstanceBuilder {
       return builder_.Constant(*std::move(literal), key);
     const Ints shape = ShapeOfLeaf(name, key, site, operand);
     if (ElementCount(shape) > kMostElements) throw ResourceExhausted("'{}' is too large", key);
-    const bool is_variance = site.op == "BatchNormalization" && operand == 4;
-    if (!is_variance && !IsConstantLeaf(name, key))
+    const bool is_positive = IsPositive(site.op, operand);
+    if (!is_positive && !IsConstantLeaf(name, key))
       return builder_.AddInput(key, Type::OfTensor(dtype, ToDims(shape)));
 
     const std::optional<JsonReader> within = sketch_.Test(name, "within");
     std::vector<double> options = within ? NumbersWithin(*within, numbers_) : numbers_;
-    std::erase_if(options, [&](double x) { return x < 0 && (is_variance || !IsSigned(dtype)); });
+    std::erase_if(options,
+                  [&](double x) { return is_positive ? x <= 0 : x < 0 && !IsSigned(dtype); });
     if (options.empty()) throw InvalidArgument("no number suits '{}'", key);
     std::vector<double> numbers(ElementCount(shape), choices_.Among(key + " value", options));
-    if (const int64_t seed = choices_.Below(key + " values", 4)) {
+    if (const int64_t seed =
+            choices_.Below(key + " values", sketch_.splats.contains(name) ? 1 : 4)) {
       Random random(seed + 4 * options.size() * bound_.values.size());
       for (size_t i = 1; i < numbers.size(); ++i) numbers[i] = options[random() % options.size()];
     }
@@ -426,7 +435,7 @@ class InstanceBuilder {
   DType dtype_ = DType::kFloat32;
   Ints shape_;
   // For constants and attributes.
-  std::vector<double> numbers_ = {1, 2, -1, 0, 0.5, 3, -2, -0.5, 0.3, 1.7, 6};
+  std::vector<double> numbers_ = {1, 2, -1, 0, 0.5, 3, -2, -0.5, 0.3, 1.7, 6, 20};
   std::map<std::string, const WrittenNode*> constants_;
   Bound bound_;
   llvm::DenseMap<const Value*, std::string> names_;

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
+#include <cmath>
 #include <numeric>
 #include <string_view>
 
@@ -12,6 +13,23 @@ namespace {
 
 bool IsAmong(std::string_view name, std::initializer_list<std::string_view> names) {
   return llvm::is_contained(names, name);
+}
+
+bool IsRecurrent(const std::string& op) { return IsAmong(op, {"RNN", "GRU", "LSTM"}); }
+
+bool IsConvolution(const std::string& op) {
+  return op.ends_with("Conv") || IsAmong(op, {"ConvTranspose", "ConvInteger"});
+}
+
+// What an operand of a quantised operator is: l for levels, s for a scale, z for a zero point and b
+// for a bias. Any other is a dot.
+char QuantizedRole(const std::string& op, size_t operand) {
+  const std::string_view roles = op == "QuantizeLinear"      ? ".sz"
+                                 : op == "DequantizeLinear"  ? "lsz"
+                                 : op.ends_with("Integer")   ? "llzz"
+                                 : op.starts_with("QLinear") ? "lszlszszb"
+                                                             : "";
+  return operand < roles.size() ? roles[operand] : '.';
 }
 
 int64_t SizeAt(const Ints& shape, int64_t axis) {
@@ -118,26 +136,60 @@ std::string_view ListName(const std::string& op, size_t operand) {
   return op == "Pad" ? "pads" : "";
 }
 
-std::optional<Ints> WeightShape(Choices& choices, const std::string& key, const Site& site,
-                                size_t operand) {
+// Of an operand after the first.
+Ints RecurrentShape(const Site& site, size_t operand) {
+  const Attribute* direction = site.attributes.Find("direction");
+  const int64_t directions = direction && direction->AsString() == "bidirectional" ? 2 : 1;
+  const int64_t hidden = IntOr(site, "hidden_size", 1);
+  const int64_t gates = hidden * (site.op == "LSTM" ? 4 : site.op == "GRU" ? 3 : 1);
+  const bool batch_first = IntOr(site, "layout", 0) != 0;
+  const int64_t batch = SizeAt(site.like, batch_first ? 0 : 1);
+  if (operand <= 2) return {directions, gates, operand == 1 ? SizeAt(site.like, 2) : hidden};
+  if (operand == 3) return {directions, 2 * gates};
+  if (operand == 4) return {batch};
+  if (operand == 7) return {directions, 3 * hidden};
+  return batch_first ? Ints{batch, directions, hidden} : Ints{directions, batch, hidden};
+}
+
+// For an operand whose shape follows from the others' by more than broadcasting.
+std::optional<Ints> DemandedShape(Choices& choices, const std::string& key, const Site& site,
+                                  size_t operand) {
   const Ints& x = site.like;
+  const char role = QuantizedRole(site.op, operand);
+  if (role == 's' || role == 'z') {
+    const bool per_axis = site.op.ends_with("izeLinear") && choices.OneIn("scales per axis", 4);
+    return per_axis ? Ints{SizeAt(x, IntOr(site, "axis", 1))} : Ints{};
+  }
+  if (IsRecurrent(site.op) && operand > 0) return RecurrentShape(site, operand);
+  const size_t weights = site.op.starts_with("QLinear") ? 3 : 1;
   const int64_t group = std::max<int64_t>(IntOr(site, "group", 1), 1);
-  if (IsAmong(site.op, {"Conv", "ConvTranspose"}) && operand == 1) {
+  const bool transposes = site.op.ends_with("ConvTranspose");
+  if (IsConvolution(site.op) && operand == weights) {
     const int64_t outputs = choices.Of(key + " outputs", {1, 2, 3});
-    Ints shape = site.op == "Conv" ? Ints{outputs * group, SizeAt(x, 1) / group}
-                                   : Ints{SizeAt(x, 1), outputs};
+    Ints shape =
+        transposes ? Ints{SizeAt(x, 1), outputs} : Ints{outputs * group, SizeAt(x, 1) / group};
     const Attribute* kernel = site.attributes.Find("kernel_shape");
     llvm::append_range(shape,
                        kernel ? kernel->AsInts() : *NamedList(choices, key, site, "kernel_shape"));
     return shape;
   }
-  if (IsAmong(site.op, {"Conv", "ConvTranspose"}) && operand == 2 && site.shapes[1]) {
-    const Ints& weight = *site.shapes[1];
-    return Ints{site.op == "Conv" ? SizeAt(weight, 0) : SizeAt(weight, 1) * group};
+  if (IsConvolution(site.op) && (operand == 2 || role == 'b') && site.shapes[weights]) {
+    const Ints& weight = *site.shapes[weights];
+    return Ints{transposes ? SizeAt(weight, 1) * group : SizeAt(weight, 0)};
   }
-  if (IsAmong(site.op, {"BatchNormalization", "InstanceNormalization"}) && operand > 0)
+  if (IsAmong(site.op, {"BatchNormalization", "InstanceNormalization", "GroupNormalization"}) &&
+      operand > 0)
     return Ints{SizeAt(x, 1)};
-  if (IsAmong(site.op, {"MatMul", "Gemm"}) && operand == 1) {
+  if (site.op.starts_with("Scatter") && operand == 2 && site.shapes[1]) {
+    Ints shape = *site.shapes[1];
+    if (site.op != "ScatterND" || shape.empty() || shape.back() > std::ssize(x)) return shape;
+    const int64_t depth = shape.back();
+    shape.pop_back();
+    shape.insert(shape.end(), x.begin() + depth, x.end());
+    return shape;
+  }
+  if (IsAmong(site.op, {"MatMul", "Gemm", "MatMulInteger", "QLinearMatMul", "FullyConnected"}) &&
+      operand == weights) {
     const int64_t inner = SizeAt(x, IntOr(site, "transA", 0) != 0 ? 0 : -1);
     Ints shape = {inner, choices.Of(key + " columns", {1, 2, 3, inner})};
     if (IntOr(site, "transB", 0) != 0) std::swap(shape[0], shape[1]);
@@ -162,6 +214,7 @@ std::optional<Ints> WeightShape(Choices& choices, const std::string& key, const 
 std::vector<std::string> Words(const std::string& op, const std::string& attribute) {
   if (attribute == "auto_pad") return {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"};
   if (attribute == "approximate") return {"none", "tanh"};
+  if (attribute == "direction" && IsRecurrent(op)) return {"forward", "reverse", "bidirectional"};
   if (attribute == "direction") return {"LEFT", "RIGHT"};
   if (attribute == "reduction") return {"none", "add", "mul", "max"};
   if (attribute == "nearest_mode") return {"floor", "ceil", "round_prefer_floor"};
@@ -176,16 +229,31 @@ std::vector<std::string> Words(const std::string& op, const std::string& attribu
 }  // namespace
 
 bool TakesImages(const std::string& op) {
-  return op.ends_with("Pool") || IsAmong(op, {"Conv", "ConvTranspose", "InstanceNormalization",
-                                              "DepthToSpace", "SpaceToDepth", "LRN"});
+  return op.ends_with("Pool") || IsConvolution(op) ||
+         IsAmong(op, {"InstanceNormalization", "DepthToSpace", "SpaceToDepth", "LRN"});
 }
 
 DType DemandedType(const std::string& op, size_t operand) {
   if (IsAmong(op, {"Not", "And", "Or", "Xor"}) || (op == "Where" && operand == 0))
     return DType::kBool;
+  const char role = QuantizedRole(op, operand);
+  if (role == 'l' || role == 'z') return DType::kUInt8;
+  if (role == 'b' || (IsRecurrent(op) && operand == 4)) return DType::kInt32;
+  if (role == 's' && op != "QuantizeLinear") return DType::kFloat32;
+  if (op == "Dropout" && operand == 2) return DType::kBool;
+  if (op == "Resize" && operand >= 2) return operand == 2 ? DType::kFloat32 : DType::kInt64;
   const bool is_index = operand == 1 && (op.starts_with("Gather") || op.starts_with("Scatter") ||
                                          IsAmong(op, {"Expand", "TopK", "CumSum", "Trilu"}));
   return is_index || !ListName(op, operand).empty() ? DType::kInt64 : DType::kUnknown;
+}
+
+bool IsParameter(const std::string& op, size_t operand) {
+  const char role = QuantizedRole(op, operand);
+  return role == 's' || role == 'z' || DemandedType(op, operand) == DType::kInt64;
+}
+
+bool IsPositive(const std::string& op, size_t operand) {
+  return QuantizedRole(op, operand) == 's' || (op == "BatchNormalization" && operand == 4);
 }
 
 Ints GuessSizes(Choices& choices, const std::string& key, int64_t rank, const Ints& like) {
@@ -198,7 +266,7 @@ Ints GuessSizes(Choices& choices, const std::string& key, int64_t rank, const In
 }
 
 Ints GuessShape(Choices& choices, const std::string& key, const Site& site, size_t operand) {
-  if (std::optional<Ints> shape = WeightShape(choices, key, site, operand)) return *shape;
+  if (std::optional<Ints> shape = DemandedShape(choices, key, site, operand)) return *shape;
   const Ints& like = site.like;
   const int64_t rank = std::ssize(like);
   if (operand == 0 && !choices.OneIn(key + " differs", 4)) return like;
@@ -224,10 +292,20 @@ Ints GuessShape(Choices& choices, const std::string& key, const Site& site, size
 
 std::optional<Tensor> GuessIndices(Choices& choices, const std::string& key, const Site& site,
                                    size_t operand) {
+  const int64_t rank = std::ssize(site.like);
+  if (site.op == "Resize" && operand >= 2) {
+    std::vector<double> numbers;
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      const bool stays = rank > 2 && axis < 2;
+      const double factor =
+          stays ? 1 : choices.Among<double>(Format("{} {}", key, axis), {1, 2, 2, 1.5, 0.5});
+      numbers.push_back(operand == 2 ? factor : std::ceil(factor * site.like[axis]));
+    }
+    return Tensor::FromDoubles(DType::kFloat32, {rank}, numbers);
+  }
   if (DemandedType(site.op, operand) != DType::kInt64) return std::nullopt;
   if (const std::optional<Ints> list = NamedList(choices, key, site, ListName(site.op, operand)))
     return Tensor::OfInts(*list);
-  const int64_t rank = std::ssize(site.like);
   if (site.op == "Expand") {
     return Tensor::OfInts(
         GuessSizes(choices, key, choices.Below(key + " rank", rank + 2), site.like));
@@ -238,8 +316,10 @@ std::optional<Tensor> GuessIndices(Choices& choices, const std::string& key, con
                              : is_scalar                   ? 0
                                                            : choices.Below(key + " rank", 3);
   const Ints shape = ListOf(choices, key + " size", index_rank, {1, 2});
-  return Tensor::FromInts(DType::kInt64, shape,
-                          ListOf(choices, key, ElementCount(shape), {0, 1, -1}));
+  Ints indices = ListOf(choices, key, ElementCount(shape), {0, 1, -1});
+  if (indices.size() > 1 && choices.OneIn(key + " counts up", 3))
+    std::iota(indices.begin(), indices.end(), 0);
+  return Tensor::FromInts(DType::kInt64, shape, indices);
 }
 
 std::optional<Attribute> GuessAttribute(Choices& choices, const std::string& key, const Site& site,
@@ -261,8 +341,9 @@ std::optional<Attribute> GuessAttribute(Choices& choices, const std::string& key
   if (name == "group") return choices.Of(key, {1, 2, SizeAt(site.like, 1)});
   if (name == "num_outputs") return site.results;
   if (name == "epsilon") return choices.Among<double>(key, {1e-5, 1e-3, 0.25});
-  if (name == "stash_type") return std::nullopt;
-  if (IsAmong(name, {"blocksize", "size", "p", "num_groups"})) return choices.Of(key, {1, 2});
+  if (IsAmong(name, {"stash_type", "output_dtype", "precision", "block_size"})) return std::nullopt;
+  if (IsAmong(name, {"blocksize", "size", "p", "num_groups", "hidden_size"}))
+    return choices.Of(key, {1, 2});
   if (kind == Attribute::Kind::kInt) return choices.Below(key, 2);
   if (kind == Attribute::Kind::kFloat) return choices.Among(key, numbers);
   return std::nullopt;

@@ -9,17 +9,19 @@
 #include "ir/printer.h"
 #include "support/interrupts.h"
 #include "support/make_error.h"
+#include "support/text.h"
 #include "verify/rules/comparison.h"
 #include "verify/rules/exclusion.h"
+#include "verify/rules/spelling.h"
 
 namespace tenon {
 namespace rule_testing {
 namespace {
 
 // The search is bounded by counts and not by time, so that it ends alike everywhere.
-constexpr size_t kInstances = 400;
-constexpr size_t kGraphs = 4000;
-constexpr int64_t kElements = 100000;
+constexpr size_t kGraphsPerInstance = 10;
+constexpr size_t kGraphsForFirstInstance = 4000;
+constexpr size_t kElementsPerInstance = 250;
 constexpr size_t kShrinkSteps = 600;
 // A small tensor needs several draws to hold the values that show a fault.
 constexpr int64_t kElementsPerFeed = 12;
@@ -70,30 +72,43 @@ std::string Explain(const Case& failure) {
   return text;
 }
 
+// What is tested.
+struct Subject {
+  std::string name;
+  Numerics numerics;
+  // In the order in which they are tried.
+  std::vector<std::string> conditions;
+  Options options;
+  std::function<void(PassContext&)> apply;
+  Sketch sketch;
+  // If it is set, it gives the sketch a new `match` for each graph.
+  const Speller* speller = nullptr;
+};
+
 class Search {
  public:
-  Search(const JsonReader& entry, const PassDef& pass, const std::shared_ptr<const OpRegistry>& ops,
+  Search(Subject subject, const std::shared_ptr<const OpRegistry>& ops,
          const PassEnvironment& environment)
-      : sketch_(entry, *ops),
-        pass_(pass),
+      : subject_(std::move(subject)),
+        sketch_(subject_.sketch),
         ops_(ops),
-        environment_(environment),
-        options_(pass.ResolveOptions({})),
-        numerics_(pass.numerics()) {}
+        environment_(environment) {}
 
-  RuleFinding Run() {
+  RuleFinding Run(size_t wanted) {
     Exclusion exclusion(sketch_);
     std::vector<Decisions> instances;
     std::optional<Case> smallest;
-    int64_t elements = 0;
-    for (size_t i = 0; i < kGraphs && instances.size() < kInstances && elements < kElements; ++i) {
+    size_t elements = 0;
+    for (size_t i = 0, end = kGraphsForFirstInstance;
+         i < end && instances.size() < wanted && elements < wanted * kElementsPerInstance; ++i) {
       ThrowIfInterrupted();
-      // Instances may be rare, but lie near one another.
-      const bool varies = !instances.empty() && i % 2 == 0;
-      Choices choices(varies ? Varied(instances[random_() % instances.size()]) : Decisions(),
-                      &random_);
+      // Instances may be rare, but lie near one another, and near the graphs that came closest.
+      const std::vector<Decisions>& near = instances.empty() ? nearest_misses_ : instances;
+      const bool varies = !near.empty() && i % 3 != 0;
+      Choices choices(varies ? Varied(near[random_() % near.size()]) : Decisions(), &random_);
       std::optional<Case> tried = Try(choices, /*effort=*/1);
       if (!tried) continue;
+      if (instances.empty()) end = i + wanted * kGraphsPerInstance;
       instances.push_back(tried->decisions);
       elements += ElementsOf(tried->instance);
       exclusion.Add(tried->instance, !tried->disagreement);
@@ -101,21 +116,30 @@ class Search {
         smallest = std::move(tried);
     }
     using Status = RuleFinding::Status;
-    if (instances.empty()) return {pass_.name(), Status::kUntested, 0, obstacle_};
-    if (!smallest) return {pass_.name(), Status::kPassed, instances.size()};
+    if (instances.empty()) return {subject_.name, Status::kUntested, 0, obstacle_};
+    if (!smallest) return {subject_.name, Status::kPassed, instances.size()};
     Shrink(*smallest);
     exclusion.Add(smallest->instance, /*passed=*/false);
-    return {pass_.name(), Status::kWrong, instances.size(), Explain(*smallest), exclusion.Best()};
+    return {subject_.name, Status::kWrong, instances.size(), Explain(*smallest), exclusion.Best()};
   }
 
  private:
   // How far a graph came, of which the furthest says why there is no instance.
   enum class Stage : std::uint8_t { kBuilt, kMatched, kRefused, kEvaluated };
 
-  void Stopped(Stage stage, std::string reason) {
-    if (!obstacle_.empty() && stage <= stage_) return;
-    stage_ = stage;
+  void Stopped(Stage stage, std::string reason, ptrdiff_t conditions_passed = 0) {
+    const std::pair progress(stage, conditions_passed);
+    if (!obstacle_.empty() && progress <= progress_) return;
+    progress_ = progress;
     obstacle_ = std::move(reason);
+    nearest_misses_.clear();
+  }
+
+  void Refused(const Choices& choices, const std::string& condition, const std::string& detail) {
+    const ptrdiff_t passed =
+        llvm::find(subject_.conditions, condition) - subject_.conditions.begin();
+    Stopped(Stage::kRefused, Format("the condition {} fails: {}", condition, detail), passed);
+    if (progress_ == std::pair(Stage::kRefused, passed)) nearest_misses_.push_back(choices.made());
   }
 
   Decisions Varied(Decisions decisions) {
@@ -125,7 +149,7 @@ class Search {
   }
 
   // Null if the pass leaves it alone.
-  std::unique_ptr<Model> Rewrite(const Model& source) {
+  std::unique_ptr<Model> Rewrite(const Model& source, const Choices& choices) {
     std::unique_ptr<Model> model = source.Clone();
     bool is_first = true;
     Rewriter rewriter(*model, [&](const Node&) { return std::exchange(is_first, false); });
@@ -133,12 +157,12 @@ class Search {
     const PreviousPass previous;
     PassRecord record;
     PassContext context(
-        rewriter, facts, environment_, options_, previous, 0,
+        rewriter, facts, environment_, subject_.options, previous, 0,
         [&](const Node&, const std::string& condition, const std::string& detail) {
-          Stopped(Stage::kRefused, Format("the condition {} fails: {}", condition, detail));
+          if (is_first) Refused(choices, condition, detail);
         },
         record);
-    pass_.Run(context);
+    subject_.apply(context);
     rewriter.Finish();
     if (rewriter.count() > 0) return model;
     Stopped(Stage::kMatched, "the rule matches none of the graphs");
@@ -149,6 +173,7 @@ class Search {
   std::optional<Case> Try(Choices& choices, int effort) {
     Case tried;
     try {
+      if (subject_.speller) sketch_.match = subject_.speller->Spell(choices);
       tried.instance = BuildInstance(sketch_, ops_, environment_.target, choices);
     } catch (const Error& error) {
       Stopped(Stage::kBuilt, "no graph could be built: " + error.summary());
@@ -157,11 +182,11 @@ class Search {
     tried.decisions = choices.made();
     if (effort == 1 && !seen_.insert(Identity(tried.instance)).second) return std::nullopt;
     try {
-      if (!(tried.rewritten = Rewrite(*tried.instance.model))) return std::nullopt;
+      if (!(tried.rewritten = Rewrite(*tried.instance.model, choices))) return std::nullopt;
       const int64_t elements = std::max<int64_t>(ElementsOf(tried.instance), 3);
       const auto rounds = static_cast<int>(1 + effort * kElementsPerFeed / elements);
       Comparison comparison = Compare(tried.instance, *tried.rewritten, *environment_.evaluator,
-                                      numerics_, sketch_.numbers, rounds, random_);
+                                      subject_.numerics, sketch_.numbers, rounds, random_);
       tried.disagreement = std::move(comparison.disagreement);
       if (comparison.compared) return tried;
       Stopped(Stage::kEvaluated, "the graphs that it rewrites give no numbers to compare");
@@ -201,16 +226,16 @@ class Search {
     }
   }
 
-  const Sketch sketch_;
-  const PassDef& pass_;
+  Subject subject_;
+  Sketch& sketch_;
   const std::shared_ptr<const OpRegistry>& ops_;
   const PassEnvironment& environment_;
-  const Options options_;
-  const Numerics numerics_;
   Random random_;
   std::set<std::string> seen_;
-  Stage stage_ = Stage::kBuilt;
+  // With the conditions that were passed.
+  std::pair<Stage, ptrdiff_t> progress_ = {Stage::kBuilt, 0};
   std::string obstacle_;
+  std::vector<Decisions> nearest_misses_;
 };
 
 }  // namespace
@@ -231,10 +256,45 @@ std::string ToString(const RuleFinding& finding) {
   return title + "\n" + rule_testing::Indented(detail, "  ");
 }
 
-RuleFinding TestRule(const JsonReader& entry, const PassDef& pass,
-                     const std::shared_ptr<const OpRegistry>& ops,
-                     const PassEnvironment& environment) {
-  return rule_testing::Search(entry, pass, ops, environment).Run();
+RuleFinding RuleTester::TestEntry(const JsonReader& entry) const {
+  const PassDef& pass = passes_.Get(entry.At("name").String());
+  rule_testing::Subject subject = {pass.name(),
+                                   pass.numerics(),
+                                   pass.ConditionNames(),
+                                   pass.ResolveOptions({}),
+                                   [&](PassContext& context) { pass.Run(context); },
+                                   {entry, *ops_}};
+  return rule_testing::Search(std::move(subject), ops_, environment_).Run(instances_);
+}
+
+std::vector<RuleFinding> RuleTester::TestPass(const std::string& name) const {
+  const PassDef& pass = passes_.Get(name.substr(0, name.find('/')));
+  const Rules rules = pass.DefaultRules();
+  if (rules.empty()) {
+    throw InvalidArgument("{} is a function, and has no pattern to build graphs from", pass.name())
+        .WithHint("`tenon opt --verify-each` checks any pass on a model.");
+  }
+  std::vector<RuleFinding> findings;
+  std::vector<std::string> names;
+  for (size_t i = 0; i < rules.size(); ++i) {
+    names.push_back(pass.name() + "/" + rules[i].name());
+    if (name != pass.name() && name != names.back()) continue;
+    const rule_testing::Speller speller(rules[i], pass, *ops_);
+    // A rule may keep what it has worked out for one model, so each graph gets a new one.
+    const auto apply = [&](PassContext& context) { context.ApplyRules({pass.DefaultRules()[i]}); };
+    rule_testing::Subject subject = {names.back(),
+                                     rules[i].numerics(),
+                                     rules[i].ConditionNames(),
+                                     pass.ResolveOptions({}),
+                                     apply,
+                                     speller.Outline(),
+                                     &speller};
+    findings.push_back(
+        rule_testing::Search(std::move(subject), ops_, environment_).Run(instances_));
+  }
+  if (findings.empty())
+    throw NotFound("there is no rule '{}'", name).WithHint(DidYouMean(name, names));
+  return findings;
 }
 
 }  // namespace tenon

@@ -6,8 +6,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "pass_manager/pass.h"
+#include "pass_manager/pass_registry.h"
 #include "support/json_reader.h"
 
 namespace tenon {
@@ -29,10 +30,28 @@ std::string_view ToString(RuleFinding::Status status);
 // A line, and then any detail, indented.
 std::string ToString(const RuleFinding& finding);
 
-// Builds graphs from `entry`, which is written as one of a pipeline file's `rules` but needs only
-// `match`. Lets `pass` make one rewrite of each, and compares. The finding is the same on each run.
-RuleFinding TestRule(const JsonReader& entry, const PassDef& pass,
-                     const std::shared_ptr<const OpRegistry>& ops,
-                     const PassEnvironment& environment);
+// Builds graphs, lets one of `passes` make one rewrite of each, and compares. The
+// findings are the same on each run.
+class RuleTester {
+ public:
+  static constexpr size_t kInstances = 400;
+
+  // It tries up to so many `instances` of each rule.
+  RuleTester(const PassRegistry& passes, std::shared_ptr<const OpRegistry> ops,
+             const PassEnvironment& environment, size_t instances)
+      : passes_(passes), ops_(std::move(ops)), environment_(environment), instances_(instances) {}
+
+  // `entry` is written as one of a pipeline file's `rules`, but needs only `name` and `match`.
+  RuleFinding TestEntry(const JsonReader& entry) const;
+  // For a pass in C++: a finding for each rule that it `Applies`, called "pass/rule". Such a name
+  // selects that rule alone. Throws InvalidArgument for a pass that is a function.
+  std::vector<RuleFinding> TestPass(const std::string& name) const;
+
+ private:
+  const PassRegistry& passes_;
+  std::shared_ptr<const OpRegistry> ops_;
+  const PassEnvironment& environment_;
+  size_t instances_;
+};
 
 }  // namespace tenon

@@ -21,6 +21,8 @@ void Collect(const WrittenFunction& function, std::set<double>& numbers) {
   for (const WrittenNode& node : function.nodes) {
     for (const auto& [name, value] : node.attributes) {
       if (value.kind() == Attribute::Kind::kFloat) numbers.insert(value.AsFloat());
+      if (value.kind() == Attribute::Kind::kInts && name != "perm")
+        numbers.insert(value.AsInts().begin(), value.AsInts().end());
     }
     if (!node.IsConstant() || !node.references.empty()) continue;
     const Tensor constant = WrittenConstant(node.attributes);
@@ -61,6 +63,9 @@ Sketch::Sketch(const JsonReader& entry, const OpRegistry& ops)
   for (const double number : named) {
     if (std::abs(number) <= kLargestNamed)
       numbers.insert(numbers.end(), {number, -number, number - 1, number + 1, number * 1.0625});
+    const auto size = static_cast<int64_t>(std::min(std::abs(number), kLargestNamed));
+    if (size == std::abs(number) && size > 3 && size < kLargestNamed)
+      sizes.insert(sizes.end(), {size, size + 1});
   }
 }
 

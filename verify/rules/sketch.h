@@ -14,6 +14,7 @@ namespace tenon::rule_testing {
 // What a rule's text says of the graphs that it matches. It only steers the search: whether a graph
 // is an instance is for the rule itself to say.
 struct Sketch {
+  Sketch() = default;
   Sketch(const JsonReader& entry, const OpRegistry& ops);
 
   // The operand of test `key` in `where`, for a value or for "@attribute".
@@ -21,10 +22,14 @@ struct Sketch {
 
   WrittenFunction match;
   std::set<std::string> optional;
+  // Constants whose elements are all equal.
+  std::set<std::string> splats;
   // One that the rule is allowed in; empty if it has none.
   std::string scope;
   // Those that the text names, and their neighbours.
   std::vector<double> numbers;
+  // Those of them that are whole and could be sizes, but are larger than the usual ones.
+  Ints sizes;
   std::map<std::string, std::map<std::string, JsonReader>> tests;
 };
 
