@@ -20,9 +20,7 @@ class WheelHook(BuildHookInterface):
         major, minor = sys.version_info[:2]
         abi = sysconfig.get_config_var("SOABI")
         if abi not in [f"cpython-{major}{minor}-{cpu}-linux-gnu" for cpu in ("x86_64", "aarch64")]:
-            sys.exit(
-                f"tenon needs ordinary CPython, glibc and x86-64 or aarch64, and this is {abi}"
-            )
+            sys.exit(f"tenon needs ordinary CPython, glibc and x86-64 or aarch64, not {abi}")
         self.scratch = tempfile.TemporaryDirectory()
         folder = Path(self.scratch.name, "tenon")
         # pip's PYTHONPATH would hide their own packages from the Pythons that ./dev runs.

@@ -88,13 +88,14 @@ NamedTensors ReadNpz(const std::string& path) {
 }
 
 void WriteNpz(const std::string& path, const NamedTensors& arrays) {
+  // libzip writes nothing for an empty archive, which is an end record of zeros.
+  if (arrays.empty()) return WriteFile(path, "PK\5\6" + std::string(18, '\0'));
   const Source memory(zip_source_buffer_create(nullptr, 0, 0, nullptr), zip_source_free);
   Archive archive = Open(memory, ZIP_TRUNCATE);
   TENON_CHECK(archive);
   const auto check = [&](bool succeeded) {
     if (!succeeded) throw External("cannot write '{}': {}", path, zip_strerror(archive.get()));
   };
-  zip_set_archive_flag(archive.get(), ZIP_AFL_CREATE_OR_KEEP_FILE_FOR_EMPTY_ARCHIVE, 1);
   std::deque<std::string> entries;
   for (const auto& [name, tensor] : arrays) {
     const std::string& bytes = entries.emplace_back(EncodeNpy(tensor));

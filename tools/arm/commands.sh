@@ -14,7 +14,7 @@ runner=("$emulator/run")
 output_base=$tools/share/bazel/arm-$(sha256sum <<<"$root" | cut -c1-12)
 bin=$output_base/execroot/tenon/bazel-out/aarch64-opt/bin
 dist=$root/dist/tenon-aarch64
-more_flags=(--symlink_prefix=/ --run_under="$runner" --test_env=QEMU_CPU --test_timeout=3600)
+more_flags=(--symlink_prefix=/ --run_under="$devices/run" --test_env=QEMU_CPU --test_timeout=3600)
 unset TENON_BIN
 export TENON_LDD=$emulator/ldd
 # It has the instructions of a Jetson Orin that matter here: dot products, and no bfloat16.
@@ -24,7 +24,6 @@ export QEMU_CPU=${QEMU_CPU:-cortex-a76}
 run_tests() {
   need_compiler
   need_python
-  need_opencl
   [[ " $*" == *\ [!-]* ]] || set -- "$@" //tests/...
   results=$(mktemp -d)
   trap 'rm -rf "$results"' EXIT
@@ -34,6 +33,10 @@ run_tests() {
 }
 
 case $1 in
+  test | bazel)
+    need_libraries
+    need_opencl
+    ;;
   run)
     need_libraries
     exec "$runner" "${@:2}"

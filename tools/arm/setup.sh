@@ -8,8 +8,9 @@ cross=$(prefix_for arm-tools "$recipe/tools.yml")
 emulator=$(prefix_for arm-emulator "$recipe/emulator.txt")
 onnx=$(grep '^onnx==' "$root/tools/env/requirements.txt")
 libs=$(prefix_for arm-libs "$recipe"/{tools.yml,emulator.txt,libs.yml,libs.txt} <(echo "$onnx"))
-devices=$cache/arm-devices
+devices=$(prefix_for arm-opencl "$recipe"/{tools.yml,emulator.txt,opencl.txt})
 binutils=$cross/bin/aarch64-conda-linux-gnu-
+sysroot=$cross/aarch64-conda-linux-gnu/sysroot
 
 # script FILE COMMAND...: a program that runs COMMAND with its own arguments appended.
 script() {
@@ -110,6 +111,21 @@ make_libs() {
   add_arc4random
   add_libonnx
 }
+
+# The emulator's system again, with OpenCL. PoCL links each kernel with the `ld` on the path.
+make_opencl() {
+  unpack_debs "$recipe/opencl.txt" "$devices/debs"
+  rm -r "$devices"/debs/*/DEBIAN
+  cp -a "$emulator"/root/* "$devices"/debs/*/* "$devices"
+  rm -r "$devices/debs"
+  mkdir "$devices/bin"
+  script "$devices/bin/ld" "${binutils}ld" --sysroot="$sysroot" -L "$sysroot/usr/lib64" \
+    -L "$cross"/lib/gcc/aarch64-*/*/ -L "${sysroot%/*}/lib"
+  script "$devices/run" env PATH="$devices/bin:/usr/bin:/bin" POCL_CACHE_DIR="$devices/kernels" \
+    "$emulator/qemu-aarch64" -L "$devices"
+}
+
+need_opencl() { once "$devices" tools/arm/opencl.txt make_opencl; }
 
 need_libraries() {
   install "$packing" "$root/tools/env/packing.yml"
