@@ -6,7 +6,9 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "runtime/backend.h"
 
@@ -34,6 +36,15 @@ class GrowingTensor final : public DeferredBytes {
   // If so, other tensors may lie in the same bytes, and nobody may write to it.
   bool has_room() const { return room().capacity > 0; }
 
+  // An array on a device that has the same room and the same first entries, and who may use it.
+  struct Mirror {
+    std::shared_ptr<std::byte> data;
+    uint64_t session = 0;
+  };
+  const Mirror& mirror() const { return mirror_; }
+  // For its maker, before anyone else has it. It must have room.
+  void SetMirror(Mirror mirror) const { mirror_ = std::move(mirror); }
+
   const std::byte* Get() const override;
 
  private:
@@ -46,6 +57,7 @@ class GrowingTensor final : public DeferredBytes {
   int64_t length_before_;
   // Its own copy without the gaps, once somebody has asked for that.
   mutable std::atomic<const Tensor*> dense_ = nullptr;
+  mutable Mirror mirror_;
 };
 
 // Where the tensor's first element lies. Unlike `bytes()`, this copies nothing.

@@ -10,6 +10,8 @@ tenon_folder(
         "//backends/gpu/fusion",
         "//backends/gpu/opencl",
         "//backends/gpu/tiled",
+        "//ops/contrib",
+        "//passes/debug",
         "//passes/lowering",
         "//passes/quantize",
     ],

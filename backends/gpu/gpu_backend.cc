@@ -4,27 +4,28 @@
 #include <mutex>
 #include <set>
 #include <utility>
+#include <vector>
 
+#include "backends/gpu/codegen/forms.h"
 #include "backends/gpu/codegen/generator_table.h"
+#include "backends/gpu/device/forked_driver.h"
 #include "backends/gpu/device/launches.h"
 #include "backends/gpu/device/library_use.h"
 #include "backends/gpu/device/symbol.h"
 #include "backends/gpu/tiled/tiled_kernels.h"
-#include "support/files.h"
+#include "passes/debug/dump_files.h"
 #include "support/fork.h"
 #include "support/make_error.h"
 
 namespace tenon {
 namespace {
 
-// A driver's threads do not survive a fork, and a child would wait for them for ever.
 void ExpectOwnDriver(const std::string& name) {
   static ForkSafeMutex mutex;
   static std::map<std::string, int> started_at;
   const std::lock_guard lock(mutex);
   if (started_at.try_emplace(name, ForkDepth()).first->second == ForkDepth()) return;
-  throw Unavailable("the {} driver was started before this process was forked", name)
-      .WithHint("Fork before the first GPU predictor is made, or spawn the process instead.");
+  throw ForkedDriver(name);
 }
 
 class GpuBackend : public Backend {
@@ -53,7 +54,12 @@ class GpuBackend : public Backend {
     return table_.ConventionFor(node, hint);
   }
 
-  Kernel MakeKernel(const KernelRequest& request) const override {
+  Kernel MakeKernel(const KernelRequest& asked) const override {
+    const std::vector<TensorSpec> inputs = gpu::WithForms(asked.inputs, asked.node.inputs(), "in");
+    const std::vector<TensorSpec> outputs =
+        gpu::WithForms(asked.outputs, asked.node.outputs(), "out");
+    const KernelRequest request =
+        ForDevice({asked.node, inputs, outputs, asked.threads, asked.weights});
     const auto generated = [this](const KernelRequest& piece) { return Generated(piece); };
     try {
       if (LibraryUseOf(request.node) == LibraryUse::kNever) return generated(request);
@@ -66,7 +72,7 @@ class GpuBackend : public Backend {
   }
 
   void UploadWeights(const KernelRequest& request) const override {
-    for (const KernelSource& source : table_.Generate(request).launches) {
+    for (const KernelSource& source : table_.Generate(ForDevice(request)).launches) {
       for (const auto& [kind, index, name, dtype, format, pack] : source.parameters) {
         if (kind == KernelParameter::Kind::kPacked) request.Uploaded(index, format, pack);
         if (kind != KernelParameter::Kind::kInput) continue;
@@ -77,6 +83,11 @@ class GpuBackend : public Backend {
   }
 
  private:
+  KernelRequest ForDevice(KernelRequest request) const {
+    request.threads = device()->multiprocessors();
+    return request;
+  }
+
   Kernel Generated(const KernelRequest& request) const {
     GeneratedKernel generated = table_.Generate(request);
     if (!options_.debug_dir.empty()) {
@@ -88,9 +99,11 @@ class GpuBackend : public Backend {
   // Each file compiles by itself.
   void WriteSource(const KernelSource& source) const {
     const Dialect dialect = device()->dialect();
-    const std::string folder = options_.debug_dir + "/kernels", symbol = SymbolOf(source);
-    CreateDirectories(folder);
-    WriteFile(Format("{}/{}.{}", folder, symbol, dialect == Dialect::kCuda ? "cu" : "cl"),
+    const std::string symbol = SymbolOf(source);
+    const std::lock_guard lock(mutex_);
+    if (!written_.insert(symbol).second) return;
+    WriteDump(KernelFolder(options_.debug_dir),
+              Format("{}.{}", symbol, dialect == Dialect::kCuda ? "cu" : "cl"),
               Prelude(dialect) + Render(source, symbol, dialect));
   }
 
@@ -108,6 +121,7 @@ class GpuBackend : public Backend {
   mutable std::mutex mutex_;
   mutable std::shared_ptr<GpuDevice> device_;
   mutable std::set<std::string> warned_;
+  mutable std::set<std::string> written_;
 };
 
 }  // namespace

@@ -13,15 +13,20 @@ namespace {
 
 namespace fs = llvm::sys::fs;
 
+bool IsOfKernel(llvm::StringRef name) {
+  return name.ends_with(".cl") || name.ends_with(".cu") || name.ends_with(".ptxas");
+}
+
 // Its length follows from the name alone. Readers of PNG stop before it.
 std::string Seal(llvm::StringRef name, llvm::StringRef contents) {
   const std::string text =
       Format("tenon dump {:016x}", llvm::xxh3_64bits(name) ^ llvm::xxh3_64bits(contents));
-  return name.ends_with(".dot") ? Format("// {}\n", text) : Format("<!-- {} -->\n", text);
+  return name.ends_with(".dot") || IsOfKernel(name) ? Format("// {}\n", text)
+                                                    : Format("<!-- {} -->\n", text);
 }
 
 bool IsSealed(const std::string& path, llvm::StringRef name) {
-  if (!name.contains("_ir_") && !name.ends_with(".html")) return false;
+  if (!name.contains("_ir_") && !name.ends_with(".html") && !IsOfKernel(name)) return false;
   if (fs::get_file_type(path, /*Follow=*/false) != fs::file_type::regular_file) return false;
   // MapFile would make it an input of the job, which could then not be written.
   const auto file = llvm::MemoryBuffer::getFile(path);

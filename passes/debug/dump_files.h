@@ -11,6 +11,9 @@ namespace tenon {
 
 std::string DumpFolder(const PassEnvironment& environment);
 
+// Where, in a debug folder, the sources of a GPU's kernels go.
+inline std::string KernelFolder(const std::string& folder) { return folder + "/kernels"; }
+
 // Makes the folder if need be, and returns the file's path.
 std::string WriteDump(const std::string& folder, const std::string& name, std::string contents);
 

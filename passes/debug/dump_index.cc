@@ -138,9 +138,11 @@ std::unique_ptr<DumpIndex> DumpIndex::Start(std::span<const PassEntry> entries,
                                             const PassEnvironment& environment, std::string title) {
   if (!Draws(entries)) return nullptr;
   const std::string folder = DumpFolder(environment);
-  for (const std::string& name : ListDumps(folder)) {
-    const std::string path = Format("{}/{}", folder, name);
-    if (const std::error_code code = fs::remove(path)) throw FileError(code, "remove", path);
+  for (const std::string& stale : {folder, KernelFolder(folder)}) {
+    for (const std::string& name : ListDumps(stale)) {
+      const std::string path = Format("{}/{}", stale, name);
+      if (const std::error_code code = fs::remove(path)) throw FileError(code, "remove", path);
+    }
   }
   return std::make_unique<Index>(passes, environment, std::move(title));
 }

@@ -3,12 +3,14 @@
 #include <llvm/ADT/ScopeExit.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <map>
 #include <mutex>
 #include <utility>
 
-#include "runtime/backend.h"
+#include "eval/indexing.h"
+#include "support/fork.h"
 #include "support/make_error.h"
 #include "support/stopwatch.h"
 
@@ -19,6 +21,11 @@ namespace {
 size_t BlockSize(size_t bytes) {
   const size_t step = std::max(std::bit_floor(bytes) / 4, kDeviceAlignment);
   return std::max((bytes + step - 1) / step * step, step);
+}
+
+uint64_t NewId() {
+  static std::atomic<uint64_t> last = 0;
+  return ++last;
 }
 
 const char* NameOf(Transfer transfer) {
@@ -60,7 +67,7 @@ class DeviceSession::Pool : public std::enable_shared_from_this<Pool> {
     idle_.emplace(bytes, std::move(block));
   }
 
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::multimap<size_t, std::shared_ptr<std::byte>> idle_;
   size_t total_ = 0;
   size_t lent_ = 0;
@@ -68,13 +75,44 @@ class DeviceSession::Pool : public std::enable_shared_from_this<Pool> {
 };
 
 DeviceSession::DeviceSession(Device& device, std::string_view backend, void* native_stream)
-    : device_(device),
+    : id_(NewId()),
+      device_(device),
       backend_(backend),
       owns_stream_(!native_stream),
       stream_(device.OpenStream(native_stream)),
       pool_(std::make_shared<Pool>()) {}
 
 DeviceSession::~DeviceSession() = default;
+
+void DeviceSession::Wait() {
+  stream_->Wait();
+  faults_.ThrowIfRaised();
+}
+
+void DeviceSession::Close() {
+  stream_->Wait();
+  if (!callers_) return;
+  try {
+    faults_.ThrowIfRaised();
+  } catch (const Error& error) {
+    callers_->logger().Warn(Format("a run that nobody waited for failed: {}", error.summary()));
+  }
+}
+
+void DeviceSession::BeginRun() {
+  if (!callers_) return;
+  capturing_ = callers_->IsCapturing();
+  KeepIfCaptured(arena_);
+  try {
+    if (!capturing_) faults_.ThrowIfRaised();
+  } catch (const Error& error) {
+    throw error.At("an earlier run on the stream");
+  }
+}
+
+void DeviceSession::KeepIfCaptured(std::shared_ptr<const void> used) {
+  if (capturing_ && used) captured_.push_back(std::move(used));
+}
 
 std::byte* DeviceSession::ReserveArena(size_t bytes) {
   if (arena_ && bytes <= arena_capacity_) return arena_.get();
@@ -87,7 +125,9 @@ std::byte* DeviceSession::ReserveArena(size_t bytes) {
 }
 
 std::shared_ptr<std::byte> DeviceSession::Allocate(size_t bytes) {
-  return pool_->Take(device_, BlockSize(bytes));
+  std::shared_ptr<std::byte> block = pool_->Take(device_, BlockSize(bytes));
+  KeepIfCaptured(block);
+  return block;
 }
 
 void DeviceSession::Profile(const std::function<void()>& launch, const Node& node) {
@@ -109,15 +149,35 @@ void DeviceSession::Profile(const std::function<void()>& launch, const Node& nod
 void DeviceSession::Move(Transfer transfer, std::byte* to, const std::byte* from, size_t bytes,
                          const std::string& name) {
   if (bytes == 0) return;
+  Profiled(transfer, name, [&] {
+    if (transfer == Transfer::kUpload) {
+      stream_->Upload(to, from, bytes);
+    } else if (transfer == Transfer::kDownload) {
+      stream_->Download(to, from, bytes);
+    } else {
+      stream_->Copy(to, from, bytes);
+    }
+  });
+  // The host must not go on with what a faulty kernel left.
+  if (transfer == Transfer::kDownload) faults_.ThrowIfRaised();
+}
+
+void DeviceSession::Gather(std::byte* to, const std::byte* from, const TensorSpec& spec,
+                           const Room& room, int64_t first, const std::string& name) {
+  const int64_t length = spec.shape[room.axis], rows = SizeBetween(spec.shape, 0, room.axis);
+  if (spec.size() == 0 || first == length) return;
+  const size_t entry = spec.byte_size() / (rows * length), bytes = (length - first) * entry;
+  Profiled(Transfer::kWithinDevice, name, [&] {
+    stream_->CopyRows(to, bytes, from + first * entry, std::max(room.capacity, length) * entry,
+                      bytes, rows);
+  });
+}
+
+void DeviceSession::Profiled(Transfer transfer, const std::string& name,
+                             const std::function<void()>& copy) {
   if (profile_) stream_->Wait();
   const Stopwatch since;
-  if (transfer == Transfer::kUpload) {
-    stream_->Upload(to, from, bytes);
-  } else if (transfer == Transfer::kDownload) {
-    stream_->Download(to, from, bytes);
-  } else {
-    stream_->Copy(to, from, bytes);
-  }
+  copy();
   if (!profile_) return;
   stream_->Wait();
   profile_->push_back({name, NameOf(transfer), backend_, since.ms(), "", /*is_copy=*/true});

@@ -156,6 +156,24 @@ std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<
   return binding;
 }
 
+std::shared_ptr<const Binding> Tuned(const Instruction& instruction,
+                                     std::shared_ptr<const Binding> binding) {
+  if (!binding || !binding->kernel.tune) return binding;
+  const auto tuned = std::make_shared<Binding>(*binding);
+  try {
+    tuned->kernel = binding->kernel.tune();
+  } catch (const Error& error) {
+    throw error.At(Describe(*instruction.node));
+  }
+  return tuned;
+}
+
+bool AreTwins(const Instruction& a, const Instruction& b) {
+  return a.backend == b.backend && a.node->attributes() == b.node->attributes() &&
+         std::ranges::equal(a.node->outputs(), b.node->outputs(), {}, &Value::layout,
+                            &Value::layout);
+}
+
 std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const Evaluator& evaluator,
                             const BodyRunner& run_body) {
   for (size_t index = 0; index < inputs.size(); ++index) {

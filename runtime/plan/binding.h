@@ -32,6 +32,13 @@ std::optional<std::vector<TensorSpec>> InferSpecs(const Node& node,
 std::shared_ptr<const Binding> Bind(const Instruction& instruction, std::vector<TensorSpec> inputs,
                                     const ProgramState& program);
 
+// The binding with its kernel's stand-in replaced, if it has one; else the same.
+std::shared_ptr<const Binding> Tuned(const Instruction& instruction,
+                                     std::shared_ptr<const Binding> binding);
+
+// Whether equal operands give them the same kernel, as the layers of a decoder have.
+bool AreTwins(const Instruction& a, const Instruction& b);
+
 // Runs a node on the evaluator. Operands and results are in the layouts they are annotated with.
 std::vector<Datum> Evaluate(const Node& node, std::vector<Datum> inputs, const Evaluator& evaluator,
                             const BodyRunner& run_body = {});

@@ -5,6 +5,7 @@
 #include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 #include <utility>
 
@@ -66,6 +67,7 @@ class Planner {
 
  private:
   static constexpr size_t kNoGuard = SIZE_MAX;
+  static constexpr size_t kMostRecent = 16;
 
   struct Known {
     TensorSpec spec;
@@ -105,8 +107,17 @@ class Planner {
                                         const std::vector<TensorSpec>& inputs) {
     std::shared_ptr<const Binding>& latest = latest_[instruction.id];
     if (latest && latest->inputs == inputs) return latest;
+    // A device's kernel takes long to write, and a model's layers ask for the same ones in turn.
+    std::deque<const Instruction*>& recent = recently_bound_[&instruction.node->op()];
+    for (const Instruction* other : recent) {
+      const std::shared_ptr<const Binding>& theirs = latest_[other->id];
+      if (theirs->on_device && AreTwins(*other, instruction) && theirs->inputs == inputs)
+        return latest = theirs;
+    }
     std::shared_ptr<const Binding> binding = Bind(instruction, inputs, program_);
     if (binding) latest = binding;
+    if (binding && binding->on_device) recent.push_front(&instruction);
+    if (recent.size() > kMostRecent) recent.pop_back();
     return binding;
   }
 
@@ -168,12 +179,57 @@ class Planner {
     return {twin.buffer, place.offset};
   }
 
+  // Whether the result is a cache that the device can extend where it lies.
+  bool GrowsOnDevice(const Step& step, const Append& append) const {
+    const Binding& binding = *step.binding;
+    const Node& node = *step.instruction->node;
+    const TensorSpec &past = binding.inputs[append.input],
+                     &present = binding.outputs[append.output];
+    // With all the room that it may get, it must suit a kernel's 32-bit offsets.
+    const int64_t length = present.shape[append.axis];
+    return binding.on_device && length > 0 &&
+           present.size() / length * (2 * length + 16) <= UINT32_MAX && !node.graph().parent() &&
+           node.output(append.output)->IsOutput() && node.input(append.input)->IsInput() &&
+           !past.contents.defined() && !node.input(append.input)->dim(append.axis).IsNumber() &&
+           (past.size() == 0 || llvm::is_contained(binding.kernel.strided_inputs, append.input));
+  }
+
+  // The Append with that operand or result, if its cache grows on the device; else null.
+  const Append* CacheOf(const Step& step, size_t Append::* side, size_t index) const {
+    const std::vector<Append>& appends = step.binding->kernel.appends;
+    const auto found = std::ranges::find(appends, index, side);
+    return found != appends.end() && GrowsOnDevice(step, *found) ? &*found : nullptr;
+  }
+
+  // `place`, or if it is a cache on the device whose gaps that operand cannot skip, a dense copy.
+  Place WithoutGaps(const Place& place, const Step& step, size_t operand) {
+    const PlanBuffer cache = plan_.buffers[place.buffer];
+    if (!cache.on_device || cache.kind != PlanBuffer::Kind::kGrowing) return place;
+    const Kernel& kernel = step.binding->kernel;
+    if (step.binding->on_device && cache.axis == cache.spec.rank() - 2 && kernel.appends.empty() &&
+        llvm::is_contained(kernel.strided_inputs, operand)) {
+      return place;
+    }
+    if (cache.dense != kNoBuffer) return {cache.dense};
+    const Place dense = AddTransfer(*step.instruction, Transfer::kWithinDevice, place, cache.spec);
+    plan_.buffers[place.buffer].dense = dense.buffer;
+    return dense;
+  }
+
   // Where the kernel of `step` finds that operand.
   Place Bring(const Step& step, size_t operand) {
     const Binding& binding = *step.binding;
     const Slot slot = step.instruction->inputs[operand];
     if (slot == kNoSlot || llvm::is_contained(binding.kernel.unread_inputs, operand)) return {};
-    const Place place = Read(slot).place;
+    Place place = Read(slot).place;
+    if (const Append* append = CacheOf(step, &Append::input, operand)) {
+      PlanBuffer past = plan_.buffers[place.buffer];
+      past.on_device = true;
+      past.axis = append->axis;
+      return AddBuffer(std::move(past));
+    }
+    if (binding.kernel.bind || !binding.kernel.view_offsets.empty())
+      place = WithoutGaps(place, step, operand);
     if (!binding.kernel.bind) return place;
     const Place brought = OnSide(binding.on_device, place, *step.instruction);
     if (!binding.on_device || brought.offset % kDeviceOperandAlignment == 0) return brought;
@@ -196,6 +252,10 @@ class Planner {
       const TensorSpec& spec = step.binding->outputs[index];
       PlanBuffer buffer{
           .spec = spec, .on_device = on_device, .value = instruction.node->output(index)};
+      if (const Append* append = CacheOf(step, &Append::output, index)) {
+        buffer.kind = PlanBuffer::Kind::kGrowing;
+        buffer.axis = append->axis;
+      }
       if (spec.contents.defined()) {
         buffer.kind = PlanBuffer::Kind::kKnown;
         // A weight under another shape is still uploaded only once.
@@ -281,7 +341,7 @@ class Planner {
       }
     }
     for (const Step& step : plan_.steps) {
-      if (!step.binding) continue;
+      if (!step.binding || step.binding->on_device) continue;
       for (const Append& append : step.binding->kernel.appends) {
         const PlanBuffer& past = plan_.buffers[step.inputs[append.input].buffer];
         PlanBuffer& present = plan_.buffers[step.outputs[append.output].buffer];
@@ -324,6 +384,7 @@ class Planner {
   // By buffer.
   std::vector<Lifetime> lifetimes_;
   llvm::DenseMap<Slot, Known> values_;
+  llvm::DenseMap<const Operator*, std::deque<const Instruction*>> recently_bound_;
 };
 
 }  // namespace
@@ -348,7 +409,18 @@ Plan MakePlan(const ProgramState& program, const Routine& routine, size_t begin,
   Planner planner(program, slots, latest);
   size_t end = begin;
   while (end < routine.instructions.size() && planner.Add(routine.instructions[end])) ++end;
-  return std::move(planner).Finish(end, leaves_room);
+  Plan plan = std::move(planner).Finish(end, leaves_room);
+
+  // Tuning runs kernels, so it waits until all are made. A tuned one needs other buffers.
+  llvm::DenseMap<const Binding*, std::shared_ptr<const Binding>> tuned;
+  for (const Step& step : plan.steps) {
+    if (!step.binding || !step.binding->kernel.tune) continue;
+    std::shared_ptr<const Binding>& binding = tuned[step.binding.get()];
+    if (!binding) binding = Tuned(*step.instruction, step.binding);
+    latest[step.instruction->id] = binding;
+  }
+  if (tuned.empty()) return plan;
+  return MakePlan(program, routine, begin, slots, latest, leaves_room);
 }
 
 }  // namespace tenon

@@ -3,7 +3,7 @@
 // A plan ends where a size depends on data, or at a node with nested graphs. Values that are read
 // after it leave it as tensors of their own, so nothing in the arena outlives a plan, and one
 // arena serves every plan at every depth. A device has an arena of its own, and all that its
-// kernels touch has a fixed address, so that their launches can be replayed.
+// kernels touch but a cache has a fixed address, so that their launches can be replayed.
 #pragma once
 
 #include <cstddef>
@@ -46,7 +46,7 @@ struct PlanBuffer {
   size_t offset = 0;
   // The bytes that the arena has for it.
   size_t capacity = 0;
-  // Then it is in the device's arena, staged there, or known.
+  // Then it is in the device's arena, staged there, known, or a cache: incoming or growing.
   bool on_device = false;
   // The value that it was made for.
   const Value* value = nullptr;
@@ -56,6 +56,10 @@ struct PlanBuffer {
   bool used = false;
   // Some step needs them without gaps.
   bool must_be_dense = false;
+  // Of a cache on the device: the axis that grows, and its copy without gaps once a step needs
+  // that.
+  int64_t axis = 0;
+  size_t dense = kNoBuffer;
 
   bool InArena() const { return kind == Kind::kArena || kind == Kind::kStaged; }
   // Whether its address may change from run to run.

@@ -22,13 +22,6 @@ bool HaveSameForm(const Binding& a, const Binding& b) {
          (x.scratch_bytes > 0 || y.scratch_bytes == 0);
 }
 
-// Whether equal operands give them the same kernel, as the layers of a decoder have.
-bool AreTwins(const Instruction& a, const Instruction& b) {
-  return a.backend == b.backend && a.node->attributes() == b.node->attributes() &&
-         std::ranges::equal(a.node->outputs(), b.node->outputs(), {}, &Value::layout,
-                            &Value::layout);
-}
-
 class Grower {
  public:
   Grower(Plan& plan, const ProgramState& program)
@@ -131,7 +124,8 @@ class Grower {
         (last.before == step.binding || AreTwins(*last.step->instruction, instruction))) {
       return last.step->binding;
     }
-    std::shared_ptr<const Binding> binding = Bind(instruction, std::move(inputs), program_);
+    std::shared_ptr<const Binding> binding =
+        Tuned(instruction, Bind(instruction, std::move(inputs), program_));
     // The evaluator's kernels belong to their nodes.
     if (binding && binding->backend != kReferenceBackend && IsDeterministic(*instruction.node))
       last = {&step, step.binding};

@@ -14,9 +14,6 @@
 namespace tenon {
 namespace {
 
-// Each flag is as aligned as any other operand.
-constexpr size_t kFlagStride = kDeviceOperandAlignment / sizeof(int32_t);
-
 bool Runs(const Step& step) { return !step.binding || step.binding->kernel.bind; }
 
 bool StaysOnDevice(const Step& step) {
@@ -82,17 +79,15 @@ void PlanRunner::PrepareDevice() {
 
   size_t stretch = 0;
   for (Call& call : llvm::reverse(calls_)) {
-    call.stretch = stretch = StaysOnDevice(*call.step) ? stretch + 1 : 0;
+    call.stretch = stretch = StaysOnDevice(*call.step) && !call.moves ? stretch + 1 : 0;
   }
   for (Call& call : calls_) {
     if (!call.step->binding || !call.step->binding->on_device) continue;
     call.buffers.stream = &session_->stream();
-    if (!call.step->binding->kernel.faults.empty()) fallible_.push_back(&call);
-  }
-  if (fallible_.empty()) return;
-  fault_flags_ = session_->Allocate(fallible_.size() * kDeviceOperandAlignment);
-  for (size_t index = 0; index < fallible_.size(); ++index) {
-    fallible_[index]->buffers.fault = fault_flags_.get() + index * kDeviceOperandAlignment;
+    std::vector<Error> faults = call.step->binding->kernel.faults;
+    if (faults.empty()) continue;
+    for (Error& fault : faults) fault = fault.At(Describe(*call.step->instruction->node));
+    call.buffers.fault = fault_flags_.emplace_back(session_->faults().Add(std::move(faults))).get();
   }
 }
 
@@ -122,33 +117,23 @@ void PlanRunner::Run(std::vector<SlotValue>& slots, std::byte* arena, const Valu
       session_ ? session_->ReserveArena(plan_.device_arena_bytes) : nullptr;
   if (arena != arena_ || device_arena != device_arena_) LocateFixedBuffers(arena, device_arena);
   Receive(slots, observer != nullptr, *context.pool);
-  if (!fallible_.empty() && !std::exchange(fault_flags_are_clear_, false)) {
-    const std::vector<std::byte> zeros(fallible_.size() * kDeviceOperandAlignment);
-    session_->stream().Upload(fault_flags_.get(), zeros.data(), zeros.size());
-  }
 
-  try {
-    if (observer) {
-      auto call = calls_.begin();
-      for (const Step& step : plan_.steps) {
-        if (Runs(step)) Execute(*call++, context);
-        if (step.binding) Observe(step, *observer);
-      }
-    } else if (session_ && warm_ && program_.caches_launches && !context.profile) {
-      Replay(context);
-    } else {
-      for (Call& call : calls_) Execute(call, context);
+  if (observer) {
+    auto call = calls_.begin();
+    for (const Step& step : plan_.steps) {
+      if (Runs(step)) Execute(*call++, context);
+      if (step.binding) Observe(step, *observer);
     }
-  } catch (const Error&) {
-    // The host may have tripped over what a faulty kernel left.
-    RaiseFaults();
-    throw;
+  } else if (session_ && warm_ && program_.caches_launches && !context.profile) {
+    Replay(context);
+  } else {
+    for (Call& call : calls_) Execute(call, context);
   }
   warm_ = true;
-  RaiseFaults();
 
   for (const Export& value : plan_.exports) slots[value.slot] = Exported(value, context);
   for (const size_t index : moving_buffers_) tensors_[index] = {};
+  caches_.clear();
   for (const Slot slot : releases_) slots[slot] = {};
 }
 
@@ -168,10 +153,13 @@ void PlanRunner::LocateFixedBuffers(std::byte* arena, std::byte* device_arena) {
 }
 
 void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool) {
+  judged_.clear();
   for (const size_t index : moving_buffers_) {
     const PlanBuffer& buffer = plan_.buffers[index];
     if (buffer.kind == PlanBuffer::Kind::kOutgoing) {
       Hold(index, pool.Take(buffer.spec));
+    } else if (buffer.kind == PlanBuffer::Kind::kIncoming && buffer.on_device) {
+      Hold(index, BringPast(*session_, slots[buffer.slot], buffer.axis, buffer.value->name()));
     } else if (buffer.kind == PlanBuffer::Kind::kIncoming && (buffer.used || observed)) {
       if (session_) session_->ToHost(slots[buffer.slot], buffer.value->name());
       Hold(index, slots[buffer.slot].host.tensor());
@@ -181,6 +169,10 @@ void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPoo
     const PlanBuffer& buffer = plan_.buffers[index];
     SlotValue& value = slots[buffer.slot];
     const std::string& name = buffer.value->name();
+    if (const DeviceCache mirror = MirrorOf(*session_, value); mirror.data) {
+      session_->Gather(addresses_[index], mirror.data.get(), buffer.spec, mirror.room, 0, name);
+      continue;
+    }
     // What a body captures is uploaded once, and not on every iteration.
     if (buffer.value->graph() != &plan_.steps[0].instruction->node->graph()) {
       session_->ToDevice(value, name);
@@ -198,6 +190,12 @@ void PlanRunner::Hold(size_t buffer, Tensor tensor) {
   addresses_[buffer] = growing ? growing->address() : tensor.mutable_bytes();
   rooms_[buffer] = growing && growing->has_room() ? growing->room() : Room{};
   tensors_[buffer] = std::move(tensor);
+}
+
+void PlanRunner::Hold(size_t buffer, DeviceCache cache) {
+  addresses_[buffer] = cache.data.get();
+  rooms_[buffer] = cache.room;
+  caches_[buffer] = std::move(cache);
 }
 
 std::byte* PlanRunner::AddressOf(const Place& place) const {
@@ -236,22 +234,68 @@ void PlanRunner::Extend(Call& call, TensorPool& pool) {
   }
 }
 
+bool PlanRunner::HoldsOnDevice(const Call& call, const Append& append) {
+  if (!append.holds) return true;
+  const TensorSpec& spec = call.step->binding->inputs[append.judged_by];
+  Tensor judged = spec.contents;
+  if (!judged.defined()) {
+    // A decoder's layers all judge by one value, which is downloaded once.
+    Tensor& copy = judged_[call.step->instruction->inputs[append.judged_by]];
+    if (!copy.defined()) {
+      copy =
+          session_->Download(spec.dtype, spec.shape, AddressOf(call.step->inputs[append.judged_by]),
+                             call.step->instruction->node->input(append.judged_by)->name());
+    }
+    judged = copy;
+  }
+  Buffers shown{std::vector<const std::byte*>(call.step->inputs.size()), {}};
+  shown.inputs[append.judged_by] = judged.bytes();
+  return append.holds(shown);
+}
+
+void PlanRunner::ExtendOnDevice(Call& call, const RunContext& context) {
+  const Step& step = *call.step;
+  for (const Append& append : step.binding->kernel.appends) {
+    const size_t present = step.outputs[append.output].buffer;
+    const PlanBuffer& buffer = plan_.buffers[present];
+    if (buffer.kind != PlanBuffer::Kind::kGrowing) continue;
+    if (!context.results_to_host) {
+      Hold(present, DeviceCache{session_->Allocate(buffer.spec.byte_size())});
+      continue;
+    }
+    // An empty past is not read, and has no buffer.
+    const DeviceCache& past = caches_[step.inputs[append.input].buffer];
+    const bool extends = past.host.defined() && HoldsOnDevice(call, append);
+    Hold(present, MakePresent(*session_, past, extends, buffer.spec, append.axis, *context.pool));
+  }
+}
+
 void PlanRunner::Execute(Call& call, const RunContext& context) {
   const Step& step = *call.step;
   std::vector<KernelTime>* const profile = context.profile;
   if (!step.binding) {
     const PlanBuffer& to = plan_.buffers[step.outputs[0].buffer];
+    if (const Room& room = rooms_[step.inputs[0].buffer];
+        room.capacity > 0 && step.transfer == Transfer::kWithinDevice) {
+      return session_->Gather(AddressOf(step.outputs[0]), AddressOf(step.inputs[0]), to.spec, room,
+                              0, to.value->name());
+    }
     return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
                           to.spec.byte_size(), to.value->name());
   }
   try {
-    if (!step.binding->kernel.appends.empty()) Extend(call, *context.pool);
+    if (step.binding->on_device) {
+      ExtendOnDevice(call, context);
+    } else if (!step.binding->kernel.appends.empty()) {
+      Extend(call, *context.pool);
+    }
     const bool reusable = program_.caches_launches && call.launch;
     const bool moved = (!reusable || call.moves) && LocateOperands(call);
     if (!reusable || moved) {
       call.launch = {};
       call.launch = step.binding->kernel.bind(call.buffers);
     }
+    if (call.buffers.fault) session_->faults().Arm();
     if (!profile) return call.launch();
     if (step.binding->on_device) return session_->Profile(call.launch, *step.instruction->node);
     Timed(call.launch, *step.instruction->node, step.binding->backend, profile);
@@ -275,24 +319,10 @@ void PlanRunner::Replay(const RunContext& context) {
         for (Call& member : calls) Execute(member, {});
       });
     }
+    if (!fault_flags_.empty()) session_->faults().Arm();
     call.replay();
     position += call.stretch;
   }
-}
-
-void PlanRunner::RaiseFaults() {
-  if (fallible_.empty()) return;
-  std::vector<int32_t> flags(fallible_.size() * kFlagStride);
-  session_->stream().Download(reinterpret_cast<std::byte*>(flags.data()), fault_flags_.get(),
-                              flags.size() * sizeof(int32_t));
-  for (size_t index = 0; index < fallible_.size(); ++index) {
-    const size_t raised = flags[index * kFlagStride];
-    if (raised == 0) continue;
-    const Step& step = *fallible_[index]->step;
-    TENON_CHECK(raised <= step.binding->kernel.faults.size());
-    throw step.binding->kernel.faults[raised - 1].At(Describe(*step.instruction->node));
-  }
-  fault_flags_are_clear_ = true;
 }
 
 void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const {
@@ -300,7 +330,13 @@ void PlanRunner::Observe(const Step& step, const ValueObserver& observer) const 
     const Value& value = *step.instruction->node->output(index);
     const TensorSpec& spec = step.binding->outputs[index];
     const size_t buffer = step.outputs[index].buffer;
-    const std::byte* const address = AddressOf(step.outputs[index]);
+    const std::byte* address = AddressOf(step.outputs[index]);
+    std::shared_ptr<std::byte> dense;
+    if (plan_.buffers[buffer].on_device && rooms_[buffer].capacity > 0) {
+      dense = session_->Allocate(spec.byte_size());
+      session_->Gather(dense.get(), address, spec, rooms_[buffer], 0, value.name());
+      address = dense.get();
+    }
     const Tensor tensor = plan_.buffers[buffer].on_device
                               ? session_->Download(spec.dtype, spec.shape, address, value.name())
                           : rooms_[buffer].capacity > 0 ? tensors_[buffer]
@@ -323,7 +359,14 @@ SlotValue PlanRunner::Exported(const Export& value, const RunContext& context) c
   const SlotInfo& slot = program_.schedule.slots()[value.slot];
   const bool is_result = slot.last_read == SIZE_MAX && !slot.value->graph()->parent();
   const std::string& name = slot.value->name();
-  if (IsShortList(spec.shape) || (is_result && context.results_to_host)) {
+  if (const auto found = caches_.find(value.place.buffer); found != caches_.end()) {
+    const DeviceCache& cache = found->second;
+    if (cache.host.defined()) return {{FetchPresent(*session_, cache, name)}};
+    if (!IsShortList(spec.shape)) return {{.device = {spec.dtype, spec.shape, cache.data}}};
+  }
+  // The caller's stream is not waited for just to hand it a short result.
+  const bool stays = is_result && slot.value->use_count() == 1 && !session_->owns_stream();
+  if ((IsShortList(spec.shape) && !stays) || (is_result && context.results_to_host)) {
     return {{session_->Download(spec.dtype, spec.shape, address, name)}};
   }
   return {{.device = session_->Copy(spec.dtype, spec.shape, address, name)}};

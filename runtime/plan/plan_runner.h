@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <vector>
 
+#include "runtime/device/device_cache.h"
 #include "runtime/executor.h"
 #include "runtime/plan/plan.h"
 #include "runtime/tensor_pool.h"
@@ -54,14 +56,16 @@ class PlanRunner {
   void LocateFixedBuffers(std::byte* arena, std::byte* device_arena);
   void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
   void Hold(size_t buffer, Tensor tensor);
+  void Hold(size_t buffer, DeviceCache cache);
   std::byte* AddressOf(const Place& place) const;
   // Returns whether any address changed.
   bool LocateOperands(Call& call) const;
   // Gives its growing results their memory, once the operands have their values.
   void Extend(Call& call, TensorPool& pool);
+  void ExtendOnDevice(Call& call, const RunContext& context);
+  bool HoldsOnDevice(const Call& call, const Append& append);
   void Execute(Call& call, const RunContext& context);
   void Replay(const RunContext& context);
-  void RaiseFaults();
   void Observe(const Step& step, const ValueObserver& observer) const;
   SlotValue Exported(const Export& value, const RunContext& context) const;
 
@@ -82,12 +86,13 @@ class PlanRunner {
   std::vector<std::byte*> addresses_;
   std::vector<Room> rooms_;
   std::vector<Tensor> tensors_;
+  // During a run: the caches on the device by buffer, and copies of what their Appends judge by.
+  std::map<size_t, DeviceCache> caches_;
+  std::map<Slot, Tensor> judged_;
   // The known tensors that lie on the device.
   std::vector<std::shared_ptr<std::byte>> uploaded_;
-  // The calls that can raise a fault, and an int32 for each on the device.
-  std::vector<Call*> fallible_;
-  std::shared_ptr<std::byte> fault_flags_;
-  bool fault_flags_are_clear_ = false;
+  // One for each call that can raise a fault.
+  std::vector<std::shared_ptr<std::byte>> fault_flags_;
 };
 
 }  // namespace tenon

@@ -1,5 +1,6 @@
 #include "backends/gpu/codegen/chain.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@ namespace tenon::gpu {
 namespace {
 
 constexpr size_t kMaxNameLength = 48;
+constexpr int64_t kTypicalSize = 64;
 
 // Pulls elements within one block of a kernel, each once.
 class Puller {
@@ -39,8 +41,8 @@ class Puller {
     }
     value = ReadOperand(writer_, chain_.request, origin.index, at);
     if (origin.index == 0 && writer_.guard().empty()) loads_[value] = OffsetOf(spec, at);
-    if (spec.size() > largest_size_) {
-      largest_size_ = spec.size();
+    if (const int64_t size = CountOf(spec).Typical(kTypicalSize); size > largest_size_) {
+      largest_size_ = size;
       largest_load_ = OffsetOf(spec, at);
     }
     exact_[value] = spec.dtype;
@@ -109,7 +111,7 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
     if (spec.dtype != request.inputs[0].dtype || spec.size() == 0) return {};
     KernelWriter trial("", request);
     Puller puller(chain, trial);
-    const Index position = Index::Variable("position", spec.size());
+    const Index position = Index::Variable("position", CountOf(spec));
     const Index* source =
         puller.LoadedFrom(puller.Unrounded(chain.results[result], CoordinatesOf(spec, position)));
     if (!source || !trial.faults().empty()) return {};
@@ -122,22 +124,31 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
 }
 
 // For Sweep::read_stride: the stride of the result's axis along which the largest operand is dense.
-int64_t ReadStride(const Chain& chain, size_t result) {
+Size ReadStride(const Chain& chain, size_t result) {
   // Shorter runs share their sectors within a warp as it is.
   constexpr int64_t kMinStride = 16;
   const TensorSpec& spec = chain.request.outputs[result];
-  if (spec.size() <= kMinStride) return 1;
-  const auto offset_for = [&](int64_t position) {
+  if (spec.size() == 0 || CountOf(spec).IsAtMost(kMinStride)) return 1;
+  const auto offset_for = [&](const Indices& at) {
     KernelWriter trial("", chain.request);
     Puller puller(chain, trial);
-    puller.Unrounded(chain.results[result], CoordinatesOf(spec, position));
+    puller.Unrounded(chain.results[result], at);
     return puller.largest_load();
   };
-  const Index first = offset_for(0);
-  if ((offset_for(1) - first).lowest().value() <= KernelWriter::kLanes) return 1;
-  for (const int64_t stride : StridesIn(spec.layout, spec.shape)) {
-    if (stride >= kMinStride && stride < spec.size() && offset_for(stride) - first == 1)
-      return stride;
+  const Sizes sizes = SizesOf(spec);
+  Ints axes(sizes.size());
+  for (int64_t axis = 0; axis < spec.rank(); ++axis)
+    axes[PhysicalAxis(axis, spec.rank(), spec.layout)] = axis;
+  const Index first = offset_for(Indices(sizes.size()));
+  Size stride = 1;
+  for (const int64_t axis : llvm::reverse(axes)) {
+    if (sizes[axis] == 1) continue;
+    Indices next(sizes.size());
+    next[axis] = 1;
+    const Index step = offset_for(next) - first;
+    if (stride == 1 && step.lowest().IsAtMost(KernelWriter::kLanes)) return 1;
+    if (stride.Or(kMinStride) >= kMinStride && step == 1) return stride;
+    stride = stride * sizes[axis];
   }
   return 1;
 }

@@ -134,10 +134,12 @@ Pointer KernelWriter::Packed(std::string name, DType dtype, size_t input, std::s
       {Kind::kPacked, input, std::move(name), dtype, std::move(format), std::move(pack)});
 }
 
-Pointer KernelWriter::Table(const Tensor& contents) {
-  const std::string name = Format("table_{:x}", contents.Hash());
-  return Parameter(
-      {Kind::kTable, 0, name, contents.dtype(), name, [contents] { return contents; }});
+Pointer KernelWriter::Table(const Tensor& contents, const std::string& use) {
+  const std::string format = Format("{} {:x}", use, contents.Hash());
+  const auto position = std::ranges::find(source_.parameters, format, &KernelParameter::format) -
+                        source_.parameters.begin();
+  return Parameter({Kind::kTable, 0, Format("table{}", position), contents.dtype(), format,
+                    [contents] { return contents; }});
 }
 
 Index KernelWriter::OffsetInRoom(const Pointer& pointer, const TensorSpec& spec, int64_t axis,

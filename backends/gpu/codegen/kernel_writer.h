@@ -60,7 +60,8 @@ class KernelWriter {
   Pointer Scratch(std::string name, DType dtype, size_t byte_offset);
   Pointer Packed(std::string name, DType dtype, size_t input, std::string format,
                  std::function<Tensor()> pack);
-  Pointer Table(const Tensor& contents);
+  // Tables are one parameter if they have the same `use` and contents.
+  Pointer Table(const Tensor& contents, const std::string& use = {});
 
   // The offset of `at` in an operand or result that may have a Room along `axis`. An operand is
   // among the kernel's `strided_inputs` if each launch that reads it has asked this.

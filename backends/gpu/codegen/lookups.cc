@@ -10,7 +10,7 @@ std::string Gather(const Site& site, const Indices& at) {
   const int64_t axis = site.Axis();
   const auto first = at.begin() + axis, end = first + site.in(1).rank();
   Indices from(at.begin(), first);
-  from.push_back(site.ReadPosition(1, {first, end}, site.in(0).shape[axis]));
+  from.push_back(site.ReadPosition(1, {first, end}, SizeOf(site.in(0), axis)));
   from.insert(from.end(), end, at.end());
   return site.read(0, from);
 }
@@ -23,7 +23,7 @@ Indices ElementTarget(const Site& site, Indices at) {
       throw Unimplemented("the indices are larger than the data");
     }
   }
-  at[axis] = site.ReadPosition(1, at, site.in(0).shape[axis]);
+  at[axis] = site.ReadPosition(1, at, SizeOf(site.in(0), axis));
   return at;
 }
 
@@ -34,10 +34,23 @@ Indices TupleTarget(const Site& site, const Indices& at) {
   for (int64_t part = 0; part < site.in(1).shape.back(); ++part) {
     Indices in_tuple(at.begin(), end_of_tuple);
     in_tuple.emplace_back(part);
-    target.push_back(site.ReadPosition(1, in_tuple, site.in(0).shape[target.size()]));
+    target.push_back(site.ReadPosition(1, in_tuple, SizeOf(site.in(0), std::ssize(target))));
   }
   target.insert(target.end(), end_of_tuple, at.end());
   return target;
+}
+
+std::string ReverseSequence(const Site& site, const Indices& at) {
+  const int64_t axis = site.node().Int("time_axis");
+  const Size steps = SizeOf(site.in(0), axis);
+  const std::string length = site.writer.Let("u64", site.read(1, {at[1 - axis]}));
+  site.writer.FaultIf(Format("{} > {}", length, steps),
+                      OutOfRange("a sequence length is outside [0, {}]", steps.value()));
+  Indices from = at;
+  from[axis] = site.writer.LetIndex(
+      Format("{0} < {1} && {1} <= {2} ? {1} - 1 - {0} : {0}", at[axis].text(), length, steps),
+      steps);
+  return site.read(0, from);
 }
 
 using Target = std::function<Indices(const Site&, const Indices&)>;
@@ -84,6 +97,8 @@ void AddLookups(Recipes& recipes) {
       .element = OneResult(Gather), .reach = Reach::kRepeats, .keeps_channels = false};
   recipes["GatherElements"] = Gathering(ElementTarget);
   recipes["GatherND"] = Gathering(TupleTarget);
+  recipes["ReverseSequence"] = {
+      .element = OneResult(ReverseSequence), .reach = Reach::kRepeats, .keeps_channels = false};
   recipes["ScatterElements"] = Scattering(ElementTarget);
   recipes["ScatterND"] = Scattering(TupleTarget);
 }

@@ -1,8 +1,10 @@
 // Operators that only move elements, as maps from the result's coordinates to the operand's.
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
+#include "backends/gpu/codegen/forms.h"
 #include "backends/gpu/codegen/recipe.h"
 #include "backends/gpu/codegen/sweep.h"
 #include "ops/tensor/reshaping.h"
@@ -16,6 +18,8 @@ using IndexMap = std::function<Indices(const KernelRequest&, const Indices&)>;
 
 // Each coordinate repeats the position's text, so a chain of reshapes would multiply its length.
 constexpr size_t kMaxPositionText = 160;
+// No offset overflows by it.
+constexpr int64_t kMaxKeptStep = 1 << 20;
 
 Recipe Moving(IndexMap source, Reach reach, std::vector<size_t> known_inputs = {}) {
   return {.element = OneResult([source = std::move(source)](const Site& site, const Indices& at) {
@@ -32,15 +36,15 @@ Recipe Permuting(IndexMap source, IndexMap destination) {
 }
 
 std::string Reshape(const Site& site, const Indices& at) {
-  Index position = Flatten(at, site.out().shape);
+  Index position = Flatten(at, SizesOf(site.out()));
   if (position.text().size() > kMaxPositionText) {
-    position = site.writer.LetIndex(position.text(), site.out().size());
+    position = site.writer.LetIndex(position.text(), CountOf(site.out()));
   }
-  return site.read(0, Unflatten(position, site.in(0).shape));
+  return site.read(0, Unflatten(position, SizesOf(site.in(0))));
 }
 
 Indices ReshapeDestination(const KernelRequest& request, const Indices& at) {
-  return Unflatten(Flatten(at, request.inputs[0].shape), request.outputs[0].shape);
+  return Unflatten(Flatten(at, SizesOf(request.inputs[0])), SizesOf(request.outputs[0]));
 }
 
 Indices TransposeSource(const KernelRequest& request, const Indices& at) {
@@ -101,94 +105,119 @@ Indices IntoSpace(const KernelRequest& request, const Indices& at) {
 
 Indices SliceSource(const KernelRequest& request, Indices at) {
   const std::vector<AxisSlice> slices = ResolveSlice(BoundOperands(request).view()).value();
+  const std::vector<AxisSlice> forms =
+      ResolveSlice(SymbolicOperands(request).view())
+          .value_or(std::vector<AxisSlice>(at.size(), {Dim(), Dim()}));
   for (size_t axis = 0; axis < at.size(); ++axis) {
-    at[axis] = at[axis] * slices[axis].step.number() + slices[axis].start.number();
+    const AxisSlice &slice = slices[axis], &form = forms[axis];
+    // Where the length happens to be 1, any step will do.
+    const bool is_free =
+        slice.length == 1 && form.step.IsNumber() && std::abs(form.step.number()) <= kMaxKeptStep;
+    const Size step(is_free ? form.step.number() : slice.step.number(), form.step);
+    at[axis] = at[axis] * step + Size(slice.start.number(), form.start);
   }
   return at;
 }
 
 Indices ExpandSource(const KernelRequest& request, const Indices& at) {
-  return BroadcastTo(request.inputs[0].shape, at);
+  return BroadcastTo(SizesOf(request.inputs[0]), at);
 }
 
 Indices TileSource(const KernelRequest& request, Indices at) {
-  for (size_t axis = 0; axis < at.size(); ++axis)
-    at[axis] = at[axis] % request.inputs[0].shape[axis];
+  const Sizes sizes = SizesOf(request.inputs[0]);
+  for (size_t axis = 0; axis < at.size(); ++axis) at[axis] = at[axis] % sizes[axis];
   return at;
 }
 
 std::string Split(const Site& site, Indices at, size_t result) {
   const int64_t axis = site.Axis();
-  int64_t start = 0;
-  for (size_t earlier = 0; earlier < result; ++earlier) start += site.out(earlier).shape[axis];
-  at[axis] = at[axis] + start;
+  for (size_t earlier = 0; earlier < result; ++earlier)
+    at[axis] = at[axis] + SizeOf(site.out(earlier), axis);
   return site.read(0, at);
 }
 
 std::string Concat(const Site& site, const Indices& at) {
   const int64_t axis = site.Axis();
   std::string value;
-  for (size_t operand = 0, end = 0; operand < site.request.inputs.size(); ++operand) {
-    const auto start = static_cast<int64_t>(end);
-    const int64_t length = site.in(operand).shape[axis];
-    end += length;
+  Size end = 0;
+  for (size_t operand = 0; operand < site.request.inputs.size(); ++operand) {
+    const Size start = end, length = SizeOf(site.in(operand), axis);
+    end = end + length;
     if (length == 0) continue;
-    if (length == site.out().shape[axis]) return site.read(operand, at);
+    if (length.value() == site.out().shape[axis]) return site.read(operand, at);
     Indices from = at;
     from[axis] = at[axis] - start;
-    const std::string inside = Within(site.writer, at[axis], start, start + length);
+    const std::string inside = Within(site.writer, at[axis], start, end);
     const std::string part = site.writer.Guarded(inside, [&] { return site.read(operand, from); });
     value = value.empty() ? part : site.Let(Format("{} ? {} : {}", inside, part, value));
   }
   return value;
 }
 
-// Each part is copied to its place, so the work does not grow with their number.
+// Each part is copied to its place, so the work does not grow with their number. A cache's past has
+// a launch of its own, which is left out when the cache grows in place.
 GeneratedKernel ConcatAlone(const KernelRequest& request) {
-  const int64_t axis = NormalizeAxis(request.node.Int("axis"), request.outputs[0].rank());
-  std::vector<Sweep> sweeps;
-  int64_t start = 0;
+  const TensorSpec& whole = request.outputs[0];
+  const int64_t axis = NormalizeAxis(request.node.Int("axis"), whole.rank());
+  const bool grows = ExtendsCache(request.node) && whole.layout == Layout::kPlain &&
+                     request.inputs[0].layout == Layout::kPlain;
+  std::vector<Sweep> past, sweeps;
+  Size start = 0;
   for (size_t operand = 0; operand < request.inputs.size(); ++operand) {
     const TensorSpec& part = request.inputs[operand];
     if (part.size() == 0) continue;
-    sweeps.push_back({part, [=, &request](KernelWriter& writer, Indices at) {
-                        const std::string value = ReadOperand(writer, request, operand, at);
-                        at[axis] = at[axis] + start;
-                        WriteResult(writer, request, 0, at, value);
-                      }});
-    start += part.shape[axis];
+    const bool is_past = grows && operand == 0;
+    const auto copy = [=, &request, &whole, &part](KernelWriter& writer, Indices at) {
+      const std::string value =
+          is_past
+              ? writer.Read(writer.Input(0), writer.OffsetInRoom(writer.Input(0), part, axis, at))
+              : ReadOperand(writer, request, operand, at);
+      at[axis] = at[axis] + start;
+      const Pointer result = writer.Output();
+      writer.Write(result,
+                   grows ? writer.OffsetInRoom(result, whole, axis, at) : OffsetOf(whole, at),
+                   value);
+    };
+    (is_past ? past : sweeps).push_back({part, copy});
+    start = start + SizeOf(part, axis);
   }
   GeneratedKernel kernel;
+  AddSweeps(kernel, "carry_over", request, past);
+  for (KernelSource& launch : kernel.launches) launch.carries_over = true;
   AddSweeps(kernel, "concat", request, sweeps);
+  if (grows) kernel.appends = {{.axis = axis}};
   return kernel;
 }
 
 // Which of `kept` elements is at `position`, if `before` are added ahead of them.
 Index PaddedSource(KernelWriter& writer, const std::string& mode, const Index& position,
-                   int64_t before, int64_t kept) {
-  if (mode == "edge" || kept == 1) {
+                   const Size& before, const Size& kept) {
+  if (mode == "edge" || (mode != "wrap" && kept.value() == 1)) {
     return writer.LetIndex(Format("{0} < {1} ? 0 : {0} < {2} ? {0} - {1} : {3}", position.text(),
                                   before, before + kept, kept - 1),
                            kept);
   }
-  const int64_t period = mode == "wrap" ? kept : 2 * (kept - 1);
-  Index phase = (position + (period - before % period)) % period;
+  const Size period = mode == "wrap" ? kept : 2 * (kept - 1);
+  Index phase = (position + ((before / period + 1) * period - before)) % period;
   if (mode == "wrap") return phase;
   return writer.LetIndex(Format("{0} < {1} ? {0} : {2} - {0}", phase.text(), kept, period), kept);
 }
 
 std::string Pad(const Site& site, const Indices& at) {
   const PadAmounts amounts = ResolvePad(BoundOperands(site.request).view()).value();
+  const PadAmounts forms = ResolvePad(SymbolicOperands(site.request).view())
+                               .value_or(PadAmounts{Dims(at.size()), Dims(at.size())});
   const std::string& mode = site.node().String("mode");
   Indices from = at;
   std::string inside;
-  for (size_t axis = 0; axis < at.size(); ++axis) {
-    const int64_t before = amounts.before[axis].number(), after = amounts.after[axis].number();
-    const int64_t added = std::max<int64_t>(before, 0), cropped = added - before;
-    const int64_t kept = site.in(0).shape[axis] - cropped + std::min<int64_t>(after, 0);
-    if (kept <= 0) throw Unimplemented("nothing of the operand is kept");
+  for (int64_t axis = 0; axis < std::ssize(at); ++axis) {
+    const Size before(amounts.before[axis].number(), forms.before[axis]);
+    const Size after(amounts.after[axis].number(), forms.after[axis]);
+    const Size added = Max(before, 0), cropped = added - before;
+    const Size kept = SizeOf(site.in(0), axis) - cropped + Min(after, 0);
+    if (kept.value() <= 0) throw Unimplemented("nothing of the operand is kept");
     from[axis] = at[axis] - before;
-    if (kept == site.out().shape[axis]) continue;
+    if (before.IsAtMost(0) && after.IsAtMost(0)) continue;
     if (mode != "constant") {
       from[axis] = PaddedSource(site.writer, mode, at[axis], added, kept) + cropped;
       continue;
@@ -221,6 +250,11 @@ std::string Range(const Site& site, const Indices& at) {
 }
 
 }  // namespace
+
+bool ExtendsCache(const Node& node) {
+  return node.Is("Concat") && !node.graph().parent() && node.input(0)->IsInput() &&
+         node.output()->IsOutput() && !node.input(0)->dim(node.Int("axis")).IsNumber();
+}
 
 void AddMovement(Recipes& recipes) {
   for (const char* op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {

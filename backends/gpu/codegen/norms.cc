@@ -75,10 +75,10 @@ std::string SumOfTerms(const Site& site, const Indices& at) {
   for (size_t operand = kFirstSummand; operand < site.request.inputs.size(); ++operand) {
     std::string term;
     if (operand < end_of_lookups) {
-      const Ints& table = site.in(operand).shape;
-      const Indices id = BroadcastTo(site.in(operand + 1).shape, {at.begin(), at.end() - 1});
+      const Sizes table = SizesOf(site.in(operand));
+      const Indices id = BroadcastTo(SizesOf(site.in(operand + 1)), {at.begin(), at.end() - 1});
       term = site.read(
-          operand, {site.ReadPosition(operand + 1, id, table[0]), table[1] == 1 ? 0 : at.back()});
+          operand, {site.ReadPosition(operand + 1, id, table[0]), BroadcastTo({table[1]}, at)[0]});
       ++operand;
     } else {
       term = site.ReadBroadcast(operand, at);

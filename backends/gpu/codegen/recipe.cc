@@ -1,9 +1,9 @@
 #include "backends/gpu/codegen/recipe.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
+#include "backends/gpu/codegen/forms.h"
 #include "ops/op_def.h"
 #include "ops/type_context.h"
 
@@ -18,7 +18,7 @@ constexpr size_t kMaxOperands = 48;
 int64_t Site::Axis() const { return NormalizeAxis(node().Int("axis"), in(0).rank()); }
 
 std::string Site::ReadBroadcast(size_t operand, const Indices& at) const {
-  return read(operand, BroadcastTo(in(operand).shape, at));
+  return read(operand, BroadcastTo(SizesOf(in(operand)), at));
 }
 
 std::string Site::ReadScalar(size_t operand) const {
@@ -26,18 +26,19 @@ std::string Site::ReadScalar(size_t operand) const {
   return read(operand, Indices(in(operand).rank()));
 }
 
-Index Site::ReadPosition(size_t operand, const Indices& at, int64_t size) const {
+Index Site::ReadPosition(size_t operand, const Indices& at, const Size& size) const {
   if (size == 0) throw Unimplemented("an operand is empty");
   const TensorSpec& positions = in(operand);
-  if (positions.contents.defined() && positions.size() == 1) {
-    const int64_t known = positions.contents.IntAt(0);
-    if (known >= -size && known < size) return known < 0 ? known + size : known;
+  if (positions.contents.defined() && CountOf(positions) == 1) {
+    const Size known = ElementOf(positions, 0);
+    if (known.value() >= -size.value() && known.value() < size.value())
+      return known.value() < 0 ? known + size : known;
   }
   const std::string given = read(operand, at);
   const std::string position =
       writer.Let("u64", Format("{0} < 0 ? (i64){0} + {1} : {0}", given, size));
   writer.FaultIf(Format("{} >= {}", position, size),
-                 OutOfRange("an index is outside an axis of size {}", size));
+                 OutOfRange("an index is outside an axis of size {}", size.value()));
   return writer.LetIndex(Format("{0} < {1} ? {0} : 0", position, size), size);
 }
 
@@ -92,9 +93,10 @@ std::string RoundedTo(KernelWriter& writer, DType dtype, const std::string& valu
                     Format("round_{}({})", dtype == DType::kFloat16 ? "f16" : "bf16", value));
 }
 
-std::string Within(KernelWriter& writer, const Index& position, int64_t first, int64_t end) {
+std::string Within(KernelWriter& writer, const Index& position, const Size& first,
+                   const Size& end) {
   // Where the bounds allow, all the lanes get one answer, and so can load together.
-  const int64_t unit = std::gcd(std::gcd(first, end), KernelWriter::kLanes);
+  const Size unit = CommonFactor(CommonFactor(first, KernelWriter::kLanes), end);
   const std::string text = (position / unit).text();
   return writer.Let("bool",
                     first == 0 ? Format("{} < {}", text, end / unit)

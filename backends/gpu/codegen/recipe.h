@@ -28,7 +28,7 @@ struct Site {
   // Of an operand with one element.
   std::string ReadScalar(size_t operand) const;
   // An element of `operand` as a position on an axis of `size`. One that is out of range faults.
-  Index ReadPosition(size_t operand, const Indices& at, int64_t size) const;
+  Index ReadPosition(size_t operand, const Indices& at, const Size& size) const;
   // Names an expression of the first result's type, or of float.
   std::string Let(const std::string& expression) const;
   std::string Float(const std::string& expression) const { return writer.Let("float", expression); }
@@ -84,6 +84,10 @@ void AddPointwise(Recipes& recipes);
 void AddReductions(Recipes& recipes);
 void AddStencils(Recipes& recipes);
 
+// Whether it is a Concat that makes an output of the model by adding to an input of varying length,
+// as a decoder does with its key/value cache. On its own, it can do so in place.
+bool ExtendsCache(const Node& node);
+
 // For operators with one result.
 ElementRule OneResult(std::function<std::string(const Site&, const Indices& at)> rule);
 
@@ -94,6 +98,6 @@ Verdict OnFloats(const Node& node);
 std::string RoundedTo(KernelWriter& writer, DType dtype, const std::string& value);
 
 // The name of whether `position` is in [first, end).
-std::string Within(KernelWriter& writer, const Index& position, int64_t first, int64_t end);
+std::string Within(KernelWriter& writer, const Index& position, const Size& first, const Size& end);
 
 }  // namespace tenon::gpu

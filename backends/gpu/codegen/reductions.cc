@@ -132,7 +132,7 @@ KernelSource Scan(const Site& site, const Sink& sink) {
   const TensorSpec& x = site.in(0);
   const int64_t axis = NormalizeAxis(site.in(1).contents.IntAt(0), x.rank());
   const auto walked = [&](Indices at) {
-    if (site.node().Int("reverse") != 0) at[axis] = x.shape[axis] - 1 - at[axis];
+    if (site.node().Int("reverse") != 0) at[axis] = SizeOf(x, axis) - 1 - at[axis];
     return at;
   };
   Rows rows(site.writer,

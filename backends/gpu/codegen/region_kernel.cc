@@ -1,13 +1,17 @@
 #include "backends/gpu/codegen/region_kernel.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <utility>
 
 #include "backends/gpu/codegen/chain.h"
+#include "backends/gpu/codegen/forms.h"
 #include "backends/gpu/codegen/region.h"
 #include "backends/gpu/codegen/sweep.h"
+#include "ir/walk.h"
 #include "rewrite/rewriter.h"
 #include "runtime/lowering/layout.h"
 
@@ -108,8 +112,17 @@ class BoundRegion {
     for (size_t index = 0; index < body_.operands.size(); ++index) {
       known_[body_.operands[index]] = {request.inputs[index], {{}, index}};
     }
-    for (const Node& node : body_.model->graph().nodes()) AddStep(node, cores);
-    for (const Value* result : body_.results) chain_.results.push_back(known_[result].origin);
+    // The same steps, typed by the operands' forms.
+    const RegionBody forms = BodyOf(request.node, SymbolicOperands(request).operands());
+    for (const auto& [node, formed] :
+         llvm::zip_equal(AllNodes(body_.model->graph()), AllNodes(forms.model->graph()))) {
+      AddStep(*node, *formed, cores);
+    }
+    for (size_t index = 0; index < body_.results.size(); ++index) {
+      const Known& result = known_[body_.results[index]];
+      chain_.results.push_back(result.origin);
+      specs_[1][index].dims = result.spec.dims;
+    }
   }
 
   const Chain& chain() const { return chain_; }
@@ -142,7 +155,7 @@ class BoundRegion {
             outer.weights};
   }
 
-  void AddStep(const Node& node, const GeneratorTable& cores) {
+  void AddStep(const Node& node, const Node& formed, const GeneratorTable& cores) {
     const Recipe* recipe = FindRecipe(node);
     const size_t step = chain_.steps.size();
     if (!recipe || recipe->rows) chain_.core = step;
@@ -160,14 +173,16 @@ class BoundRegion {
     for (const Value* output : node.outputs()) {
       const std::optional<Ints> shape = output->type().FixedShape();
       if (!shape) throw Unimplemented("the size of a value inside the region depends on data");
-      outputs.push_back(
-          {output->dtype(), *shape, CanHold(layout, output->type()) ? layout : Layout::kPlain});
+      outputs.push_back(WithForms(
+          {output->dtype(), *shape, CanHold(layout, output->type()) ? layout : Layout::kPlain},
+          *formed.output(output->index()), Format("step{}.{}", step, output->index())));
       known_[output] = {outputs.back(), {step, output->index()}};
     }
     chain_.steps.push_back(
         {Keep(node, std::move(inputs), std::move(outputs), request_), origins, recipe});
   }
 
+  // The operands and then the results: of the region, and then of each step.
   std::deque<std::vector<TensorSpec>> specs_;
   KernelRequest request_;
   RegionBody body_;

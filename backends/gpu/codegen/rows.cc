@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <utility>
 
 #include "runtime/lowering/layout.h"
@@ -11,8 +12,13 @@ namespace {
 
 constexpr int64_t kWarp = 32, kGroupSize = 128;
 constexpr int64_t kMaxRegisters = 32;
-// About what keeps a large GPU busy. With fewer, a row is cut finer.
-constexpr int64_t kEnoughThreads = 32768;
+// About what keeps a multiprocessor busy. With fewer, a row is cut finer.
+constexpr int64_t kEnoughThreads = 256;
+// Eight floats make a sector, which is the least that a GPU fetches.
+constexpr int64_t kSector = 8;
+
+// What is tuned for along an axis that varies.
+constexpr int64_t kUsualRows = 8, kUsualLength = 256;
 
 struct FoldText {
   const char* name;
@@ -53,50 +59,72 @@ Rows::Rows(KernelWriter& writer, RowShape shape, Source source)
     order[PhysicalAxis(axis, tensor.rank(), tensor.layout)] = axis;
   }
   for (const size_t axis : order) {
-    const int64_t groups = axis == 1 ? shape_.channel_groups : 1,
-                  size = tensor.shape[axis] / groups;
+    const int64_t groups = axis == 1 ? shape_.channel_groups : 1;
+    const Size size = SizesOf(tensor)[axis] / groups;
     if (groups > 1) axes_.push_back({axis, groups, size, false});
-    if (size > 1) axes_.push_back({axis, size, 1, shape_.along[axis]});
+    if (size != 1) axes_.push_back({axis, size, 1, shape_.along[axis]});
   }
-  for (const Axis& axis : axes_) (axis.along ? length_ : rows_) *= axis.size;
+  for (const Axis& axis : axes_) {
+    Size& count = axis.along ? length_ : rows_;
+    count = count * axis.size;
+  }
   ChooseThreads();
 
   // Threads past the last row repeat it, since all must reach the barriers.
   const std::string& index = writer_.index_type();
   writer_.Line("const {0} thread = ({0})GROUP_ID(0) * {1} + LOCAL_ID(0);", index, group_size_);
-  writer_.Line("const bool live = thread / {} < {};", width_, rows_);
-  writer_.Line("const {0} row = live ? thread / {1} : {2}, member = thread % {1};", index, width_,
-               rows_ - 1);
+  writer_.Line("const {0} own_row = thread / {1} * {2} + thread % {2};", index, width_ * abreast_,
+               abreast_);
+  writer_.Line("const bool live = own_row < {};", rows_);
+  writer_.Line("const {} row = live ? own_row : {}, member = thread / {} % {};", index, rows_ - 1,
+               abreast_, width_);
   if (!in_registers_) return;
-  writer_.Line("{} held[{}];", type_, steps_ * lanes_);
+  writer_.Line("{} held[{}];", type_, steps_.value() * lanes_);
   Pass([&](const Index& slot, const Indices& at) {
     writer_.Line("held[{}] = {};", slot.text(), source_(at));
   });
 }
 
+int64_t Rows::RowsSideBySide(int64_t elements) const {
+  int64_t run = 1, neighbours = 1;
+  auto axis = axes_.rbegin();
+  for (; axis != axes_.rend() && axis->along; ++axis) run *= axis->size.Or(kUsualLength);
+  if (std::none_of(axis, axes_.rend(), std::mem_fn(&Axis::along))) return 1;
+  for (; axis != axes_.rend() && !axis->along; ++axis) neighbours *= axis->size.Or(kUsualRows);
+  return static_cast<int64_t>(
+      std::bit_ceil(static_cast<uint64_t>(std::min(neighbours, CeilDiv(elements, run)))));
+}
+
+// Where rows are interleaved in memory, as an image's channels are when they come last, their
+// threads are too, so that a warp uses the whole of each sector that it fetches.
 void Rows::ChooseThreads() {
   const bool contiguous = !axes_.empty() && axes_.back().along;
   if (!shape_.in_order) {
-    if (contiguous && type_ == "float" && length_ % KernelWriter::kLanes == 0)
+    if (contiguous && type_ == "float" && length_.IsMultipleOf(KernelWriter::kLanes))
       lanes_ = KernelWriter::kLanes;
-    const int64_t pieces = length_ / lanes_;
+    const int64_t rows = rows_.Typical(kUsualRows), length = length_.Typical(kUsualLength);
+    const int64_t pieces = length / lanes_;
     const auto wants_more = [&] {
-      const bool idle = rows_ * width_ < kEnoughThreads;
+      const bool idle = rows * width_ < kEnoughThreads * writer_.multiprocessors();
       if (!contiguous) return idle && width_ * 8 < pieces;
       return width_ < pieces &&
-             (width_ < kWarp || length_ > width_ * kMaxRegisters || (idle && width_ * 2 < pieces));
+             (width_ < kWarp || length > width_ * kMaxRegisters || (idle && width_ * 2 < pieces));
     };
-    while (width_ < kMaxGroupSize && wants_more()) width_ *= 2;
+    const int64_t fewest = RowsSideBySide(kSector);
+    while (width_ * fewest < kMaxGroupSize && wants_more()) width_ *= 2;
+    if (width_ > 1) abreast_ = std::clamp(kGroupSize / width_, fewest, RowsSideBySide(kWarp));
   }
   steps_ = CeilDiv(length_, width_ * lanes_);
-  group_size_ = std::max(width_, std::min(kGroupSize, CeilDiv(rows_ * width_, kWarp) * kWarp));
-  in_registers_ = !shape_.in_order && steps_ * lanes_ * (type_ == "float" ? 1 : 2) <= kMaxRegisters;
+  group_size_ = std::max(width_ * abreast_,
+                         std::min(kGroupSize, CeilDiv(threads().Or(kGroupSize), kWarp) * kWarp));
+  in_registers_ = !shape_.in_order && steps_.fixed() &&
+                  steps_.value() * lanes_ * (type_ == "float" ? 1 : 2) <= kMaxRegisters;
 }
 
 Indices Rows::Coordinates(const Index& column) const {
   Indices at(shape_.tensor.rank());
   for (const bool along : {false, true}) {
-    Ints sizes;
+    Sizes sizes;
     for (const Axis& axis : axes_) sizes.push_back(axis.along == along ? axis.size : 1);
     const Indices parts = Unflatten(along ? column : Index::Variable("row", rows_), sizes);
     for (size_t index = 0; index < axes_.size(); ++index) {
@@ -109,12 +137,13 @@ Indices Rows::Coordinates(const Index& column) const {
 // A thread past the end of the row reads its last piece again. With no branch around them,
 // all its loads can be in flight at once.
 void Rows::Pass(const std::function<void(const Index&, const Indices&)>& visit, bool writes) {
-  const int64_t pieces = length_ / lanes_;
-  writer_.Open("{}for ({} turn = 0; turn < {}; ++turn)", in_registers_ ? "UNROLL " : "",
-               writer_.index_type(), steps_);
+  const Size pieces = length_ / lanes_;
+  // Rows that share a group have few threads each, which must keep many loads in flight.
+  const char* unroll = in_registers_ ? "UNROLL " : abreast_ > 1 ? "_Pragma(\"unroll 8\") " : "";
+  writer_.Open("{}for ({} turn = 0; turn < {}; ++turn)", unroll, writer_.index_type(), steps_);
   const std::string place = Format("turn * {} + member", width_);
   writer_.Line("const bool inside = {};",
-               pieces % width_ == 0 ? "true" : Format("{} < {}", place, pieces));
+               pieces.IsMultipleOf(width_) ? "true" : Format("{} < {}", place, pieces));
   writer_.Line("const {} piece = inside ? {} : {};", writer_.index_type(), place, pieces - 1);
   if (writes) writer_.Open("if (live && inside)");
   writer_.ForLanes(lanes_, [&](const Index& lane) {
@@ -142,8 +171,8 @@ std::string Rows::Reduce(Fold fold, const Term& term, std::string type) {
   });
   if (width_ == 1) return total;
   writer_.Shared(type, "shared_" + type, group_size_);
-  return writer_.Define(type, Format("group_{}{}({}, {}, shared_{})", text.name, real ? "" : "_i64",
-                                     total, width_, type));
+  return writer_.Define(type, Format("group_{}{}_strided({}, {}, {}, shared_{})", text.name,
+                                     real ? "" : "_i64", total, width_, abreast_, type));
 }
 
 std::string Rows::Reduce(Fold fold) {
@@ -168,7 +197,7 @@ void Rows::ForEachRow(const std::function<void(const Indices&)>& visit) {
 }
 
 KernelSource Rows::Finish() {
-  return writer_.Finish({CeilDiv(rows_ * width_, group_size_), 1, 1}, {group_size_, 1, 1});
+  return writer_.Finish({CeilDiv(threads().value(), group_size_), 1, 1}, {group_size_, 1, 1});
 }
 
 }  // namespace tenon::gpu

@@ -37,7 +37,7 @@ class Rows {
   // Of the node's first operand.
   Rows(const Site& site, std::vector<bool> along);
 
-  int64_t length() const { return length_; }
+  const Size& length() const { return length_; }
 
   // Names the fold of `term` over the row, which is of `type`, or of the elements' if that is
   // empty.
@@ -58,12 +58,15 @@ class Rows {
   // An axis of the tensor, or one of the two that axis 1 is cut into.
   struct Axis {
     size_t logical;
-    int64_t size;
-    int64_t stride;
+    Size size;
+    Size stride;
     bool along;
   };
 
+  // How many rows lie side by side in `elements` of memory, as a power of two.
+  int64_t RowsSideBySide(int64_t elements) const;
   void ChooseThreads();
+  Size threads() const { return CeilDiv(rows_, abreast_) * abreast_ * width_; }
   Indices Coordinates(const Index& column) const;
   void Pass(const std::function<void(const Index& slot, const Indices& at)>& visit,
             bool writes = false);
@@ -76,12 +79,14 @@ class Rows {
   std::string type_;
   // In the order of memory.
   std::vector<Axis> axes_;
-  int64_t rows_ = 1;
-  int64_t length_ = 1;
+  Size rows_ = 1;
+  Size length_ = 1;
   // Each of `width_` threads takes `lanes_` neighbours at each of `steps_`.
   int64_t width_ = 1;
   int64_t lanes_ = 1;
-  int64_t steps_ = 1;
+  Size steps_ = 1;
+  // Neighbouring threads take this many neighbouring rows, so a row's own threads lie so far apart.
+  int64_t abreast_ = 1;
   int64_t group_size_ = 0;
   bool in_registers_ = false;
 };

@@ -25,12 +25,6 @@ std::string Mark(char kind, const Size& size) {
                 static_cast<uint64_t>(size.value()));
 }
 
-// It is a multiple of every number that always divides `size`.
-int64_t SampleOf(const Size& size) {
-  const Dim sample = size.form().Substitute([](const std::string&) { return 1; });
-  return sample.IsNumber() ? sample.number() : 1;
-}
-
 }  // namespace
 
 Size::Size(int64_t value, const Dim& form)
@@ -78,11 +72,18 @@ bool Size::IsMultipleOf(const Size& factor) const {
   return (fixed() && factor.fixed()) || Mod(form_, factor.form_) == 0;
 }
 
+int64_t Size::Typical(int64_t each) const {
+  const Dim typical = form_.Substitute([&](const std::string&) { return each; });
+  return typical.IsNumber() && typical.number() > 0 ? typical.number() : each;
+}
+
 Size CommonFactor(const Size& a, const Size& b) {
   if (a.fixed() && b.fixed()) return std::gcd(a.value(), b.value());
   if (a.IsMultipleOf(b) && b.value() > 0) return b;
   if (b.IsMultipleOf(a) && a.value() > 0) return a;
-  const int64_t factor = std::gcd(SampleOf(a), SampleOf(b));
+  // What always divides a form also divides any one value of it.
+  const int64_t factor = std::gcd(std::gcd(a.Typical(1009), b.Typical(1009)),
+                                  std::gcd(a.Typical(1024), b.Typical(1024)));
   return a.IsMultipleOf(factor) && b.IsMultipleOf(factor) ? factor : 1;
 }
 

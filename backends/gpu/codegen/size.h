@@ -58,6 +58,8 @@ class Size {
 
   // What to tune for: the value if it is fixed, and otherwise `usual`.
   int64_t Or(int64_t usual) const { return fixed() ? value_ : usual; }
+  // The same, if each of the model's symbols is `each`. It is positive.
+  int64_t Typical(int64_t each) const;
 
  private:
   int64_t value_;
@@ -86,10 +88,14 @@ void TakeSizesAsArguments(KernelSource& source, DType index_type);
 
 }  // namespace tenon::gpu
 
+// NOLINTBEGIN(readability-identifier-naming)
 template <>
-struct fmt::formatter<tenon::gpu::Size> : fmt::formatter<fmt::string_view> {
-  // NOLINTNEXTLINE(readability-identifier-naming)
+struct fmt::formatter<tenon::gpu::Size> {
+  constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   auto format(const tenon::gpu::Size& size, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(size.text(), context);
+    auto out = context.out();
+    for (const char letter : size.text()) *out++ = letter;
+    return out;
   }
 };
+// NOLINTEND(readability-identifier-naming)

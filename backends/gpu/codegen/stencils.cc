@@ -26,7 +26,7 @@ std::string Blend(const Site& site, std::span<const ResizedAxis> axes, const Ind
   for (int64_t tap = 0; tap < width; ++tap) {
     const Index entry = at[axis] * width + tap;
     Indices from = at;
-    from[axis] = site.writer.LetIndex(site.writer.Read(sources, entry), site.in(0).shape[axis]);
+    from[axis] = site.writer.LetIndex(site.writer.Read(sources, entry), SizeOf(site.in(0), axis));
     std::string x = Blend(site, axes.subspan(1), from);
     if (weights.name.empty()) return x;
     sum = site.Float(
@@ -50,13 +50,14 @@ std::string Resize(const Site& site, const Indices& at) {
     if ((reads *= taps.width) > kMaxTaps)
       throw Unimplemented("an element has more than {} taps", kMaxTaps);
     const Ints shape = {std::ssize(taps.sources)};
+    const std::string use = Format("{} {}", static_cast<const void*>(&site.node()), axis);
     axes.push_back({axis,
                     taps.width,
-                    site.writer.Table(Tensor::FromInts(DType::kInt64, shape, taps.sources)),
+                    site.writer.Table(Tensor::FromInts(DType::kInt64, shape, taps.sources), use),
                     {}});
     if (site.node().String("mode") == "nearest") continue;
     axes.back().weights =
-        site.writer.Table(Tensor::FromDoubles(DType::kFloat32, shape, taps.weights));
+        site.writer.Table(Tensor::FromDoubles(DType::kFloat32, shape, taps.weights), use);
   }
   return Blend(site, axes, at);
 }

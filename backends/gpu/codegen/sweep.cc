@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/gpu/codegen/forms.h"
+
 namespace tenon::gpu {
 namespace {
 
@@ -12,16 +14,18 @@ constexpr size_t kMaxSweepsPerLaunch = 16;
 constexpr int64_t kMaxRunsPerWarp = 8;
 
 int64_t LanesOf(const Sweep& sweep) {
-  const int64_t run = sweep.read_stride > 1 ? sweep.read_stride : sweep.over.size();
-  return IsFloat(sweep.over.dtype) && run % KernelWriter::kLanes == 0 ? KernelWriter::kLanes : 1;
+  const Size run = sweep.read_stride != 1 ? sweep.read_stride : CountOf(sweep.over);
+  return IsFloat(sweep.over.dtype) && run.IsMultipleOf(KernelWriter::kLanes) ? KernelWriter::kLanes
+                                                                             : 1;
 }
 
 // Of the first of a thread's elements.
 Index FirstPosition(const Sweep& sweep, const Index& thread) {
-  const int64_t lanes = LanesOf(sweep), run = sweep.read_stride;
+  const int64_t lanes = LanesOf(sweep);
+  const Size& run = sweep.read_stride;
   if (run == 1) return thread * lanes;
   int64_t runs = kMaxRunsPerWarp;
-  while (sweep.over.size() / run % runs != 0) --runs;
+  while (!(CountOf(sweep.over) / run).IsMultipleOf(runs) && runs > 1) --runs;
   const Index along = thread / runs % (run / lanes), band = thread / (runs * run / lanes);
   return (band * runs + thread % runs) * run + along * lanes;
 }
@@ -29,11 +33,15 @@ Index FirstPosition(const Sweep& sweep, const Index& thread) {
 KernelSource WriteLaunch(KernelWriter& writer, std::span<const Sweep> sweeps) {
   int64_t threads = 1;
   for (const Sweep& sweep : sweeps) threads = std::max(threads, sweep.over.size() / LanesOf(sweep));
-  const int64_t group_size = std::min(kGroupSize, CeilDiv(threads, kWarp) * kWarp);
+  const bool fixed =
+      std::ranges::all_of(sweeps, [](const Sweep& sweep) { return CountOf(sweep.over).fixed(); });
+  const int64_t group_size =
+      fixed ? std::min(kGroupSize, CeilDiv(threads, kWarp) * kWarp) : kGroupSize;
   writer.Line("const {0} thread = ({0})GROUP_ID(0) * {1} + LOCAL_ID(0);", writer.index_type(),
               group_size);
   for (const Sweep& sweep : sweeps) {
-    const int64_t lanes = LanesOf(sweep), count = sweep.over.size() / lanes;
+    const int64_t lanes = LanesOf(sweep);
+    const Size count = CountOf(sweep.over) / lanes;
     if (count == 0) continue;
     writer.Open("if (thread < {})", count);
     writer.ForLanes(lanes, [&](const Index& lane) {
@@ -62,7 +70,11 @@ void AddSweeps(GeneratedKernel& kernel, const std::string& name, const KernelReq
 std::string ReadOperand(KernelWriter& writer, const KernelRequest& request, size_t operand,
                         const Indices& at) {
   const TensorSpec& spec = request.inputs[operand];
-  if (spec.contents.defined() && spec.size() == 1) return Literal(spec.contents, 0);
+  if (spec.contents.defined() && CountOf(spec) == 1) {
+    if (spec.elements.empty() || spec.elements[0].IsNumber()) return Literal(spec.contents, 0);
+    if (IsInteger(spec.dtype))
+      return Format("(({}){})", ValueType(spec.dtype), ElementOf(spec, 0).signed_text());
+  }
   const Pointer pointer = writer.Parameter(
       {KernelParameter::Kind::kInput, operand, Format("in{}", operand), spec.dtype});
   return writer.Read(pointer, OffsetOf(spec, at));

@@ -16,14 +16,15 @@ struct Sweep {
   // Elements this far apart read neighbours in memory, as in a transposition. If it is not 1, a
   // warp takes a few such runs side by side, so that both its loads and its stores fill whole
   // sectors.
-  int64_t read_stride = 1;
+  Size read_stride = 1;
 };
 
 // Adds launches for sweeps that do not depend on each other: one, unless they are very many.
 void AddSweeps(GeneratedKernel& kernel, const std::string& name, const KernelRequest& request,
                std::span<const Sweep> sweeps);
 
-// The element `at` of an operand. A known number is a literal.
+// The element `at` of an operand. A known integer is a literal or an argument, and a constant
+// float is a literal.
 std::string ReadOperand(KernelWriter& writer, const KernelRequest& request, size_t operand,
                         const Indices& at);
 void WriteResult(KernelWriter& writer, const KernelRequest& request, size_t result,

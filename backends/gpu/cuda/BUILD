@@ -3,13 +3,18 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 
 tenon_folder(
     name = "cuda",
-    hdrs = ["cuda_device.h"],
+    hdrs = [
+        "cuda_device.h",
+        "nvidia_libraries.h",
+    ],
     exclude = ["cublas_header.h"],
     implementation_deps = [
         ":vendor_headers",
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
         "//backends/gpu/tiled",
+        "//passes/debug",
+        "//runtime/engine",
     ],
     deps = ["//backends/gpu/device"],
 )

@@ -3,7 +3,9 @@
 
 #include <cuda.h>
 
+#include <atomic>
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -11,6 +13,9 @@
 #include <vector>
 
 #include "backends/gpu/cuda/entry_point.h"
+#include "backends/gpu/cuda/nvidia_libraries.h"
+#include "runtime/device/capturable_stream.h"
+#include "support/fork.h"
 #include "support/logger.h"
 #include "support/shared_library.h"
 
@@ -19,7 +24,7 @@ namespace tenon::cuda {
 // Every driver from CUDA 12.0 on has these. An unversioned symbol is the oldest form of a function,
 // with 32-bit sizes or other operands, so the version is spelt out wherever there is one.
 struct Driver {
-  SharedLibrary library{"NVIDIA's driver", {"libcuda.so.1"}};
+  SharedLibrary library = LoadNvidiaLibrary("NVIDIA's driver", {"libcuda.so.1"});
 
   TENON_ENTRY_POINT(cuInit);
   TENON_ENTRY_POINT(cuDriverGetVersion);
@@ -38,7 +43,8 @@ struct Driver {
   TENON_ENTRY_POINT(cuMemGetInfo_v2);
   TENON_ENTRY_POINT(cuMemAlloc_v2);
   TENON_ENTRY_POINT(cuMemFree_v2);
-  TENON_ENTRY_POINT(cuMemAllocHost_v2);
+  TENON_ENTRY_POINT(cuMemHostAlloc);
+  TENON_ENTRY_POINT(cuMemHostGetDevicePointer_v2);
   TENON_ENTRY_POINT(cuMemFreeHost);
   TENON_ENTRY_POINT(cuMemcpyHtoDAsync_v2);
   TENON_ENTRY_POINT(cuMemcpyDtoHAsync_v2);
@@ -52,6 +58,7 @@ struct Driver {
   TENON_ENTRY_POINT(cuStreamBeginCapture_v2);
   TENON_ENTRY_POINT(cuStreamEndCapture);
   TENON_ENTRY_POINT(cuStreamIsCapturing);
+  TENON_ENTRY_POINT(cuThreadExchangeStreamCaptureMode);
   TENON_ENTRY_POINT(cuGraphInstantiateWithFlags);
   TENON_ENTRY_POINT(cuGraphLaunch);
   TENON_ENTRY_POINT(cuGraphDestroy);
@@ -94,6 +101,26 @@ class Context : public std::enable_shared_from_this<Context> {
     bool pushed_;
   };
 
+  // A Scope in which this thread may allocate, free and wait though some stream is being captured.
+  // By default the driver takes any such call for a mistake, and spoils the capture.
+  class RelaxedScope : Scope {
+   public:
+    explicit RelaxedScope(const Context& context);
+    RelaxedScope(const RelaxedScope&) = delete;
+    RelaxedScope& operator=(const RelaxedScope&) = delete;
+    ~RelaxedScope();
+
+   private:
+    const Driver& api_;
+    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  };
+
+  // A stream that is in use. It is `busy` from before work is queued until that is waited for.
+  struct StreamUse {
+    CUstream handle;
+    std::atomic<bool> busy = false;
+  };
+
   // Throws Unavailable.
   Context(int device_id, Logger logger);
   Context(const Context&) = delete;
@@ -110,6 +137,9 @@ class Context : public std::enable_shared_from_this<Context> {
   // The newest CUDA that the driver can run: 12 or more.
   int cuda_major() const { return driver_version_ / 1000; }
 
+  // Whether this process was forked after the context was made. Nothing is then released.
+  bool IsForked() const { return fork_depth_ != ForkDepth(); }
+
   // Held for the length of a capture, and around what must not happen on another thread meanwhile:
   // calls that wait for the whole device, and those that use cuDNN's one handle.
   std::unique_lock<std::recursive_mutex> ExcludeCaptures() const {
@@ -120,17 +150,25 @@ class Context : public std::enable_shared_from_this<Context> {
   template <typename T, typename Release>
   std::shared_ptr<T> Own(T* handle, Release release) const {
     return {handle, [self = shared_from_this(), release](T* owned) {
+              if (self->IsForked()) return;
               const auto lock = self->ExcludeCaptures();
-              const Scope scope(*self);
+              const RelaxedScope scope(*self);
               release(owned);
             }};
   }
 
-  // Both throw ResourceExhausted.
+  // While the result is held, no memory is freed under the stream's work.
+  std::shared_ptr<StreamUse> Track(CUstream stream) const;
+
+  // Both throw ResourceExhausted. The memory may be let go while queued work still uses it.
   std::shared_ptr<std::byte> Allocate(size_t bytes) const;
-  std::shared_ptr<std::byte> AllocatePinned(size_t bytes) const;
+  MappedMemory AllocatePinned(size_t bytes) const;
 
  private:
+  // False if a stream that has work cannot be waited for now.
+  bool WaitForStreams() const;
+  void FreeAfterWork(std::function<void()> free) const;
+
   Driver driver_;
   Logger logger_;
   int driver_version_ = 0;
@@ -139,7 +177,11 @@ class Context : public std::enable_shared_from_this<Context> {
   int architecture_ = 0;
   int multiprocessors_ = 0;
   CUcontext handle_ = nullptr;
+  int fork_depth_ = ForkDepth();
   mutable std::recursive_mutex capture_mutex_;
+  // Both are under that mutex.
+  mutable std::vector<std::weak_ptr<StreamUse>> streams_;
+  mutable std::vector<std::function<void()>> frees_;
 };
 
 // The files of a library of the CUDA toolkit that this driver can run, newest first.

@@ -11,8 +11,9 @@
 #include "backends/gpu/cuda/drop_idle.h"
 #include "backends/gpu/cuda/stream.h"
 #include "backends/gpu/device/symbol.h"
-#include "support/files.h"
+#include "passes/debug/dump_files.h"
 #include "support/make_error.h"
+#include "support/stopwatch.h"
 
 namespace tenon::cuda {
 namespace {
@@ -90,6 +91,7 @@ void Functions::LoadPending() {
   };
 
   const std::string prelude = Prelude(Dialect::kCuda);
+  const Stopwatch since;
   llvm::DefaultThreadPool pool;
   for (auto& [function, output] : jobs) {
     function->failure.reset();
@@ -99,6 +101,8 @@ void Functions::LoadPending() {
     });
   }
   pool.wait();
+  context_->logger().Info(
+      Format("compiled or loaded {} CUDA kernels in {:.0f} ms", jobs.size(), since.ms()));
 
   const Driver& driver = context_->driver();
   const auto lock = context_->ExcludeCaptures();
@@ -106,8 +110,7 @@ void Functions::LoadPending() {
     if (function->failure) continue;
     attempt(*function, [&] {
       if (!debug_dir_.empty() && !output.log.empty()) {
-        CreateDirectories(debug_dir_ + "/kernels");
-        WriteFile(Format("{}/kernels/{}.ptxas", debug_dir_, function->symbol), output.log);
+        WriteDump(KernelFolder(debug_dir_), function->symbol + ".ptxas", output.log);
       }
       const std::string action = Format("load {}", function->symbol);
       CUmodule module = nullptr;

@@ -33,10 +33,17 @@ CudaStream::CudaStream(std::shared_ptr<const Context> context, CUstream native)
   }
 }
 
-// The caller may have destroyed its stream by now. Freeing the pinned memory waits for the uploads.
+// The caller may have destroyed its stream by now, if all the work on it was waited for.
 CudaStream::~CudaStream() {
-  const Context::Scope scope(*context_);
-  if (own_) driver_.cuStreamSynchronize(own_.get());
+  if (context_->IsForked()) return;
+  const auto lock = context_->ExcludeCaptures();
+  const Context::RelaxedScope scope(*context_);
+  if (use_->busy.exchange(false)) driver_.cuStreamSynchronize(handle_);
+}
+
+CUstream CudaStream::Queueing() {
+  use_->busy = true;
+  return handle_;
 }
 
 std::shared_ptr<CUstream_st> CudaStream::NewStream() const {
@@ -48,23 +55,26 @@ std::shared_ptr<CUstream_st> CudaStream::NewStream() const {
 
 // The driver would return before it has read `from` if the caller had pinned that memory.
 void CudaStream::Upload(std::byte* to, const std::byte* from, size_t bytes) {
+  // The graph would copy whatever the pinned memory held when it was launched.
+  if (IsCapturing()) throw NotInCapture("copy from the host");
   const Context::Scope scope(*context_);
-  if (!staging_) staging_ = context_->AllocatePinned(kStagingBytes);
+  if (!staging_) staging_ = context_->AllocatePinned(kStagingBytes).host;
   for (size_t done = 0; done < bytes; done += kPieceBytes) {
     const size_t piece = std::min(kPieceBytes, bytes - done);
     if (staged_ + piece > kStagingBytes) Wait();
     std::byte* const pinned = staging_.get() + staged_;
     std::memcpy(pinned, from + done, piece);
     staged_ += llvm::alignTo(piece, kDeviceAlignment);
-    driver_.Check(driver_.cuMemcpyHtoDAsync_v2(DevicePointer(to + done), pinned, piece, handle_),
+    driver_.Check(driver_.cuMemcpyHtoDAsync_v2(DevicePointer(to + done), pinned, piece, Queueing()),
                   "copy to the device");
   }
 }
 
 void CudaStream::Download(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes == 0) return;
-  const Context::Scope scope(*context_);
-  driver_.Check(driver_.cuMemcpyDtoHAsync_v2(to, DevicePointer(from), bytes, handle_),
+  if (IsCapturing()) throw NotInCapture("copy to the host");
+  const Context::RelaxedScope scope(*context_);
+  driver_.Check(driver_.cuMemcpyDtoHAsync_v2(to, DevicePointer(from), bytes, Queueing()),
                 "copy from the device");
   Wait();
 }
@@ -73,19 +83,40 @@ void CudaStream::Copy(std::byte* to, const std::byte* from, size_t bytes) {
   if (bytes == 0) return;
   const Context::Scope scope(*context_);
   driver_.Check(
-      driver_.cuMemcpyDtoDAsync_v2(DevicePointer(to), DevicePointer(from), bytes, handle_),
+      driver_.cuMemcpyDtoDAsync_v2(DevicePointer(to), DevicePointer(from), bytes, Queueing()),
       "copy within the device");
+}
+
+void CudaStream::CopyRows(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch,
+                          size_t bytes, size_t rows) {
+  CUDA_MEMCPY2D copy = {};
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = DevicePointer(from);
+  copy.srcPitch = from_pitch;
+  copy.dstDevice = DevicePointer(to);
+  copy.dstPitch = to_pitch;
+  copy.WidthInBytes = bytes;
+  copy.Height = rows;
+  const Context::Scope scope(*context_);
+  const CUresult result = driver_.cuMemcpy2DAsync_v2(&copy, Queueing());
+  // The driver may refuse pitches that it did not choose.
+  if (result == CUDA_ERROR_INVALID_VALUE)
+    return Stream::CopyRows(to, to_pitch, from, from_pitch, bytes, rows);
+  driver_.Check(result, "copy rows within the device");
 }
 
 void CudaStream::Fill(std::byte* to, uint8_t value, size_t bytes) {
   if (bytes == 0) return;
   const Context::Scope scope(*context_);
-  driver_.Check(driver_.cuMemsetD8Async(DevicePointer(to), value, bytes, handle_), "fill memory");
+  driver_.Check(driver_.cuMemsetD8Async(DevicePointer(to), value, bytes, Queueing()),
+                "fill memory");
 }
 
 void CudaStream::Wait() {
-  const Context::Scope scope(*context_);
+  if (IsCapturing()) throw NotInCapture("wait");
+  const Context::RelaxedScope scope(*context_);
   driver_.Check(driver_.cuStreamSynchronize(handle_), "finish the queued work");
+  use_->busy = false;
   staged_ = 0;
 }
 
@@ -114,11 +145,11 @@ std::function<void()> CudaStream::Capture(const std::function<void()>& launches)
   driver_.Check(driver_.cuGraphInstantiateWithFlags(&instance, graph, 0), "instantiate a graph");
   return [this, instance = context_->Own(instance, driver_.cuGraphExecDestroy)] {
     const Context::Scope current(*context_);
-    driver_.Check(driver_.cuGraphLaunch(instance.get(), handle_), "launch a graph");
+    driver_.Check(driver_.cuGraphLaunch(instance.get(), Queueing()), "launch a graph");
   };
 }
 
-bool CudaStream::CallerIsCapturing() const {
+bool CudaStream::IsCapturing() const {
   if (own_) return false;
   const Context::Scope scope(*context_);
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
@@ -127,16 +158,18 @@ bool CudaStream::CallerIsCapturing() const {
 }
 
 std::function<void()> CudaStream::Record(std::function<void()> launches) {
-  try {
+  return [this, launches = std::move(launches), replay = std::function<void()>()]() mutable {
     // A graph cannot be launched into a capture, so there the launches join the caller's graph.
-    return [this, launches, replay = Capture(launches)] {
-      CallerIsCapturing() ? launches() : replay();
-    };
-  } catch (const Error& error) {
-    context_->logger().Warn(
-        Format("kernels are launched one by one, not as a CUDA graph: {}", error.summary()));
-    return launches;
-  }
+    if (IsCapturing()) return launches();
+    try {
+      if (!replay) replay = Capture(launches);
+    } catch (const Error& error) {
+      logger().Warn(
+          Format("kernels are launched one by one, not as a CUDA graph: {}", error.summary()));
+      replay = launches;
+    }
+    replay();
+  };
 }
 
 float CudaStream::Time(const std::function<void()>& launches) {

@@ -78,8 +78,8 @@ class Growth {
   bool Run(const Taken& taken) {
     const std::optional<Core> role = RoleOf(root_);
     if (!role || !Fits(*role) || role == Core::kTiled || IsOnHost(root_) ||
-        Has(root_, Trait::kReshapes) || survey_.IsShapeArithmetic(root_) || !HasKnownSizes(root_) ||
-        !IsWithinLimits(root_)) {
+        Has(root_, Trait::kReshapes) || ExtendsCache(root_) || survey_.IsShapeArithmetic(root_) ||
+        !HasKnownSizes(root_) || !IsWithinLimits(root_)) {
       return false;
     }
     Add(root_, *role, {{.one_to_one = root_.outputs().size() == 1}});

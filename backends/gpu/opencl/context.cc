@@ -1,5 +1,6 @@
 #include "backends/gpu/opencl/context.h"
 
+#include <array>
 #include <mutex>
 #include <utility>
 
@@ -9,18 +10,17 @@
 namespace tenon::opencl {
 
 Context::Context(cl_device_id device) : device_(device), handle_(nullptr, Cl().ReleaseContext) {
-  const auto platform = DeviceInfo<cl_context_properties>(device, CL_DEVICE_PLATFORM);
-  const cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, platform, 0};
+  // The device implies the platform. A loader would refuse one that it had not listed itself.
   cl_int status = CL_SUCCESS;
-  handle_.reset(Cl().CreateContext(properties, 1, &device, nullptr, nullptr, &status));
+  handle_.reset(Cl().CreateContext(nullptr, 1, &device, nullptr, nullptr, &status));
   Check(status, "open the device");
 }
 
 std::shared_ptr<std::byte> Context::Allocate(size_t bytes) {
-  const std::lock_guard lock(mutex_);
   // Drivers allocate lazily, and some end the process when that fails.
   const auto largest = DeviceInfo<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE);
   const auto total = DeviceInfo<cl_ulong>(device_, CL_DEVICE_GLOBAL_MEM_SIZE);
+  const std::lock_guard lock(mutex_);
   if (bytes > largest || allocated_ + bytes > total) {
     throw ResourceExhausted("cannot allocate {} on the OpenCL device", FormatBytes(bytes))
         .WithHint(Format("It has {}, of which {} are in use, and at most {} in one piece.",
@@ -41,6 +41,7 @@ std::shared_ptr<std::byte> Context::Allocate(size_t bytes) {
 
 // OpenCL keeps a buffer for as long as queued work needs it.
 void Context::Free(std::byte* address) {
+  if (IsForked()) return;
   const std::lock_guard lock(mutex_);
   allocated_ -= allocations_.extract(reinterpret_cast<uintptr_t>(address)).mapped().bytes;
 }
@@ -84,6 +85,23 @@ void Queue::Copy(std::byte* to, const std::byte* from, size_t bytes) {
   Check(Cl().EnqueueCopyBuffer(handle_.get(), source.buffer, target.buffer, source.offset,
                                target.offset, bytes, 0, nullptr, nullptr),
         "copy a tensor");
+}
+
+void Queue::CopyRows(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch,
+                     size_t bytes, size_t rows) {
+  const BufferPlace source = context_->Resolve(from, (rows - 1) * from_pitch + bytes);
+  const BufferPlace target = context_->Resolve(to, (rows - 1) * to_pitch + bytes);
+  // Within one buffer, OpenCL wants equal pitches.
+  if (source.buffer == target.buffer)
+    return Stream::CopyRows(to, to_pitch, from, from_pitch, bytes, rows);
+  const std::array<size_t, 3> from_origin = {source.offset % from_pitch, source.offset / from_pitch,
+                                             0},
+                              to_origin = {target.offset % to_pitch, target.offset / to_pitch, 0},
+                              region = {bytes, rows, 1};
+  Check(Cl().EnqueueCopyBufferRect(handle_.get(), source.buffer, target.buffer, from_origin.data(),
+                                   to_origin.data(), region.data(), from_pitch, 0, to_pitch, 0, 0,
+                                   nullptr, nullptr),
+        "copy rows of a tensor");
 }
 
 void Queue::Wait() { Check(Cl().Finish(handle_.get()), "finish its work"); }

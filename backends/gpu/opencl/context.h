@@ -56,6 +56,8 @@ class Queue : public Stream {
   void Upload(std::byte* to, const std::byte* from, size_t bytes) override;
   void Download(std::byte* to, const std::byte* from, size_t bytes) override;
   void Copy(std::byte* to, const std::byte* from, size_t bytes) override;
+  void CopyRows(std::byte* to, size_t to_pitch, const std::byte* from, size_t from_pitch,
+                size_t bytes, size_t rows) override;
   void Wait() override;
 
  private:

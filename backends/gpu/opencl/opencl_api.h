@@ -20,6 +20,7 @@ namespace tenon::opencl {
   X(CreateProgramWithBinary)      \
   X(CreateProgramWithSource)      \
   X(EnqueueCopyBuffer)            \
+  X(EnqueueCopyBufferRect)        \
   X(EnqueueNDRangeKernel)         \
   X(EnqueueReadBuffer)            \
   X(EnqueueWriteBuffer)           \
@@ -44,7 +45,10 @@ struct Api {
 #undef TENON_DECLARE
 };
 
-// Throws Unavailable if there is no loader.
+// Whether this process was forked after the drivers were started. Releases then do nothing.
+bool IsForked();
+
+// Throws Unavailable if there is no loader, or if IsForked.
 const Api& Cl();
 
 // Unless `status` is success, throws ResourceExhausted or External. `doing` is such as "copy".

@@ -22,7 +22,11 @@ class ConvWriter {
       : request_(request),
         epilogue_(epilogue),
         conv_(ReadConv(request)),
-        window_(conv_.window),
+        window_(request,
+                [&](const Dims& x) {
+                  return (conv_.transposed ? ConvTransposeWindow : ConvWindow)(
+                      request.node, x, ToDims(request.inputs[ConvProblem::kWeights].shape));
+                }),
         x_(request.inputs[ConvProblem::kInput]),
         w_(request.inputs[ConvProblem::kWeights]),
         y_(request.outputs[0]),
@@ -80,8 +84,8 @@ class ConvWriter {
   }
 
   KernelSource AsProduct() {
-    const int64_t phases = ElementCount(phases_), pixels = ElementCount(positions_);
-    const int64_t rows = conv_.batch * pixels, inputs = conv_.inputs;
+    const int64_t phases = ElementCount(phases_), inputs = conv_.inputs;
+    const Size pixels = positions_.product(), rows = SizeOf(x_, 0) * pixels;
     const int64_t depth = ElementCount(steps_) * inputs;
     const auto place_of = [&](const Index& product, const Index& row) -> Place {
       return {row / pixels, product / phases, Unflatten(product % phases, phases_),
@@ -107,7 +111,7 @@ class ConvWriter {
     };
 
     // Pixels are read or written as vectors only if every lane is in range.
-    const bool whole_phases = pixels * phases == ElementCount(window_.output);
+    const bool whole_phases = pixels * phases == window_.output.product();
     const int64_t pixel_lanes = phases == 1 ? LanesFor(positions_.back()) : 1;
     const bool pointwise = depth == inputs && window_.input == window_.output;
     const bool reads_channels = HasAdjacentChannels(x_), writes_channels = HasAdjacentChannels(y_);
@@ -124,7 +128,8 @@ class ConvWriter {
     Indices tap;
     for (size_t axis = 0; axis < step.size(); ++axis) {
       const int64_t phases = phases_[axis];
-      const Index first = (phase[axis] + (window_.pads_begin[axis] % phases + phases)) % phases;
+      const Index first =
+          (phase[axis] + (window_.pads_begin[axis].value() % phases + phases)) % phases;
       tap.push_back(bounds.Inside(step[axis] * phases + first, window_.kernel[axis]));
     }
     return tap;
@@ -135,7 +140,7 @@ class ConvWriter {
     TapAt(bounds, place.phase, step);
     Indices pixel;
     for (size_t axis = 0; axis < step.size(); ++axis) {
-      const int64_t stride = window_.strides[axis], pad = window_.pads_begin[axis];
+      const int64_t stride = window_.strides[axis], pad = window_.pads_begin[axis].value();
       const bool phased = phases_[axis] > 1;
       const Index scaled = phased
                                ? place.phase[axis] + pad
@@ -199,11 +204,12 @@ class ConvWriter {
   const KernelRequest& request_;
   const Epilogue& epilogue_;
   ConvProblem conv_;
-  const WindowSizes& window_;
+  SizedWindow window_;
   const TensorSpec &x_, &w_, &y_;
   KernelWriter writer_;
   // By spatial axis: the number of phases, and the outputs and the taps of each.
-  Ints phases_, positions_, steps_;
+  Ints phases_, steps_;
+  Sizes positions_;
 };
 
 GeneratedKernel GenerateConv(const KernelRequest& request, const Epilogue& epilogue) {

@@ -16,7 +16,7 @@ class PoolWriter {
         epilogue_(epilogue),
         node_(request.node),
         x_(request.inputs[0]),
-        window_(PoolWindow(node_, ToDims(x_.shape)), x_),
+        window_(request, [&](const Dims& x) { return PoolWindow(node_, x); }),
         writer_("pool", request) {}
 
   KernelSource Write() {
@@ -77,7 +77,7 @@ class PoolWriter {
   }
 
   Index PlaceOf(Indices at) const {
-    Ints shape = x_.shape;
+    Sizes shape = SizesOf(x_);
     if (node_.Int("storage_order") == 1) {
       std::reverse(at.begin() + 2, at.end());
       std::reverse(shape.begin() + 2, shape.end());
@@ -93,10 +93,11 @@ class PoolWriter {
   }
 
   void Average(const PixelRun& run) {
-    WindowSizes counted = window_;
+    SizedWindow counted = window_;
     if (node_.Int("count_include_pad") != 0) {
       for (size_t axis = 0; axis < counted.input.size(); ++axis) {
-        counted.input[axis] += std::exchange(counted.pads_begin[axis], 0) + counted.pads_end[axis];
+        counted.input[axis] = counted.input[axis] + std::exchange(counted.pads_begin[axis], 0) +
+                              counted.pads_end[axis];
       }
     }
     writer_.Line("int count = 0;");
@@ -124,7 +125,7 @@ class PoolWriter {
   const Epilogue& epilogue_;
   const Node& node_;
   const TensorSpec& x_;
-  WindowSizes window_;
+  SizedWindow window_;
   KernelWriter writer_;
 };
 

@@ -44,10 +44,10 @@ Pointer Projections(KernelWriter& writer) {
   return writer.Scratch("projected", DType::kFloat32, 0);
 }
 
-KernelSource Project(const KernelRequest& request, int64_t tokens, int64_t columns) {
+KernelSource Project(const KernelRequest& request, const Size& tokens, int64_t columns) {
   KernelWriter writer("recurrent_inputs", request);
   const int64_t depth = request.inputs[0].shape[2];
-  const auto factor = [&](size_t operand, int64_t outer) -> Factor {
+  const auto factor = [&](size_t operand, const Size& outer) -> Factor {
     const auto read = [&writer, operand, depth](const Index&, const Index& row, const Index& k) {
       return writer.Read(writer.Input(operand), row * depth + k);
     };
@@ -70,8 +70,8 @@ class StepWriter {
         node_(request.node),
         directions_(RecurrentDirections(node_)),
         batch_first_(node_.Int("layout") == 1),
-        steps_(request.inputs[0].shape[batch_first_ ? 1 : 0]),
-        batch_(request.inputs[0].shape[batch_first_ ? 0 : 1]),
+        steps_(SizeOf(request.inputs[0], batch_first_ ? 1 : 0)),
+        batch_(SizeOf(request.inputs[0], batch_first_ ? 0 : 1)),
         gates_(RecurrentGateCount(node_)),
         hidden_(request.inputs[kRecurrence].shape[2]),
         writer_("recurrent_steps", request),
@@ -107,11 +107,12 @@ class StepWriter {
 
  private:
   void DefineLength() {
-    std::string length = std::to_string(steps_);
+    std::string length = steps_.text();
     if (request_.Has(kLengths)) {
       const std::string given = Read(kLengths, {sequence_});
-      const std::string wrong = Format("{0} < 0 || {0} > {1}", given, steps_);
-      writer_.FaultIf(wrong, OutOfRange("a sequence's length must be from 0 to {}", steps_));
+      const std::string wrong = Format("{0} < 0 || {0} > {1}", given, steps_.signed_text());
+      writer_.FaultIf(wrong,
+                      OutOfRange("a sequence's length must be from 0 to {}", steps_.value()));
       length = Format("{} ? 0 : {}", wrong, given);
     }
     writer_.Line("const {} length = {};", writer_.index_type(), length);
@@ -273,7 +274,8 @@ class StepWriter {
   const Node& node_;
   std::vector<RecurrentDirection> directions_;
   bool batch_first_;
-  int64_t steps_, batch_, gates_, hidden_;
+  Size steps_, batch_;
+  int64_t gates_, hidden_;
   KernelWriter writer_;
   Grid grid_;
   Index direction_, sequence_;
@@ -299,7 +301,9 @@ GeneratedKernel GenerateRecurrent(const KernelRequest& request, const Epilogue& 
     throw Unimplemented("its gates have {} elements over all steps", tokens * columns);
   }
   StepWriter steps(request);
-  return {.launches = {Project(request, tokens, columns), steps.Write()},
+  return {.launches = {Project(request, SizeOf(request.inputs[0], 0) * SizeOf(request.inputs[0], 1),
+                               columns),
+                       steps.Write()},
           .scratch_bytes = tokens * columns * sizeof(float),
           .faults = steps.faults()};
 }

@@ -178,7 +178,10 @@ class ProductWriter {
 
 KernelSource WriteProduct(KernelWriter& writer, const Size& batch, const Factor& left,
                           const Factor& right, const ProductResult& result) {
-  return ProductWriter(writer, batch, left, right).Write(result);
+  // One row has a tile shape, and so a text, of its own.
+  Factor rows = left;
+  if (rows.outer.value() == 1) rows.outer = 1;
+  return ProductWriter(writer, batch, rows, right).Write(result);
 }
 
 }  // namespace tenon::gpu

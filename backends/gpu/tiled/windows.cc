@@ -2,6 +2,30 @@
 
 namespace tenon::gpu {
 
+namespace {
+
+Sizes SpatialSizes(const TensorSpec& image) {
+  const Sizes sizes = SizesOf(image);
+  return {sizes.begin() + 2, sizes.end()};
+}
+
+}  // namespace
+
+SizedWindow::SizedWindow(const KernelRequest& request,
+                         const std::function<Window(const Dims&)>& window_for)
+    : input(SpatialSizes(request.inputs[0])), output(SpatialSizes(request.outputs[0])) {
+  const TensorSpec& x = request.inputs[0];
+  const Window window = window_for(ToDims(x.shape));
+  const Window forms = x.dims.empty() ? window : window_for(x.dims);
+  kernel = window.kernel;
+  strides = window.strides;
+  dilations = window.dilations;
+  for (size_t axis = 0; axis < kernel.size(); ++axis) {
+    pads_begin.emplace_back(window.pads_begin[axis].number(), forms.pads_begin[axis]);
+    pads_end.emplace_back(window.pads_end[axis].number(), forms.pads_end[axis]);
+  }
+}
+
 Convention InAnyLayout(const Node& node, Layout hint) {
   Convention convention = {.output_layout = hint};
   for (const Value* input : node.inputs()) {
@@ -11,7 +35,8 @@ Convention InAnyLayout(const Node& node, Layout hint) {
 }
 
 bool HasAdjacentChannels(const TensorSpec& image) {
-  return StridesOf(image)[1] == 1 && image.shape[1] > 1;
+  return (image.layout == Layout::kChannelsLast || SpatialSizes(image).product() == 1) &&
+         image.shape[1] > 1;
 }
 
 Indices ImageAt(const Index& batch, const Index& channel, const Indices& pixel) {
@@ -20,7 +45,7 @@ Indices ImageAt(const Index& batch, const Index& channel, const Indices& pixel) 
   return at;
 }
 
-Indices PixelUnder(Bounds& bounds, const WindowSizes& window, const Indices& position,
+Indices PixelUnder(Bounds& bounds, const SizedWindow& window, const Indices& position,
                    const Indices& tap) {
   Indices pixel;
   for (size_t axis = 0; axis < tap.size(); ++axis) {
@@ -32,10 +57,10 @@ Indices PixelUnder(Bounds& bounds, const WindowSizes& window, const Indices& pos
 
 KernelSource ForEachRun(KernelWriter& writer, const TensorSpec& y,
                         const std::function<void(const PixelRun&)>& body) {
-  const int64_t lanes = HasAdjacentChannels(y) ? LanesFor(y.shape[1]) : 1;
-  const Grid grid = Grid::Covering(writer, y.size() / lanes);
+  const int64_t lanes = HasAdjacentChannels(y) ? LanesFor(SizeOf(y, 1)) : 1;
+  const Grid grid = Grid::Covering(writer, CountOf(y) / lanes);
   Bounds bounds(writer);
-  const Indices at = CoordinatesOf(y, bounds.Inside(grid.item(), y.size() / lanes) * lanes);
+  const Indices at = CoordinatesOf(y, bounds.Inside(grid.item(), CountOf(y) / lanes) * lanes);
   bounds.If([&] { body({at[0], at[1], lanes, {at.begin() + 2, at.end()}}); });
   return grid.Finish(writer);
 }

@@ -9,6 +9,20 @@
 
 namespace tenon::gpu {
 
+// A Window over the request's first operand, whose sizes may vary.
+struct SizedWindow {
+  // `window_for` is given that operand's shape.
+  SizedWindow(const KernelRequest& request, const std::function<Window(const Dims&)>& window_for);
+
+  Sizes input;
+  Sizes output;
+  Ints kernel;
+  Ints strides;
+  Ints dilations;
+  Sizes pads_begin;
+  Sizes pads_end;
+};
+
 // Each operand is read in the layout that it has, and the result is written in the hinted one.
 Convention InAnyLayout(const Node& node, Layout hint);
 
@@ -19,7 +33,7 @@ bool HasAdjacentChannels(const TensorSpec& image);
 Indices ImageAt(const Index& batch, const Index& channel, const Indices& pixel);
 
 // The pixel under a tap of the window at `position`. It is in the image where `bounds` hold.
-Indices PixelUnder(Bounds& bounds, const WindowSizes& window, const Indices& position,
+Indices PixelUnder(Bounds& bounds, const SizedWindow& window, const Indices& position,
                    const Indices& tap);
 
 // The results that one thread of a direct kernel makes: some channels of one pixel.

@@ -12,11 +12,16 @@
 #include <thread>
 #include <vector>
 
+#include "backends/gpu/cuda/nvidia_libraries.h"
+#include "support/files.h"
+#include "support/make_error.h"
+#include "tests/backends/cuda/callers_stream.h"
 #include "tests/harness/harness.h"
 
 namespace tenon {
 namespace {
 
+using testing::CallersStream;
 using Bytes = std::vector<std::byte>;
 
 std::shared_ptr<GpuDevice> Open(int device = 0) {
@@ -37,24 +42,6 @@ Bytes Read(Stream& stream, const std::byte* from, size_t size) {
   stream.Download(bytes.data(), from, size);
   return bytes;
 }
-
-// A stream made as an application would, in a device's primary context, which stays current.
-struct CallersStream {
-  explicit CallersStream(CUdevice id) : device(id) {
-    cuDevicePrimaryCtxRetain(&context, device);
-    cuCtxPushCurrent(context);
-    cuStreamCreate(&handle, 0);
-  }
-  ~CallersStream() {
-    cuStreamDestroy(handle);
-    cuCtxPopCurrent(&context);
-    cuDevicePrimaryCtxRelease(device);
-  }
-
-  CUdevice device;
-  CUcontext context = nullptr;
-  CUstream handle = nullptr;
-};
 
 TEST_CASE("an upload's source may be reused at once, whatever its size") {
   const auto device = Open();
@@ -96,17 +83,53 @@ TEST_CASE("a replay joins a graph that the caller is capturing") {
   const auto stream = device->OpenStream(callers.handle);
   const auto from = device->Allocate(100), to = device->Allocate(100);
   const auto replay = stream->Record([&] { stream->Copy(to.get(), from.get(), 100); });
-  CUgraph graph = nullptr;
-  CUgraphExec instance = nullptr;
-  cuStreamBeginCapture(callers.handle, CU_STREAM_CAPTURE_MODE_GLOBAL);
-  replay();
-  REQUIRE(cuStreamEndCapture(callers.handle, &graph) == CUDA_SUCCESS);
-  cuGraphInstantiate(&instance, graph, 0);
+  const CUgraphExec instance = callers.Capture(replay);
+  REQUIRE(instance);
   stream->Upload(from.get(), Pattern(100, 3).data(), 100);
   cuGraphLaunch(instance, callers.handle);
   CHECK((Read(*stream, to.get(), 100) == Pattern(100, 3)));
   cuGraphExecDestroy(instance);
-  cuGraphDestroy(graph);
+}
+
+TEST_CASE("memory that is let go outlasts the work on it, on any stream and during a capture") {
+  const auto device = Open();
+  const CallersStream callers(0);
+  const auto free_bytes = [] {
+    size_t free = 0, total = 0;
+    cuMemGetInfo(&free, &total);
+    return free;
+  };
+  for (void* native : std::vector<void*>{nullptr, callers.handle, CU_STREAM_LEGACY}) {
+    for (const bool in_capture : {false, true}) {
+      const auto stream = device->OpenStream(native);
+      const auto to = device->Allocate(100);
+      const size_t before = free_bytes();
+      auto from = device->Allocate(100);
+      stream->Upload(from.get(), Pattern(100, 4).data(), 100);
+      stream->Copy(to.get(), from.get(), 100);
+      if (in_capture) {
+        const CUgraphExec instance = callers.Capture([&] { from = nullptr; });
+        REQUIRE(instance);
+        cuGraphExecDestroy(instance);
+      }
+      from = nullptr;
+      CHECK((Read(*stream, to.get(), 100) == Pattern(100, 4)));
+      device->Allocate(1);
+      CHECK(free_bytes() == before);
+    }
+  }
+}
+
+TEST_CASE("the toolkit's and JetPack's folders are searched") {
+  const testing::TempDir root;
+  std::vector<std::string> paths;
+  for (const std::string folder :
+       {"local/cuda/lib64", "local/cuda/targets/aarch64-linux/lib", "local/cuda-12.6/lib64",
+        "lib/aarch64-linux-gnu", "lib/aarch64-linux-gnu/nvidia", "lib/aarch64-linux-gnu/tegra"}) {
+    CreateDirectories(root / ("usr/" + folder));
+    WriteFile(paths.emplace_back(root / ("usr/" + folder + "/libsome.so.1")), "");
+  }
+  CHECK(cuda::InstalledCopies("libsome.so.1", root.path()) == paths);
 }
 
 TEST_CASE("another device's context stays current, and its stream is refused") {
@@ -173,7 +196,8 @@ TEST_CASE("modules that no kernel holds are unloaded once they are many, after t
   const auto stream = device->OpenStream(nullptr);
   std::vector<GpuFunction> passing;
   for (int64_t index = 0; index < kPassing; ++index)
-    passing.push_back(device->Compile({.name = "passing", .body = Format("// {}\n", index)}));
+    passing.push_back(
+        device->Compile({.name = "passing", .body = "// " + std::to_string(index) + "\n"}));
   const GpuFunction kept = device->Compile({.name = "kept"});
   for (const GpuFunction& function : passing) function(*stream, {}, {});
   passing.clear();

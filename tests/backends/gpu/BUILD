@@ -10,7 +10,7 @@ tenon_test_library(
 
 tenon_test(
     name = "gpu_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(["*_test.cc"]) + ["recording_device.h"],
     uses = [
         "//backends/gpu",
         "//backends/gpu/opencl",

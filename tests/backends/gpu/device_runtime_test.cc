@@ -2,9 +2,9 @@
 #include <thread>
 
 #include "backends/gpu/gpu_backend.h"
-#include "backends/gpu/opencl/opencl_device.h"
 #include "runtime/device/weight_upload.h"
 #include "tests/backends/gpu/gpu_run.h"
+#include "tests/backends/gpu/recording_device.h"
 #include "tests/harness/jobs.h"
 
 namespace tenon::testing {
@@ -84,6 +84,13 @@ TEST_CASE("an index out of range is an error, and the next run is sound") {
   CHECK(Mismatch(executor.Run(Inputs{Rows(4, 1), I64({2}, {0, -4})})[0], Rows(2, 1)) == "");
 }
 
+TEST_CASE("a run that fails on the host leaves no fault of the device's to the next") {
+  Executor executor(GpuProgram(Parse(R"(g (float[4, 100] x, int64[2] i, int64[1] s) => (y, z) {
+      y = Gather(x, i)  z = ConstantOfShape(s) })")));
+  CHECK_THROWS(executor.Run(Inputs{Rows(4, 1), I64({2}, {0, 4}), I64({1}, {-1})}));
+  CHECK_NOTHROW(executor.Run(Inputs{Rows(4, 1), I64({2}, {0, 3}), I64({1}, {1})}));
+}
+
 TEST_CASE("an observer sees the device's tensors") {
   Executor executor(GpuProgram(Parse("g (float[2, 100] x) => (y) { a = Neg(x)  y = Neg(a) }")));
   NamedTensors seen;
@@ -125,52 +132,6 @@ TEST_CASE("a graph that the GPU refuses altogether is never copied") {
   CHECK(run.mismatch == "");
   CHECK(run.copies == "");
 }
-
-// The OpenCL device, counting what is recorded and replayed.
-class RecordingDevice : public GpuDevice {
- public:
-  std::string name() const override { return real_->name(); }
-  Dialect dialect() const override { return real_->dialect(); }
-  std::shared_ptr<std::byte> Allocate(size_t bytes) override { return real_->Allocate(bytes); }
-  std::unique_ptr<Stream> OpenStream(void*) override { return std::make_unique<Recorder>(*this); }
-  GpuFunction Compile(const KernelSource& source) override {
-    return [function = real_->Compile(source)](Stream& stream, auto addresses, auto sizes) {
-      function(*static_cast<Recorder&>(stream).real, addresses, sizes);
-    };
-  }
-  std::optional<Kernel> LibraryKernel(const KernelRequest&, const Generator&) override {
-    return {};
-  }
-
-  int recordings = 0;
-  int replays = 0;
-
- private:
-  struct Recorder : Stream {
-    explicit Recorder(RecordingDevice& owner)
-        : device(owner), real(owner.real_->OpenStream(nullptr)) {}
-    void Upload(std::byte* to, const std::byte* from, size_t n) override {
-      real->Upload(to, from, n);
-    }
-    void Download(std::byte* to, const std::byte* from, size_t n) override {
-      real->Download(to, from, n);
-    }
-    void Copy(std::byte* to, const std::byte* from, size_t n) override { real->Copy(to, from, n); }
-    void Wait() override { real->Wait(); }
-    std::function<void()> Record(std::function<void()> launches) override {
-      ++device.recordings;
-      return [this, launches] {
-        ++device.replays;
-        launches();
-      };
-    }
-
-    RecordingDevice& device;
-    std::unique_ptr<Stream> real;
-  };
-
-  std::shared_ptr<GpuDevice> real_ = OpenOpenClDevice({});
-};
 
 TEST_CASE("a whole program is one recording, which is made anew when the arena moves") {
   const auto device = std::make_shared<RecordingDevice>();

@@ -3,10 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "tests/backends/cuda/mock/device.h"
@@ -25,7 +27,9 @@ struct CUfunc_st {
   std::string symbol;
   // Null in a dry run.
   mock::Entry entry = nullptr;
+  // The pointers come first, and the rest are 64-bit integers.
   int parameters = 0;
+  int pointers = 0;
   unsigned most_threads = 1024;
 };
 
@@ -53,6 +57,14 @@ template <typename Body>
 CUresult OutsideCapture(const Body& body) {
   return InContext([&] {
     Require(!mock::BreaksCapture(), "nothing is allocated, loaded or awaited during a capture");
+    body();
+  });
+}
+
+template <typename Body>
+CUresult OnLiveStream(CUstream stream, const Body& body) {
+  return InContext([&] {
+    Require(!mock::StreamOf(stream).capture, "the host has no dealings with a captured stream");
     body();
   });
 }
@@ -120,6 +132,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
     *value = architecture / 10;
   } else if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR) {
     *value = architecture % 10;
+  } else if (attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT) {
+    *value = static_cast<int>(mock::Setting("MULTIPROCESSORS", 128));
   } else {
     return CUDA_ERROR_INVALID_VALUE;
   }
@@ -158,7 +172,13 @@ CUresult cuCtxGetCurrent(CUcontext* context) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuCtxSynchronize() { return OutsideCapture(mock::DrainAll); }
+CUresult cuCtxSynchronize() {
+  return InContext([] {
+    Require(std::ranges::none_of(TheDevice().streams, &CUstream_st::capture),
+            "a context is not waited for while any of its streams is captured");
+    mock::DrainAll();
+  });
+}
 
 CUresult cuMemGetInfo_v2(size_t* free, size_t* total) {
   return InContext([&] {
@@ -177,22 +197,27 @@ CUresult cuMemAlloc_v2(CUdeviceptr* address, size_t bytes) {
 }
 
 CUresult cuMemFree_v2(CUdeviceptr address) {
+  return OutsideCapture([&] { mock::Free(address); });
+}
+
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned flags) {
+  Require(flags == CU_MEMHOSTALLOC_DEVICEMAP, "pinned memory is mapped");
   return OutsideCapture([&] {
-    mock::DrainAll();
-    mock::Free(address);
+    *memory = std::malloc(bytes);
+    std::memset(*memory, 0xff, std::min<size_t>(bytes, 1 << 16));
+    TheDevice().pinned[static_cast<char*>(*memory)] = bytes;
   });
 }
 
-CUresult cuMemAllocHost_v2(void** memory, size_t bytes) {
-  return OutsideCapture([&] {
-    *memory = std::malloc(bytes);
-    TheDevice().pinned[static_cast<char*>(*memory)] = bytes;
+CUresult cuMemHostGetDevicePointer_v2(CUdeviceptr* address, void* memory, unsigned flags) {
+  return InContext([&] {
+    Require(flags == 0 && IsPinned(memory), "what is mapped was pinned");
+    *address = mock::Mapped(memory);
   });
 }
 
 CUresult cuMemFreeHost(void* memory) {
   return OutsideCapture([&] {
-    mock::DrainAll();
     Require(TheDevice().pinned.erase(static_cast<char*>(memory)) == 1, "it was pinned");
     std::free(memory);
   });
@@ -200,23 +225,42 @@ CUresult cuMemFreeHost(void* memory) {
 
 // Pinned memory is read only when the copy's turn comes.
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  return OutsideCapture([&] {
+  return OnLiveStream(stream, [&] {
     const bool is_pinned = IsPinned(from);
     const std::string staged(static_cast<const char*>(from), is_pinned ? 0 : bytes);
-    mock::Enqueue(stream, 1,
-                  [=] { std::memcpy(Host(to, bytes), is_pinned ? from : staged.data(), bytes); });
+    mock::Enqueue(stream, 1, [=] {
+      Require(!is_pinned || IsPinned(from), "pinned memory outlives the copies from it");
+      std::memcpy(Host(to, bytes), is_pinned ? from : staged.data(), bytes);
+    });
   });
 }
 
 CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
-  return OutsideCapture(
-      [&] { mock::Enqueue(stream, 1, [=] { std::memcpy(to, Host(from, bytes), bytes); }); });
+  return OnLiveStream(stream, [&] {
+    mock::Enqueue(stream, 1, [=] { std::memcpy(to, Host(from, bytes), bytes); });
+  });
 }
 
 CUresult cuMemcpyDtoDAsync_v2(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
   Require(to + bytes <= from || from + bytes <= to, "the two ends of a copy do not overlap");
   return InContext([&] {
     mock::Enqueue(stream, 1, [=] { std::memcpy(Host(to, bytes), Host(from, bytes), bytes); });
+  });
+}
+
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D* given, CUstream stream) {
+  const CUDA_MEMCPY2D copy = *given;
+  const size_t bytes = copy.WidthInBytes;
+  Require(copy.srcMemoryType == CU_MEMORYTYPE_DEVICE && copy.dstMemoryType == CU_MEMORYTYPE_DEVICE,
+          "rows are copied within the device");
+  Require(bytes <= copy.srcPitch && bytes <= copy.dstPitch, "a row is no longer than its pitch");
+  return InContext([&] {
+    mock::Enqueue(stream, 1, [=] {
+      for (size_t row = 0; row < copy.Height; ++row) {
+        std::memcpy(Host(copy.dstDevice + row * copy.dstPitch, bytes),
+                    Host(copy.srcDevice + row * copy.srcPitch, bytes), bytes);
+      }
+    });
   });
 }
 
@@ -250,14 +294,23 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
-  return OutsideCapture([&] { mock::Drain(mock::StreamOf(stream)); });
+  return OnLiveStream(stream, [&] {
+    Require(!mock::BreaksCapture(), "nothing is awaited during a capture");
+    mock::Drain(mock::StreamOf(stream));
+  });
 }
 
-CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode) {
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  std::swap(*mode, mock::CaptureMode());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
   return InContext([&] {
     CUstream_st& stream = mock::StreamOf(handle);
     Require(&stream != &TheDevice().legacy && !stream.capture, "the stream can be captured");
     stream.capture = new CUgraph_st;
+    stream.mode = mode;
     stream.capturer = std::this_thread::get_id();
   });
 }
@@ -352,6 +405,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
     Require(dlsym(module->library, symbol), "the module has the function");
     module->entry = reinterpret_cast<mock::Entry>(dlsym(module->library, "mock_entry"));
     module->parameters = *static_cast<int*>(dlsym(module->library, "mock_parameters"));
+    module->pointers = *static_cast<int*>(dlsym(module->library, "mock_pointers"));
     module->most_threads = *static_cast<int*>(dlsym(module->library, "mock_most_threads"));
   });
 }
@@ -366,6 +420,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     const unsigned threads = block_x * block_y * block_z;
     Require(threads > 0 && threads <= function->most_threads && block_z <= 64 && !extra,
             "the block is within its limits");
+    mock::Log("groups " + std::to_string(grid_x * grid_y * grid_z));
     std::vector<void*> addresses;
     for (int i = 0; i < function->parameters; ++i) {
       addresses.push_back(*static_cast<void**>(parameters[i]));
@@ -374,7 +429,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
       mock::Log("run " + kernel.symbol);
       if (!kernel.entry) return;
       std::vector<void*> arguments = addresses;
-      for (void*& argument : arguments) argument = argument ? mock::Host(argument, 0) : nullptr;
+      for (void*& argument : std::span(arguments).first(kernel.pointers))
+        argument = argument ? mock::Host(argument, 0) : nullptr;
       mock::RunGrid(kernel.entry, arguments.data(), {grid_x, grid_y, grid_z},
                     {block_x, block_y, block_z});
     });

@@ -47,7 +47,7 @@ template <typename T> static T __shfl_xor_sync(unsigned, T v, int lane_mask) {
 #define MOCK_VECTOR(name, T) \
   struct alignas(4 * sizeof(T)) name { T x, y, z, w; }; \
   static inline name make_##name(T x, T y, T z, T w) { return {x, y, z, w}; }
-MOCK_VECTOR(float4, float) MOCK_VECTOR(ushort4, unsigned short)
+MOCK_VECTOR(float4, float) MOCK_VECTOR(uint4, unsigned) MOCK_VECTOR(ushort4, unsigned short)
 static inline float __uint_as_float(unsigned v) { return __builtin_bit_cast(float, v); }
 static inline unsigned __float_as_uint(float v) { return __builtin_bit_cast(unsigned, v); }
 static inline float from_f16(unsigned short v) { return __builtin_bit_cast(_Float16, v); }
@@ -67,10 +67,14 @@ static inline bool isfinite(float v) { return __builtin_isfinite(v); }
 template <typename T> static inline T abs(T v) { return v < 0 ? -v : v; }
 template <typename A, typename B> static inline auto min(A a, B b) { return b < a || a != a ? b : a; }
 template <typename A, typename B> static inline auto max(A a, B b) { return b > a || a != a ? b : a; }
-template <typename... P> constexpr int mock_count(void (*)(P*...)) { return sizeof...(P); }
-template <typename... P> static void mock_call(void (*f)(P*...), void* const* arguments) {
-  struct Call { Call(void (*f)(P*...), P*... p) { f(p...); } };
-  Call{f, (P*)*arguments++...};
+template <typename P> constexpr int mock_is_pointer = 0;
+template <typename P> constexpr int mock_is_pointer<P*> = 1;
+template <typename... P> constexpr int mock_count(void (*)(P...)) { return sizeof...(P); }
+template <typename... P> constexpr int mock_count_pointers(void (*)(P...)) { return (0 + ... + mock_is_pointer<P>); }
+template <typename... P> static void mock_call(void (*f)(P...), void* const* arguments) {
+  static_assert(((sizeof(P) == sizeof(void*)) && ...));
+  struct Call { Call(void (*f)(P...), P... p) { f(p...); } };
+  Call{f, (P)*arguments++...};
 }
 #line 1
 )";
@@ -78,6 +82,7 @@ template <typename... P> static void mock_call(void (*f)(P*...), void* const* ar
 constexpr const char* kEntry = R"(
 extern "C" {
 int mock_parameters = mock_count(MOCK_KERNEL), mock_most_threads = MOCK_THREADS;
+int mock_pointers = mock_count_pointers(MOCK_KERNEL);
 void mock_entry(void* const* arguments, const uint3* position, decltype(mock_exchange) exchange) {
   mock_position = position;
   mock_exchange = exchange;
