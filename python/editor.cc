@@ -65,7 +65,9 @@ bool IsTyped(const Node& node) {
   return node.output() && node.output()->dtype() != DType::kUnknown;
 }
 
-void Propagate(const Graph& graph, const Reads& reads, void (*retype)(Node&, const Reads&));
+using Retyper = llvm::function_ref<void(Node&, const Reads&)>;
+
+void Propagate(const Graph& graph, const Reads& reads, Retyper retype);
 
 void Retype(Node& node, const Reads& /*reads*/) { InferTypes(node); }
 
@@ -86,7 +88,7 @@ void RetypeStrictly(Node& node, const Reads& reads) {
 }
 
 // Types those readers that lie in `graph` again, and theirs in turn for as long as a type changes.
-void Propagate(const Graph& graph, const Reads& reads, void (*retype)(Node&, const Reads&)) {
+void Propagate(const Graph& graph, const Reads& reads, Retyper retype) {
   const auto is_before = [](const Node* a, const Node* b) { return a->IsBefore(*b); };
   std::map<Node*, Reads, decltype(is_before)> pending;
   const auto add = [&](Node& reader, size_t index) {
@@ -106,6 +108,41 @@ void Propagate(const Graph& graph, const Reads& reads, void (*retype)(Node&, con
     }
   }
 }
+
+// The ranks that nested graphs' ports had before an edit, which their declarations may repeat.
+class BodyRanks {
+ public:
+  void Add(const Node& node) {
+    for (const std::unique_ptr<Graph>& body : node.bodies()) {
+      for (const Value* input : body->inputs())
+        ports_.push_back({body.get(), true, input->index(), input->rank()});
+      for (size_t index = 0; index < body->outputs().size(); ++index)
+        ports_.push_back({body.get(), false, index, body->outputs()[index]->rank()});
+      for (const Node& inner : body->nodes()) Add(inner);
+    }
+  }
+
+  void ForgetStaleShapes(Rewriter& rewriter) const {
+    for (const auto& [body, is_input, index, rank] : ports_) {
+      const Type now = (is_input ? body->inputs() : body->outputs())[index]->type();
+      if (now.rank() == rank) continue;
+      Port port = (is_input ? body->input_ports() : body->output_ports())[index];
+      port.declared.shape.reset();
+      is_input ? rewriter.SetInputPort(*body, index, port, now)
+               : rewriter.SetOutputPort(*body, index, port);
+    }
+  }
+
+ private:
+  struct Entry {
+    Graph* body;
+    bool is_input;
+    size_t index;
+    int64_t rank;
+  };
+
+  std::vector<Entry> ports_;
+};
 
 // An output keeps what it declared of the sizes that have not changed.
 Type Redeclared(const Graph& graph, Type declared, const Type& before, const Type& now) {
@@ -170,15 +207,20 @@ void Editor::Redirect(const Reads& reads, const std::function<Values()>& build,
     for (size_t i = 0; i < reads.size(); ++i)
       rewriter_.SetInput(*reads[i].first, reads[i].second, values[i]);
   };
+  BodyRanks ranks;
   try {
     connect(build());
-    Propagate(graph(), reads, RetypeStrictly);
+    Propagate(graph(), reads, [&](Node& node, const Reads& inner) {
+      ranks.Add(node);
+      RetypeStrictly(node, inner);
+    });
   } catch (...) {
     connect(old);
     if (undo) undo();
     Propagate(graph(), reads, Retype);
     throw;
   }
+  ranks.ForgetStaleShapes(rewriter_);
   for (size_t i = 0; i < before.size(); ++i) {
     const Type& now = graph().outputs()[i]->type();
     if (Identical(before[i], now)) continue;

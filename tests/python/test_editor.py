@@ -348,3 +348,15 @@ def test_ctrl_c_stops_passes_that_never_settle(ctrl_c, tmp_path, monkeypatch):
         ctrl_c()
         tenon.run_passes(parse(LAYER), rules=rules, passes=[*passes * 1000, "graph_viz_pass"])
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_loop_may_come_to_carry_another_rank(run):
+    editor = tenon.edit(parse(LOOP))
+    loop, x = editor.graph.outputs["y"].producer, editor.graph.inputs["x"]
+    editor.set_operand(loop, 2, lambda: editor.emit("Unsqueeze", [x, np.array([0])]))
+    np.testing.assert_array_equal(run(editor, x=X, n=np.array(2))["y"], [X + np.float32([2, 4, 6])])
+
+    editor = tenon.edit(parse(LOOP))
+    editor.set_constant(editor.graph.values["step"], np.ones((4, 1, 3), np.float32))
+    editor.declare_output("y", [4, 2, 3])
+    np.testing.assert_array_equal(run(editor, x=X, n=np.array(2))["y"], [X + 2] * 4)
