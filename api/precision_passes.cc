@@ -19,10 +19,6 @@ constexpr const char* kFolding = "constant_folding_pass";
 constexpr const char* kContribLower = "contrib_lower_pass";
 constexpr const char* kRescale = "outlier_rescale_pass";
 
-bool Lists(const PassBuilder& builder, const std::string& pass) {
-  return llvm::is_contained(builder.AllPasses(), pass);
-}
-
 bool Holds(const PassEntry& entry, const std::string& pass) {
   return entry.name == pass ||
          llvm::any_of(entry.group, [&](const PassEntry& member) { return Holds(member, pass); });
@@ -30,7 +26,7 @@ bool Holds(const PassEntry& entry, const std::string& pass) {
 
 // Outside any group, since lowering is done once. False if the user deleted the pass.
 bool List(PassBuilder& builder, const PassEntry& entry, const std::string& before) {
-  if (Lists(builder, entry.name)) return true;
+  if (builder.Lists(entry.name)) return true;
   if (builder.GetAllDeletedPasses().contains(entry.name)) return false;
   const PassList& entries = builder.entries();
   const auto next = llvm::find_if(entries, [&](const PassEntry& e) { return Holds(e, before); });
@@ -40,12 +36,12 @@ bool List(PassBuilder& builder, const PassEntry& entry, const std::string& befor
 
 void ListQuantizing(const JobSettings& settings, const TargetDef& target, PassBuilder& builder) {
   const bool has_data = !settings.calibration.empty() || settings.calibration_data;
-  const bool dynamic = settings.precision == "int8_dynamic" || Lists(builder, kDynamic) ||
-                       (!has_data && !Lists(builder, kStatic));
+  const bool dynamic = settings.precision == "int8_dynamic" || builder.Lists(kDynamic) ||
+                       (!has_data && !builder.Lists(kStatic));
   const std::string pass = settings.precision == "int4" ? kInt4 : dynamic ? kDynamic : kStatic;
   const Target facts = target.At(settings.opset);
   const auto* form = facts.properties.Find<QuantizedForm>();
-  const bool has_place = form && Lists(builder, form->before);
+  const bool has_place = form && builder.Lists(form->before);
   if (!List(builder, {pass}, has_place ? form->before : target.precision_before())) return;
   // Before the first clean-up, so that the pieces are simplified like the rest of the model.
   const std::string first = *llvm::find_if(
@@ -67,8 +63,12 @@ void ListPrecisionPasses(const JobSettings& settings, const TargetDef& target,
     builder.SetOption(kMixed, "precision", settings.precision);
   }
   if (!settings.max_error) return;
+  if (settings.precision == "tf32") {
+    throw InvalidArgument("a maximum error cannot limit tf32, which no pass applies")
+        .WithHint("Use --precision fp16, or leave out --max-error.");
+  }
   std::vector<std::string> lowering = {kMixed, kStatic, kDynamic, kInt4};
-  std::erase_if(lowering, [&](const std::string& pass) { return !Lists(builder, pass); });
+  std::erase_if(lowering, [&](const std::string& pass) { return !builder.Lists(pass); });
   if (lowering.empty() && settings.precision.empty()) {
     throw InvalidArgument("a maximum error needs a precision to limit")
         .WithHint("Add --precision, or leave out --max-error.");

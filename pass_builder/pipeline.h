@@ -39,6 +39,8 @@ struct Pipeline {
   // `stages` after ir_analysis_pass, in place of the last target's.
   void SetTarget(const std::string& name, const PassList& passes,
                  const std::vector<std::string>& stages);
+  // Deletes every occurrence. `place` is named if no such pass is registered.
+  void Skip(const std::string& pass, const std::string& place);
 
   // Empty until set.
   std::string target;

@@ -44,8 +44,9 @@ void CheckKeys(const JsonReader& file) {
     throw Unimplemented("{}: this tenon reads pipeline files of version {}, not {}",
                         version->place(), kVersion, version->Int());
   }
-  std::vector<std::string> keys = {"$schema",         "version", "extends", "target", "passes",
-                                   "analysis_passes", "edits",   "rules",   "plugins"};
+  std::vector<std::string> keys = {"$schema",         "version", "extends", "target",  "passes",
+                                   "analysis_passes", "edits",   "rules",   "plugins", "skip",
+                                   "no_passes"};
   for (const Setting& setting : AllSettings()) keys.push_back(setting.key);
   file.AllowKeys(keys);
 }
@@ -126,6 +127,10 @@ class PipelineReader {
         builder_(pipeline.builder) {}
 
   void Read(const JsonReader& file) {
+    if (const auto none = file.Find("no_passes"); none && none->Bool()) {
+      if (file.Find("passes")) throw none->Invalid("it cannot be given beside 'passes'");
+      builder_.ClearPasses();
+    }
     if (const auto passes = file.Find("passes")) builder_.SetEntries(Entries(*passes));
     if (const auto passes = file.Find("analysis_passes")) {
       builder_.SetAnalysisPasses({});
@@ -133,6 +138,9 @@ class PipelineReader {
     }
     if (const auto edits = file.Find("edits")) {
       for (const JsonReader& edit : edits->Items()) ApplyEdit(edit);
+    }
+    if (const auto passes = file.Find("skip")) {
+      for (const JsonReader& pass : passes->Items()) pipeline_.Skip(pass.String(), pass.place());
     }
     if (file.Find("debug")) builder_.TurnOnDebug();
     if (const auto rules = file.Find("rules")) ReadRules(*rules);
@@ -200,9 +208,7 @@ class PipelineReader {
     if (is({"delete"}) && edit.At("delete").IsNumber()) {
       call(&PassBuilder::DeleteAtTopLevel, edit.At("delete").Int(0));
     } else if (is({"delete"})) {
-      pipeline_.mentions.push_back(
-          {edit.At("delete").place(), ParsePassEntry(edit.At("delete").String())});
-      builder_.DeletePass(edit.At("delete").String());
+      pipeline_.Skip(edit.At("delete").String(), edit.At("delete").place());
     } else if (is({"insert", "before"})) {
       call(&PassBuilder::InsertBefore, edit.At("before").String(), Entry(edit.At("insert")));
     } else if (is({"insert", "after"})) {
@@ -259,6 +265,11 @@ void Pipeline::SetTarget(const std::string& name, const PassList& passes,
     list.insert(at + 1, stages.begin(), stages.end());
   builder.SetAnalysisPasses(std::move(list));
   target_stages = stages;
+}
+
+void Pipeline::Skip(const std::string& pass, const std::string& place) {
+  mentions.push_back({place, ParsePassEntry(pass)});
+  builder.DeletePass(pass);
 }
 
 bool IsTargetFile(const std::string& target) {

@@ -174,6 +174,8 @@ def keys(listing: Schema) -> dict[str, Schema]:
         "passes": said("Replaces the target's default IR list.", list_of(ref("entry"))),
         "analysis_passes": said("Replaces the analysis list.", list_of(ref("analysis_pass"))),
         "edits": said("Changes to the lists, in order.", list_of(ref("edit"))),
+        "skip": said("Passes to delete, after the edits.", list_of(ref("pass"))),
+        "no_passes": said("Empties the IR list.", BOOLEAN),
         "rules": said("Each defines a pass, which runs where a list names it.", list_of(rule())),
         "plugins": said(
             "Shared libraries that add passes, operators and targets.", list_of(STRING)

@@ -153,9 +153,7 @@ void Config::DisableGpu() {
   custom_device_type_.clear();
 }
 
-bool Config::Lists(const char* pass) const {
-  return llvm::is_contained(pass_builder()->AllPasses(), pass);
-}
+bool Config::Lists(const char* pass) const { return pass_builder()->Lists(pass); }
 
 void Config::DisableGlogInfo() {
   core_.logger().SetLevel(LogLevel::kOff);
@@ -247,7 +245,7 @@ tenon::Config Config::Resolve() const {
   if (ir_debug_ && debugged_passes_.empty()) builder.TurnOnDebug();
   for (const std::string& pass : debugged_passes_) {
     if (!ir_debug_) break;
-    if (builder.GetPassIndex(pass) != static_cast<size_t>(-1)) {
+    if (builder.Lists(pass)) {
       builder.InsertAfter(pass, {"graph_viz_pass"});
     } else {
       config.logger().Warn(Format("SwitchIrDebug draws nothing for {}: it does not run.", pass));

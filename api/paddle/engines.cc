@@ -93,13 +93,13 @@ void Config::ResolveTensorRt(tenon::Config& config) const {
   tenon::PassBuilder& builder = *config.pass_builder();
   tenon::JobSettings& settings = config.settings();
   const auto drop = [&](const char* pass) {
-    if (llvm::is_contained(builder.AllPasses(), pass)) builder.DeletePass(pass);
+    if (builder.Lists(pass)) builder.DeletePass(pass);
   };
   // TensorRT has no dynamic int8, so without data only a model that is quantised runs in 8 bits.
   if (tensorrt_options_.at("trt_int8_enable") == "1" && !settings.calibration.empty())
     settings.precision = "int8";
   // As in Paddle, without the pass the model runs on the GPU's own kernels.
-  if (!llvm::is_contained(builder.AllPasses(), kTensorRtPass)) return config.SetTarget("cuda");
+  if (!builder.Lists(kTensorRtPass)) return config.SetTarget("cuda");
   if (settings.engine.empty()) {
     const tenon::Verdict usable = stream_ ? tenon::Verdict::No("TensorRT cannot be given a stream.")
                                           : tenon::EngineNamed(kTensorRt)->Loads(settings);
