@@ -3,9 +3,7 @@
 #include "analysis/analysis_passes.h"
 #include "analysis/importers.h"
 #include "api/check.h"
-#include "api/feeds.h"
 #include "backends/accelerator/accelerator_target.h"
-#include "backends/cpu/cpu_backend.h"
 #include "backends/cpu/cpu_target.h"
 #include "backends/engine/engine_targets.h"
 #include "backends/gpu/gpu_target.h"
@@ -34,7 +32,6 @@
 #include "passes/recurrent/passes.h"
 #include "passes/transformer/passes.h"
 #include "passes/weights/passes.h"
-#include "runtime/executor.h"
 #include "verify/jitter.h"
 
 namespace tenon {
@@ -82,6 +79,7 @@ PassRegistry BuiltinPasses() {
   passes.Add(movement::ScatterChainPass());
   passes.Add(movement::ShapeArithmeticPass());
   passes.Add(movement::SiblingSlicesPass());
+  passes.Add(movement::SliceHoistPass());
   passes.Add(movement::SliceConcatChainPass());
   passes.Add(movement::TransposeSinkPass());
 
@@ -116,23 +114,6 @@ PassRegistry BuiltinPasses() {
 
   passes.Add(GraphVizPass());
   return passes;
-}
-
-// Kernels keep a packed copy of each constant matrix, which would double a model's memory for the
-// sake of a few runs. One that comes as an input's default is packed as it is needed.
-std::unique_ptr<Model> WithMatricesAsInputs(std::unique_ptr<Model> model) {
-  constexpr int64_t kLargeMatrix = 1 << 18;
-  Rewriter rewriter(*model);
-  rewriter.Rewrite(model->graph().returns(), [&] {
-    for (Node& node : model->graph().nodes()) {
-      const Tensor* matrix = node.IsOneOf({"Gemm", "MatMul"}) ? node.input(1)->constant() : nullptr;
-      if (!matrix || matrix->size() < kLargeMatrix) continue;
-      const Type type = Type::Of(*matrix);
-      rewriter.SetInput(node, 1, rewriter.AddInput({node.input(1)->name(), type, *matrix}, type));
-    }
-  });
-  rewriter.Finish();
-  return model;
 }
 
 }  // namespace
@@ -174,20 +155,6 @@ const std::shared_ptr<const Registry>& Builtins() {
   // Never destroyed, since a model on another thread may still refer to its operators.
   static const auto* const kBuiltins = new std::shared_ptr<const Registry>(MakeBuiltins());
   return *kBuiltins;
-}
-
-ModelRunner BuiltinRunner(std::shared_ptr<const Evaluator> evaluator, int threads) {
-  return ModelRunner(ModelRunner::Loader([=](const Model& model) -> ModelRunner::Session {
-    const auto program = std::make_shared<Program>(WithMatricesAsInputs(model.Clone()),
-                                                   std::vector{MakeCpuBackend()}, evaluator,
-                                                   ProgramOptions{.threads = threads});
-    return [&model, program, executor = std::make_shared<Executor>(program)](
-               const NamedTensors& feeds, const ValueObserver& observer) {
-      std::vector<Datum> inputs = OrderInputs(model.graph(), feeds);
-      inputs.resize(program->model().graph().inputs().size());
-      return executor->Run(inputs, {.observer = observer});
-    };
-  }));
 }
 
 }  // namespace tenon

@@ -89,8 +89,12 @@ std::map<std::string, GraphHandle> BodiesOf(const NodeHandle& node) {
   return bodies;
 }
 
-std::string Svg(const GraphHandle& graph) {
-  const std::string dot = ToDot(graph->model());
+std::string Dot(const GraphHandle& graph, bool fold) {
+  return ToDot(graph->model(), {.folds = fold});
+}
+
+std::string Svg(const GraphHandle& graph, bool fold) {
+  const std::string dot = Dot(graph, fold);
   const nb::gil_scoped_release release;
   return Render(dot, "svg");
 }
@@ -169,11 +173,13 @@ void BindGraph(nb::module_& module) {
       .def_prop_ro(
           "parent", [](const GraphHandle& self) { return self.ToOptional(self->parent()); },
           "The node that holds a nested graph.")
-      .def("to_dot", [](const GraphHandle& self) { return ToDot(self->model()); })
-      .def("to_svg", Svg)
+      .def("to_dot", Dot, "fold"_a = false,
+           "With `fold`, a large graph shows only the first of a run of like layers.")
+      .def("to_svg", Svg, "fold"_a = false)
       .def("_repr_svg_",
            [](const GraphHandle& self) {
-             return CountNodes(*self) > kMaxNotebookNodes ? std::nullopt : std::optional(Svg(self));
+             return CountNodes(*self) > kMaxNotebookNodes ? std::nullopt
+                                                          : std::optional(Svg(self, /*fold=*/true));
            })
       .def("__str__", [](const GraphHandle& self) { return Print(self->model()); })
       .def("__repr__", [](const GraphHandle& self) {

@@ -1,11 +1,15 @@
 // All that runs the two lists and gives something other than a predictor. Each function works on
 // its own copy of the Config, which other threads may edit once the GIL is released.
+#include <nanobind/stl/pair.h>
+
 #include "api/check.h"
 #include "api/make_job.h"
+#include "api/model_summary.h"
 #include "api/optimize.h"
 #include "api/partition.h"
 #include "api/remarks.h"
 #include "python/handles.h"
+#include "support/printable.h"
 #include "verify/verified.h"
 
 namespace tenon::python {
@@ -31,6 +35,11 @@ std::vector<Remark> Explain(const Config& config) {
 GraphHandle Load(const Config& config) { return GraphOf(ReadModel(config)); }
 
 std::vector<NodeVerdict> Check(const Config& config) { return CheckModel(config).nodes; }
+
+std::pair<std::string, std::string> Info(const Config& config) {
+  const ModelSummary summary = Summarize(config, /*all_ports=*/true);
+  return {PrintableLines(summary.text), summary.json};
+}
 
 nb::bytes ToBytes(const OptimizedModel& model) {
   std::string bytes;
@@ -161,6 +170,7 @@ void BindJobs(nb::module_& module) {
   module.def("load", OnCopy(Load))
       .def("optimize", OnCopy(Optimize))
       .def("explain", OnCopy(Explain))
+      .def("info", OnCopy(Info))
       .def("check", OnCopy(Check))
       .def("partition", OnCopy(PartitionModel));
 }

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _core
+from . import _core, _recipe
 from .config import Config, path_text
-from .errors import InvalidArgument
+from .errors import InvalidArgument, Unimplemented
 from .rules import Rule
 
 if TYPE_CHECKING:
@@ -42,6 +42,11 @@ class OptimizedModel:
 
         return onnx.load_model_from_string(self._core.to_bytes())
 
+    def __reduce__(self) -> NoReturn:
+        raise Unimplemented(
+            "an optimized model cannot be pickled", "Pickle its `to_proto()` and its `report`."
+        )
+
     def __repr__(self) -> str:
         return f"<OptimizedModel: {self.graph!r}>"
 
@@ -72,9 +77,26 @@ def load(model: Model | Config, **settings: Any) -> _core.Graph:
     return _core.load(_config(model, settings))
 
 
+class ModelInfo(dict[str, Any]):
+    """The keys of `tenon info --json`. It prints as that command's screen."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def info(model: Model | Config, **settings: Any) -> ModelInfo:
+    """The model as read: its interface, operators, weights and cost, and what tenon cannot run."""
+    text, facts = _core.info(_config(model, settings))
+    summary = ModelInfo(json.loads(facts))
+    summary.text = text.rstrip()
+    return summary
+
+
 def create_predictor(model: Model | Config, **settings: Any) -> _core.Predictor:
-    """The default target is "cpu"."""
-    return _core.create_predictor(_config(model, settings))
+    """The default target is "cpu". A pickled predictor takes its model's files along."""
+    return _recipe.create_predictor(_config(model, settings))
 
 
 def explain(model: Model | Config, **settings: Any) -> list[_core.Remark]:

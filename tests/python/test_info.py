@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import tenon as module
 
 from tests.python.small_models import normal, parse, save
 
@@ -22,6 +23,13 @@ def test_it_describes_a_model(tenon, tmp_path):
     assert said["operators"] == {"Cast": 1, "MatMul": 1, "Relu": 1}
     assert said["weights"] == {"float16": {"tensors": 1, "elements": 32, "bytes": 64}}
     assert said["cannot_run"] == []
+
+
+def test_python_says_the_same(tenon, tmp_path):
+    save(tmp_path / "m.onnx", LAYER, w=normal(8, 4).astype(np.float16))
+    said = module.info(tmp_path / "m.onnx", dim={"N": 100})
+    assert said["operators"] == {"Cast": 1, "MatMul": 1, "Relu": 1}
+    assert f"{said!r}\n" == tenon("info", "m.onnx", "--dim", "N=100").stdout
 
 
 def test_flops_follow_the_sizes(tenon, tmp_path):

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import onnx
 import pytest
+import tenon as module
 
 from tests.python.small_models import normal, save
 
@@ -50,6 +51,28 @@ def chain(ops):
     calls = [op if "{}" in op else op + "({})" for op in ops]
     body = " ".join(f"v{i + 1} = " + call.replace("{}", f"v{i}") for i, call in enumerate(calls))
     return f"{body} y = Identity(v{len(ops)})"
+
+
+def test_a_function_in_python_keeps_its_own_exception(tmp_path):
+    ops = ["Relu", "Softsign", "Neg", "Abs", "Sigmoid"]
+    model = save(tmp_path / "m.onnx", f"g (float[2] v0) => (float[2] y) {{ {chain(ops)} }}")
+
+    def check(path):
+        found = operators(onnx.load(path).graph)
+        assert np.load(f"{path}.npz").files
+        if "Abs" in found:
+            raise KeyError("no kernel")
+        if "Relu" in found:
+            raise ValueError("another fault")
+
+    said = module.reduce(model, check, tmp_path / "r.onnx", data={"v0": normal(2)})
+    assert operators(onnx.load(tmp_path / "r.onnx").graph) == ["Abs"]
+    assert "KeyError" in said.failure and said.nodes_before == 6
+    assert module.reduce(model, has("Neg"), tmp_path / "r.onnx").operators == {"Neg": 1}
+    with pytest.raises(module.PreconditionNotMet, match="does not fail"):
+        module.reduce(model, print, tmp_path / "r.onnx")
+    with pytest.raises(module.InvalidArgument, match="timeout"):
+        module.reduce(model, check, tmp_path / "r.onnx", timeout=1)
 
 
 @pytest.mark.parametrize("place", [0, 487])

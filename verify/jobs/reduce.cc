@@ -91,7 +91,8 @@ class Trials {
     ++result_.runs;
     if (options_.progress)
       options_.progress(Format("reduce: {} nodes left, run {}", result_.nodes, result_.runs));
-    return RunShell(options_.command, path, {}, options_.seconds);
+    return options_.check ? options_.check(path)
+                          : RunShell(options_.command, path, {}, options_.seconds);
   }
 
   void Accept(const TestCase& staged, const ShellResult& run) {

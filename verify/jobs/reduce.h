@@ -11,6 +11,7 @@
 
 #include "api/config.h"
 #include "eval/runner.h"
+#include "support/shell.h"
 
 namespace tenon {
 
@@ -26,6 +27,8 @@ struct ReduceOptions {
   bool replace_weights = false;
   // If set, each model has its inputs beside it, in "<path>.npz".
   std::optional<NamedTensors> inputs = {};
+  // If set, it is called with each model's path in the command's stead.
+  std::function<ShellResult(const std::string&)> check = {};
   // Told what is under way, for a progress line. May be empty.
   std::function<void(const std::string&)> progress = {};
 };
