@@ -8,6 +8,7 @@ PassDef CpuBlockedProductPass();
 PassDef CpuConcatSplitPass();
 PassDef CpuExpandDepthwiseFusePass();
 PassDef CpuFloat16Pass();
+PassDef CpuGateWeightsPass();
 PassDef CpuIntegerProductPass();
 PassDef CpuLayoutPass();
 PassDef CpuQuantizedActivationPass();

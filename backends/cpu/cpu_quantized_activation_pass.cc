@@ -289,6 +289,8 @@ Rule AveragePool() {
     return QuantizationOf(value).value_or(Quantization{}).scale;
   };
 
+  // A pool may have a window that is larger than the image, but a convolution may not.
+  rule.Where([=](const Match& m) { return m[means]->type().ElementCount() != 0; });
   rule.Where([=](const Match& m) {
     return OnCpu(m) && m[x]->rank() > 2 && m[x]->rank() <= 5 && m[x]->dim(1).IsNumber() &&
            m[x]->dim(1).number() > 1;

@@ -28,8 +28,11 @@ PassList CpuList() {
              "cpu_blocked_product_pass",
              "conv_elementwise_add_act_fuse_pass",
              "fc_elementwise_add_act_fuse_pass",
+             // After products are fused, since a Slice would cut their patterns.
+             "slice_hoist_pass",
              "fc_elementwise_layernorm_fuse_pass",
              "cpu_expand_depthwise_fuse_pass",
+             "cpu_gate_weights_pass",
              "cpu_winograd_pass",
              "cpu_float16_pass",
              "cpu_concat_split_pass",
@@ -55,6 +58,7 @@ void AddCpuTarget(Registry& registry) {
   registry.AddPass(CpuConcatSplitPass());
   registry.AddPass(CpuExpandDepthwiseFusePass());
   registry.AddPass(CpuFloat16Pass());
+  registry.AddPass(CpuGateWeightsPass());
   registry.AddPass(CpuIntegerProductPass());
   registry.AddPass(CpuLayoutPass());
   registry.AddPass(CpuQuantizedActivationPass());

@@ -7,6 +7,7 @@ tenon_folder(
     implementation_deps = [
         "//ops/math",
         "//ops/tensor",
+        "//ops/transformer",
     ],
     deps = ["//pass_manager"],
 )

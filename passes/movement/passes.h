@@ -13,6 +13,7 @@ PassDef ScatterChainPass();
 PassDef ShapeArithmeticPass();
 PassDef SiblingSlicesPass();
 PassDef SliceConcatChainPass();
+PassDef SliceHoistPass();
 PassDef TransposeSinkPass();
 
 }  // namespace tenon::movement

@@ -10,9 +10,9 @@ constexpr const char *kEpilogues = "conv_elementwise_add_act_fuse_pass",
 PassRun Fuse(std::string_view nodes, std::string_view outputs = "y") {
   const std::string text = Format(R"(
     g (float[N,4,6,6] x, float[12,4,1,1] w, float[12] b, float[12,1,3,3] d, float[12,4,1,1] fed,
-       float[12,4,3,3] full, float[1,700,3,3] deep, float[12,700,1,1] many) => ({}) {{ {} }})",
+       float[12,4,3,3] full, float[4,12,1,1] p, float[4,12,1,1] fed_p) => ({}) {{ {} }})",
                                   outputs, nodes);
-  return RunPass(kPass, text, {"w", "b", "d", "full", "many"},
+  return RunPass(kPass, text, {"w", "b", "d", "full", "p"},
                  {.target = "cpu", .first = {kEpilogues}});
 }
 
@@ -27,10 +27,19 @@ TEST_CASE("cpu_expand_depthwise_fuse_pass: joins the two") {
   CHECK(run.Mismatch() == "");
 }
 
+TEST_CASE("cpu_expand_depthwise_fuse_pass: joins the projection and its residual") {
+  const PassRun run = Fuse(Block("x, w, b") + " q = Conv(y, p)  z = Add(q, x)", "z");
+  CHECK(run.GoldenDiff("projected") == "");
+  CHECK(run.Mismatch() == "");
+}
+
 TEST_CASE("cpu_expand_depthwise_fuse_pass: refusals") {
   CHECK(Fuse(Block("x, fed")).MissedAt("y") == "constant_weights");
   CHECK(Fuse(Block("x, w", "Tanh")).MissedAt("y") == "same_activation");
-  CHECK(Fuse(Block("deep, many")).MissedAt("y") == "few_weights");
+  CHECK(Fuse(Block("x, w") + " z = Conv(y, fed_p)", "z").MissedAt("z") == "constant_weights");
+  CHECK(Fuse(Block("x, w") + " q = Conv(y, p)  z = Tanh(q)", "z").MissedAt("z") ==
+        "same_activation");
+  CHECK(Fuse(Block("x, w") + " z = Conv(y, p)", "y, z").MissedAt("z") == "no_outside_use");
   CHECK(Fuse(Block("x, w"), "y, r").MissedAt("y") == "no_outside_use");
   CHECK(Fuse(Block("x, full")).Unchanged());
 }
@@ -48,6 +57,31 @@ TEST_CASE("cpu_expand_depthwise_fuse_pass: the ring of rows, across images and t
     Executor executor(CpuProgram(model->Clone(), {{kEpilogues}, {kPass}}, {.threads = 2}));
     CHECK(Launches(executor, inputs) == "tenon.Reorder tenon.ExpandedDepthwise tenon.Reorder");
     CHECK(Mismatches(executor.Run(inputs), Reference()->Run(model->graph(), inputs)) == "");
+  }
+}
+
+TEST_CASE("cpu_expand_depthwise_fuse_pass: by rows and by strips, with each of the layers") {
+  const char* expansions[] = {"e = Conv(x, w, b)  r = Relu(e)", "r = Neg(wide)"};
+  const char* projections[] = {"y = Neg(f)", "y = Conv(f, p)",
+                               "q = Conv(f, p, pb)  s = Add(q, x)  y = Relu(s)"};
+  for (const auto& [batch, channels, height, width] :
+       {std::tuple(1, 20, 35, 31), {3, 67, 5, 9}, {2, 150, 3, 3}}) {
+    for (const char* expansion : expansions) {
+      for (const char* projection : projections) {
+        const bool is_alone = expansion == expansions[1] && projection == projections[0];
+        const auto model =
+            ParseWithWeights(Format(R"(
+          g (float[{0},3,{2},{3}] x, float[{0},{1},{2},{3}] wide, float[{1},3,1,1] w, float[{1}] b,
+             float[{1},1,3,3] d, float[3,{1},1,1] p, float[3] pb) => (y) {{
+            {4}  c = Conv<group={1}, pads=[1,1,1,1]>(r, d, b)  f = Relu(c)  {5} }})",
+                                    batch, channels, height, width, expansion, projection),
+                             {"w", "b", "d", "p", "pb"});
+        const std::vector<Datum> inputs = SeededInputs(*model);
+        Executor executor(CpuProgram(model->Clone(), {{kEpilogues}, {kPass}}, {.threads = 3}));
+        CHECK((Launches(executor, inputs).find("Conv") != std::string::npos) == is_alone);
+        CHECK(Mismatches(executor.Run(inputs), Reference()->Run(model->graph(), inputs)) == "");
+      }
+    }
   }
 }
 

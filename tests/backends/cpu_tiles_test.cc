@@ -21,12 +21,20 @@ TEST_CASE("a product of any few rows and columns, packed or in place") {
   }
 }
 
-TEST_CASE("a long product is shared in pieces, by rows or by columns") {
+TEST_CASE("a long product is shared in pieces, by rows, by columns or by both") {
   for (const char* operands :
-       {"float[410,50] x, float[50,70] w", "float[9,800] x, float[800,420] w"}) {
+       {"float[410,50] x, float[50,70] w", "float[9,800] x, float[800,420] w",
+        "float[149,20] x, float[20,330] w"}) {
     CHECK(CpuMismatch(Format("g ({}) => (y) {{ y = MatMul(x, w) }}", operands),
                       {.weights = {"w"}, .threads = 2}) == "");
   }
+}
+
+TEST_CASE("three colours are interleaved, and a large image is pooled row by row") {
+  CHECK(CpuMismatch(R"(
+    g (float[2,3,37,41] x, float[20,3,1,1] w) => (c, y, z) {
+      c = Conv(x, w)  y = GlobalAveragePool(c)  z = GlobalMaxPool(c) })",
+                    {.weights = {"w"}, .threads = 2}) == "");
 }
 
 TEST_CASE("convolutions with one output to a group") {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "support/make_error.h"
 #include "tests/backends/cpu_run.h"
 
@@ -37,6 +39,28 @@ TEST_CASE("cpu_winograd_pass: the kernel has a weight per point, and not per tap
   };
   CHECK(packed_per_pair({}) == 9);
   CHECK(packed_per_pair({{"cpu_winograd_pass"}}) == 36);
+}
+
+TEST_CASE("cpu_winograd_pass: a few tiles transform the weights as they use them") {
+  for (const char* image : {"1,70,4,4", "1,70,7,8", "1,70,4,11", "3,70,8,7"}) {
+    const std::string text = Format(R"(
+      g (float[{0}] x, float[70,70,3,3] w, float[70] b) => (y) {{
+        n = Neg(x)  c = Conv<pads=[1,1,1,1]>(x, w, b)  s = Add(c, n)  y = Tanh(s) }})",
+                                    image);
+    CHECK(CpuMismatch(text, {.weights = {{"w", -0.1, 0.1}, "b"}, .threads = 3}) == "");
+  }
+}
+
+TEST_CASE("cpu_winograd_pass: among a few tiles, a NaN and an outlier stay in their windows") {
+  std::vector<double> pixels = Random(DType::kFloat32, {1, 66, 8, 8}, 1).ToDoubles();
+  pixels[0] = NAN;
+  pixels.back() = 1e9;
+  CHECK(CpuMismatch(R"(
+    g (float[1,66,8,8] x, float[66,66,3,3] w, float[1,66,8,8] r) => (y) {
+      n = Neg(r)  c = Conv<pads=[1,1,1,1]>(x, w)  y = Add(c, n) })",
+                    {.weights = {"w"},
+                     .feeds = {{"x", Tensor::FromDoubles(DType::kFloat32, {1, 66, 8, 8}, pixels)}},
+                     .threads = 2}) == "");
 }
 
 }  // namespace

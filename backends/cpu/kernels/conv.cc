@@ -26,20 +26,18 @@ Convention ConvConvention(const Node& /*node*/, Layout /*hint*/) {
   return {{kChannelsLast, kPlain, kPlain, kChannelsLast}, kChannelsLast};
 }
 
-// With few tiles, reading four times the weights costs more than the products that it saves.
-bool SuitsWinograd(const Convolution& conv) {
-  constexpr int64_t kLeastPixels = 144;
+bool AllowsWinograd(const Convolution& conv) {
   const Ints ones = {1, 1};
   return conv.request.node.IntOr("winograd", 0) != 0 && conv.groups == 1 &&
          conv.window.kernel == Ints{3, 3} && conv.window.strides == ones &&
-         conv.window.dilations == ones && conv.y.size() / conv.outputs >= kLeastPixels &&
-         conv.y.shape[2] >= 3 && conv.y.shape[3] >= 3;
+         conv.window.dilations == ones;
 }
 
 Kernel ChooseAlgorithm(const Convolution& conv) {
   if (conv.x.dtype == DType::kBFloat16) return BFloat16Conv(conv);
   if (conv.groups > 1 && conv.inputs == 1 && conv.outputs == 1) return DepthwiseConv(conv);
-  return SuitsWinograd(conv) ? WinogradConv(conv) : ProductConv(conv);
+  std::optional<Kernel> winograd = AllowsWinograd(conv) ? WinogradConv(conv) : std::nullopt;
+  return winograd ? std::move(*winograd) : ProductConv(conv);
 }
 
 Kernel KernelOf(const Convolution& conv) {

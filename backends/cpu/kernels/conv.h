@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "backends/cpu/kernels/operands.h"
 #include "ops/nn/window.h"
@@ -30,10 +31,12 @@ Convolution ConvolutionOf(const KernelRequest& request);
 
 // Any convolution, as a product whose left factor is gathered from the image.
 Kernel ProductConv(const Convolution& conv);
+// [channels, taps] becomes [taps, channels].
+PackedOperand PackedTaps(const KernelRequest& request, size_t input, ScratchPlan& scratch);
 // One channel per group.
 Kernel DepthwiseConv(const Convolution& conv);
-// One group, 3 by 3, with no strides or dilations.
-Kernel WinogradConv(const Convolution& conv);
+// One group, 3 by 3, with no strides or dilations. Empty for sizes at which it would be slower.
+std::optional<Kernel> WinogradConv(const Convolution& conv);
 // In bfloat16, for a node of which TakesBFloat16Pairs holds.
 Kernel BFloat16Conv(const Convolution& conv);
 

@@ -84,7 +84,9 @@ LoopNest LoopNest::Copy(const Ints& shape, const View& to, const View& from) {
   const bool transposes =
       nest.columns_.steps[0] == 1 && nest.columns_.steps[1] > 1 && along != nest.outer_.end();
   nest.rows_ = transposes ? nest.TakeAxis(along - nest.outer_.begin()) : nest.TakeInnermost();
-  if (transposes && to.width == 4 && std::min(nest.rows_.size, nest.columns_.size) >= 4) {
+  const bool interleaves_three = nest.columns_.size == 3 && nest.rows_.steps[0] == 3;
+  if (transposes && to.width == 4 && nest.rows_.size >= 4 &&
+      (nest.columns_.size >= 4 || interleaves_three)) {
     nest.op_ = {TransposeRoutine()};
   } else if (transposes && to.width == 1 && nest.columns_.size < 4 &&
              nest.rows_.steps[0] == nest.columns_.size) {

@@ -16,6 +16,13 @@ ScratchPlan::Part ScratchPlan::Bytes(size_t count) {
   return {offset};
 }
 
+float* ThreadsOwnFloats(int64_t count) {
+  thread_local Tensor floats;
+  if (!floats.defined() || floats.size() < count)
+    floats = Tensor::Allocate(DType::kFloat32, {count});
+  return floats.mutable_data<float>();
+}
+
 PackedOperand::PackedOperand(const KernelRequest& request, size_t input, const std::string& format,
                              int64_t float_count, Pack pack, ScratchPlan& scratch)
     : input_(input) {

@@ -34,6 +34,11 @@ class ScratchPlan {
   size_t byte_size_ = 0;
 };
 
+// Scratch space that stays in the calling thread's cache from layer to layer. Any part of the arena
+// may last have been another core's, and each line of it would have to be fetched from there.
+// The next call on this thread may move it.
+float* ThreadsOwnFloats(int64_t count);
+
 // An operand in the form that a kernel wants. If its contents are known it is packed now, once for
 // the whole program; if not, into scratch space on every run.
 class PackedOperand {

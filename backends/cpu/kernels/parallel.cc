@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 
 #include "backends/cpu/kernels/team.h"
 
@@ -21,9 +22,32 @@ int CountParts(int threads, int64_t count, int64_t cost) {
       std::min<double>({worthwhile, 1.0 * threads, static_cast<double>(count)}));
 }
 
-struct alignas(64) Cursor {
-  int64_t next;
-  int64_t end;
+// The units of a part that nobody has taken. Its owner takes them from the front and other threads
+// from the back, so the owner's pieces follow one another.
+class alignas(64) Backlog {
+ public:
+  struct alignas(8) Units {
+    uint32_t first;
+    uint32_t end;
+  };
+
+  explicit Backlog(int64_t count) : left_{0, static_cast<uint32_t>(count)} {}
+
+  // Empty if none is left.
+  std::optional<Units> Take(bool owns) {
+    const std::atomic_ref left(left_);
+    for (Units all = left.load(std::memory_order_relaxed); all.first < all.end;) {
+      const uint32_t count = std::max((all.end - all.first) / (owns ? 3 : 2), 1U);
+      const uint32_t cut = owns ? all.first + count : all.end - count;
+      const Units front = {all.first, cut}, back = {cut, all.end};
+      if (left.compare_exchange_weak(all, owns ? back : front, std::memory_order_relaxed))
+        return owns ? front : back;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  Units left_;
 };
 
 }  // namespace
@@ -39,22 +63,20 @@ void ParallelFor(int threads, int64_t count, int64_t cost,
 void ParallelInPieces(int threads, int64_t count, int64_t cost, int64_t unit,
                       llvm::function_ref<void(int64_t, int64_t)> body) {
   const int parts = CountParts(threads, count, cost);
-  const int64_t least = unit * (kLeastCostOfPart / std::max<int64_t>(cost * unit, 1) + 1);
+  const int64_t repaid = kLeastCostOfPart / std::max<int64_t>(cost * unit, 1);
+  const int64_t least = unit * (std::max(repaid, count / unit / INT32_MAX) + 1);
   if (parts == 1 || count < 2 * least * parts) return ParallelFor(threads, count, cost, body);
-  llvm::SmallVector<Cursor, 16> cursors;
-  for (int part = 0; part < parts; ++part)
-    cursors.push_back({count * part / parts, count * (part + 1) / parts});
-  RunOnTeam(parts, [&](int part) {
+  const auto start = [=](int part) { return count * part / parts; };
+  // A part's last unit is between a half and one and a half of the others.
+  const auto units = [=](int part) { return (start(part + 1) - start(part) + least / 2) / least; };
+  llvm::SmallVector<Backlog, 16> backlogs;
+  for (int part = 0; part < parts; ++part) backlogs.emplace_back(units(part));
+  RunOnTeam(parts, [&](int own) {
     for (int step = 0; step < parts; ++step) {
-      Cursor& cursor = cursors[(part + step) % parts];
-      const std::atomic_ref next(cursor.next);
-      for (int64_t first = next.load(std::memory_order_relaxed); first < cursor.end;) {
-        const int64_t third = std::max(least, (cursor.end - first) / 3 / unit * unit);
-        const int64_t end = cursor.end - first < 2 * least ? cursor.end : first + third;
-        if (!next.compare_exchange_weak(first, end, std::memory_order_relaxed)) continue;
-        body(first, end);
-        first = end;
-      }
+      const int part = (own + step) % parts;
+      const int64_t first = start(part), end = start(part + 1), last = units(part);
+      while (const std::optional<Backlog::Units> piece = backlogs[part].Take(step == 0))
+        body(first + piece->first * least, piece->end == last ? end : first + piece->end * least);
     }
   });
 }

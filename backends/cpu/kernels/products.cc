@@ -14,22 +14,33 @@ constexpr int64_t kProductsPerElement = 8;
 // Each piece of a product reads the whole of one factor, so pieces are larger if that one does not
 // stay in the second-level cache. `unit` is a whole number of any tiles.
 int64_t PieceFor(int64_t unit, int64_t shared_floats) {
-  constexpr int64_t kCachedFloats = 64 << 10;
-  return shared_floats <= kCachedFloats ? unit : 2 * unit;
+  const int64_t cached_floats = PanelWidth() == 16 ? 128 << 10 : 64 << 10;
+  return shared_floats <= cached_floats ? unit : 2 * unit;
 }
 
 }  // namespace
 
 void MultiplyInParallel(int threads, const MatrixProduct& p) {
+  constexpr int64_t kFewWeights = 64 << 10;
   const int64_t width = PanelWidth(), panels = (p.columns + width - 1) / width;
   if (p.rows > p.columns || (panels < threads * 6 && p.rows >= threads * 12)) {
-    return ParallelInPieces(threads, p.rows, p.columns * p.depth / kProductsPerElement + 1,
-                            PieceFor(24, p.columns * p.depth),
-                            [&](int64_t first, int64_t end) { Multiply(p.Rows(first, end)); });
+    return ParallelInPieces(
+        threads, p.rows, p.columns * p.depth / kProductsPerElement + 1,
+        p.columns * p.depth <= kFewWeights ? 12 : PieceFor(24, p.columns * p.depth),
+        [&](int64_t first, int64_t end) { Multiply(p.Rows(first, end)); });
   }
-  ParallelInPieces(threads, panels, width * p.depth * (p.rows + 2) / kProductsPerElement + 1,
-                   PieceFor(width == 16 ? 4 : 6, p.rows * p.depth),
-                   [&](int64_t first, int64_t end) { Multiply(p.Columns(first, end)); });
+  // With enough rows for each thread, it keeps to a band of them: most likely the one that it
+  // wrote.
+  constexpr int64_t kLeastBandRows = 72;
+  const int64_t bands = p.rows >= threads * kLeastBandRows ? threads : 1, rows = p.rows / bands;
+  ParallelInPieces(threads, bands * panels, width * p.depth * (rows + 2) / kProductsPerElement + 1,
+                   PieceFor(width == 16 ? 4 : 6, rows * p.depth), [&](int64_t first, int64_t end) {
+                     for (int64_t band = first / panels; band * panels < end; ++band) {
+                       Multiply(p.Rows(p.rows * band / bands, p.rows * (band + 1) / bands)
+                                    .Columns(std::max<int64_t>(first - band * panels, 0),
+                                             std::min(end - band * panels, panels)));
+                     }
+                   });
 }
 
 // Shares the strips of columns among threads, for as many rows at a time as stay in cache.

@@ -82,7 +82,14 @@ Kernel Reduce(const KernelRequest& request, const std::vector<bool>& logical_axe
   std::vector<Stage> stages;
   for (int64_t end = std::ssize(shape); end > 0; --end) {
     int64_t first = end;
-    while (first > 0 && (reduced[first - 1] || shape[first - 1] == 1)) --first;
+    // The rows of a large image are reduced apart, so that threads can share them.
+    constexpr int64_t kLeastPixels = 1024, kLeastWidth = 16;
+    const auto leaves_rows = [&] {
+      const int64_t width = SizeBetween(shape, first, end);
+      return SizeBetween(shape, end, std::ssize(shape)) > 1 && width >= kLeastWidth &&
+             shape[first - 1] > 1 && width * shape[first - 1] >= kLeastPixels;
+    };
+    while (first > 0 && (reduced[first - 1] || shape[first - 1] == 1) && !leaves_rows()) --first;
     const int64_t size = SizeBetween(shape, first, end);
     if (size > 1) {
       if (!stages.empty())

@@ -8,7 +8,7 @@ namespace tenon::cpu {
 
 SlidingWindow::SlidingWindow(int threads, const Ints& image, const Window& window, bool counts_pads,
                              ScratchPlan& scratch)
-    : threads_(threads), channels_(image[1]), image_size_(channels_), zeros_(channels_) {
+    : threads_(threads), channels_(image[1]), image_size_(channels_) {
   for (size_t index = window.kernel.size(), slot = kMaxAxes; index-- > 0;) {
     const int64_t size = image[index + 2], dilation = window.dilations[index];
     Axis& axis = axes_[--slot] = {{}, window.kernel[index], dilation * image_size_};
@@ -49,12 +49,13 @@ void SlidingWindow::ForRows(const Buffers& buffers, int64_t first, int64_t end,
                             llvm::function_ref<const float*(int64_t)> line_at, Visit visit) const {
   const auto& [depth, height, width] = axes_;
   WindowLine* lines = lines_.In<WindowLine>(buffers) + PartNumber() * most_lines_;
-  for (int64_t row = first; row < end; ++row) {
-    const int64_t plane = row / std::ssize(height.spans);
-    const TapSpan& down = height.spans[row % std::ssize(height.spans)];
-    const TapSpan& deep = depth.spans[plane % std::ssize(depth.spans)];
-    const int64_t corner =
-        plane / std::ssize(depth.spans) * image_size_ + deep.offset + down.offset;
+  const int64_t rows = std::ssize(height.spans), planes = std::ssize(depth.spans);
+  int64_t image = first / rows / planes, plane = first / rows % planes, y = first % rows;
+  for (int64_t row = first; row < end; ++row, ++y) {
+    if (y == rows) y = 0, ++plane;
+    if (plane == planes) plane = 0, ++image;
+    const TapSpan &down = height.spans[y], &deep = depth.spans[plane];
+    const int64_t corner = image * image_size_ + deep.offset + down.offset;
     size_t count = 0;
     for (int64_t d = 0; d < deep.taps; ++d) {
       for (int64_t h = 0; h < down.taps; ++h) {
@@ -67,8 +68,7 @@ void SlidingWindow::ForRows(const Buffers& buffers, int64_t first, int64_t end,
            width.spans,
            {lines, count},
            deep.counted * down.counted,
-           sweep_,
-           zeros_.data()},
+           sweep_},
           row * std::ssize(width.spans) * channels_);
   }
 }

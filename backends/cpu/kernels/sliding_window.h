@@ -50,7 +50,6 @@ class SlidingWindow {
   bool has_empty_window_ = false;
   // Along the last axis.
   Sweep sweep_;
-  std::vector<float> zeros_;
   // Each thread has this many lines in `lines_`.
   int64_t most_lines_ = 1;
   ScratchPlan::Part lines_;

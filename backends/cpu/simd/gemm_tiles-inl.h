@@ -49,8 +49,9 @@ struct Strip {
   Panels b;
   float* c;
   int64_t c_step;
-  // What each tile brings into cache as it works.
+  // What each tile brings into cache as it works, in the first of `fetched_panels` panels.
   const float* const* fetches;
+  int64_t fetched_panels;
   // c = (start + a b + addend) * scales + shift. `start` is whole vectors; the others may be null.
   const float* start;
   const float* addend;
@@ -90,12 +91,22 @@ HWY_INLINE void StoreTile(const Strip& s, int64_t at, int64_t lanes, Vec (&sums)
   each(s.c + at, s.c_step, store);
 }
 
+// Other heights are made of two tiles.
+constexpr bool IsTileHeight(int64_t rows) { return rows <= 4 || rows % 2 == 0; }
+
+template <typename Math>
+constexpr int64_t TallestTile(int64_t vectors) {
+  const int64_t rows = std::min<int64_t>(kMostRows, Math::kSums / vectors);
+  return IsTileHeight(rows) ? rows : rows - 1;
+}
+
 // `tiles` tiles, from `row` on.
 template <typename Math, bool kPacked, int kRows, int kVectors>
 HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
   const int64_t b_step = kPacked ? kLanes : s.b.row_step, panel_step = s.b.panel_step;
   const float* const* rows = s.a + row;
-  const float* const* fetches = s.fetches + row / kRows;
+  const float* const* fetches = s.fetches + hwy::DivCeil(row, TallestTile<Math>(kVectors));
+  const int64_t fetched_panels = s.fetched_panels;
   for (int64_t at = row * s.c_step; tiles > 0; --tiles, rows += kRows, at += kRows * s.c_step) {
     Vec sums[kRows][kVectors];
     const float* a[kRows];
@@ -127,6 +138,10 @@ HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
       const int64_t end = k + s.depth.length;
       for (; kPacked && k <= end - kUnroll; k += kUnroll, b += kUnroll * kLanes) {
         __builtin_prefetch(upcoming, 0, 2);
+        if (HWY_UNLIKELY(fetched_panels > 1)) {
+          for (int64_t v = 1; v < fetched_panels; ++v)
+            __builtin_prefetch(upcoming + v * panel_step, 0, 2);
+        }
         upcoming += kLineFloats;
 #pragma GCC unroll 4
         for (int u = 0; u < kUnroll; ++u) step(k + u, b + u * kLanes);
@@ -143,15 +158,6 @@ HWY_FLATTEN void MultiplyTiles(const Strip& s, int64_t row, int64_t tiles) {
 }
 
 using TileRoutine = void (*)(const Strip&, int64_t row, int64_t tiles);
-
-// Other heights are made of two tiles.
-constexpr bool IsTileHeight(int64_t rows) { return rows <= 4 || rows % 2 == 0; }
-
-template <typename Math>
-constexpr int64_t TallestTile(int64_t vectors) {
-  const int64_t rows = std::min<int64_t>(kMostRows, Math::kSums / vectors);
-  return IsTileHeight(rows) ? rows : rows - 1;
-}
 
 // Null for a shape that is never used. One or two rows need more vectors to hide the latency.
 template <typename Math, bool kPacked, int kRows, int kVectors>
@@ -183,21 +189,30 @@ void MultiplyStrip(const Strip& strip, int64_t rows, int64_t vectors) {
   }
 }
 
-// The first tiles of a strip share the fetching of the next strip's panels, a line in each unrolled
-// step. Those of this one, which are in cache, keep the others busy.
-HWY_INLINE void ShareFetching(const Panels& b, int64_t vectors, int64_t depth, int64_t tiles,
-                              const float** fetches) {
+// The first tiles of a strip share the fetching of the `next` strip's panels, a line of a panel in
+// each unrolled step. Those of this one, which are in cache, keep the others busy. Returns how many
+// panels each tile must fetch from.
+HWY_INLINE int64_t ShareFetching(const Panels& b, const float* next, int64_t vectors, int64_t depth,
+                                 int64_t tiles, const float** fetches) {
   constexpr int64_t kParts = kUnroll * kLanes / kLineFloats;
-  std::fill_n(fetches, tiles, b.data);
-  for (int64_t part = 0; part < kParts; ++part) {
-    for (int64_t v = 0; v < vectors; ++v)
-      *fetches++ = b.data + (vectors + v) * b.panel_step + part * depth * kLanes / kParts;
+  int64_t panels = 1;
+  // A lone tile reads each panel from end to end, which the processor follows by itself.
+  while (tiles > 1 && panels < vectors &&
+         (vectors % panels != 0 || tiles * panels < kParts * vectors)) {
+    ++panels;
   }
+  std::fill_n(fetches, tiles + 1, b.data);
+  for (int64_t part = 0; part < kParts; ++part) {
+    for (int64_t v = 0; v < vectors; v += panels)
+      *fetches++ = next + v * b.panel_step + part * depth * kLanes / kParts;
+  }
+  return panels;
 }
 
+// `following` is the start of the panels that are read after this block's.
 template <typename Math, bool kPacked>
-void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows,
-                   const DepthBlock& block) {
+void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows, const DepthBlock& block,
+                   const float* following) {
   const float* a[kBlockRows];
   for (int64_t row = 0; row < rows; ++row) a[row] = RowOf(p, first_row + row) + block.skipped;
   const bool starts = block.first == 0;
@@ -217,7 +232,9 @@ void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows,
     Panels b = p.b;
     b.data += block.first * b.row_step + panel * b.panel_step;
     const float* fetches[kBlockRows];
-    ShareFetching(b, vectors, depth, rows, fetches);
+    const int64_t fetched_panels =
+        ShareFetching(b, left > vectors ? b.data + vectors * b.panel_step : following, vectors,
+                      depth, hwy::DivCeil(rows, TallestTile<Math>(vectors)), fetches);
     HWY_ALIGN float start[kMostVectors * kLanes];
     for (int64_t at = 0; at < vectors * kLanes; at += kLanes) {
       const bool biased = p.bias && starts && !p.scales;
@@ -231,6 +248,7 @@ void MultiplyBlock(const MatrixProduct& p, int64_t first_row, int64_t rows,
          .c = c + column,
          .c_step = p.c_step,
          .fetches = fetches,
+         .fetched_panels = fetched_panels,
          .start = start,
          .addend = from(addend, true),
          .scales = from(p.scales, ends),
@@ -259,15 +277,22 @@ void MultiplyBlocks(const MatrixProduct& p) {
   const int64_t rows = EvenPart(p.rows, kBlockRows, 12);
   // With one tile of rows no panel is read twice, and it is best read from end to end.
   const int64_t limit = p.rows <= TallestTile<Math>(Math::kVectors) ? p.depth : kBlockDepth;
+  const int64_t panels = hwy::DivCeil(p.columns, kLanes);
   const int64_t run_length = p.depth / p.run_count;
   const int64_t length = EvenPart(run_length, limit, 16);
   const int64_t runs = EvenPart(p.run_count, std::max<int64_t>(limit / run_length, 1), 1);
   for (int64_t row = 0; row < p.rows; row += rows) {
     for (int64_t run = 0; run < p.run_count; run += runs) {
       for (int64_t k = 0; k < run_length; k += length) {
-        MultiplyBlock<Math, kPacked>(p, row, std::min(rows, p.rows - row),
-                                     {run_offsets + run, std::min(runs, p.run_count - run), k,
-                                      std::min(length, run_length - k), run * run_length + k});
+        const DepthBlock block = {run_offsets + run, std::min(runs, p.run_count - run), k,
+                                  std::min(length, run_length - k), run * run_length + k};
+        // More of the depth, then more rows, then the columns that the caller may take next.
+        const int64_t done = block.first + block.run_count * block.length;
+        const int64_t following = done < p.depth        ? done * p.b.row_step
+                                  : row + rows < p.rows ? 0
+                                                        : panels * p.b.panel_step;
+        MultiplyBlock<Math, kPacked>(p, row, std::min(rows, p.rows - row), block,
+                                     p.b.data + following);
       }
     }
   }

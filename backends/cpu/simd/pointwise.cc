@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "backends/cpu/simd/isa.h"
@@ -129,7 +130,23 @@ Vec Min(Vec a, Vec b, Vec) { return Smaller(a, b); }
 // The product is rounded, so that 3 times a third is 1.
 Vec MulAdd(Vec a, Vec b, Vec c) { return a * b + c; }
 
+// As for the colours of an image.
+void InterleaveThree(const float* from, int64_t step, int64_t count, float* to) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    hn::StoreInterleaved3(hn::LoadU(kTag, from + i), hn::LoadU(kTag, from + step + i),
+                          hn::LoadU(kTag, from + 2 * step + i), kTag, to + 3 * i);
+  }
+  for (; i < count; ++i) {
+    for (int64_t j = 0; j < 3; ++j) std::memcpy(to + 3 * i + j, from + j * step + i, sizeof(float));
+  }
+}
+
 void Transpose(const Plane& plane) {
+  if (plane.columns == 3 && plane.operands[0].row_step == 3) {
+    return InterleaveThree(plane.operands[1].Row<float>(0), plane.operands[1].column_step,
+                           plane.rows, plane.operands[0].Row<float>(0));
+  }
   const hn::Full128<uint32_t> four;
   const auto* from = static_cast<const uint32_t*>(plane.operands[1].data);
   auto* to = static_cast<uint32_t*>(plane.operands[0].data);

@@ -58,9 +58,9 @@ void Pool(const WindowRow& row, float* y) {
 
 // `kPixels` neighbours from `pixel` on, which have the same taps, by `kVectors` of channels.
 template <int kPixels, int kVectors>
-HWY_INLINE void DepthwiseTile(const WindowRow& row, const float* weights, const SumEnds& ends,
-                              int64_t pixel, int64_t channel, float* y) {
-  const int64_t channels = row.channels, lanes = channels - channel, tap_step = row.tap_step;
+HWY_INLINE void DepthwiseTile(const WindowRow& row, const DepthwiseFilter& filter,
+                              const SumEnds& ends, int64_t pixel, int64_t channel, float* y) {
+  const int64_t step = filter.step, lanes = filter.channels - channel, tap_step = row.tap_step;
   const TapSpan& span = row.spans[pixel];
   const int64_t pixel_step = kPixels > 1 ? row.spans[pixel + 1].offset - span.offset : 0;
   Vec sums[kPixels][kVectors];
@@ -73,8 +73,8 @@ HWY_INLINE void DepthwiseTile(const WindowRow& row, const float* weights, const 
   }
   for (const WindowLine& line : row.lines) {
     const float* x = line.pixels + span.offset + channel;
-    const float* w = weights + (line.first_tap + span.first_tap) * channels + channel;
-    for (int64_t left = span.taps; left > 0; --left, x += tap_step, w += channels) {
+    const float* w = filter.weights + (line.first_tap + span.first_tap) * step + channel;
+    for (int64_t left = span.taps; left > 0; --left, x += tap_step, w += step) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         const Vec weight = LoadVector<kVectors>(w + v * kLanes, lanes);
@@ -92,7 +92,7 @@ HWY_INLINE void DepthwiseTile(const WindowRow& row, const float* weights, const 
   for (int p = 0; p < kPixels; ++p) {
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      const int64_t at = (pixel + p) * channels + channel + v * kLanes;
+      const int64_t at = (pixel + p) * step + channel + v * kLanes;
       const Vec sum =
           residual ? sums[p][v] + LoadVector<kVectors>(residual + at, lanes) : sums[p][v];
       StoreUpTo(AtMost(AtLeast(sum, low), high), y + at, kVectors == 1 ? lanes : kLanes);
@@ -101,23 +101,23 @@ HWY_INLINE void DepthwiseTile(const WindowRow& row, const float* weights, const 
 }
 
 template <int kPixels>
-HWY_NOINLINE void DepthwisePixels(const WindowRow& row, const float* weights, const SumEnds& ends,
-                                  int64_t pixel, float* y) {
+HWY_NOINLINE void DepthwisePixels(const WindowRow& row, const DepthwiseFilter& filter,
+                                  const SumEnds& ends, int64_t pixel, float* y) {
   int64_t channel = 0;
-  for (; channel + 4 * kLanes <= row.channels; channel += 4 * kLanes) {
-    DepthwiseTile<kPixels, 4>(row, weights, ends, pixel, channel, y);
+  for (; channel + 4 * kLanes <= filter.channels; channel += 4 * kLanes) {
+    DepthwiseTile<kPixels, 4>(row, filter, ends, pixel, channel, y);
   }
-  if (channel + 2 * kLanes <= row.channels) {
-    DepthwiseTile<kPixels, 2>(row, weights, ends, pixel, channel, y);
+  if (channel + 2 * kLanes <= filter.channels) {
+    DepthwiseTile<kPixels, 2>(row, filter, ends, pixel, channel, y);
     channel += 2 * kLanes;
   }
-  for (; channel < row.channels; channel += kLanes) {
-    DepthwiseTile<kPixels, 1>(row, weights, ends, pixel, channel, y);
+  for (; channel < filter.channels; channel += kLanes) {
+    DepthwiseTile<kPixels, 1>(row, filter, ends, pixel, channel, y);
   }
 }
 
-void Depthwise(const WindowRow& row, const float* weights, const SumEnds& ends, float* y) {
-  if (SweepDepthwise(row, weights, ends, y)) return;
+void Depthwise(const WindowRow& row, const DepthwiseFilter& filter, const SumEnds& ends, float* y) {
+  if (SweepDepthwise(row, filter, ends, y)) return;
   const int64_t pixels = std::ssize(row.spans);
   // Both ends of a span only ever move one way, so the pixels between two alike are alike too.
   const auto alike = [&](int64_t a, int64_t b) {
@@ -129,143 +129,16 @@ void Depthwise(const WindowRow& row, const float* weights, const SumEnds& ends, 
     const auto routine = count == 3   ? DepthwisePixels<3>
                          : count == 2 ? DepthwisePixels<2>
                                       : DepthwisePixels<1>;
-    routine(row, weights, ends, pixel, y);
+    routine(row, filter, ends, pixel, y);
     pixel += count;
   }
-  ends.activation.then.InPlace(y, 1, pixels * row.channels, 0);
-}
-
-// The polynomials are evaluated at 0, +-kA, +-kB and infinity. Points close to 1 in size lose less
-// to rounding than whole numbers do.
-constexpr float kA = 0.625f, kB = 1.5f, kA2 = kA * kA, kB2 = kB * kB;
-
-// Each transform works along one axis, between arrays of vectors with the given steps.
-using Transform = void (*)(const Vec* from, int from_step, Vec* to, int to_step);
-
-HWY_INLINE void TransformWeights(const Vec* g, int step, Vec* to, int to_step) {
-  to[0] = g[0] * Splat(1 / (kA2 * kB2));
-  to[5 * to_step] = g[2 * step];
-  const auto pair = [&](float point, float other, Vec* both) HWY_ATTR {
-    const Vec scale = Splat(1 / (2 * point * point * (point * point - other * other)));
-    const Vec even = hn::MulAdd(g[2 * step], Splat(point * point), g[0]);
-    both[0] = hn::MulAdd(g[step], Splat(point), even) * scale;
-    both[to_step] = hn::NegMulAdd(g[step], Splat(point), even) * scale;
-  };
-  pair(kA, kB, to + to_step);
-  pair(kB, kA, to + 3 * to_step);
-}
-
-HWY_INLINE void TransformInput(const Vec* d, int step, Vec* to, int to_step) {
-  const Vec d0 = d[0], d1 = d[step], d2 = d[2 * step], d3 = d[3 * step], d4 = d[4 * step],
-            d5 = d[5 * step];
-  to[0] = hn::MulAdd(d0, Splat(kA2 * kB2), hn::NegMulAdd(d2, Splat(kA2 + kB2), d4));
-  to[5 * to_step] = hn::MulAdd(d1, Splat(kA2 * kB2), hn::NegMulAdd(d3, Splat(kA2 + kB2), d5));
-  const auto pair = [&](float point, float other, Vec* both) HWY_ATTR {
-    const Vec even = hn::NegMulAdd(d2, Splat(other * other), d4);
-    const Vec odd = hn::NegMulAdd(d1, Splat(other * other), d3);
-    both[0] = hn::MulAdd(odd, Splat(point), even);
-    both[to_step] = hn::NegMulAdd(odd, Splat(point), even);
-  };
-  pair(kA, kB, to + to_step);
-  pair(kB, kA, to + 3 * to_step);
-}
-
-HWY_INLINE void TransformOutput(const Vec* m, int step, Vec* to, int to_step) {
-  const Vec even_a = m[step] + m[2 * step], odd_a = m[step] - m[2 * step];
-  const Vec even_b = m[3 * step] + m[4 * step], odd_b = m[3 * step] - m[4 * step];
-  to[0] = m[0] + even_a + even_b;
-  to[to_step] = hn::MulAdd(odd_a, Splat(kA), odd_b * Splat(kB));
-  to[2 * to_step] = hn::MulAdd(even_a, Splat(kA2), even_b * Splat(kB2));
-  to[3 * to_step] =
-      hn::MulAdd(odd_a, Splat(kA2 * kA), hn::MulAdd(odd_b, Splat(kB2 * kB), m[5 * step]));
-}
-
-// From `kFrom` by `kFrom` values, given by `read(row, column)`, to `kTo` by `kTo`, given to
-// `write`.
-template <int kFrom, int kTo, Transform kTransform, typename Read, typename Write>
-HWY_INLINE void TransformTile(Read read, Write write) {
-  Vec half[kTo * kFrom];
-  for (int column = 0; column < kFrom; ++column) {
-    Vec values[kFrom];
-#pragma GCC unroll 6
-    for (int row = 0; row < kFrom; ++row) values[row] = read(row, column);
-    kTransform(values, 1, half + column, kFrom);
-  }
-  for (int row = 0; row < kTo; ++row) {
-    Vec values[kTo];
-    kTransform(half + row * kFrom, 1, values, 1);
-#pragma GCC unroll 6
-    for (int column = 0; column < kTo; ++column) write(row, column, values[column]);
-  }
-}
-
-HWY_FLATTEN void WinogradWeights(const float* taps, int64_t size, float* points,
-                                 int64_t point_step) {
-  for (int64_t i = 0; i < size; i += kLanes) {
-    TransformTile<3, kWinogradSide, TransformWeights>(
-        [=](int row, int column)
-            HWY_ATTR { return LoadUpTo(taps + (row * 3 + column) * size + i, size - i); },
-        [=](int row, int column, Vec value) HWY_ATTR {
-          StoreUpTo(value, points + (row * kWinogradSide + column) * point_step + i, size - i);
-        });
-  }
-}
-
-HWY_FLATTEN float WinogradInput(const float* const* pixels, int64_t channels, float* points,
-                                int64_t point_step) {
-  Vec squares = Splat(0), of_column = squares;
-  for (int64_t i = 0; i < channels; i += kLanes) {
-    TransformTile<kWinogradSide, kWinogradSide, TransformInput>(
-        [=, &squares, &of_column](int row, int column) HWY_ATTR {
-          const Vec value = LoadUpTo(pixels[row * kWinogradSide + column] + i, channels - i);
-          // Each column has a sum of its own, to hide the latency.
-          of_column = row == 0 ? value * value : hn::MulAdd(value, value, of_column);
-          if (row == kWinogradSide - 1) squares = squares + of_column;
-          return value;
-        },
-        [=](int row, int column, Vec value) HWY_ATTR {
-          StoreUpTo(value, points + (row * kWinogradSide + column) * point_step + i, channels - i);
-        });
-  }
-  return hn::ReduceSum(kTag, squares);
-}
-
-float SumOfSquares(const float* pixel, int64_t channels) {
-  Vec squares = Splat(0);
-  for (int64_t i = 0; i < channels; i += kLanes) {
-    const Vec value = LoadUpTo(pixel + i, channels - i);
-    squares = hn::MulAdd(value, value, squares);
-  }
-  return hn::ReduceSum(kTag, squares);
-}
-
-HWY_FLATTEN void WinogradOutput(const float* points, int64_t point_step, int64_t channels,
-                                const SumEnds& ends, int64_t height, int64_t width, float* y,
-                                int64_t row_step) {
-  const Vec low = Splat(ends.activation.low), high = Splat(ends.activation.high);
-  const float* residual = ends.residual;
-  for (int64_t i = 0; i < channels; i += kLanes) {
-    const int64_t lanes = channels - i;
-    const Vec bias = ends.bias ? LoadUpTo(ends.bias + i, lanes) : Splat(0);
-    TransformTile<kWinogradSide, kWinogradTile, TransformOutput>(
-        [=](int row, int column) HWY_ATTR {
-          return LoadUpTo(points + (row * kWinogradSide + column) * point_step + i, lanes);
-        },
-        [=](int row, int column, Vec value) HWY_ATTR {
-          if (row >= height || column >= width) return;
-          const int64_t at = row * row_step + column * channels + i;
-          const Vec sum = residual ? value + bias + LoadUpTo(residual + at, lanes) : value + bias;
-          StoreUpTo(AtMost(AtLeast(sum, low), high), y + at, lanes);
-        });
-  }
-  ends.activation.then.InPlace(y, height, width * channels, row_step);
+  ends.activation.then.InPlace(y, pixels, filter.channels, filter.step);
 }
 
 }  // namespace
 
 void GetWindowRoutines(WindowRoutines& routines) {
-  routines = {Pool<false>,   Pool<true>,     Depthwise,   WinogradWeights,
-              WinogradInput, WinogradOutput, SumOfSquares};
+  routines = {Pool<false>, Pool<true>, Depthwise};
 }
 
 }  // namespace tenon::cpu::HWY_NAMESPACE

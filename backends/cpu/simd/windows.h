@@ -43,8 +43,6 @@ struct WindowRow {
   // The product of the other axes' counts.
   float counted;
   Sweep sweep;
-  // A pixel of padding.
-  const float* zeros;
 };
 
 // How a convolution's sums start and end. Both pointers may be null; the residual may be the
@@ -55,35 +53,26 @@ struct SumEnds {
   Epilogue activation;
 };
 
-// Winograd's F(4x4, 3x3) makes a tile of 4 by 4 results from 6 by 6 pixels, with 36 products per
-// pair of channels in place of 144.
-inline constexpr int kWinogradTile = 4;
-inline constexpr int kWinogradSide = 6;
-inline constexpr int kWinogradPoints = kWinogradSide * kWinogradSide;
+// The weights of the first `channels` of a row's pixels, tap by tap. `step` leads from tap to tap,
+// and from pixel to pixel of the result and the residual.
+struct DepthwiseFilter {
+  const float* weights;
+  int64_t channels;
+  int64_t step;
+};
 
 struct WindowRoutines {
   void (*max_pool)(const WindowRow& row, float* y);
   void (*average_pool)(const WindowRow& row, float* y);
-  // `weights` is [taps, channels].
-  void (*depthwise)(const WindowRow& row, const float* weights, const SumEnds& ends, float* y);
-
-  // From 9 arrays of `size`, one per tap, to 36, one per point, that are `point_step` apart.
-  void (*winograd_weights)(const float* taps, int64_t size, float* points, int64_t point_step);
-  // From 36 pixels, row by row, to the 36 points. Returns the sum of the pixels' squares.
-  float (*winograd_input)(const float* const* pixels, int64_t channels, float* points,
-                          int64_t point_step);
-  // From the 36 points to the first `height` by `width` results of a tile. The residual is laid out
-  // like `y`.
-  void (*winograd_output)(const float* points, int64_t point_step, int64_t channels,
-                          const SumEnds& ends, int64_t height, int64_t width, float* y,
-                          int64_t row_step);
-  float (*sum_of_squares)(const float* pixel, int64_t channels);
+  void (*depthwise)(const WindowRow& row, const DepthwiseFilter& filter, const SumEnds& ends,
+                    float* y);
 };
 
 const WindowRoutines& Windows();
 
 // `depthwise` for the usual windows, which loads each pixel once for all the taps that cover it.
 // False, with nothing done, for any other.
-bool SweepDepthwise(const WindowRow& row, const float* weights, const SumEnds& ends, float* y);
+bool SweepDepthwise(const WindowRow& row, const DepthwiseFilter& filter, const SumEnds& ends,
+                    float* y);
 
 }  // namespace tenon::cpu
