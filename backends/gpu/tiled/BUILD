@@ -6,5 +6,6 @@ tenon_folder(
     deps = [
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
+        "//ops/contrib",
     ],
 )

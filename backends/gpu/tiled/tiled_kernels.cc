@@ -4,7 +4,10 @@ namespace tenon::gpu {
 
 void AddTiledKernels(GeneratorTable& table) {
   AddAttentionKernel(table);
+  AddBlockedMatMulKernel(table);
   AddConvKernels(table);
+  AddGroupQueryAttentionKernel(table);
+  AddIntegerProductKernels(table);
   AddMatMulKernels(table);
   AddPoolKernels(table);
   AddRecurrentKernels(table);

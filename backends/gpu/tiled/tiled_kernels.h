@@ -9,7 +9,10 @@ void AddTiledKernels(GeneratorTable& table);
 
 // Its parts, one per source file.
 void AddAttentionKernel(GeneratorTable& table);
+void AddBlockedMatMulKernel(GeneratorTable& table);
 void AddConvKernels(GeneratorTable& table);
+void AddGroupQueryAttentionKernel(GeneratorTable& table);
+void AddIntegerProductKernels(GeneratorTable& table);
 void AddMatMulKernels(GeneratorTable& table);
 void AddPoolKernels(GeneratorTable& table);
 void AddRecurrentKernels(GeneratorTable& table);
