@@ -34,8 +34,10 @@ void CountOperators(Lines lines, int sign, std::map<std::string, int>& counts) {
   for (const llvm::StringRef line : lines) {
     if (line == "}") return;
     if (!line.starts_with(" ") || IsConstant(line) || !line.contains(" = ")) continue;
-    const llvm::StringRef call = line.split(" = ").second;
-    counts[call.substr(0, call.find_first_of("<(")).str()] += sign;
+    llvm::StringRef call = line.split(" = ").second;
+    // A result's type may list its elements, as in "int64[1] = [3]".
+    while (call.starts_with("[")) call = call.split(" = ").second;
+    if (!call.empty()) counts[call.substr(0, call.find_first_of("<(")).str()] += sign;
   }
 }
 

@@ -24,6 +24,8 @@ TEST_CASE("a diff opens with a summary, and numbers the lines on both sides") {
         "12    - 12\n");
   CHECK(GraphDiff(" const w = 1\n", " const w = 2\n")
             .starts_with("1 line removed and 1 added. Only constants differ.\n"));
+  CHECK(GraphDiff(" a: int64[1] = [max(N, 1)], b: int64[1] = [3] = Split(s)\n", "")
+            .starts_with("1 line removed and 0 added. Operators: -1 Split.\n"));
 }
 
 }  // namespace
