@@ -3,5 +3,8 @@ load("//tools/bazel:defs.bzl", "tenon_test")
 tenon_test(
     name = "formats_test",
     srcs = glob(["*.cc"]),
-    uses = ["//formats/onnx"],
+    uses = [
+        "//formats/npz",
+        "//formats/onnx",
+    ],
 )

@@ -46,6 +46,8 @@ add_tools() {
   ln -s "$cross/bin/ld.mold" "$libs/bin"
   script "$libs/bin/gcc-ar" "${binutils}gcc-ar"
   printf '*link:\n+ -L %s -rpath %s -rpath-link %s --disable-new-dtags\n' "$libs"/lib{,,} >"$libs/specs"
+  # Warnings are judged by the native compiler, which is of another version.
+  printf '\n*cc1plus:\n+ -Wno-error\n' >>"$libs/specs"
   for name in gcc g++; do
     script "$libs/bin/$name" "$binutils$name" -specs="$libs/specs" -B "$libs/bin" -isystem "$libs/include"
   done

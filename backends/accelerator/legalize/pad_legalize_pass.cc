@@ -34,8 +34,9 @@ Expr WithConstant(PieceEmitter& m, Expr x, int64_t axis, int64_t before, int64_t
     NeedSmallTable(sizes);
     return fill.Apply("Expand", {m.IntList(sizes)});
   };
-  Exprs parts = {x};
-  if (before > 0) parts.insert(parts.begin(), block(before));
+  Exprs parts;
+  if (before > 0) parts.push_back(block(before));
+  parts.push_back(x);
   if (after > 0) parts.push_back(block(after));
   return Concat(parts, axis);
 }
