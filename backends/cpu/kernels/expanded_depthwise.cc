@@ -5,12 +5,12 @@
 // ring, and projects a band of rows at a time. They share a small, deep image by strips of
 // channels, so that no row is expanded twice, and project it afterwards.
 
-#include <llvm/ADT/SmallVector.h>
 #include <llvm/Support/MathExtras.h>
 
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "backends/cpu/kernels/conv_product.h"
 #include "backends/cpu/kernels/kernel_table.h"
@@ -69,7 +69,7 @@ class ExpandedDepthwise {
     const int64_t cost = (expand_ ? x_[2] * x_[3] * x_[1] / 8 : 0) + 2 * y_[2] * y_[3];
     const int64_t rows = y_[0] * y_[2];
     if (!by_strips_) {
-      llvm::SmallVector<Progress, 8> progress(threads_);
+      std::vector<Progress> progress(threads_);
       return ParallelInPieces(
           threads_, rows, cost * channels_ / y_[2], /*unit=*/2,
           [&](int64_t first, int64_t end) { RunRows(o, first, end, progress[PartNumber()]); });

@@ -3,7 +3,9 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cstddef>
 #include <optional>
 
 #include "backends/cpu/kernels/team.h"
@@ -24,7 +26,7 @@ int CountParts(int threads, int64_t count, int64_t cost) {
 
 // The units of a part that nobody has taken. Its owner takes them from the front and other threads
 // from the back, so the owner's pieces follow one another.
-class alignas(64) Backlog {
+class Backlog {
  public:
   struct alignas(8) Units {
     uint32_t first;
@@ -48,6 +50,8 @@ class alignas(64) Backlog {
 
  private:
   Units left_;
+  // Keeps the next part's out of this cache line.
+  [[maybe_unused]] std::array<std::byte, 56> padding_ = {};
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/team.h"
 
 #include <hwy/cache_control.h>
+#include <sched.h>
 
 #include <atomic>
 #include <chrono>
@@ -34,12 +35,25 @@ std::exception_ptr RunPart(Work work, int part) noexcept {
   return failure;
 }
 
+// A thread that is woken while the other processors are busy is often put on its waker's, and the
+// two then take turns until the scheduler next balances its load. This moves the calling thread to
+// another processor that it may use, and leaves it free to move again.
+void LeaveProcessor(int processor) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < 2) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(processor, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 // What a caller and one helper share: one cache line.
 class alignas(64) Mailbox {
  public:
   void Offer(Work work) {
     work_ = work;
     mode_ = FloatMode::Current();
+    callers_processor_.store(sched_getcpu(), std::memory_order_relaxed);
     Set(kOffered);
   }
 
@@ -58,6 +72,7 @@ class alignas(64) Mailbox {
   // The helper's life.
   void Serve(int part) {
     while (AwaitChangeFrom(kIdle) != kDismissed) {
+      KeepApart();
       if (!Change(kOffered, kRunning)) continue;
       mode_.Set();
       failure_ = RunPart(work_, part);
@@ -73,6 +88,18 @@ class alignas(64) Mailbox {
     kRunning,
     kDismissed
   };  // NOLINT(performance-enum-size)
+
+  // With more threads than processors it cannot last, so it is tried only now and then.
+  void KeepApart() const {
+    constexpr std::chrono::milliseconds kInterval(2);
+    thread_local std::chrono::steady_clock::time_point last_move;
+    const int processor = callers_processor_.load(std::memory_order_relaxed);
+    if (processor < 0 || sched_getcpu() != processor) return;
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_move < kInterval) return;
+    last_move = now;
+    LeaveProcessor(processor);
+  }
 
   void Set(State state) {
     state_.store(state);
@@ -103,6 +130,7 @@ class alignas(64) Mailbox {
   }
 
   std::atomic<State> state_ = kIdle;
+  std::atomic<int> callers_processor_ = -1;
   FloatMode mode_;
   Work work_;
   std::exception_ptr failure_;
