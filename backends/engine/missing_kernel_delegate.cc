@@ -35,6 +35,20 @@ bool IsUndoneForm(const Node& node, Backends backends) {
   }
 }
 
+// Adds `node` to the run if nothing lies between them but Casts of the run's results, as in
+// scikit-learn's classifiers. A second session would cost more than those do.
+bool Extend(Run& run, Node& node) {
+  Run added = {&node};
+  for (Node* before = node.previous(); before != run.back(); before = before->previous()) {
+    if (!before || !before->Is("Cast") || !before->IsUsed() || RejectionOf(*before) ||
+        !llvm::is_contained(run, before->input(0)->producer()))
+      return false;
+    added.push_back(before);
+  }
+  llvm::append_range(run, llvm::reverse(added));
+  return true;
+}
+
 class MissingKernelDelegate : public Delegate {
  public:
   explicit MissingKernelDelegate(JobSettings settings) : settings_(std::move(settings)) {
@@ -72,9 +86,7 @@ class MissingKernelDelegate : public Delegate {
     for (Node& node : graph.nodes()) {
       if (!Wants(node, delegation)) {
         for (const auto& body : node.bodies()) FindRuns(*body, delegation, runs);
-      } else if (!runs.empty() && runs.back().back() == node.previous()) {
-        runs.back().push_back(&node);
-      } else {
+      } else if (runs.empty() || !Extend(runs.back(), node)) {
         runs.push_back({&node});
       }
     }
@@ -98,8 +110,10 @@ class MissingKernelDelegate : public Delegate {
       return;
     }
     for (const Node* node : run) {
+      const bool is_between = node->Is("Cast") && !Wants(*node, delegation);
       delegation.Report(
-          {node->source_name(), node->op().id, engine_->name(), "tenon has no kernel for it"});
+          {node->source_name(), node->op().id, engine_->name(),
+           is_between ? "it lies between two nodes that run there" : "tenon has no kernel for it"});
     }
     try {
       compiler.Compile(*compiler.Outline(run, *engine_), *engine_);

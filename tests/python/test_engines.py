@@ -474,6 +474,21 @@ def test_a_tree_ensemble_runs_and_is_reported(target, labels, tmp_path, ort):
     assert reported == (set() if target == "onnxruntime" else lacked)
 
 
+def test_a_cast_between_two_operators_that_tenon_lacks_shares_their_session(tenon, tmp_path):
+    model = with_ml("""g (float[N,2] x) => (int64[N,2] whole, float[N,2] y) {
+      scaled = ai.onnx.ml.Scaler<scale = [2.0, 3.0], offset = [0.0, 0.0]>(x)
+      whole = Cast<to = 7>(scaled)
+      y = ai.onnx.ml.Binarizer<threshold = 4.0>(scaled)
+    }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    np.savez(tmp_path / "in.npz", x=np.float32([[1.75, 1.5]]))
+    bench = ("bench", "m.onnx", "--data", "in.npz", "--runs", "1", "-o", "out.npz", "--json")
+    said = json.loads(tenon(*bench, **INSTALLED).stdout)
+    assert [kernel["backend"] for kernel in said["kernels"]] == ["onnxruntime"]
+    outputs = np.load(tmp_path / "out.npz")
+    assert outputs["whole"].tolist() == [[3, 4]] and outputs["y"].tolist() == [[0, 1]]
+
+
 def test_strings_and_maps_are_fed_from_a_file(tenon, tmp_path, ort):
     model = with_ml("""g (string[N] words, counts) => (string[M] twice, float[1,2] vector) {
       upper = StringNormalizer<case_change_action = "NONE", is_case_sensitive = 1>(words)
