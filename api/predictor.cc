@@ -8,6 +8,7 @@
 #include "api/program_set.h"
 #include "api/tensor_slot.h"
 #include "api/verification.h"
+#include "support/make_error.h"
 
 namespace tenon {
 
@@ -46,16 +47,28 @@ std::unique_ptr<TensorHandle> Predictor::GetOutputHandle(const std::string& name
 
 void Predictor::PrepareFor(const Shapes& shapes) {
   if (programs_->Suits(*program_, shapes)) return;
+  Wait();
   program_ = programs_->For(shapes);
   ReleaseMemory();
 }
 
-bool Predictor::Run() {
-  // A failed run must not leave the last run's results to be taken for its own.
+void Predictor::ForgetOutputs() {
   for (TensorHandle::Slot& slot : outputs_) {
     slot.value = {};
     slot.owns_host = false;
   }
+}
+
+void Predictor::Wait() try {
+  if (stream_) executor_->Wait();
+} catch (const Error& error) {
+  if (error.category() != ErrorCategory::kPreconditionNotMet) ForgetOutputs();
+  throw;
+}
+
+bool Predictor::Run() {
+  // A failed run must not leave the last run's results to be taken for its own.
+  ForgetOutputs();
   const std::vector<Port>& ports = programs_->first()->model().graph().input_ports();
   std::vector<Located> inputs;
   Shapes shapes;
@@ -75,11 +88,27 @@ NamedTensors Predictor::Run(const NamedTensors& inputs) {
   return NameOutputs(graph, executor_->Run(OrderInputs(graph, inputs), {observer_, profile_}));
 }
 
+std::vector<Datum> Predictor::RunInOrder(const std::vector<Datum>& inputs) {
+  const std::vector<Port>& ports = programs_->first()->model().graph().input_ports();
+  if (inputs.size() != ports.size())
+    throw InvalidArgument("the model has {} inputs, not {}", ports.size(), inputs.size());
+  Shapes shapes;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (inputs[i].IsTensor()) shapes[ports[i].name] = inputs[i].tensor().shape();
+  }
+  PrepareFor(shapes);
+  return executor_->Run(inputs, {observer_, profile_});
+}
+
 void Predictor::SetStream(void* stream) {
-  if (std::exchange(stream_, stream) != stream) ReleaseMemory();
+  if (stream == stream_) return;
+  Wait();
+  stream_ = stream;
+  ReleaseMemory();
 }
 
 void Predictor::ReleaseMemory() {
+  Wait();
   // Results may still be on their way, on the stream that is about to go.
   for (TensorHandle::Slot& slot : outputs_) executor_->ToHost(slot.value);
   executor_ = std::make_unique<Executor>(program_, stream_);

@@ -100,10 +100,17 @@ class Predictor {
   bool Run();
   // Runs on these inputs alone, and returns every output.
   std::map<std::string, Tensor> Run(const std::map<std::string, Tensor>& inputs);
+  // The same in the order of the ports, so that a value may also be a sequence. An empty Datum is
+  // an absent optional, or an input's default.
+  std::vector<Datum> RunInOrder(const std::vector<Datum>& inputs);
 
   // Queues all work for the GPU on the caller's stream, a cudaStream_t that outlives the predictor.
   // Run may then return before the work is done; reading an output on the host waits for it.
+  // After one run at the same sizes, a run on device inputs can be captured into a CUDA graph.
   void SetStream(void* stream);
+  // Waits for that stream. If a kernel on it has failed, as a Gather with a bad index does, this
+  // throws, and the outputs lose their values. So does reading one on the host, or a later Run.
+  void Wait();
   // From now on each launch is timed and added to `profile`; null stops that.
   void SetProfile(std::vector<KernelTime>* profile) { profile_ = profile; }
   using Observer = std::function<void(const Value&, const Tensor&)>;
@@ -124,6 +131,7 @@ class Predictor {
   friend class TensorHandle;
   explicit Predictor(std::shared_ptr<ProgramSet> programs);
 
+  void ForgetOutputs();
   void PrepareFor(const std::map<std::string, Ints>& shapes);
 
   std::shared_ptr<ProgramSet> programs_;

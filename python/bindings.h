@@ -25,9 +25,12 @@ void BindPorts(nb::module_& module);
 void BindGraph(nb::module_& module);
 void BindRewriter(nb::module_& module);
 void BindConfig(nb::module_& module);
+void BindConfigState();
 void BindRules(nb::module_& module);
 void BindJobs(nb::module_& module);
+void BindReduce(nb::module_& module);
 void BindGrowingArrays(nb::module_& module);
 void BindPredictor(nb::module_& module);
+void BindPickledRecords();
 
 }  // namespace tenon::python

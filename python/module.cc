@@ -3,6 +3,7 @@
 
 #include <ctime>
 
+#include "api/crash_reproducer.h"
 #include "api/version.h"
 #include "python/bindings.h"
 #include "runtime/engine/onnx_runtime.h"
@@ -42,11 +43,18 @@ void RunSignalHandlers() {
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
+bool IsKeyboardInterruptOrExit(const std::exception& exception) {
+  const auto* error = dynamic_cast<const nb::python_error*>(&exception);
+  const nb::gil_scoped_acquire gil;
+  return error && !error->matches(PyExc_Exception);
+}
+
 void Bind(nb::module_& module) {
   // A pass that is written in Python may refer to its Config, and so outlive the interpreter.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(RaiseByCategory);
   SetInterruptCheck(RunSignalHandlers);
+  SetInterruptTest(IsKeyboardInterruptOrExit);
   module.attr("version") = TENON_VERSION;
   std::vector<std::string> path;
   for (const nb::handle entry : nb::module_::import_("sys").attr("path"))
@@ -55,11 +63,14 @@ void Bind(nb::module_& module) {
   BindPorts(module);
   BindGraph(module);
   BindConfig(module);
+  BindConfigState();
   BindRules(module);
   BindJobs(module);
+  BindReduce(module);
   BindRewriter(module);
   BindGrowingArrays(module);
   BindPredictor(module);
+  BindPickledRecords();
 }
 
 }  // namespace

@@ -1,9 +1,15 @@
 #include "api/predictor.h"
 
+#include <llvm/ADT/STLExtras.h>
+#include <nanobind/stl/tuple.h>
+#include <sys/stat.h>
+
 #include <mutex>
 #include <unordered_set>
 
+#include "api/files_read.h"
 #include "eval/runner.h"
+#include "python/datums.h"
 #include "python/growing_arrays.h"
 #include "python/handles.h"
 #include "python/ports.h"
@@ -40,10 +46,18 @@ struct Interface {
 // Python's threads may share one; they then take turns.
 class SharedPredictor {
  public:
-  SharedPredictor(std::shared_ptr<Predictor> predictor, std::shared_ptr<const Interface> interface)
-      : predictor_(std::move(predictor)), interface_(std::move(interface)) {}
+  SharedPredictor(std::shared_ptr<Predictor> predictor, std::shared_ptr<const Interface> interface,
+                  nb::object recipe)
+      : predictor_(std::move(predictor)),
+        interface_(std::move(interface)),
+        recipe_(std::move(recipe)) {}
+
+  std::shared_ptr<SharedPredictor> Clone() const {
+    return std::make_shared<SharedPredictor>(predictor_->Clone(), interface_, recipe_);
+  }
 
   const Predictor& core() const { return *predictor_; }
+  const nb::object& recipe() const { return recipe_; }
   const std::shared_ptr<const Interface>& interface() const { return interface_; }
 
   Arrays Run(const Feeds& feeds) {
@@ -66,6 +80,26 @@ class SharedPredictor {
       CopyWhatIsShared(outputs);
     }
     return ToArrays(outputs);
+  }
+
+  nb::list RunInOrder(const nb::list& values) {
+    std::vector<Datum> inputs, outputs;
+    for (const PortView& port : interface_->inputs) {
+      try {
+        inputs.push_back(ToDatum(values[inputs.size()], port.type));
+      } catch (const Error& error) {
+        throw error.At(Format("input '{}'", port.name));
+      }
+    }
+    {
+      std::mutex& turn = Turn();
+      const nb::gil_scoped_release release;
+      const std::scoped_lock lock(turn);
+      outputs = predictor_->RunInOrder(inputs);
+    }
+    nb::list results;
+    for (const Datum& output : outputs) results.append(FromDatum(output));
+    return results;
   }
 
   std::vector<Fallback> Fallbacks() {
@@ -125,6 +159,8 @@ class SharedPredictor {
 
   std::shared_ptr<Predictor> predictor_;
   std::shared_ptr<const Interface> interface_;
+  // See tenon/_recipe.py.
+  nb::object recipe_;
   std::vector<std::string> output_names_ = predictor_->GetOutputNames();
   // The same as Python's strings. The first run makes them, since it holds the GIL.
   std::vector<nb::object> output_keys_;
@@ -134,12 +170,28 @@ class SharedPredictor {
   std::unordered_set<const std::byte*> weights_;
 };
 
-std::shared_ptr<SharedPredictor> Create(const Config& config) {
-  const Config copy = config;  // NOLINT(performance-unnecessary-copy-initialization): see jobs.cc.
-  const nb::gil_scoped_release release;
-  const std::shared_ptr<Predictor> predictor = CreatePredictor(copy);
+// `config` is the recipe's own, so no other thread edits it.
+std::shared_ptr<SharedPredictor> Create(const Config& config, const nb::object& recipe) {
+  // The size, inode and time of each file that the job reads.
+  std::map<std::string, std::tuple<int64_t, uint64_t, int64_t>> stamps;
+  const auto note = [&](const std::string& path) {
+    struct stat file = {};
+    if (llvm::is_contained(config.pipeline().files, path) || stat(path.c_str(), &file) != 0) return;
+    stamps.try_emplace(path, file.st_size, file.st_ino,
+                       file.st_mtim.tv_sec * 1'000'000'000 + file.st_mtim.tv_nsec);
+  };
+  std::shared_ptr<Predictor> predictor;
+  {
+    const nb::gil_scoped_release release;
+    // ONNX Runtime reads these itself.
+    for (const std::string& path : config.settings().op_libraries) note(path);
+    WatchInputs(note, [&] { predictor = CreatePredictor(config); });
+  }
+  nb::dict files;
+  for (const auto& [path, stamp] : stamps) files[nb::bytes(path.c_str())] = stamp;
+  recipe.attr("remember")(files);
   return std::make_shared<SharedPredictor>(
-      predictor, std::make_shared<const Interface>(predictor->program().model().graph()));
+      predictor, std::make_shared<const Interface>(predictor->program().model().graph()), recipe);
 }
 
 }  // namespace
@@ -157,12 +209,12 @@ void BindPredictor(nb::module_& module) {
                               "Runs one model. Threads that share one take turns.")
       .def("run", &SharedPredictor::Run, "inputs"_a,
            "Returns every output. Sizes may change from run to run.")
-      .def(
-          "clone",
-          [](const SharedPredictor& self) {
-            return std::make_shared<SharedPredictor>(self.core().Clone(), self.interface());
-          },
-          "For another thread. It shares the weights.")
+      .def("_run_in_order", &SharedPredictor::RunInOrder)
+      .def("clone", &SharedPredictor::Clone, "For another thread. It shares the weights.")
+      .def("__copy__", &SharedPredictor::Clone)
+      .def("__deepcopy__", [](const SharedPredictor& self, nb::handle) { return self.Clone(); })
+      .def("__reduce__",
+           [](const SharedPredictor& self) { return nb::tuple(self.recipe().attr("reduce")()); })
       .def("get_input_names",
            [](const SharedPredictor& self) { return self.core().GetInputNames(); })
       .def("get_output_names",

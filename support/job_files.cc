@@ -1,8 +1,10 @@
 #include "support/job_files.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/FileSystem.h>
 #include <sys/stat.h>
 
+#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -14,6 +16,7 @@ namespace {
 namespace fs = llvm::sys::fs;
 
 thread_local std::shared_ptr<JobFiles> current;
+thread_local const std::function<void(const std::string&)>* input_listener = nullptr;
 
 const char* Describe(FileRole role) {
   // In the order of FileRole.
@@ -27,6 +30,14 @@ Error Changed(const std::string& name) {
 }
 
 }  // namespace
+
+// NOLINTNEXTLINE(misc-use-internal-linkage): api/files_read.h declares it.
+void WatchInputs(const std::function<void(const std::string&)>& listener,
+                 const std::function<void()>& work) {
+  const llvm::scope_exit restore(
+      [outer = std::exchange(input_listener, &listener)] { input_listener = outer; });
+  work();
+}
 
 JobFiles::Scope::Scope(std::shared_ptr<JobFiles> files)
     : outer_(std::exchange(current, std::move(files))) {}
@@ -55,6 +66,7 @@ void JobFiles::AddInput(const std::string& path) {
   if (own != record_.outputs.end() && own->second.written) return;
   if (record_.inputs.try_emplace(real, input).first->second.stamp != input.stamp)
     throw Changed(path);
+  if (input_listener) (*input_listener)(path);
 }
 
 void JobFiles::MarkOnnxModel(const std::string& path) {

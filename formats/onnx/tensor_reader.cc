@@ -182,7 +182,7 @@ std::string ResolveDataPath(const std::string& model_path, const std::string& lo
   if (!fs::is_regular_file(real)) {
     throw InvalidArgument("its external data '{}' is not a regular file", location);
   }
-  return real;
+  return parent.empty() ? location : Format("{}/{}", parent.str(), location);
 }
 
 // The row-major position of each value. `indices` holds either those, or a row of coordinates each.

@@ -4,6 +4,10 @@ small = tenon.optimize("model.onnx")
 outputs = tenon.create_predictor(small).run({"x": array})
 """
 
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from ._core import (
     Fallback,
     Graph,
@@ -14,6 +18,7 @@ from ._core import (
     PassRecord,
     Port,
     Predictor,
+    Reduced,
     Remark,
     Report,
     Rewriter,
@@ -40,19 +45,33 @@ from .errors import (
     Unimplemented,
 )
 from .jobs import (
+    ModelInfo,
     OptimizedModel,
     check,
     create_predictor,
     explain,
+    info,
     load,
     optimize,
     partition,
     rewrite,
     run_passes,
 )
+from .reducer import reduce
 from .rule_tester import RuleFinding, test_rules
 from .rules import Rule
 from .surgery import Editor, edit, join
+
+if TYPE_CHECKING:
+    from . import backend as backend
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        # It imports onnx, which takes longer than all the rest.
+        if name == "backend":
+            return importlib.import_module(".backend", __name__)
+        raise AttributeError(f"module 'tenon' has no attribute {name!r}")
+
 
 __all__ = [
     "AlreadyExists",
@@ -66,6 +85,7 @@ __all__ = [
     "Graph",
     "InvalidArgument",
     "LayerRecord",
+    "ModelInfo",
     "Node",
     "NotFound",
     "OptimizedModel",
@@ -78,6 +98,7 @@ __all__ = [
     "Port",
     "PreconditionNotMet",
     "Predictor",
+    "Reduced",
     "Remark",
     "Report",
     "ResourceExhausted",
@@ -94,10 +115,12 @@ __all__ = [
     "create_predictor",
     "edit",
     "explain",
+    "info",
     "join",
     "load",
     "optimize",
     "partition",
+    "reduce",
     "rewrite",
     "run_passes",
     "test_rules",

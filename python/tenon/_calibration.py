@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import tempfile
 import weakref
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .errors import InvalidArgument
+from .errors import InvalidArgument, PreconditionNotMet
 
 if TYPE_CHECKING:
     Batch = Mapping[str, Any]
@@ -25,6 +27,14 @@ def _arrays(batch: Batch, index: int) -> dict[str, Any]:
     return {str(name): np.asarray(array) for name, array in batch.items()}
 
 
+def _checksum(arrays: dict[str, Any]) -> int:
+    checksum = 0
+    for name, array in arrays.items():
+        data = repr(array.tolist()).encode() if array.dtype.hasobject else array.tobytes()
+        checksum = zlib.crc32(data, zlib.crc32(f"{name} {array.shape}".encode(), checksum))
+    return checksum
+
+
 class Batches:
     """A list is read where it is. What can be read only once goes to a temporary file first."""
 
@@ -37,6 +47,9 @@ class Batches:
             )
         self._listed = batches if isinstance(batches, Sequence) else None
         self._places: list[dict[str, tuple[int, Any, tuple[int, ...]]]] = []
+        # Of a list's batches, which their owner may change: as last read, and as they must be.
+        self._checksums: dict[int, int] = {}
+        self._expected: dict[int, int] = {}
         if self._listed is None:
             self._spool(batches)
 
@@ -57,9 +70,30 @@ class Batches:
 
     def read(self, index: int) -> dict[str, Any]:
         if self._listed is not None:
-            return _arrays(self._listed[index], index)
+            arrays = _arrays(self._listed[index], index)
+            self._checksums[index] = _checksum(arrays)
+            return arrays
         arrays = {}
         for name, (offset, dtype, shape) in self._places[index].items():
             array = arrays[name] = np.empty(shape, dtype)
             os.preadv(self._file.fileno(), [array.reshape(-1).view(np.uint8)], offset)
         return arrays
+
+    def as_read(self) -> Batches:
+        """The same data, whose `all` raises if it is no longer what has been read so far."""
+        if self._listed is None:
+            return self
+        pinned = copy.copy(self)
+        pinned._listed = copy.copy(self._listed) if type(self._listed) is list else self._listed
+        pinned._checksums, pinned._expected = {}, dict(self._checksums)
+        return pinned
+
+    def all(self) -> list[dict[str, Any]]:
+        batches = [self.read(index) for index in range(self.count())]
+        for index, checksum in self._expected.items():
+            if self._checksums.get(index) != checksum:
+                raise PreconditionNotMet(
+                    f"calibration batch {index} has changed since the predictor was made",
+                    "Give the data as an iterator, which is copied as it is read.",
+                )
+        return batches

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+import copyreg
 import json
 import logging
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from . import _core
-from .errors import InvalidArgument, ResourceExhausted
+from . import _core, _functions
+from .errors import InvalidArgument, PreconditionNotMet, ResourceExhausted
 from .rules import Rule
 
 if TYPE_CHECKING:
     import onnx
+
+    from ._calibration import Batches
 
     Path = str | os.PathLike[str]
     Model = Path | bytes | onnx.ModelProto
@@ -32,6 +35,14 @@ def path_text(path: Path) -> str:
     if re.search("[\0\ud800-\udfff]", text):
         raise InvalidArgument(f"the path {text!r} has a NUL, or is not UTF-8")
     return text
+
+
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        # It has been deleted, so only absolute paths lead anywhere.
+        return "/"
 
 
 def _serialize(model: onnx.ModelProto) -> bytes:
@@ -80,24 +91,19 @@ def _arrays(inputs: Path | Mapping[str, Any]) -> dict[str, Any]:
         ) from error
 
 
-def _with_deletions(edits: Any, skip: Any) -> list[Any]:
-    names = skip.split(",") if isinstance(skip, str) else skip
-    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
-        raise InvalidArgument("`skip` is a list of the names of passes")
-    if not isinstance(edits, list | tuple):
-        raise InvalidArgument("`edits` is a list")
-    return [*edits, *({"delete": name} for name in names)]
-
-
 class Config(_core.Config):
     """The model is a path, an onnx.ModelProto or its bytes. Keywords are as for `update`.
 
     Warnings go to the logger "tenon", and so do the stages if that shows INFO by now.
+    A pickled Config names its files by their absolute paths, and does not hold them.
     """
 
     def __init__(self, model: Model | None = None, **settings: Any) -> None:
         super().__init__()
         self._rule_names: set[str] = set()
+        # What C++ holds only as callbacks. Each extension is a name, a method, and its arguments.
+        self._extensions: list[tuple[str, str, tuple[Any, ...]]] = []
+        self._calibration: Batches | None = None
         self._model_text = "no model"
         self._set_log(_log, _LOGGER.isEnabledFor(logging.INFO))
         if model is not None:
@@ -129,34 +135,86 @@ class Config(_core.Config):
         One more, `data`, adds inputs for `verify=True`: a dict, an .npz file, or a list of those.
         `calibration` may also be a dict of arrays, or any iterable of such dicts.
         `rules` may also hold Rule objects.
-        `skip`, a list of passes, and `no_passes` are as the flags.
         """
         if pipeline is not None:
             self._load_pipeline(path_text(pipeline))
-        if settings.pop("no_passes", False):
-            if "passes" in settings:
-                raise InvalidArgument("`no_passes` cannot be given beside `passes`")
-            settings["passes"] = []
-        if skip := settings.pop("skip", None):
-            settings["edits"] = _with_deletions(settings.get("edits", []), skip)
+        if isinstance(skip := settings.get("skip"), str):
+            settings["skip"] = skip.split(",")
         data = settings.pop("data", ())
         for inputs in data if isinstance(data, list | tuple) else [data]:
             self._add_verification_inputs(_arrays(inputs))
         if isinstance(settings.get("calibration"), str | os.PathLike):
+            self._calibration = None
             self._set_calibration(0, None)
         elif (calibration := settings.pop("calibration", None)) is not None:
-            from ._calibration import Batches
-
-            batches = Batches(calibration)
-            self._set_calibration(batches.count(), batches.read)
+            self._calibrate_on(calibration)
         if isinstance(rules := settings.get("rules"), list | tuple):
             settings["rules"] = [rule for rule in rules if not isinstance(rule, Rule)]
             if own := [rule for rule in rules if isinstance(rule, Rule)]:
-                _core.add_rules(
-                    self, [(_settings_json(r.entry), r._checks(), r._build) for r in own]
-                )
-                self._rule_names.update(rule.name for rule in own)
+                self._add_rules(*own)
         self._apply(_settings_json(settings))
+
+    def add_pass(
+        self, name: str, function: Callable[[_core.Graph, _core.Rewriter], None], purpose: str = ""
+    ) -> None:
+        """Defines a pass that calls `function(graph, rewriter)`. It runs where a list names it."""
+        super().add_pass(name, function, purpose)
+        self._extensions.append((name, "add_pass", (name, function, purpose)))
+
+    def _add_rules(self, *rules: Rule) -> None:
+        _core.add_rules(self, [(_settings_json(r.entry), r._checks(), r._build) for r in rules])
+        self._rule_names.update(rule.name for rule in rules)
+        self._extensions.append((", ".join(rule.name for rule in rules), "_add_rules", rules))
+
+    def _calibrate_on(self, data: Any) -> None:
+        from ._calibration import Batches
+
+        self._calibration = Batches(data)
+        self._set_calibration(self._calibration.count(), self._calibration.read)
+
+    def __copy__(self) -> Config:
+        """It shares only what no method changes: functions, calibration data and a model's bytes."""
+        other = type(self).__new__(type(self))
+        _core.Config.__init__(other)
+        other._assign(self)
+        vars(other).update(vars(self))
+        other._rule_names, other._extensions = set(self._rule_names), list(self._extensions)
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Config:
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return vars(copyreg)["__newobj__"], (type(self),), self._export(working_folder())
+
+    def _export(self, folder: str) -> dict[str, Any]:
+        """Plain values, with the paths that are relative to `folder` made absolute."""
+        own = ("_rule_names", "_extensions", "_calibration")
+        return self._state(folder) | {
+            "version": _core.version,
+            "attributes": {name: value for name, value in vars(self).items() if name not in own},
+            "extensions": [
+                (name, method, _functions.dumps(name, arguments))
+                for name, method, arguments in self._extensions
+            ],
+            "batches": self._calibration.all() if self._calibration else None,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] != _core.version:
+            raise PreconditionNotMet(
+                f"it was pickled by tenon {state['version']}, and this is {_core.version}",
+                "Install one version on every machine.",
+            )
+        Config.__init__(self, state["model"])
+        vars(self).update(state["attributes"])
+        for name, method, arguments in state["extensions"]:
+            getattr(self, method)(*_functions.loads(name, arguments))
+        for inputs in state["data"]:
+            self._add_verification_inputs(inputs)
+        if state["batches"] is not None:
+            self._calibrate_on(state["batches"])
+        self._restore(state)
 
     def _warn_of_idle_rules(self) -> None:
         builder = self.pass_builder()

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 class Error(Exception):
-    """Every failure of tenon's. Its class's name is its category."""
+    """Every failure of tenon's. Each direct subclass is a category."""
 
     def __init__(self, summary: str, hint: str = "") -> None:
         super().__init__(summary, hint)
@@ -18,7 +18,9 @@ class Error(Exception):
 
     @property
     def category(self) -> str:
-        return type(self).__name__
+        # Not the class's own name, since Ray raises a worker's error as a subclass that it makes.
+        kinds = (kind for kind in type(self).__mro__ if Error in kind.__bases__)
+        return next(kinds, Error).__name__
 
     def __str__(self) -> str:
         return f"({self.category}) {self.summary}" + (
@@ -59,13 +61,6 @@ class OutputsChanged(PreconditionNotMet):
         super().__init__(summary, hint)
         self.pass_name = pass_name
         self.findings = findings
-
-    def __reduce__(self) -> tuple[type, tuple[str, str, str]]:
-        return type(self), (self.summary, self.hint, self.pass_name)
-
-    @property
-    def category(self) -> str:
-        return "PreconditionNotMet"
 
 
 class PermissionDenied(Error):

@@ -1,5 +1,6 @@
 // The operator tests that the `onnx` package ships, on each target that runs. A case must give the
 // expected values, unless known_refusals.txt lists it, in which case it must say (Unimplemented).
+// Those in wrong_expectations.txt must give other values.
 // TENON_CASES=a,b keeps to the cases whose names contain "a" or "b".
 #include <algorithm>
 #include <cstdlib>
@@ -21,15 +22,6 @@ namespace tenon::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-// These contradict the specification, and onnxruntime gives what tenon gives. The first two take
-// the resized length to be fractional, though align_corners is defined on the tensor's own. The
-// third reads indices against another shape than the result's, so it does not invert MaxPool.
-const std::set<std::string> kContradictTheSpecification = {
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
-    "test_maxunpool_export_with_output_shape",
-};
 
 std::vector<std::string> Split(const std::string& text, char separator) {
   std::vector<std::string> parts;
@@ -105,6 +97,8 @@ void RunSuite(const std::string& target) {
   REQUIRE_MESSAGE(root, "TENON_ONNX_TESTS must name onnx/backend/test/data");
   const std::vector<std::string> listed =
       Split(ReadTextFile("tests/conformance/known_refusals.txt"), '\n');
+  const std::vector<std::string> wrong =
+      Split(ReadTextFile("tests/conformance/wrong_expectations.txt"), '\n');
   const std::set<fs::path> folders(fs::directory_iterator(fs::path(root) / "node"),
                                    fs::directory_iterator());
 
@@ -126,7 +120,7 @@ void RunSuite(const std::string& target) {
     if (!counts) continue;
     ++in_scope;
     passed += outcome.empty() ? 1 : 0;
-    if (kContradictTheSpecification.contains(name)) {
+    if (std::ranges::count(wrong, name) > 0) {
       CHECK_MESSAGE(outcome.starts_with("output 0: element"), name, ": ", outcome);
     } else if (std::find(listed.begin(), listed.end(), name) == listed.end()) {
       if (!outcome.empty()) FAIL_CHECK(name, ": ", outcome);
