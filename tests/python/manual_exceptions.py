@@ -7,14 +7,18 @@ RUN_ELSEWHERE = {
     "./dev wheel\n": "test_packages.py::test_the_wheel_optimizes_and_runs",
     "cmake -S ": "test_packages.py::test_the_paddle_example_runs_a_model",
     'load("//:tenon.bzl"': "test_packages.py::test_the_guide_quotes_the_examples",
-    # These two tests run only with `-m large`.
+    # These tests run only with `-m large`.
     "python3 -m pip ": "test_packages.py::test_an_install_from_source_optimizes_and_runs",
+    'pip install "ray': "test_ray.py::test_ray_data_scores_each_row_once",
+    "python examples/ray/serve_model.py": "test_ray.py::test_ray_serve_answers_each_request",
     "cd examples/bazel": "test_packages.py::test_bazel_builds_a_program_with_the_systems_compiler",
 }
 
 # Commands, as patterns of their start, that no test runs.
 NOT_RUN = {
     r"pip install ": "It is short for a command of docs/install.md, which test_packages.py runs.",
+    r"curl http://127.0.0.1:8000": "It needs the server, to which test_ray.py sends such requests.",
+    r"python examples/ray/.* --address": "It needs a cluster.",
     r"tar xf tenon-gpu-check": "The archive is of use only on a machine with a GPU.",
 }
 

@@ -68,6 +68,9 @@ need_compiler() {
 
 need_python() { install "$python" "$root/tools/env/python.yml" "$root/tools/env/requirements.txt"; }
 
+ray=$(prefix_for ray "$root/tools/env/ray.yml")
+need_ray() { install "$ray" "$root/tools/env/ray.yml"; }
+
 # need_binding VERSION: sets $binding to a prefix with that Python's headers and nanobind. The
 # user's own Python may have no headers, or ones that only the system's compiler can read.
 need_binding() {
