@@ -26,6 +26,7 @@ void TensorHandle::ExpectValue() const {
 
 const Tensor& TensorHandle::tensor() const {
   ExpectValue();
+  if (slot_.value.host.IsNone()) predictor_.Wait();
   predictor_.executor_->ToHost(slot_.value);
   return slot_.value.host.tensor();
 }

@@ -7,6 +7,7 @@ tenon_folder(
         "backend.h",
         "bound_operands.h",
         "delegate.h",
+        "device/capturable_stream.h",
         "device/device.h",
         "device/weight_upload.h",
         "executor.h",

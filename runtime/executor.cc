@@ -126,9 +126,9 @@ class Executor::Machine {
   // Queued work must not outlive the plans' memory.
   ~Machine() {
     try {
-      if (session_) session_->stream().Wait();
+      if (session_) session().Close();
     } catch (const Error&) {
-      // A device that has failed runs nothing more.
+      // A device that has failed, or that a fork has left behind, runs nothing more.
     }
   }
 
@@ -138,7 +138,11 @@ class Executor::Machine {
     context_ = {options.profile, to_host, &pool_};
     pool_.Trim();
     arena_bytes_ = 0;
-    if (session_) session().SetProfile(options.profile);
+    if (session_) {
+      session().BeginRun();
+      session_->SetProfile(options.profile);
+      for (const Located& input : inputs) session_->KeepIfCaptured(input.device.data);
+    }
     const llvm::scope_exit end_profile([&] {
       if (session_) session_->SetProfile(nullptr);
     });
@@ -152,8 +156,12 @@ class Executor::Machine {
     for (size_t index = 0; index < results.size(); ++index) {
       Deliver(results[index], graph.output_ports()[index].name, lent);
     }
-    if (session_->owns_stream()) session_->stream().Wait();
+    if (Waits()) session_->Wait();
     return results;
+  } catch (const Error&) {
+    // A fault that is left up would be blamed on the next run.
+    if (session_ && Waits() && session_->faults().armed()) session().Wait();
+    throw;
   } catch (const std::bad_alloc&) {
     throw ResourceExhausted("out of memory while running the model");
   }
@@ -170,6 +178,8 @@ class Executor::Machine {
  private:
   // The backend throws if its device can no longer be used, as after a fork.
   Device& UsableDevice() const { return *program_.backends[0]->device(); }
+
+  bool Waits() const { return session_->owns_stream() || context_.results_to_host; }
 
   static Error NoDevice() {
     return PreconditionNotMet("the model runs on the host, and has no device")
@@ -249,10 +259,11 @@ class Executor::Machine {
   size_t RunFrom(const Routine& routine, size_t position, const ValueObserver* observer) {
     const Instruction& instruction = routine.instructions[position];
     if (!program_.backends.empty() && instruction.node->bodies().empty()) {
-      PlanRunner& runner = PlanAt(routine, position);
-      if (const Plan& plan = runner.plan(); plan.instruction_count > 0) {
+      const std::shared_ptr<PlanRunner>& runner = PlanAt(routine, position);
+      if (session_) session_->KeepIfCaptured(runner);
+      if (const Plan& plan = runner->plan(); plan.instruction_count > 0) {
         arena_bytes_ = std::max(arena_bytes_, plan.arena_bytes + plan.device_arena_bytes);
-        runner.Run(slots_, arena_.Reserve(plan.arena_bytes), observer, context_);
+        runner->Run(slots_, arena_.Reserve(plan.arena_bytes), observer, context_);
         return plan.instruction_count;
       }
     }
@@ -260,17 +271,18 @@ class Executor::Machine {
     return 1;
   }
 
-  PlanRunner& PlanAt(const Routine& routine, size_t position) {
+  const std::shared_ptr<PlanRunner>& PlanAt(const Routine& routine, size_t position) {
     auto& plans = plans_[routine.instructions[position].id];
     auto found = std::find_if(plans.begin(), plans.end(),
                               [&](const auto& runner) { return runner->Admits(slots_); });
     if (found != plans.end()) {
       std::rotate(plans.begin(), found, found + 1);
-      return *plans.front();
+      return plans.front();
     }
+    if (session_ && session_->capturing()) throw NotInCapture("plan for new sizes");
     // A decoder does not come back to its last sizes, so their plan is carried on.
     const bool grows = decodes_ && !plans.empty() && HaveOnlyGrown(plans.front()->plan(), slots_);
-    std::unique_ptr<PlanRunner> runner;
+    std::shared_ptr<PlanRunner> runner;
     if (grows) {
       runner = std::move(plans.front());
       plans.erase(plans.begin());
@@ -278,13 +290,13 @@ class Executor::Machine {
       plans.pop_back();
     }
     if (!grows || !runner->Grow(slots_)) {
-      runner = std::make_unique<PlanRunner>(
+      runner = std::make_shared<PlanRunner>(
           MakePlan(program_, routine, position, slots_, latest_, /*leaves_room=*/grows), program_,
           session_.get());
       decodes_ |= runner->plan().extends_an_input && !session_;
       ++plans_made_;
     }
-    return **plans.insert(plans.begin(), std::move(runner));
+    return *plans.insert(plans.begin(), std::move(runner));
   }
 
   // One run of a graph of `node`. A carried value that is only on the device waits in `kept`, and
@@ -353,7 +365,7 @@ class Executor::Machine {
   std::vector<SlotValue> slots_;
   LatestBindings latest_;
   // By the id of their first instruction; the most recently used comes first.
-  std::vector<std::vector<std::unique_ptr<PlanRunner>>> plans_;
+  std::vector<std::vector<std::shared_ptr<PlanRunner>>> plans_;
   Arena arena_;
   TensorPool pool_;
   size_t arena_bytes_ = 0;
@@ -382,6 +394,10 @@ std::vector<Datum> Executor::Run(std::span<const Datum> inputs, const RunOptions
 std::vector<Located> Executor::RunInPlace(std::span<const Located> inputs,
                                           const RunOptions& options) {
   return machine_->RunMain({inputs.begin(), inputs.end()}, options, /*to_host=*/false);
+}
+
+void Executor::Wait() {
+  if (program_->device()) machine_->session().Wait();
 }
 
 void Executor::ToHost(Located& value) {

@@ -54,6 +54,10 @@ class Executor {
   // memory of a result is used again once the caller lets go of it.
   std::vector<Located> RunInPlace(std::span<const Located> inputs, const RunOptions& options = {});
 
+  // Waits for the stream. On the caller's, a fault such as an index out of range is thrown once, by
+  // the first of: this, a copy to the host, and a run that begins after the kernel has finished.
+  void Wait();
+
   // Each gives `value` a copy on that side, unless it has one. ToHost waits for the stream.
   // ToDevice throws PreconditionNotMet if the program has no device.
   void ToHost(Located& value);

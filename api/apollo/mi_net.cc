@@ -101,6 +101,7 @@ class MINet::Session {
     const std::vector<tenon::Located> results = executor_->RunInPlace(fed);
     const std::vector<std::string> names = predictor_->GetOutputNames();
     for (size_t i = 0; i < names.size(); ++i) Store(results[i], *blobs_.at(names[i]));
+    executor_->Wait();
     if (link_) link_->stream->Wait();
   }
 

@@ -4,6 +4,7 @@ load("//tools/bazel:defs.bzl", "tenon_folder")
 tenon_folder(
     name = "engine",
     hdrs = [
+        "library_search.h",
         "onnx_runtime.h",
         "openvino.h",
         "provider.h",

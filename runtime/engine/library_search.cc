@@ -23,21 +23,6 @@ std::vector<std::string>& PythonPath() {
   return folders;
 }
 
-// The paths under `folder` that `pattern` matches, sorted.
-std::vector<std::string> Glob(llvm::StringRef folder, const std::string& pattern) {
-  std::string escaped;
-  for (const char letter : folder) {
-    if (llvm::StringRef("*?[\\").contains(letter)) escaped += '\\';
-    escaped += letter;
-  }
-  glob_t found = {};
-  std::vector<std::string> paths;
-  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0)
-    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
-  globfree(&found);
-  return paths;
-}
-
 llvm::StringRef Variable(const char* name) { return std::getenv(name); }
 
 // Those of the interpreter, and the one that holds this library if it came in a wheel.
@@ -54,6 +39,20 @@ std::vector<std::string> OwnSitePackages() {
 }
 
 }  // namespace
+
+std::vector<std::string> Glob(std::string_view folder, const std::string& pattern) {
+  std::string escaped;
+  for (const char letter : folder) {
+    if (llvm::StringRef("*?[\\").contains(letter)) escaped += '\\';
+    escaped += letter;
+  }
+  glob_t found = {};
+  std::vector<std::string> paths;
+  if (glob((escaped + "/" + pattern).c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
+}
 
 void SetPythonPath(std::vector<std::string> folders) {
   const std::lock_guard lock(python_path_mutex);

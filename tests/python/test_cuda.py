@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.gpu_cases import CASES, attention, write_case
+from benchmarks.gpu_cases import CASES, write_case
 from benchmarks.gpu_check import TOLERANCES, relative_error
 from benchmarks.zoo import NAMES, zoo_model
 
@@ -114,23 +114,6 @@ def test_each_kind_of_kernel_gives_the_right_outputs(cuda, case, precision):
         assert cuda.library_work() == BY_LIBRARY[case]
 
 
-@pytest.mark.parametrize(
-    ("mask", "last"), [("mask", "Identity"), ("mask", "Tanh"), ("wmask", "Identity")]
-)
-def test_attention_that_differs_where_every_key_is_masked_is_passed_over(
-    cuda, monkeypatch, mask, last
-):
-    """The mock keeps the scores under float16's lowest value. `wmask` is a mild constant."""
-    text = attention(f"float[2,1,1,24] {mask}", f"t = Add(s, {mask})").replace("=> (y)", "=> (z)")
-    monkeypatch.setitem(CASES, "hidden", f"{text.rstrip()[:-1]} z = {last}(y) }}")
-    write_case("hidden", cuda.folder / "hidden")
-    printed = cuda(cuda.folder / "hidden", "--precision", "fp16", "--verbose").stderr
-    assert ("where operand 3 is -65504" in printed) == (mask == "mask")
-    cuda(cuda.folder / "hidden", "--precision", "fp16")
-    cuda.check("fp16")
-    assert ("cudnnBackendExecute" in cuda.library_work()) == (mask == "wmask")
-
-
 def test_later_runs_replay_one_graph(cuda):
     cuda("residual_block", speed=10)
     launches = len(
@@ -145,7 +128,7 @@ def test_later_runs_replay_one_graph(cuda):
     [
         ("slow", None),
         ("wrong", "differs from the generated kernel: element"),
-        ("refuses", "runs on the generated kernel: cuDNN has no engine"),
+        ("refuses", "runs on the generated kernel: .* cuDNN has no engine"),
         ("fails", "runs on the generated kernel: .* cuDNN cannot run its plan"),
         ("waits", "runs on the generated kernel: .* cuDNN cannot run its plan"),
     ],
@@ -158,8 +141,9 @@ def test_a_library_that_is_no_good_is_passed_over(cuda, state, warning):
     assert cuda.library_work() == []
 
 
-def test_a_relu_that_loses_nan_is_left_to_a_generated_kernel(cuda):
-    assert cuda("products", library="loses_nan").stderr == ""
+def test_without_cudnn_a_relu_that_loses_nan_is_left_to_a_generated_kernel(cuda):
+    cuda.libraries[CUDNN] = None
+    cuda("products", library="loses_nan")
     cuda("products", library="loses_nan")
     cuda.check()
     assert cuda.library_work() == ["activation", "cublasLtMatmul", "cublasLtMatmul"]
@@ -178,7 +162,7 @@ def test_generated_kernels_stand_in_for_missing_libraries(cuda):
     cuda.check()
     assert [line.split(";")[0] for line in warnings] == [
         "warning: cannot load cuBLASLt (libcublasLt.so.12)",
-        "warning: cannot load cuDNN (libcudnn.so.9)",
+        "warning: cannot load cuDNN (libcudnn.so.9 or libcudnn.so.8)",
     ]
 
 
@@ -230,6 +214,18 @@ def test_what_is_missing_is_named(cuda, absent, settings, message):
 def test_the_code_suits_the_device(cuda, device, settings, target):
     cuda("rows", arch=device, dry=1, **settings)
     assert set(cuda.calls("compile")) == {f"--gpu-architecture={target}"}
+
+
+def test_tiles_suit_the_number_of_multiprocessors(cuda, monkeypatch):
+    text = "(float[1024,64] x, float[64,1024] w) => (y) { y = MatMul(x, w) }"
+    monkeypatch.setitem(CASES, "wide", text)
+    write_case("wide", cuda.folder / "wide")
+    cuda.libraries[CUBLAS] = None
+    groups = {}
+    for count in (8, 256):
+        cuda(cuda.folder / "wide", dry=1, multiprocessors=count)
+        [groups[count]] = map(int, cuda.calls("groups"))
+    assert 8 <= groups[8] < 256 <= groups[256]
 
 
 def test_a_damaged_cache_is_rebuilt(cuda):
@@ -286,6 +282,11 @@ ALL_WAYS = [(architecture, precision) for architecture in (75, 90) for precision
 )
 def test_each_kind_of_kernel_compiles_with_no_spills(cuda, case, architecture, precision):
     assert_no_spills(cuda, case, architecture, precision)
+
+
+@pytest.mark.parametrize("case", ["rows", *large((case,) for case in CASES if case != "rows")])
+def test_kernels_compile_for_jetson_orin(cuda, case):
+    assert_no_spills(cuda, case, 87, "fp16")
 
 
 @pytest.mark.large

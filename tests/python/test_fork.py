@@ -75,13 +75,19 @@ predictor = tenon.create_predictor(model, target="opencl")
 check(predictor, 1)
 
 def work():
-    for use in (lambda: predictor, lambda: tenon.create_predictor(model, target="opencl")):
+    global predictor
+    create = lambda: tenon.create_predictor(model, target="opencl")
+    for use in (lambda: check(predictor, 1), lambda: check(predictor, 2), predictor.clone, create):
         try:
-            check(use(), 1)
+            use()
             os._exit(1)
         except tenon.Error as error:
             assert "before this process was forked" in str(error)
+    del use
+    predictor = None
 
 in_child(work)
+# This one ends as a program does, with the destructors of all that it inherited.
+in_child(sys.exit)
 check(predictor, 1)
 """)

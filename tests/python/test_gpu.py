@@ -1,6 +1,8 @@
 """The GPU targets from the command line. PoCL, which is OpenCL on the CPU, stands in for a GPU."""
 
 import json
+import os
+import subprocess
 from collections import Counter
 
 import numpy as np
@@ -92,6 +94,29 @@ def test_a_damaged_kernel_cache_is_rebuilt_and_debug_shows_the_sources(tenon, ne
     tenon(*job, TENON_KERNEL_CACHE=str(cache))
     assert entry.read_bytes() != damaged
     assert_close(dict(np.load(tenon.folder / "out.npz")), net)
+
+
+def test_a_driver_that_the_loader_does_not_list_is_used(tenon, net):
+    job = ("run", "net.onnx", "--data", "in.npz", "-o", "out.npz", *OPENCL)
+    tenon(*job, OCL_ICD_VENDORS=str(tenon.folder), OCL_ICD_FILENAMES="libnone.so:libpocl.so.2")
+    assert_close(dict(np.load(tenon.folder / "out.npz")), net)
+
+
+@pytest.mark.unsanitized
+def test_opening_the_device_leaves_the_environment_alone(tenon, net):
+    """A change would race with the application's threads. The driver's own are not tenon's."""
+    source = """#include <dlfcn.h>
+      #include <string.h>
+      extern "C" int setenv(const char* name, const char* value, int overwrite) {
+        Dl_info caller;
+        dladdr(__builtin_return_address(0), &caller);
+        if (strstr(caller.dli_fname, "libtenon")) __builtin_trap();
+        return ((decltype(&setenv))dlsym(RTLD_NEXT, "setenv"))(name, value, overwrite);
+      }"""
+    spy = tenon.folder / "spy.so"
+    command = [os.environ["TENON_CXX"], "-shared", "-fPIC", "-o", spy, "-xc++", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+    tenon("run", "net.onnx", "--data", "in.npz", *OPENCL, LD_PRELOAD=str(spy))
 
 
 def test_only_running_needs_a_device(tenon, ort, net):

@@ -14,7 +14,7 @@ namespace tenon::cuda {
 
 struct Compiler::Nvrtc {
   // Throws Unavailable if it cannot be loaded, or has no code for the device.
-  Nvrtc(const std::string& file, int architecture) : library("NVRTC", {file}) {
+  Nvrtc(const std::string& file, int architecture) : library(LoadNvidiaLibrary("NVRTC", {file})) {
     int count = 0;
     Check(nvrtcGetNumSupportedArchs(&count));
     std::vector<int> supported(count);
@@ -82,8 +82,8 @@ std::unique_ptr<const Compiler::Nvrtc> Compiler::Load(const Context& context) {
   throw Unavailable("no CUDA compiler suits {} and its CUDA {} driver: {}", context.device_name(),
                     context.cuda_major(), Join(failures, "; "))
       .WithHint(
-          "Install NVRTC, which comes with the CUDA toolkit and with PyTorch, and add its folder "
-          "to LD_LIBRARY_PATH.");
+          "NVRTC comes with the CUDA toolkit, JetPack and PyTorch. Or run `pip install "
+          "nvidia-cuda-nvrtc-cu12` in tenon's environment, or add its folder to LD_LIBRARY_PATH.");
 }
 
 Compiler::Compiler(const Context& context) : nvrtc_(Load(context)), cache_(nvrtc_->Toolchain()) {

@@ -39,6 +39,13 @@ Context::Scope::~Scope() {
   if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
 }
 
+Context::RelaxedScope::RelaxedScope(const Context& context)
+    : Scope(context), api_(context.driver_) {
+  api_.cuThreadExchangeStreamCaptureMode(&mode_);
+}
+
+Context::RelaxedScope::~RelaxedScope() { api_.cuThreadExchangeStreamCaptureMode(&mode_); }
+
 Context::Context(int device_id, Logger logger) : logger_(std::move(logger)) {
   if (const CUresult result = driver_.cuInit(0); result != CUDA_SUCCESS) {
     throw Unavailable("NVIDIA's driver cannot start: {}", driver_.Describe(result))
@@ -75,10 +82,50 @@ Context::Context(int device_id, Logger logger) : logger_(std::move(logger)) {
   driver_.Check(result, "open the device");
 }
 
-Context::~Context() { driver_.cuDevicePrimaryCtxRelease_v2(device_); }
+Context::~Context() {
+  if (IsForked()) return;
+  {
+    const RelaxedScope scope(*this);
+    for (const auto& free : frees_) free();
+  }
+  driver_.cuDevicePrimaryCtxRelease_v2(device_);
+}
+
+std::shared_ptr<Context::StreamUse> Context::Track(CUstream stream) const {
+  const auto lock = ExcludeCaptures();
+  std::erase_if(streams_, [](const auto& use) { return use.expired(); });
+  auto use = std::make_shared<StreamUse>(stream);
+  streams_.push_back(use);
+  return use;
+}
+
+// Waiting for the whole context would spoil a capture on any of the application's streams.
+bool Context::WaitForStreams() const {
+  for (const std::weak_ptr<StreamUse>& tracked : streams_) {
+    const std::shared_ptr<StreamUse> use = tracked.lock();
+    if (!use || !use->busy) continue;
+    CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (driver_.cuStreamIsCapturing(use->handle, &status) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+        status != CU_STREAM_CAPTURE_STATUS_NONE) {
+      return false;
+    }
+    // That handle names another stream in each thread.
+    use->handle == CU_STREAM_PER_THREAD ? driver_.cuCtxSynchronize()
+                                        : driver_.cuStreamSynchronize(use->handle);
+  }
+  return true;
+}
+
+// The driver may wait for the queued work as it frees, but need not. What cannot be freed now goes
+// with the next memory that can.
+void Context::FreeAfterWork(std::function<void()> free) const {
+  frees_.push_back(std::move(free));
+  if (!WaitForStreams()) return;
+  for (const auto& waiting : std::exchange(frees_, {})) waiting();
+}
 
 std::shared_ptr<std::byte> Context::Allocate(size_t bytes) const {
-  const Scope scope(*this);
+  const RelaxedScope scope(*this);
   CUdeviceptr address = 0;
   const CUresult result = driver_.cuMemAlloc_v2(&address, std::max<size_t>(bytes, 1));
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
@@ -89,16 +136,22 @@ std::shared_ptr<std::byte> Context::Allocate(size_t bytes) const {
         .WithHint("Use a smaller batch or --precision fp16, or stop other programs on the device.");
   }
   driver_.Check(result, "allocate memory");
-  // Freeing waits for the work that is queued.
-  return Own(reinterpret_cast<std::byte*>(address),
-             [this](std::byte* memory) { driver_.cuMemFree_v2(DevicePointer(memory)); });
+  return Own(reinterpret_cast<std::byte*>(address), [this](std::byte* memory) {
+    FreeAfterWork([this, memory] { driver_.cuMemFree_v2(DevicePointer(memory)); });
+  });
 }
 
-std::shared_ptr<std::byte> Context::AllocatePinned(size_t bytes) const {
-  const Scope scope(*this);
-  void* memory = nullptr;
-  driver_.Check(driver_.cuMemAllocHost_v2(&memory, bytes), "pin host memory");
-  return Own(static_cast<std::byte*>(memory), driver_.cuMemFreeHost);
+MappedMemory Context::AllocatePinned(size_t bytes) const {
+  const RelaxedScope scope(*this);
+  void* pinned = nullptr;
+  driver_.Check(driver_.cuMemHostAlloc(&pinned, bytes, CU_MEMHOSTALLOC_DEVICEMAP),
+                "pin host memory");
+  auto host = Own(static_cast<std::byte*>(pinned), [this](std::byte* memory) {
+    FreeAfterWork([this, memory] { driver_.cuMemFreeHost(memory); });
+  });
+  CUdeviceptr address = 0;
+  driver_.Check(driver_.cuMemHostGetDevicePointer_v2(&address, pinned, 0), "map host memory");
+  return {std::move(host), reinterpret_cast<std::byte*>(address)};
 }
 
 std::vector<std::string> ToolkitFiles(const Context& context, std::string_view library) {

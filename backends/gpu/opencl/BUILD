@@ -6,6 +6,7 @@ tenon_folder(
     implementation_deps = [
         "//backends/gpu/codegen",
         "//backends/gpu/problems",
+        "//runtime/engine",
     ],
     deps = [
         "//backends/gpu/device",

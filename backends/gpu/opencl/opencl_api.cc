@@ -1,13 +1,16 @@
 #include "backends/gpu/opencl/opencl_api.h"
 
+#include <CL/cl_ext.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/Path.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <tuple>
+#include <fstream>
 
+#include "backends/gpu/device/forked_driver.h"
+#include "runtime/engine/library_search.h"
+#include "support/fork.h"
 #include "support/make_error.h"
 #include "support/shared_library.h"
 
@@ -24,44 +27,86 @@ std::vector<T> List(Function list) {
   return count > 0 && list(count, items.data(), nullptr) == CL_SUCCESS ? items : std::vector<T>();
 }
 
-// A loader that was installed beside tenon looks for drivers only in its own prefix, and would miss
-// the GPU's. It reads one folder, once; so for that moment it is shown one with the files of both.
-void ShowAllDrivers(const SharedLibrary& loader, const Api& api) {
-  namespace fs = llvm::sys::fs;
-  constexpr const char* kVariable = "OCL_ICD_VENDORS";
-  const std::string system = "/etc/OpenCL/vendors";
-  const std::string own = llvm::sys::path::parent_path(loader.path()).str() + "/.." + system;
-  llvm::SmallString<128> both;
-  if (std::getenv(kVariable) || !fs::is_directory(own) || fs::equivalent(own, system) ||
-      fs::createUniqueDirectory("tenon-opencl", both)) {
-    return;
+// How a platform begins, by cl_khr_icd. Only version 2, which tags its table, has the second field.
+struct PlatformHead {
+  intptr_t* table;
+  void* loaders_table;
+};
+
+// Each of a driver's objects points to a table of its functions, through which a loader calls it.
+// So the loader's functions also work on a platform that it has not listed.
+std::vector<cl_platform_id> PlatformsOfDriver(const std::string& file) try {
+  const SharedLibrary driver("an OpenCL driver", {file});
+  void* (*find)(const char*) = nullptr;
+  driver.Bind(find, "clGetExtensionFunctionAddress");
+  const auto list = reinterpret_cast<clIcdGetPlatformIDsKHR_fn>(find("clIcdGetPlatformIDsKHR"));
+  if (!list) return {};
+  const std::vector<cl_platform_id> platforms = List<cl_platform_id>(list);
+  const auto set_table =
+      reinterpret_cast<clIcdSetPlatformDispatchDataKHR_fn>(find("clIcdSetPlatformDispatchDataKHR"));
+  for (const cl_platform_id platform : platforms) {
+    const auto* head = reinterpret_cast<const PlatformHead*>(platform);
+    if (set_table && head->table[0] == CL_ICD2_TAG_KHR && !head->loaders_table)
+      set_table(platform, head->table);
   }
-  int count = 0;
-  for (const std::string& folder : {system, own}) {
-    std::error_code error;
-    for (fs::directory_iterator file(folder, error), end; !error && file != end;
-         file.increment(error)) {
-      if (!file->path().ends_with(".icd")) continue;
-      // A file that cannot be read names no driver.
-      std::ignore = fs::copy_file(file->path(), Format("{}/{}.icd", both.c_str(), count++));
+  return platforms;
+} catch (const Error&) {
+  // As a loader does, pass over a driver that is listed but not installed.
+  return {};
+}
+
+// A loader that was installed beside tenon reads only its own prefix's list, and so would miss the
+// GPU's driver. Only some loaders read OCL_ICD_FILENAMES.
+std::vector<std::string> ListedDrivers() {
+  std::vector<std::string> files;
+  for (const llvm::StringRef file : llvm::split(std::getenv("OCL_ICD_FILENAMES"), ':')) {
+    if (!file.empty()) files.push_back(file.str());
+  }
+  if (std::getenv("OCL_ICD_VENDORS")) return files;
+  for (const std::string& entry : Glob("/etc/OpenCL/vendors", "*.icd")) {
+    std::string file;
+    if (std::getline(std::ifstream(entry), file))
+      files.push_back(llvm::StringRef(file).trim().str());
+  }
+  return files;
+}
+
+std::vector<cl_platform_id> ListPlatforms() {
+  std::vector<cl_platform_id> platforms = List<cl_platform_id>(Cl().GetPlatformIDs);
+  for (const std::string& file : ListedDrivers()) {
+    for (const cl_platform_id platform : PlatformsOfDriver(file)) {
+      if (!llvm::is_contained(platforms, platform)) platforms.push_back(platform);
     }
   }
-  setenv(kVariable, both.c_str(), /*overwrite=*/0);
-  List<cl_platform_id>(api.GetPlatformIDs);
-  unsetenv(kVariable);
-  std::ignore = fs::remove_directories(both);
+  return platforms;
+}
+
+template <typename Handle>
+void SkipAfterFork(cl_int (*&release)(Handle)) {
+  static const auto kRelease = release;
+  release = [](Handle handle) { return IsForked() ? CL_SUCCESS : kRelease(handle); };
 }
 
 }  // namespace
 
+bool IsForked() {
+  static const int kStartedAt = ForkDepth();
+  return ForkDepth() != kStartedAt;
+}
+
 const Api& Cl() {
+  if (IsForked()) throw ForkedDriver("opencl");
   static const Api kApi = [] {
     const SharedLibrary loader("the OpenCL loader", {"libOpenCL.so.1"});
     Api api;
 #define TENON_BIND(name) loader.Bind(api.name, "cl" #name);
     TENON_OPENCL_FUNCTIONS(TENON_BIND)
 #undef TENON_BIND
-    ShowAllDrivers(loader, api);
+    SkipAfterFork(api.ReleaseCommandQueue);
+    SkipAfterFork(api.ReleaseContext);
+    SkipAfterFork(api.ReleaseKernel);
+    SkipAfterFork(api.ReleaseMemObject);
+    SkipAfterFork(api.ReleaseProgram);
     return api;
   }();
   return kApi;
@@ -101,7 +146,7 @@ std::string DeviceText(cl_device_id device, cl_device_info what) {
 
 std::vector<cl_device_id> ListDevices() {
   std::vector<cl_device_id> devices;
-  for (const cl_platform_id platform : List<cl_platform_id>(Cl().GetPlatformIDs)) {
+  for (const cl_platform_id platform : ListPlatforms()) {
     llvm::append_range(devices, List<cl_device_id>([&](auto... arguments) {
                          return Cl().GetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, arguments...);
                        }));

@@ -31,6 +31,11 @@ std::vector<CUcontext>& Contexts() {
   return contexts;
 }
 
+CUstreamCaptureMode& CaptureMode() {
+  thread_local CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return mode;
+}
+
 int64_t Setting(const std::string& name, int64_t fallback) {
   return Variable(name) ? std::atoll(Variable(name)) : fallback;
 }
@@ -84,9 +89,15 @@ void Free(CUdeviceptr address) {
   munmap(freed.mapped().mapping, freed.mapped().mapped_bytes);
 }
 
+CUdeviceptr Mapped(const void* pinned) { return reinterpret_cast<CUdeviceptr>(pinned) | kTag; }
+
 char* Host(const void* address, size_t bytes) {
   const std::lock_guard lock(TheDevice().mutex);
   const auto first = reinterpret_cast<CUdeviceptr>(address);
+  for (const auto& [start, size] : TheDevice().pinned) {
+    if (first >= Mapped(start) && first + bytes < Mapped(start) + size)
+      return reinterpret_cast<char*>(first & ~kTag);
+  }
   auto holder = TheDevice().memory.upper_bound(first);
   Require(holder != TheDevice().memory.begin(), "an address is the device's");
   --holder;
@@ -135,9 +146,12 @@ void DrainAll() {
 bool BreaksCapture() {
   bool breaks = false;
   for (CUstream stream : TheDevice().streams) {
-    if (stream->capture && stream->capturer == std::this_thread::get_id()) {
-      breaks = stream->invalidated = true;
-    }
+    if (!stream->capture || CaptureMode() == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
+    const bool forbids = stream->capturer == std::this_thread::get_id()
+                             ? stream->mode != CU_STREAM_CAPTURE_MODE_RELAXED
+                             : stream->mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+                                   CaptureMode() == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    if (forbids) breaks = stream->invalidated = true;
   }
   return breaks;
 }

@@ -24,6 +24,7 @@ struct CUstream_st : CUgraph_st {
   // While it is being captured.
   CUgraph capture = nullptr;
   std::thread::id capturer = {};
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   bool invalidated = false;
 };
 // NOLINTEND(readability-identifier-naming)
@@ -53,13 +54,17 @@ struct Device {
 Device& TheDevice();
 // This thread's stack of contexts.
 std::vector<CUcontext>& Contexts();
+// What this thread may do during captures.
+CUstreamCaptureMode& CaptureMode();
 CUstream_st& StreamOf(CUstream handle);
 
 CUdeviceptr Allocate(size_t bytes);
 void Free(CUdeviceptr address);
+// The address at which the device sees pinned memory.
+CUdeviceptr Mapped(const void* pinned);
 void Drain(CUstream_st& stream);
 void DrainAll();
-// For a call that no capture on this thread allows. It spoils any that there is.
+// For a call that is "potentially unsafe" during a capture. It spoils any that forbids it.
 bool BreaksCapture();
 
 }  // namespace mock

@@ -2,8 +2,8 @@
 // documentation alone.
 //
 // The device is strict. Its addresses cannot be read through; work runs only when something waits
-// for it; and a call that breaks a rule of the API ends the process with status 70, so that no
-// fallback can hide it.
+// for it, which freeing memory does not; and a call that breaks a rule of the API ends the process
+// with status 70, so that no fallback can hide it.
 //
 // These variables, each led by MOCK_CUDA_, set it up:
 //   VERSION, ARCH, DEVICES, MEMORY   12040, 90, 1, and its bytes
@@ -11,7 +11,10 @@
 //   DRY      1 to run no kernel, and so take NVRTC's real cubins
 //   LOG      a file that gets a line for each notable call
 //   LIBRARY  what is the matter with cuBLASLt and cuDNN: slow, wrong, loses_nan, refuses,
-//            fails, waits (which no capture allows) or crashes
+//            fails, waits (which no capture allows), crashes or lacks_memory; refuses_odd, of
+//            cuBLASLt's rows; gives_zero or gives_one, as the log-sum of a query that sees no key
+//   CUDNN    its version: 91000
+//   WORKSPACE   the bytes that cuDNN's engine on tensor cores needs
 //   SPEED    how many times faster than usual the clock finds all work
 #pragma once
 
@@ -43,6 +46,11 @@ double Relu(double value);
 enum class Element : std::uint8_t { kFloat32, kFloat16, kBFloat16 };
 
 inline size_t Width(Element type) { return type == Element::kFloat32 ? 4 : 2; }
+
+inline double RoundedToTf32(double value) {
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return value != value ? value : std::bit_cast<float>((bits + 0x1000) & ~uint32_t{0x1fff});
+}
 
 inline double Load(Element type, const char* base, int64_t index) {
   if (type == Element::kFloat32) return reinterpret_cast<const float*>(base)[index];

@@ -6,6 +6,9 @@ tenon_test(
         "*.cc",
         "*.h",
     ]),
-    uses = ["//backends/gpu/codegen"],
+    uses = [
+        "//backends/gpu/codegen",
+        "//backends/gpu/opencl",
+    ],
     deps = ["//tests/backends/gpu:gpu_run"],
 )

@@ -1,5 +1,7 @@
 #include <limits>
 
+#include "backends/gpu/codegen/rows.h"
+#include "backends/gpu/opencl/opencl_device.h"
 #include "tests/backends/gpu/codegen/graphs.h"
 
 namespace tenon::testing {
@@ -40,6 +42,36 @@ TEST_CASE("rows that are interleaved in memory, in any number") {
                             "ReduceSum(n, first)", "ReduceMax(d, apart)"},
                            List("first", {0}) + List("second", {1}) + List("apart", {0, 2}))) ==
         "");
+}
+
+TEST_CASE("with the channels last, each sector of memory is one warp's") {
+  constexpr int64_t kSector = 8;
+  const auto model = Parse("g (float x) => (y) { y = Neg(x) }");
+  const std::shared_ptr<GpuDevice> device = OpenOpenClDevice({});
+  const std::unique_ptr<Stream> stream = device->OpenStream(nullptr);
+  WeightCache weights(device.get());
+  // A global pool; an instance norm, with long rows; and a group norm, with two channels to a row.
+  for (const auto& [shape, groups] :
+       {std::pair<Ints, int64_t>{{2, 64, 7, 7}, 64}, {{1, 16, 50, 60}, 16}, {{1, 32, 9, 9}, 16}}) {
+    const TensorSpec spec = {DType::kInt32, shape, Layout::kChannelsLast};
+    const KernelRequest request = {
+        *model->graph().outputs()[0]->producer(), {}, {&spec, 1}, 128, weights};
+    gpu::KernelWriter writer("warps", request);
+    gpu::Rows rows(writer, {spec, gpu::AxesBetween(1, 4, 4), groups},
+                   [](const gpu::Indices&) { return "0"; });
+    rows.ForEachElement([&](const std::string&, const gpu::Indices& at) {
+      writer.Write(writer.Output(), gpu::OffsetOf(spec, at), "GROUP_ID(0) * 8 + LOCAL_ID(0) / 32");
+    });
+    const std::shared_ptr<std::byte> memory = device->Allocate(spec.byte_size());
+    device->Compile(rows.Finish())(*stream, std::array<const std::byte*, 1>{memory.get()}, {});
+    Tensor warps = Tensor::Allocate(DType::kInt32, {spec.size()});
+    stream->Download(warps.mutable_bytes(), memory.get(), spec.byte_size());
+    int64_t strays = 0;
+    for (int64_t i = 0; i < spec.size(); ++i)
+      strays += warps.IntAt(i) != warps.IntAt(i - i % kSector);
+    CHECK(strays == 0);
+    CHECK(warps.IntAt(0) != warps.IntAt(spec.size() - 1));
+  }
 }
 
 TEST_CASE("a row's maximum outlasts the sum that follows it, with few threads to a row") {

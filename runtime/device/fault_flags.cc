@@ -1,0 +1,98 @@
+#include "runtime/device/fault_flags.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "support/make_error.h"
+
+namespace tenon {
+namespace {
+
+// Each flag is as aligned as any other operand.
+constexpr size_t kPageBytes = 4096, kFlagsPerPage = kPageBytes / kDeviceOperandAlignment;
+constexpr size_t kStride = kDeviceOperandAlignment / sizeof(int32_t);
+
+using Words = std::array<int32_t, kPageBytes / sizeof(int32_t)>;
+
+}  // namespace
+
+std::shared_ptr<std::byte> FaultFlags::Add(std::vector<Error> faults) {
+  const auto is_idle = [](const Flag& flag) { return flag.holder.expired(); };
+  if (free_.empty() && std::ranges::any_of(flags_, is_idle)) {
+    stream_.Wait();
+    ThrowIfRaised();
+    for (size_t index = 0; index < flags_.size(); ++index) {
+      if (is_idle(flags_[index])) free_.push_back(index);
+    }
+  }
+  if (free_.empty()) AddPage();
+  const size_t index = free_.back();
+  free_.pop_back();
+  const Page& page = pages_[index / kFlagsPerPage];
+  std::shared_ptr<std::byte> address(
+      page.on_device + index % kFlagsPerPage * kDeviceOperandAlignment,
+      [kept = page.memory](std::byte*) {});
+  flags_[index] = {address, std::move(faults), added_++};
+  return address;
+}
+
+void FaultFlags::AddPage() {
+  Page page = {};
+  if (mapper_) {
+    const MappedMemory mapped = mapper_->AllocateMapped(kPageBytes);
+    page = {mapped.host, mapped.on_device};
+  } else {
+    page.memory = device_.Allocate(kPageBytes);
+    page.on_device = page.memory.get();
+  }
+  Lower(page);
+  pages_.push_back(std::move(page));
+  while (flags_.size() < pages_.size() * kFlagsPerPage) {
+    free_.push_back(flags_.size());
+    flags_.emplace_back();
+  }
+}
+
+void FaultFlags::Lower(const Page& page) {
+  constexpr std::array<std::byte, kPageBytes> kZeros = {};
+  if (!mapper_) return stream_.Upload(page.on_device, kZeros.data(), kPageBytes);
+  std::ranges::copy(kZeros, page.memory.get());
+}
+
+std::optional<Error> FaultFlags::FirstRaised() {
+  const Flag* first = nullptr;
+  size_t fault = 0;
+  for (size_t page = 0; page < pages_.size(); ++page) {
+    Words copy;
+    const auto* words = reinterpret_cast<const volatile int32_t*>(pages_[page].memory.get());
+    if (!mapper_) {
+      stream_.Download(reinterpret_cast<std::byte*>(copy.data()), pages_[page].on_device,
+                       kPageBytes);
+      words = copy.data();
+    }
+    for (size_t index = 0; index < kFlagsPerPage; ++index) {
+      const size_t raised = words[index * kStride];
+      if (raised == 0) continue;
+      const Flag& flag = flags_[page * kFlagsPerPage + index];
+      TENON_CHECK(raised <= flag.faults.size());
+      if (first && first->order < flag.order) continue;
+      first = &flag;
+      fault = raised - 1;
+    }
+  }
+  return first ? std::optional(first->faults[fault]) : std::nullopt;
+}
+
+// A graph that the caller has captured raises flags without a run, so mapped ones are always read.
+void FaultFlags::ThrowIfRaised() {
+  if (!std::exchange(armed_, false) && !mapper_) return;
+  const std::optional<Error> error = FirstRaised();
+  if (!error) return;
+  // The kernel that raised it may be running still.
+  stream_.Wait();
+  for (const Page& page : pages_) Lower(page);
+  throw Error(*error);
+}
+
+}  // namespace tenon
