@@ -7,19 +7,20 @@ convolution feeds, so the other kernels are given one.
 
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 
 
-def attention(parameters: str, steps: str) -> str:
+def attention(parameters: str, steps: str, length: int = 24) -> str:
     """Two heads of 16, cut from one projection. `steps` turns the scores `s` into `t`."""
     heads = "\n".join(
         f"{x}4 = Reshape({x}, split)  {x}h = Transpose<perm = [0, 2, {axes}]>({x}4)"
         for x, axes in (("q", "1, 3"), ("k", "3, 1"), ("v", "1, 3"))
     )
-    return f"""(float[2,24,32] x, float[32,96] w, {parameters}) => (y)
+    return f"""(float[2,{length},32] x, float[32,96] w, {parameters}) => (y)
       <int64[3] thirds = {{32, 32, 32}}, int64[4] split = {{0, 0, 2, 16}},
        int64[3] merge = {{0, 0, 32}}, float scale = {{0.25}}> {{
       qkv = MatMul(x, w)
@@ -67,6 +68,15 @@ CASES = {
     "chosen_attention": attention(
         "bool[1,1,24,24] seen", "low = Constant<value_float = -1e4>()  t = Where(seen, s, low)"
     ),
+    # The rows of these masks start at odd places, where no vector can be loaded.
+    "odd_mask": attention("float[2,1,37,37] mask", "t = Add(s, mask)", 37),
+    "encoder": attention(
+        "int64[2,23] input_ids, int64[2,1,1,23] mask, float[4,32] words, float[32] wg",
+        "seen = Cast<to = 9>(mask)  low = Constant<value_float = -1e4>()  t = Where(seen, s, low)",
+        23,
+    )
+    .replace("float[2,23,32] x, ", "")
+    .replace("qkv =", "e = Gather(words, input_ids)  x = LayerNormalization(e, wg)  qkv ="),
     "rows": """(float[5,8] a, float[8,300] w, float[5,300] r, float[300] wg, float[300] wb,
       float[2,4,5,3] i, float[4] ws) => (y, z, u, v, n) <int64[1] first = {0}> {
       x = MatMul(a, w)  s = Add(x, r)  y = LayerNormalization(s, wg, wb)
@@ -86,33 +96,110 @@ CASES = {
       z = LSTM<hidden_size = 12>(x, w1, wr1) }""",
 }
 
+# S tokens follow P earlier ones. Each output present... is the next step's input past...
+CACHES = "float[1,2,P,16] past_key, float[1,2,P,16] past_value"
+PRESENT = "float[1,2,T,16] present_key, float[1,2,T,16] present_value"
+DECODERS = {
+    "decoder": f"""(int64[1,S] input_ids, float[1,1,S,T] mask, {CACHES}, float[4,32] words,
+      float[32,96] w) => (float[1,S,32] y, {PRESENT})
+      <int64[3] thirds = {{32, 32, 32}}, int64[4] split = {{0, 0, 2, 16}},
+       int64[3] merge = {{0, 0, 32}}, float scale = {{0.25}}> {{
+      x = Gather(words, input_ids)  qkv = MatMul(x, w)  q, k, v = Split<axis = 2>(qkv, thirds)
+      q4 = Reshape(q, split)  qh = Transpose<perm = [0, 2, 1, 3]>(q4)
+      k4 = Reshape(k, split)  kh = Transpose<perm = [0, 2, 1, 3]>(k4)
+      v4 = Reshape(v, split)  vh = Transpose<perm = [0, 2, 1, 3]>(v4)
+      present_key = Concat<axis = 2>(past_key, kh)
+      present_value = Concat<axis = 2>(past_value, vh)
+      kt = Transpose<perm = [0, 1, 3, 2]>(present_key)
+      dots = MatMul(qh, kt)  s = Mul(dots, scale)  t = Add(s, mask)  p = Softmax<axis = -1>(t)
+      o = MatMul(p, present_value)  ot = Transpose<perm = [0, 2, 1, 3]>(o)
+      y = Reshape(ot, merge) }}""",
+    "q4_decoder": f"""(int64[1,S] input_ids, int32[1] last, int32 total, {CACHES},
+      float[4,64] words, uint8[128,2,16] w1, float[128,2] ws1, uint8[24,2,16] w2, float[24,2] ws2,
+      float[256,8] wcos, float[256,8] wsin) => (float[1,S,24] y, {PRESENT}) {{
+      x = Gather(words, input_ids)
+      qkv = com.microsoft.MatMulNBits<K = 64, N = 128, block_size = 32>(x, w1, ws1)
+      o, present_key, present_value = com.microsoft.GroupQueryAttention
+          <num_heads = 4, kv_num_heads = 2, do_rotary = 1>
+          (qkv, "", "", past_key, past_value, last, total, wcos, wsin)
+      y = com.microsoft.MatMulNBits<K = 64, N = 24, block_size = 32>(o, w2, ws2) }}""",
+}
+# A prompt, and then single tokens, past the end of a block of keys.
+STEPS = (125, 1, 1, 1, 1, 1, 1)
 
-def write_case(name: str, folder: Path) -> None:
-    """Writes model.onnx, inputs.npz and, from onnxruntime, expected.npz."""
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> {name} {CASES[name]}')
+
+def parse(name: str, text: str) -> tuple[onnx.ModelProto, dict[str, Any]]:
+    """The model with its constants, and seeded values for its inputs. A named size is 0."""
+    imports = '"": 20, "com.microsoft": 1' if "com.microsoft" in text else '"": 20'
+    model = onnx.parser.parse_model(f"<ir_version: 9, opset_import: [{imports}]> {name} {text}")
     random = np.random.default_rng(zlib.crc32(name.encode()))
     inputs = {}
     for port in list(model.graph.input):
         shape = [size.dim_value for size in port.type.tensor_type.shape.dim]
         dtype = onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
-        values = (
-            random.standard_normal(shape) if dtype == np.float32 else random.integers(4, size=shape)
-        )
+        if dtype == np.float32:
+            values = random.standard_normal(shape) * (0.25 if port.name.startswith("w") else 1)
+        else:
+            values = random.integers(256 if dtype == np.uint8 else 4, size=shape)
         if port.name.startswith("w"):
-            constant = (0.25 * values).astype(dtype)
-            model.graph.initializer.append(onnx.numpy_helper.from_array(constant, port.name))
+            constant = onnx.numpy_helper.from_array(values.astype(dtype), port.name)
+            model.graph.initializer.append(constant)
             model.graph.input.remove(port)
         else:
             inputs[port.name] = values.astype(dtype)
-    model = onnx.shape_inference.infer_shapes(model, strict_mode=True)
+    return onnx.shape_inference.infer_shapes(model, strict_mode=True), inputs
 
+
+def run(model: onnx.ModelProto, inputs: dict[str, Any]) -> dict[str, Any]:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [output.name for output in model.graph.output]
+    return dict(zip(names, session.run(names, inputs), strict=True))
+
+
+def save(
+    folder: Path, model: onnx.ModelProto, inputs: dict[str, Any], expected: dict[str, Any]
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     onnx.save(model, folder / "model.onnx")
     np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
-    expected = dict(zip(names, session.run(names, inputs), strict=True))
     np.savez(folder / "expected.npz", allow_pickle=False, **expected)
+
+
+def write_case(name: str, folder: Path) -> None:
+    """Writes model.onnx, inputs.npz and, from onnxruntime, expected.npz."""
+    model, inputs = parse(name, CASES[name])
+    save(folder, model, inputs, run(model, inputs))
+
+
+def write_decoder(name: str, folder: Path) -> None:
+    """The same files, with the arrays of step N under NAME@N."""
+    model, inputs = parse(name, DECODERS[name])
+    random = np.random.default_rng(0)
+    given = {f"{key}@0": value for key, value in inputs.items()}
+    expected, total = {}, 0
+    for step, tokens in enumerate(STEPS):
+        past, total = total, total + tokens
+        offered = {
+            "input_ids": random.integers(4, size=(1, tokens)),
+            "mask": np.triu(np.full((1, 1, tokens, total), -1e4, np.float32), past + 1),
+            "last": np.array([total - 1], np.int32),
+            "total": np.array(total, np.int32),
+        }
+        for key in offered.keys() & inputs.keys():
+            given[f"{key}@{step}"] = inputs[key] = offered[key]
+        for key, value in run(model, inputs).items():
+            expected[f"{key}@{step}"] = value
+            if key.startswith("present"):
+                inputs[key.replace("present", "past")] = value
+    save(folder, model, dict(sorted(given.items())), expected)
+
+
+def write_all(folder: Path) -> None:
+    """The folder that gpu_check.py takes as `--cases`."""
+    for name in CASES:
+        write_case(name, folder / "kernels" / name)
+    for name in DECODERS:
+        write_decoder(name, folder / "decoders" / name)

@@ -7,7 +7,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks.gpu_cases import CASES, write_case
+from benchmarks.gpu_cases import write_all
+from benchmarks.gpu_check import caller
 from tools.bundle import bundle, others_libraries
 from tools.licences import write_licences
 
@@ -22,10 +23,9 @@ PYTHONPATH="$here${PYTHONPATH:+:$PYTHONPATH}" TENON_BIN="$here/bin/tenon" \\
 
 
 def fill(folder: Path) -> None:
-    originals = bundle(folder, [Path(os.environ["TENON_BIN"])], graphviz_plugins=())
+    originals = bundle(folder, [Path(os.environ["TENON_BIN"]), caller()], graphviz_plugins=())
     write_licences(folder / "licenses", others_libraries(folder, originals).values())
-    for name in CASES:
-        write_case(name, folder / "cases" / name)
+    write_all(folder / "cases")
     here = Path(__file__).parent
     (folder / "benchmarks").mkdir()
     # Without this, any installed package called benchmarks would be found first.

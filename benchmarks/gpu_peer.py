@@ -12,6 +12,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -20,6 +21,8 @@ import numpy as np
 import torch
 
 WARM_UP_RUNS = 5
+# What builds each model, where that is not torchvision.
+PACKAGES = {"bert-base": "transformers", "gpt2": "transformers", "crnn": "torch"}
 
 # All that is used of each package where it has no real work to do. PyTorch's exporter asks onnx
 # only whether the graph calls custom functions.
@@ -69,6 +72,11 @@ def write_data(case: make_zoo.Case, inputs: dict[str, Any], folder: Path) -> Non
     )
 
 
+def with_additive_mask(_: Any, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    hidden = 1.0 - kwargs["attention_mask"][:, None, None, :].float()
+    return args, kwargs | {"attention_mask": hidden * torch.finfo(torch.float32).min}
+
+
 def export_case(name: str, make: Callable[[], make_zoo.Case], folder: Path) -> None:
     torch.manual_seed(zlib.crc32(name.encode()))
     case = make()
@@ -78,6 +86,9 @@ def export_case(name: str, make: Callable[[], make_zoo.Case], folder: Path) -> N
     write_data(case, case.inputs, folder)
     write_data(case, {key: value[:1] for key, value in case.inputs.items()}, folder / "one")
     torch.save(case.module, folder / "module.pt")
+    if isinstance(case.module, make_zoo.TextModel) and not version("transformers").startswith("4."):
+        # Not every release of transformers 5 can trace the making of its own mask.
+        case.module.net.register_forward_pre_hook(with_additive_mask, with_kwargs=True)
     has_dynamo = "dynamo" in inspect.signature(torch.onnx.export).parameters
     torch.backends.mha.set_fastpath_enabled(False)
     with standing_in("onnx"):
@@ -95,14 +106,14 @@ def export_case(name: str, make: Callable[[], make_zoo.Case], folder: Path) -> N
 
 
 def export(name: str, folder: Path) -> dict[str, str]:
-    try:
+    """Only a model whose package is missing is replaced. Any other failure is the check's."""
+    package = PACKAGES.get(name, "torchvision")
+    if package not in MISSING:
         export_case(name, make_zoo.MODELS[name], folder)
         return {"note": ""}
-    except Exception as error:
-        absent = [package for package in MISSING if not package.startswith("onnx")]
-        reason = f"this Python lacks {' and '.join(absent)}" if absent else repr(error)[:200]
-        if name not in gpu_plain_models.MODELS:
-            raise RuntimeError(reason) from error
+    reason = f"this Python cannot import {package}"
+    if name not in gpu_plain_models.MODELS:
+        raise RuntimeError(reason)
     export_case(name, gpu_plain_models.MODELS[name], folder)
     return {"note": f"the same architecture in plain PyTorch, since {reason}"}
 
