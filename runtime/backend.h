@@ -116,6 +116,9 @@ struct Kernel {
   std::vector<size_t> strided_inputs = {};
   // Their operands are among those.
   std::vector<Append> appends = {};
+  // If set, this kernel stands in for the one that this returns, which may take timing to choose.
+  // A plan makes all its kernels before it tunes any, so that a device compiles them together.
+  std::function<Kernel()> tune = {};
 
   // A kernel with nothing to prepare.
   static Kernel Running(std::function<void(const Buffers&)> run, size_t scratch_bytes = 0);

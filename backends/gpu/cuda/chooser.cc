@@ -1,11 +1,14 @@
 #include "backends/gpu/cuda/chooser.h"
 
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/MathExtras.h>
+
 #include <algorithm>
-#include <limits>
 #include <utility>
 #include <vector>
 
-#include "backends/gpu/cuda/trial.h"
+#include "backends/gpu/codegen/size.h"
+#include "backends/gpu/cuda/contest.h"
 #include "backends/gpu/device/library_use.h"
 #include "support/make_error.h"
 #include "support/text.h"
@@ -13,156 +16,157 @@
 namespace tenon::cuda {
 namespace {
 
-constexpr const char* kGenerated = "the generated kernel";
-// Past this many in memory, choices are read from the disk again.
-constexpr size_t kMostChoices = 4096;
+// Past this many in memory, winners are read from the disk again.
+constexpr size_t kMostBuckets = 4096;
 
-bool MustUseLibrary(const KernelRequest& request) {
-  return LibraryUseOf(request.node) == LibraryUse::kAlways;
-}
-
-std::string KeyOf(const KernelRequest& request, const Offers& offers) {
-  std::string key = Format("{} {}", request.node.op().id, MustUseLibrary(request));
+// Sizes that the model fixes count as they are. Of those that vary, only their product in each of
+// the first two operands counts, rounded up to a power of two.
+std::string BucketOf(const KernelRequest& request, const Offers& offers) {
+  std::string key = Format("{} {} {}", request.node.op().id,
+                           LibraryUseOf(request.node) == LibraryUse::kAlways, offers.alignment);
   for (const auto& [name, value] : request.node.attributes()) {
     key += Format(" {}={}", name, ToString(value));
   }
+  size_t position = 0;
   for (const auto specs : {request.inputs, request.outputs}) {
     for (const TensorSpec& spec : specs) {
-      key += Format("\n{}{} {} {}", ToString(spec.dtype), ToString(spec.shape),
-                    ToString(spec.layout), spec.contents.defined());
+      key += Format("\n{} {}", ToString(spec.dtype), ToString(spec.layout));
+      uint64_t varying = 1;
+      for (const gpu::Size& size : gpu::SizesOf(spec)) {
+        key += size.fixed() ? Format(" {}", size.value()) : " ?";
+        if (!size.fixed()) varying *= size.value();
+      }
+      if (position++ < 2) key += Format(" up to {}", llvm::PowerOf2Ceil(varying));
     }
-  }
-  // A verdict on a constant mask holds for that mask alone.
-  if (offers.mask) {
-    const Tensor& mask = request.inputs[*offers.mask].contents;
-    const std::string_view bytes =
-        mask.defined()
-            ? std::string_view(reinterpret_cast<const char*>(mask.bytes()), mask.byte_size())
-            : "";
-    key += Format("\nmask {}", std::hash<std::string_view>()(bytes));
   }
   for (const Candidate& candidate : offers.candidates) key += "\n" + candidate.name;
   return key;
 }
 
-struct Entrant {
-  std::string name;
-  Kernel kernel;
-  float microseconds;
-};
+std::string LineFor(const Choice& choice) {
+  std::string line = choice.name + "\t";
+  for (const int64_t number : choice.algorithm) line += Format("{} ", number);
+  return line + "\n";
+}
+
+Choice ChoiceOn(llvm::StringRef line) {
+  const auto [name, numbers] = line.split('\t');
+  Choice choice = {name.str()};
+  for (const llvm::StringRef text : llvm::split(numbers, ' ')) {
+    if (int64_t number = 0; llvm::to_integer(text, number, 10)) choice.algorithm.push_back(number);
+  }
+  return choice;
+}
+
+Kernel Make(const Choice& choice, const KernelRequest& request, const Offers& offers,
+            const GpuDevice::Generator& generated) {
+  const auto candidate = std::ranges::find(offers.candidates, choice.name, &Candidate::name);
+  return candidate == offers.candidates.end() ? generated(request)
+                                              : candidate->make(request, choice.algorithm);
+}
 
 }  // namespace
 
-Chooser::Chooser(std::shared_ptr<const Context> context, GpuDevice& device)
+Chooser::Chooser(std::shared_ptr<const Context> context, GpuDevice& device, bool allows_tf32)
     : context_(std::move(context)),
       device_(device),
-      libraries_(context_, device),
-      disk_(Format("choices on {} (sm_{})", context_->device_name(), context_->architecture())) {}
+      libraries_(context_, device, allows_tf32),
+      disk_(Format("winners on {} (sm_{}){}", context_->device_name(), context_->architecture(),
+                   allows_tf32 ? " with TF32" : "")) {}
 
 std::optional<Kernel> Chooser::Choose(const KernelRequest& request,
                                       const GpuDevice::Generator& generated) {
   const std::lock_guard lock(mutex_);
-  if (choices_.size() > kMostChoices) choices_.clear();
-  const Logger& logger = context_->logger();
+  if (winners_.size() > kMostBuckets) winners_.clear();
   const Offers offers = libraries_.OffersFor(request);
-  if (offers.candidates.empty() && offers.refusals.empty()) return std::nullopt;
-  const std::string key = KeyOf(request, offers);
-  if (offers.candidates.empty()) {
-    if (choices_.emplace(key, kGenerated).second) {
-      logger.Warn(
-          Format("{} runs on {}: {}", Describe(request.node), kGenerated, offers.refusals.back()));
-    }
-    return std::nullopt;
+  if (offers.candidates.empty()) return std::nullopt;
+  if (std::optional<Kernel> known = Recall(request, offers, generated)) return known;
+
+  // While these are held, they are compiled with the rest of the plan.
+  std::vector<Kernel> helpers;
+  for (const Candidate& candidate : offers.candidates) {
+    for (const KernelMaker& helper : candidate.helpers) helpers.push_back(helper(request));
   }
-  try {
-    if (!choices_.contains(key)) {
-      if (std::optional<std::string> stored = disk_.Find(key)) {
-        logger.Info(Format("{} runs on {}, as before", Describe(request.node), *stored));
-        choices_[key] = std::move(*stored);
-      } else {
-        Remember(key, Compete(request, generated, offers, key));
+  Kernel kernel = generated(request);
+  kernel.tune = [this, generated, helpers = std::move(helpers), &node = request.node,
+                 inputs = std::vector(request.inputs.begin(), request.inputs.end()),
+                 outputs = std::vector(request.outputs.begin(), request.outputs.end()),
+                 threads = request.threads, &weights = request.weights] {
+    return Tune({node, inputs, outputs, threads, weights}, generated);
+  };
+  return kernel;
+}
+
+std::optional<Kernel> Chooser::Recall(const KernelRequest& request, const Offers& offers,
+                                      const GpuDevice::Generator& generated) {
+  const std::string bucket = BucketOf(request, offers);
+  const auto [entry, is_new] = winners_.try_emplace(bucket);
+  if (is_new) entry->second = disk_.Find(bucket).value_or("");
+  const Logger& logger = context_->logger();
+  for (const llvm::StringRef line : llvm::split(entry->second, '\n')) {
+    if (line.empty()) continue;
+    const Choice choice = ChoiceOn(line);
+    try {
+      Kernel kernel = Make(choice, request, offers, generated);
+      if (is_new)
+        logger.Info(Format("{} runs on {}, as before", Describe(request.node), choice.name));
+      return kernel;
+    } catch (const Error& error) {
+      if (error.category() == ErrorCategory::kResourceExhausted) {
+        return ForWantOfMemory(request, generated, error);
       }
+      if (error.category() != ErrorCategory::kExternal) throw;
+      logger.Info(Format("{} cannot run on {} at these sizes: {}", Describe(request.node),
+                         choice.name, error.summary()));
     }
-    const auto winner = std::ranges::find(offers.candidates, choices_[key], &Candidate::name);
-    if (winner != offers.candidates.end()) return winner->make(request);
-  } catch (const Error& error) {
-    // The generator has declined these sizes, or the device has stopped.
-    if (error.category() == ErrorCategory::kUnimplemented ||
-        error.category() == ErrorCategory::kUnavailable) {
-      throw;
-    }
-    choices_[key] = kGenerated;
-    logger.Warn(Format("{} runs on {}: {}", Describe(request.node), kGenerated, error.summary()));
   }
   return std::nullopt;
 }
 
-void Chooser::Remember(const std::string& key, const std::string& choice) {
-  choices_[key] = choice;
-  disk_.Store(key, choice);
-}
-
-std::string Chooser::Compete(const KernelRequest& request, const GpuDevice::Generator& generated,
-                             const Offers& offers, const std::string& key) {
-  // What the losers pack goes with this cache.
-  WeightCache weights(&device_);
-  const KernelRequest scratch = {request.node, request.inputs, request.outputs, request.threads,
-                                 weights};
-  const Kernel reference = generated(scratch);
-  Trial trial(context_, scratch, reference, offers.mask);
-  const float generated_time = trial.Time(reference);
-  const float to_beat =
-      MustUseLibrary(request) ? std::numeric_limits<float>::infinity() : generated_time;
-
-  const Logger& logger = context_->logger();
-  const std::string node = Describe(request.node);
-  std::vector<std::string> failures;
-  const auto attempt = [&](const std::string& name, const auto& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      failures.push_back(Format("{}: {}", name, error.summary()));
-      logger.Info(Format("{} cannot run on {}", node, failures.back()));
-      if (trial.DeviceWorks()) return;
-      Remember(key, kGenerated);
-      throw Unavailable("{} stopped the device when it was tried on {}: {}", name, node,
-                        error.summary())
-          .WithHint("Start the program again. That node will then run on the generated kernel.");
-    }
+Kernel Chooser::Tune(const KernelRequest& request, const GpuDevice::Generator& generated) {
+  const std::lock_guard lock(mutex_);
+  const Offers offers = libraries_.OffersFor(request);
+  // An equal layer may have had its contest meanwhile.
+  if (std::optional<Kernel> known = Recall(request, offers, generated)) return std::move(*known);
+  const std::string bucket = BucketOf(request, offers);
+  const auto remember = [&](const Choice& choice, bool on_disk) {
+    const std::string& lines = winners_[bucket] += LineFor(choice);
+    if (on_disk) disk_.Store(bucket, lines);
   };
 
-  std::vector<Entrant> entrants;
-  for (const Candidate& candidate : offers.candidates) {
-    attempt(candidate.name, [&] {
-      const Kernel kernel = candidate.make(scratch);
-      entrants.push_back({candidate.name, kernel, trial.Time(kernel)});
-    });
+  // The winner serves other masks too, so the contest does not know these.
+  std::vector<TensorSpec> inputs(request.inputs.begin(), request.inputs.end());
+  for (const size_t mask : offers.masks) inputs[mask].contents = {};
+  // What the losers pack goes with this cache.
+  WeightCache weights(&device_);
+  const KernelRequest scratch = {request.node, inputs, request.outputs, request.threads, weights};
+  try {
+    const Outcome outcome =
+        HoldContest(context_, scratch, libraries_.OffersFor(scratch), generated(scratch));
+    if (outcome.shortage) {
+      context_->logger().Warn(
+          Format("{} runs on {} for now, since memory is too short to try every candidate: {}",
+                 Describe(request.node), outcome.winner.name, outcome.shortage->summary()));
+    } else {
+      // A refusal is said again by each process.
+      remember(outcome.winner, /*on_disk=*/outcome.was_contested);
+    }
+    return Make(outcome.winner, request, offers, generated);
+  } catch (const Error& error) {
+    if (error.category() == ErrorCategory::kResourceExhausted) {
+      return ForWantOfMemory(request, generated, error);
+    }
+    if (error.category() == ErrorCategory::kUnavailable) remember({}, /*on_disk=*/true);
+    throw;
   }
-  std::ranges::stable_sort(entrants, {}, &Entrant::microseconds);
+}
 
-  const Entrant* winner = nullptr;
-  bool warned = false;
-  for (const Entrant& entrant : entrants) {
-    if (winner || entrant.microseconds >= to_beat) break;
-    attempt(entrant.name, [&] {
-      const std::optional<Trial::Mismatch> mismatch = trial.Check(entrant.kernel);
-      if (!mismatch) {
-        winner = &entrant;
-        return;
-      }
-      const std::string message = Format("{} is not used for {}, since it differs from {}: {}",
-                                         entrant.name, node, kGenerated, mismatch->detail);
-      const bool is_news = !mismatch->only_at_extremes && !std::exchange(warned, true);
-      is_news ? logger.Warn(message) : logger.Info(message);
-    });
-  }
-  if (!winner && !failures.empty() && (entrants.empty() || entrants[0].microseconds < to_beat)) {
-    logger.Warn(Format("{} runs on {}: {}", node, kGenerated, failures.back()));
-  }
-  logger.Info(winner ? Format("{} runs on {} in {:.1f} us; {} takes {:.1f}", node, winner->name,
-                              winner->microseconds, kGenerated, generated_time)
-                     : Format("{} runs on {} in {:.1f} us", node, kGenerated, generated_time));
-  return winner ? winner->name : kGenerated;
+// The shortage may pass, so nothing is remembered.
+Kernel Chooser::ForWantOfMemory(const KernelRequest& request, const GpuDevice::Generator& generated,
+                                const Error& error) const {
+  context_->logger().Warn(Format("{} runs on {} for now: {}", Describe(request.node),
+                                 kGeneratedKernel, error.summary()));
+  return generated(request);
 }
 
 }  // namespace tenon::cuda

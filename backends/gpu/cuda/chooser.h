@@ -12,28 +12,31 @@
 
 namespace tenon::cuda {
 
-// The fastest wins, of those that give the generated kernel's results on made-up operands. The
-// choice is remembered on disk. Thread-safe.
+// A contest is held once for each node and bucket of sizes, and its winner is remembered on disk.
+// Thread-safe.
 class Chooser {
  public:
   // `device` outlives it.
-  Chooser(std::shared_ptr<const Context> context, GpuDevice& device);
+  Chooser(std::shared_ptr<const Context> context, GpuDevice& device, bool allows_tf32);
 
-  // As GpuDevice::LibraryKernel.
+  // As GpuDevice::LibraryKernel. If a contest is due, it is left to the kernel's `tune`.
   std::optional<Kernel> Choose(const KernelRequest& request, const GpuDevice::Generator& generated);
 
  private:
-  std::string Compete(const KernelRequest& request, const GpuDevice::Generator& generated,
-                      const Offers& offers, const std::string& key);
-  void Remember(const std::string& key, const std::string& choice);
+  // Empty unless a winner in the request's bucket can run at its sizes.
+  std::optional<Kernel> Recall(const KernelRequest& request, const Offers& offers,
+                               const GpuDevice::Generator& generated);
+  Kernel Tune(const KernelRequest& request, const GpuDevice::Generator& generated);
+  Kernel ForWantOfMemory(const KernelRequest& request, const GpuDevice::Generator& generated,
+                         const Error& error) const;
 
   std::shared_ptr<const Context> context_;
   GpuDevice& device_;
-  // Also keeps two trials from spoiling each other's times.
+  // Also keeps two contests from spoiling each other's times.
   std::mutex mutex_;
   Libraries libraries_;
-  // The winner's name, by a description of the request and its candidates.
-  std::map<std::string, std::string> choices_;
+  // By bucket: a line for each winner. There are several if one did not suit all the sizes.
+  std::map<std::string, std::string> winners_;
   KernelCache disk_;
 };
 

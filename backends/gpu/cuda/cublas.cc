@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "backends/gpu/cuda/cublas_header.h"
 #include "backends/gpu/cuda/stream.h"
 #include "support/make_error.h"
+#include "support/text.h"
 
 namespace tenon::cuda {
 namespace {
@@ -58,7 +60,8 @@ bool IsTransposed(const MatrixOperand& matrix) { return matrix.column_stride != 
 
 struct Cublas::Library {
   explicit Library(std::shared_ptr<const Context> owner)
-      : context(std::move(owner)), library("cuBLASLt", ToolkitFiles(*context, "cublasLt")) {
+      : context(std::move(owner)),
+        library(LoadNvidiaLibrary("cuBLASLt", ToolkitFiles(*context, "cublasLt"))) {
     const Context::Scope scope(*context);
     cublasLtHandle_t created = nullptr;
     Check(cublasLtCreate(&created), "start");
@@ -67,7 +70,9 @@ struct Cublas::Library {
 
   void Check(cublasStatus_t status, std::string_view action) const {
     if (status == CUBLAS_STATUS_SUCCESS) return;
-    throw External("cuBLASLt cannot {}: {}", action, cublasLtGetStatusName(status));
+    throw Error(status == CUBLAS_STATUS_ALLOC_FAILED ? ErrorCategory::kResourceExhausted
+                                                     : ErrorCategory::kExternal,
+                Format("cuBLASLt cannot {}: {}", action, cublasLtGetStatusName(status)));
   }
 
   // The library reads `value` as the type that its header gives for the attribute.
@@ -92,15 +97,18 @@ struct Cublas::Library {
   TENON_ENTRY_POINT(cublasLtMatmulPreferenceDestroy);
   TENON_ENTRY_POINT(cublasLtMatmulPreferenceSetAttribute);
   TENON_ENTRY_POINT(cublasLtMatmulAlgoGetHeuristic);
+  TENON_ENTRY_POINT(cublasLtMatmulAlgoCheck);
   TENON_ENTRY_POINT(cublasLtMatmul);
   std::shared_ptr<cublasLtContext> handle;
 };
 
-// The descriptors of one product, whose bias vector, if any, is at one address.
+// The descriptors of one product, whose bias vector, if any, is at one address. To find or
+// check an algorithm, the library reads only the alignment from that.
 class Cublas::Call {
  public:
-  Call(std::shared_ptr<const Library> library, const ProductProblem& product, const void* bias)
-      : api_(std::move(library)), product_(product) {
+  Call(std::shared_ptr<const Library> library, const ProductProblem& product, const Terms& terms,
+       const void* bias = reinterpret_cast<const void*>(kDeviceOperandAlignment))
+      : api_(std::move(library)), product_(product), workspace_limit_(terms.workspace_limit) {
     const auto layout = [&](const MatrixOperand& matrix, int64_t rows, int64_t columns) {
       if (IsTransposed(matrix)) std::swap(rows, columns);
       return RowMajor(rows, columns, matrix.batch_strides.empty() ? 0 : matrix.batch_strides[0]);
@@ -110,7 +118,10 @@ class Cublas::Call {
     y_ = RowMajor(product.rows, product.columns, product.rows * product.columns);
 
     cublasLtMatmulDesc_t created = nullptr;
-    api_->Check(api_->cublasLtMatmulDescCreate(&created, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+    const cublasComputeType_t compute = terms.allows_tf32 && product.dtype == DType::kFloat32
+                                            ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                            : CUBLAS_COMPUTE_32F;
+    api_->Check(api_->cublasLtMatmulDescCreate(&created, compute, CUDA_R_32F),
                 "describe a product");
     operation_.reset(created, api_->cublasLtMatmulDescDestroy);
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, const auto& value) {
@@ -122,7 +133,7 @@ class Cublas::Call {
     if (HasBiasVector(product)) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, bias);
   }
 
-  std::vector<cublasLtMatmulHeuristicResult_t> Algorithms() const {
+  std::vector<Algorithm> Search() const {
     const Context::Scope scope(*api_->context);
     cublasLtMatmulPreference_t created = nullptr;
     api_->Check(api_->cublasLtMatmulPreferenceCreate(&created), "describe a search");
@@ -131,7 +142,7 @@ class Cublas::Call {
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, const auto& value) {
       api_->Set(api_->cublasLtMatmulPreferenceSetAttribute, preference, attribute, value);
     };
-    set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{kMaxWorkspaceBytes});
+    set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t{workspace_limit_});
     // The other schemes round the parts of a split sum to the result's type.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
         uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
@@ -147,10 +158,28 @@ class Cublas::Call {
                                                      a_.get(), y_.get(), y_.get(), preference.get(),
                                                      kAlgorithms, found.data(), &count),
                 "find an algorithm");
-    found.resize(count);
-    std::erase_if(found, [](const auto& one) { return one.state != CUBLAS_STATUS_SUCCESS; });
-    if (found.empty()) throw External("cuBLASLt has no algorithm for it");
-    return found;
+    std::vector<Algorithm> algorithms;
+    for (const cublasLtMatmulHeuristicResult_t& one : std::span(found).first(count)) {
+      if (one.state != CUBLAS_STATUS_SUCCESS) continue;
+      algorithms.emplace_back(std::begin(one.algo.data), std::end(one.algo.data));
+    }
+    if (algorithms.empty()) throw External("cuBLASLt has no algorithm for it");
+    return algorithms;
+  }
+
+  // The algorithm with its workspace at these sizes. Throws External if it does not suit them.
+  cublasLtMatmulHeuristicResult_t Fit(const Algorithm& algorithm) const {
+    const Context::Scope scope(*api_->context);
+    cublasLtMatmulHeuristicResult_t fitted = {};
+    TENON_CHECK(algorithm.size() == std::size(fitted.algo.data));
+    std::ranges::copy(algorithm, fitted.algo.data);
+    api_->Check(api_->cublasLtMatmulAlgoCheck(api_->handle.get(), operation_.get(), b_.get(),
+                                              a_.get(), y_.get(), y_.get(), &fitted.algo, &fitted),
+                "use its algorithm");
+    if (fitted.workspaceSize > workspace_limit_) {
+      throw External("cuBLASLt needs {} of scratch space", FormatBytes(fitted.workspaceSize));
+    }
+    return fitted;
   }
 
   void Queue(const cublasLtMatmulHeuristicResult_t& algorithm, const Buffers& buffers) const {
@@ -189,6 +218,7 @@ class Cublas::Call {
 
   std::shared_ptr<const Library> api_;
   ProductProblem product_;
+  size_t workspace_limit_;
   MatrixLayout a_, b_, y_;
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
 };
@@ -204,24 +234,21 @@ bool Cublas::CanExpress(const ProductProblem& product) {
          (!product.bias || HasBiasVector(product) || HasBiasMatrix(product));
 }
 
-Candidates Cublas::Multiply(const ProductProblem& product) const {
-  // The heuristics read only the alignment from this address.
-  const Call model(library_, product, reinterpret_cast<const void*>(kDeviceOperandAlignment));
-  Candidates candidates;
-  for (const cublasLtMatmulHeuristicResult_t& algorithm : model.Algorithms()) {
-    const auto bind = [library = library_, product, algorithm](const Buffers& buffers) -> Launch {
+Candidate Cublas::Offer(const ProductProblem& product, const Terms& terms) const {
+  const auto make = [library = library_, product, terms](const KernelRequest&,
+                                                         const Algorithm& algorithm) {
+    const cublasLtMatmulHeuristicResult_t fitted = Call(library, product, terms).Fit(algorithm);
+    const auto bind = [library, product, terms, fitted](const Buffers& buffers) -> Launch {
       const void* const bias = product.bias ? buffers.inputs[product.bias->index] : nullptr;
-      return [call = Call(library, product, bias), algorithm, buffers] {
-        call.Queue(algorithm, buffers);
+      return [call = Call(library, product, terms, bias), fitted, buffers] {
+        call.Queue(fitted, buffers);
       };
     };
-    candidates.push_back(
-        {Format("cuBLASLt {} algorithm {}", library_->cublasLtGetVersion(), candidates.size()),
-         [kernel = Kernel{bind, algorithm.workspaceSize}](const KernelRequest&) {
-           return kernel;
-         }});
-  }
-  return candidates;
+    return Kernel{bind, fitted.workspaceSize};
+  };
+  return {Format("cuBLASLt {}", library_->cublasLtGetVersion()),
+          [library = library_, product, terms] { return Call(library, product, terms).Search(); },
+          make};
 }
 
 }  // namespace tenon::cuda

@@ -9,16 +9,15 @@
 
 namespace tenon::cuda {
 
-// Sums are in float32, and float32 is never rounded to TF32.
+// Sums are in float32.
 class Cublas {
  public:
-  // Throws Unavailable.
+  // Throws Unavailable, ResourceExhausted or External.
   explicit Cublas(std::shared_ptr<const Context> context);
 
   // Whether the whole of `product`, with its activation, can be put to the library.
   static bool CanExpress(const ProductProblem& product);
-  // The algorithms that its heuristics favour. Throws External if it has none.
-  Candidates Multiply(const ProductProblem& product) const;
+  Candidate Offer(const ProductProblem& product, const Terms& terms) const;
 
  private:
   struct Library;

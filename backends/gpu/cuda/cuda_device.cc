@@ -13,7 +13,7 @@ class CudaDevice : public GpuDevice {
   explicit CudaDevice(const GpuOptions& options)
       : context_(std::make_shared<cuda::Context>(options.device, options.logger)),
         functions_(std::make_shared<cuda::Functions>(context_, options.debug_dir)),
-        chooser_(context_, *this) {}
+        chooser_(context_, *this, options.allows_tf32) {}
 
   std::string name() const override { return context_->device_name(); }
   Dialect dialect() const override { return Dialect::kCuda; }

@@ -30,7 +30,10 @@ CudnnLibrary::CudnnLibrary(std::shared_ptr<const Context> owner) : context(std::
 
 void CudnnLibrary::Check(cudnnStatus_t status, std::string_view action) const {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  throw External("cuDNN cannot {}: {}", action, cudnnGetErrorString(status));
+  const bool lacks_memory = status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+                            status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+  throw Error(lacks_memory ? ErrorCategory::kResourceExhausted : ErrorCategory::kExternal,
+              Format("cuDNN cannot {}: {}", action, cudnnGetErrorString(status)));
 }
 
 void CudnnLibrary::UseStream(CUstream stream) const {
@@ -64,6 +67,15 @@ Descriptor& Descriptor::SetArray(cudnnBackendAttributeName_t name, cudnnBackendA
   return *this;
 }
 
+Descriptor& Descriptor::Set(cudnnBackendAttributeName_t name, cudnnHandle_t handle) {
+  return SetArray(name, CUDNN_TYPE_HANDLE, 1, static_cast<const void*>(&handle), /*width=*/0);
+}
+
+// The terminating null is part of the attribute.
+Descriptor& Descriptor::SetText(cudnnBackendAttributeName_t name, const std::string& text) {
+  return SetArray(name, CUDNN_TYPE_CHAR, text.size() + 1, text.c_str(), /*width=*/0);
+}
+
 Descriptor& Descriptor::Set(cudnnBackendAttributeName_t name, const Descriptor& part) {
   return Set(name, std::vector{part});
 }
@@ -90,6 +102,12 @@ int64_t Descriptor::GetArray(cudnnBackendAttributeName_t name, cudnnBackendAttri
   api.Check(api.cudnnBackendGetAttribute(get(), name, type, most, &count, values),
             Format("give attribute {}", static_cast<int>(name)));
   return values ? std::min(count, most) : count;
+}
+
+std::string Descriptor::GetText(cudnnBackendAttributeName_t name) const {
+  std::string text(GetArray(name, CUDNN_TYPE_CHAR, 0, nullptr), '\0');
+  GetArray(name, CUDNN_TYPE_CHAR, std::ssize(text), text.data());
+  return text.substr(0, text.find('\0'));
 }
 
 int64_t Descriptor::CountParts(cudnnBackendAttributeName_t name) const {

@@ -14,16 +14,16 @@
 namespace tenon::cuda {
 
 struct CudnnLibrary {
-  // Throws Unavailable or External.
+  // Throws Unavailable, or as Check does.
   explicit CudnnLibrary(std::shared_ptr<const Context> owner);
 
-  // Throws External unless `status` is success.
+  // Throws ResourceExhausted or External unless `status` is success.
   void Check(cudnnStatus_t status, std::string_view action) const;
   // Must come before every use of the handle, whose last stream may be gone.
   void UseStream(CUstream stream) const;
 
   std::shared_ptr<const Context> context;
-  SharedLibrary library{"cuDNN", {"libcudnn.so.9"}};
+  SharedLibrary library = LoadCudnn(context->cuda_major());
   TENON_ENTRY_POINT(cudnnGetVersion);
   TENON_ENTRY_POINT(cudnnGetErrorString);
   TENON_ENTRY_POINT(cudnnCreate);
@@ -40,7 +40,7 @@ struct CudnnLibrary {
 };
 
 // Copies share the descriptor, which keeps alive those that it was given. Every call needs the
-// context to be current, and throws External if the library refuses.
+// context to be current, and throws as CudnnLibrary::Check does.
 class Descriptor {
  public:
   Descriptor(std::shared_ptr<const CudnnLibrary> library, cudnnBackendDescriptorType_t type);
@@ -54,6 +54,8 @@ class Descriptor {
   Descriptor& Set(cudnnBackendAttributeName_t name, const std::vector<T>& values) {
     return SetArray(name, TypeOf(T{}), values.size(), values.data(), sizeof(T));
   }
+  Descriptor& Set(cudnnBackendAttributeName_t name, cudnnHandle_t handle);
+  Descriptor& SetText(cudnnBackendAttributeName_t name, const std::string& text);
   Descriptor& Set(cudnnBackendAttributeName_t name, const Descriptor& part);
   Descriptor& Set(cudnnBackendAttributeName_t name, const std::vector<Descriptor>& parts);
   Descriptor Finalized() const;
@@ -65,13 +67,14 @@ class Descriptor {
     values.resize(GetArray(name, TypeOf(T{}), most, values.data()));
     return values;
   }
+  std::string GetText(cudnnBackendAttributeName_t name) const;
   // An attribute that holds descriptors of `type`: the first `most` of them.
   std::vector<Descriptor> GetParts(cudnnBackendAttributeName_t name,
                                    cudnnBackendDescriptorType_t type, int64_t most) const;
   int64_t CountParts(cudnnBackendAttributeName_t name) const;
 
   cudnnBackendDescriptor_t get() const;
-  // Equal for descriptors that were given equal attributes in the same order.
+  // Equal for descriptors that were given equal attributes in the same order, in any process.
   const std::string& signature() const;
 
  private:
@@ -81,7 +84,7 @@ class Descriptor {
   static constexpr auto TypeOf(int64_t) { return CUDNN_TYPE_INT64; }
   static constexpr auto TypeOf(float) { return CUDNN_TYPE_FLOAT; }
   static constexpr auto TypeOf(void*) { return CUDNN_TYPE_VOID_PTR; }
-  static constexpr auto TypeOf(cudnnHandle_t) { return CUDNN_TYPE_HANDLE; }
+  static constexpr auto TypeOf(cudnnBackendKnobType_t) { return CUDNN_TYPE_KNOB_TYPE; }
   static constexpr auto TypeOf(cudnnDataType_t) { return CUDNN_TYPE_DATA_TYPE; }
   static constexpr auto TypeOf(cudnnConvolutionMode_t) { return CUDNN_TYPE_CONVOLUTION_MODE; }
   static constexpr auto TypeOf(cudnnPointwiseMode_t) { return CUDNN_TYPE_POINTWISE_MODE; }
@@ -91,6 +94,7 @@ class Descriptor {
   static constexpr auto TypeOf(cudnnBackendBehaviorNote_t) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
   static constexpr auto TypeOf(cudnnNanPropagation_t) { return CUDNN_TYPE_NAN_PROPOGATION; }
 
+  // The signature takes `width` bytes of each value.
   Descriptor& SetArray(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                        size_t count, const void* values, size_t width);
   int64_t GetArray(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t most,

@@ -1,5 +1,6 @@
 #include "backends/gpu/cuda/cudnn_graph.h"
 
+#include <array>
 #include <utility>
 
 #include "support/make_error.h"
@@ -10,6 +11,7 @@ namespace {
 cudnnDataType_t DataType(DType dtype) {
   if (dtype == DType::kFloat16) return CUDNN_DATA_HALF;
   if (dtype == DType::kBFloat16) return CUDNN_DATA_BFLOAT16;
+  if (dtype == DType::kBool) return CUDNN_DATA_BOOLEAN;
   TENON_CHECK(dtype == DType::kFloat32);
   return CUDNN_DATA_FLOAT;
 }
@@ -34,6 +36,11 @@ Descriptor CudnnGraph::Port(CudnnPort port, DType dtype, const Ints& sizes, cons
   ports_.push_back(port);
   if (port.kind == CudnnPort::Kind::kScalar) tensor.Set(CUDNN_ATTR_TENSOR_IS_BY_VALUE, true);
   return tensor.Finalized();
+}
+
+Descriptor CudnnGraph::Scalar(float value, size_t rank) {
+  const Ints ones(rank, 1);
+  return Port({.kind = CudnnPort::Kind::kScalar, .value = value}, DType::kFloat32, ones, ones);
 }
 
 Descriptor CudnnGraph::Virtual(DType dtype, const Ints& sizes, const Ints& strides) {
@@ -87,8 +94,11 @@ void CudnnGraph::Reduce(cudnnReduceTensorOp_t op, const Descriptor& x, const Des
                             .Finalized());
 }
 
-void CudnnGraph::Pointwise(cudnnPointwiseMode_t op, const Descriptor& x,
-                           const std::optional<Descriptor>& b, const Descriptor& y) {
+void CudnnGraph::Pointwise(cudnnPointwiseMode_t op, const std::vector<Descriptor>& operands,
+                           const Descriptor& y) {
+  constexpr std::array kPlaces = {CUDNN_ATTR_OPERATION_POINTWISE_XDESC,
+                                  CUDNN_ATTR_OPERATION_POINTWISE_BDESC,
+                                  CUDNN_ATTR_OPERATION_POINTWISE_TDESC};
   Descriptor pointwise = New(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
                              .Set(CUDNN_ATTR_POINTWISE_MODE, op)
                              .Set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_DATA_FLOAT);
@@ -98,9 +108,8 @@ void CudnnGraph::Pointwise(cudnnPointwiseMode_t op, const Descriptor& x,
   Descriptor operation =
       New(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
           .Set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, pointwise.Finalized())
-          .Set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
           .Set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y);
-  if (b) operation.Set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *b);
+  for (size_t i = 0; i < operands.size(); ++i) operation.Set(kPlaces.at(i), operands[i]);
   operations_.push_back(operation.Finalized());
 }
 

@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "backends/gpu/cuda/cudnn_descriptor.h"
@@ -18,6 +17,7 @@ struct CudnnPort {
     kInput,         // `offset` bytes into operand `index`.
     kChannelsLast,  // Operand `index`, whose contents are known, with its channels last.
     kOutput,        // The first result.
+    kScratch,       // `offset` bytes into the scratch space.
     kScalar,        // `value`, on the host.
   };
 
@@ -34,6 +34,7 @@ class CudnnGraph {
   explicit CudnnGraph(std::shared_ptr<const CudnnLibrary> library);
 
   Descriptor Port(CudnnPort port, DType dtype, const Ints& sizes, const Ints& strides);
+  Descriptor Scalar(float value, size_t rank);
   // A tensor that never reaches memory.
   Descriptor Virtual(DType dtype, const Ints& sizes, const Ints& strides);
 
@@ -41,8 +42,8 @@ class CudnnGraph {
                 const Descriptor& y);
   void Multiply(const Descriptor& a, const Descriptor& b, const Descriptor& y);
   void Reduce(cudnnReduceTensorOp_t op, const Descriptor& x, const Descriptor& y);
-  // `b` is broadcast to x.
-  void Pointwise(cudnnPointwiseMode_t op, const Descriptor& x, const std::optional<Descriptor>& b,
+  // Of one to three operands, which are broadcast to y. A select's condition is its third.
+  void Pointwise(cudnnPointwiseMode_t op, const std::vector<Descriptor>& operands,
                  const Descriptor& y);
 
   const std::vector<CudnnPort>& ports() const { return ports_; }

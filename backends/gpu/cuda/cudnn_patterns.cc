@@ -1,21 +1,23 @@
 #include "backends/gpu/cuda/cudnn_patterns.h"
 
 #include <algorithm>
-#include <optional>
+#include <numeric>
+#include <span>
 #include <utility>
 #include <vector>
 
-#include "backends/gpu/cuda/cudnn.h"
 #include "eval/indexing.h"
 #include "runtime/lowering/layout.h"
+#include "support/make_error.h"
+#include "support/text.h"
 
 namespace tenon::cuda {
 namespace {
 
 using enum CudnnPort::Kind;
 
-// Fewer queries are the steps of a decoder. Each has a new length, and so would compile a plan.
-constexpr int64_t kFewestQueries = 16;
+// With fewer queries or keys, as in the steps of a decoder, tensor cores have too little to do.
+constexpr int64_t kShortestSequence = 16;
 
 bool IsHalf(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::kBFloat16; }
 
@@ -55,17 +57,44 @@ Descriptor HeadPort(CudnnGraph& graph, CudnnPort::Kind kind, const HeadTensor& h
                     strides);
 }
 
-}  // namespace
+bool HasType(DType dtype) { return IsHalf(dtype) || dtype == DType::kFloat32; }
 
-// A depthwise convolution is bound by memory, and cuDNN has no fast one with an epilogue.
-bool Cudnn::CanExpress(const ConvProblem& conv) {
-  return (IsHalf(conv.dtype) || conv.dtype == DType::kFloat32) && !conv.transposed &&
-         conv.window.kernel.size() <= 3 && (conv.groups == 1 || conv.inputs > 1) &&
-         (conv.activation.op.empty() || conv.activation.op == "Relu");
-}
+// How many elements of a row a kernel can load at once.
+int64_t VectorWidth(int64_t row) { return std::gcd(row, 8); }
 
-// The precompiled engines take convolution, residual, bias and ReLU, in that order.
-void BuildConvolution(CudnnGraph& graph, const KernelRequest& request, ConvProblem conv) {
+// What follows a convolution or a product. Precompiled engines take residual, bias and ReLU in that
+// order.
+struct Ending {
+  DType dtype;
+  Ints sizes;
+  Ints strides;
+  std::vector<Descriptor> addends = {};
+  std::optional<ReluForm> relu = {};
+
+  // `core` adds the operation that gives the tensor it is handed.
+  void Build(CudnnGraph& graph, const std::function<void(const Descriptor&)>& core) const {
+    size_t steps_left = addends.size() + (relu ? 1 : 0);
+    const auto next = [&] {
+      return steps_left-- == 0 ? graph.Port({kOutput}, dtype, sizes, strides)
+                               : graph.Virtual(DType::kFloat32, sizes, strides);
+    };
+    Descriptor value = next();
+    core(value);
+    for (const Descriptor& addend : addends) {
+      const Descriptor before = std::exchange(value, next());
+      graph.Pointwise(CUDNN_POINTWISE_ADD, {before, addend}, value);
+    }
+    if (relu == ReluForm::kNative) graph.Pointwise(CUDNN_POINTWISE_RELU_FWD, {value}, next());
+    if (relu != ReluForm::kSelect) return;
+    const Descriptor zero = graph.Scalar(0, sizes.size());
+    const Descriptor is_negative = graph.Virtual(DType::kBool, sizes, strides);
+    graph.Pointwise(CUDNN_POINTWISE_CMP_LT, {value, zero}, is_negative);
+    graph.Pointwise(CUDNN_POINTWISE_BINARY_SELECT, {zero, value, is_negative}, next());
+  }
+};
+
+void BuildConvolution(const KernelRequest& request, ConvProblem conv, ReluForm relu,
+                      CudnnGraph& graph) {
   const bool is_sequence = conv.window.kernel.size() == 1;
   if (is_sequence) LiftToImage(conv.window);
   const auto image = [&](Ints shape) {
@@ -87,55 +116,45 @@ void BuildConvolution(CudnnGraph& graph, const KernelRequest& request, ConvProbl
   const Descriptor weights = port({reorders ? kChannelsLast : kInput, ConvProblem::kWeights},
                                   w.shape, reorders || same_in_both ? layout : w.layout);
 
-  std::vector<std::pair<cudnnPointwiseMode_t, std::optional<Descriptor>>> steps;
-  if (conv.has_residual) steps.emplace_back(CUDNN_POINTWISE_ADD, operand(ConvProblem::kResidual));
+  Ending ending = {conv.dtype, image(y.shape), StridesIn(y.layout, image(y.shape))};
+  if (conv.has_residual) ending.addends.push_back(operand(ConvProblem::kResidual));
   if (conv.has_bias) {
     Ints channels(y.shape.size(), 1);
     channels[1] = y.shape[1];
-    steps.emplace_back(CUDNN_POINTWISE_ADD, port({kInput, ConvProblem::kBias}, channels, y.layout));
+    ending.addends.push_back(port({kInput, ConvProblem::kBias}, channels, y.layout));
   }
-  if (!conv.activation.op.empty()) steps.emplace_back(CUDNN_POINTWISE_RELU_FWD, std::nullopt);
+  if (!conv.activation.op.empty()) ending.relu = relu;
+  ending.Build(graph, [&](const Descriptor& sums) {
+    graph.Convolve(conv.window, operand(ConvProblem::kInput), weights, sums);
+  });
+}
 
-  const auto result_after = [&](size_t steps_done) {
-    if (steps_done == steps.size()) return port({kOutput}, y.shape, y.layout);
-    return graph.Virtual(DType::kFloat32, image(y.shape), StridesIn(y.layout, image(y.shape)));
+void BuildProduct(const ProductProblem& product, CudnnGraph& graph) {
+  const auto matrix = [&](size_t index, int64_t rows, int64_t columns) {
+    const Ints sizes = {1, rows, columns};
+    return graph.Port({kInput, index}, product.dtype, sizes, RowMajorStrides(sizes));
   };
-  Descriptor value = result_after(0);
-  graph.Convolve(conv.window, operand(ConvProblem::kInput), weights, value);
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Descriptor next = result_after(i + 1);
-    graph.Pointwise(steps[i].first, value, steps[i].second, next);
-    value = next;
+  const Ints sizes = {1, product.rows, product.columns};
+  Ending ending = {product.dtype, sizes, RowMajorStrides(sizes), {}, ReluForm::kSelect};
+  if (product.residual) {
+    ending.addends.push_back(matrix(*product.residual, product.rows, product.columns));
   }
+  if (product.bias) ending.addends.push_back(matrix(product.bias->index, 1, product.columns));
+  ending.Build(graph, [&](const Descriptor& sums) {
+    const Descriptor a = matrix(product.a.index, product.rows, product.depth);
+    graph.Multiply(a, matrix(product.b.index, product.depth, product.columns), sums);
+  });
 }
 
-bool Cudnn::CanExpress(const AttentionProblem& attention) {
-  if (!IsHalf(attention.dtype) || attention.nans_to_zero || attention.queries < kFewestQueries) {
-    return false;
-  }
-  for (const HeadTensor* heads : {&attention.q, &attention.k, &attention.v, &attention.y}) {
-    if (!HasAlignedRows(*heads) || heads->sizes[0] != attention.batch) return false;
-  }
-  const HeadTensor& q = attention.q;
-  if (q.repeats != 1 || q.sizes[1] != attention.heads || q.sizes[2] != attention.queries ||
-      attention.k.sizes[2] != attention.keys) {
-    return false;
-  }
-  if (attention.steps.empty()) return true;
-  if (attention.steps.size() > 1 || attention.steps[0].op != "Add") return false;
-  const HeadTensor& mask = attention.steps[0].operands[0];
-  return mask.sizes[3] == attention.keys && (IsHalf(mask.dtype) || mask.dtype == DType::kFloat32);
-}
-
-void BuildAttention(CudnnGraph& graph, const AttentionProblem& attention) {
+void BuildAttention(const AttentionProblem& attention, const MaskPlan& masks, CudnnGraph& graph) {
   const Ints scores = {attention.batch, attention.heads, attention.queries, attention.keys};
   const Ints rows = {attention.batch, attention.heads, attention.queries, 1};
   const auto temporary = [&](const Ints& sizes, DType dtype = DType::kFloat32) {
     return graph.Virtual(dtype, sizes, RowMajorStrides(sizes));
   };
-  const auto apply = [&](cudnnPointwiseMode_t op, const Descriptor& x,
-                         const std::optional<Descriptor>& b, const Descriptor& y) {
-    graph.Pointwise(op, x, b, y);
+  const auto apply = [&](cudnnPointwiseMode_t op, const std::vector<Descriptor>& operands,
+                         const Descriptor& y) {
+    graph.Pointwise(op, operands, y);
     return y;
   };
   const auto reduce = [&](cudnnReduceTensorOp_t op, const Descriptor& x) {
@@ -144,30 +163,99 @@ void BuildAttention(CudnnGraph& graph, const AttentionProblem& attention) {
     return y;
   };
 
+  const Descriptor q = HeadPort(graph, kInput, attention.q);
+  const Descriptor k = HeadPort(graph, kInput, attention.k, /*transposed=*/true);
+  const Descriptor v = HeadPort(graph, kInput, attention.v);
+  const Descriptor scale = graph.Scalar(attention.scale, scores.size());
   Descriptor s = temporary(scores);
-  graph.Multiply(HeadPort(graph, kInput, attention.q),
-                 HeadPort(graph, kInput, attention.k, /*transposed=*/true), s);
-  const Ints ones(scores.size(), 1);
-  const Descriptor scale =
-      graph.Port({.kind = kScalar, .value = attention.scale}, DType::kFloat32, ones, ones);
-  s = apply(CUDNN_POINTWISE_MUL, s, scale, temporary(scores));
-  for (const AttentionProblem::Step& step : attention.steps) {
-    const HeadTensor& mask = step.operands[0];
-    const Ints sizes(mask.sizes.begin(), mask.sizes.end());
-    s = apply(CUDNN_POINTWISE_ADD, s,
-              graph.Port({kInput, mask.index}, mask.dtype, sizes, RowMajorStrides(sizes)),
-              temporary(scores));
+  graph.Multiply(q, k, s);
+  s = apply(CUDNN_POINTWISE_MUL, {s, scale}, temporary(scores));
+  if (const TensorSpec& bias = masks.bias; bias.present()) {
+    const CudnnPort place = masks.bias_operand ? CudnnPort{kInput, *masks.bias_operand}
+                                               : CudnnPort{kScratch, 0, masks.bias_offset};
+    const Descriptor port = graph.Port(place, bias.dtype, bias.shape, RowMajorStrides(bias.shape));
+    s = apply(CUDNN_POINTWISE_ADD, {s, port}, temporary(scores));
   }
 
   const Descriptor largest = reduce(CUDNN_REDUCE_TENSOR_MAX, s);
-  s = apply(CUDNN_POINTWISE_SUB, s, largest, temporary(scores));
-  s = apply(CUDNN_POINTWISE_EXP, s, std::nullopt, temporary(scores));
+  s = apply(CUDNN_POINTWISE_SUB, {s, largest}, temporary(scores));
+  s = apply(CUDNN_POINTWISE_EXP, {s}, temporary(scores));
   const Descriptor sum = reduce(CUDNN_REDUCE_TENSOR_ADD, s);
-  // Nothing reads the log of the sum, but cuDNN does not recognise a softmax without it.
-  const Descriptor log = apply(CUDNN_POINTWISE_LOG, sum, std::nullopt, temporary(rows));
-  apply(CUDNN_POINTWISE_ADD, largest, log, temporary(rows));
-  s = apply(CUDNN_POINTWISE_DIV, s, sum, temporary(scores, attention.dtype));
-  graph.Multiply(s, HeadPort(graph, kInput, attention.v), HeadPort(graph, kOutput, attention.y));
+  // cuDNN does not recognise a softmax without the log of the sum, even if nothing reads it.
+  const Descriptor log = apply(CUDNN_POINTWISE_LOG, {sum}, temporary(rows));
+  apply(CUDNN_POINTWISE_ADD, {largest, log},
+        masks.redoes ? graph.Port({kScratch}, DType::kFloat32, rows, RowMajorStrides(rows))
+                     : temporary(rows));
+  s = apply(CUDNN_POINTWISE_DIV, {s, sum}, temporary(scores, attention.dtype));
+  graph.Multiply(s, v, HeadPort(graph, kOutput, attention.y));
+}
+
+// With odd numbers of queries and keys. The strides of longer sequences suit them too.
+void BuildRaggedAttention(AttentionProblem attention, MaskPlan masks, CudnnGraph& graph) {
+  const auto make_odd = [](int64_t& size) { size = (size - 1) | 1; };
+  make_odd(attention.queries);
+  make_odd(attention.keys);
+  for (HeadTensor* heads : {&attention.q, &attention.k, &attention.v, &attention.y}) {
+    make_odd(heads->sizes[2]);
+  }
+  if (masks.bias.present()) std::ranges::for_each(std::span(masks.bias.shape).last(2), make_odd);
+  BuildAttention(attention, masks, graph);
+}
+
+}  // namespace
+
+// A depthwise convolution is bound by memory, and cuDNN has no fast one with an epilogue.
+std::optional<CudnnPattern> ConvolutionPattern(const KernelRequest& request,
+                                               const ConvProblem& conv, ReluForm relu) {
+  const WindowSizes& window = conv.window;
+  if (!HasType(conv.dtype) || conv.transposed || window.kernel.size() > 3 ||
+      (conv.groups > 1 && conv.inputs == 1) ||
+      (!conv.activation.op.empty() && conv.activation.op != "Relu")) {
+    return std::nullopt;
+  }
+  std::string family = Format(
+      "convolution {} {} {} {} {} {} {} {} {}", ToString(window.kernel), ToString(window.strides),
+      ToString(window.dilations), conv.groups, VectorWidth(conv.inputs), VectorWidth(conv.outputs),
+      conv.activation.op, static_cast<int>(relu), ToString(request.outputs[0].layout));
+  for (const TensorSpec& spec : request.inputs) {
+    family += Format(" {} {}", ToString(spec.dtype), ToString(spec.layout));
+  }
+  return CudnnPattern{"cudnn_convolution", conv.dtype, family,
+                      std::bind_front(BuildConvolution, std::cref(request), conv, relu)};
+}
+
+// Only tenon.FullyConnected has an activation, and its matrices are row-major.
+std::optional<CudnnPattern> ProductPattern(const ProductProblem& product) {
+  if (!HasType(product.dtype) || product.activation.op != "Relu" || !product.batch.empty()) {
+    return std::nullopt;
+  }
+  return CudnnPattern{
+      "cudnn_product", product.dtype,
+      Format("product {} {} {} {} {}", ToString(product.dtype), VectorWidth(product.depth),
+             VectorWidth(product.columns), product.bias.has_value(), product.residual.has_value()),
+      std::bind_front(BuildProduct, product)};
+}
+
+std::optional<CudnnPattern> AttentionPattern(const AttentionProblem& attention,
+                                             const MaskPlan& masks) {
+  const HeadTensor& q = attention.q;
+  if (!IsHalf(attention.dtype) || std::min(attention.queries, attention.keys) < kShortestSequence ||
+      q.repeats != 1 || q.sizes[1] != attention.heads || q.sizes[2] != attention.queries ||
+      attention.k.sizes[2] != attention.keys) {
+    return std::nullopt;
+  }
+  std::string family = Format("attention {} {}", ToString(attention.dtype), masks.redoes);
+  for (const HeadTensor* heads : {&attention.q, &attention.k, &attention.v, &attention.y}) {
+    if (!HasAlignedRows(*heads) || heads->sizes[0] != attention.batch) return std::nullopt;
+    family += Format(" {}x{}", heads->sizes[1] / heads->repeats, heads->sizes[3]);
+  }
+  for (const int64_t size : masks.bias.shape) family += size == 1 ? " broadcast" : " whole";
+  return CudnnPattern{"cudnn_attention",
+                      attention.dtype,
+                      family,
+                      std::bind_front(BuildAttention, attention, masks),
+                      std::bind_front(BuildRaggedAttention, attention, masks),
+                      masks.scratch_bytes};
 }
 
 }  // namespace tenon::cuda

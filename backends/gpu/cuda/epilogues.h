@@ -1,5 +1,7 @@
-// Generated kernels that finish what a library has begun.
+// Generated kernels that finish what a library has begun, or prepare for it.
 #pragma once
+
+#include <string>
 
 #include "backends/gpu/codegen/region_kernel.h"
 #include "backends/gpu/cuda/candidate.h"
@@ -7,6 +9,11 @@
 #include "ops/fused/activation.h"
 
 namespace tenon::cuda {
+
+// Each runs a generated kernel on the same buffers as the candidate, after it or before it. `name`
+// says what that kernel does.
+Candidate FollowedBy(Candidate candidate, const std::string& name, const KernelMaker& helper);
+Candidate PrecededBy(Candidate candidate, const std::string& name, const KernelMaker& helper);
 
 // Applies `activation` to the first result, in place. `device` outlives the candidate.
 Candidate ThenActivate(Candidate candidate, const Activation& activation, GpuDevice& device);

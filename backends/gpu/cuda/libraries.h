@@ -10,16 +10,19 @@
 #include "backends/gpu/cuda/candidate.h"
 #include "backends/gpu/cuda/cublas.h"
 #include "backends/gpu/cuda/cudnn.h"
+#include "backends/gpu/cuda/cudnn_patterns.h"
 #include "backends/gpu/device/gpu_device.h"
 
 namespace tenon::cuda {
 
 struct Offers {
-  Candidates candidates;
-  // Why a library that was asked had none.
-  std::vector<std::string> refusals;
-  // The operand that is added to an attention's scores.
-  std::optional<size_t> mask = {};
+  Terms terms;
+  // They refer to the request.
+  Candidates candidates = {};
+  // The operands that may hide an attention's keys.
+  std::vector<size_t> masks = {};
+  // How a product's rows are aligned, which an algorithm may rely on.
+  std::string alignment = {};
 };
 
 // Each library is loaded when it is first wanted. One that is missing is warned of once, and has
@@ -27,8 +30,9 @@ struct Offers {
 class Libraries {
  public:
   // `device` compiles what finishes a library's work.
-  Libraries(std::shared_ptr<const Context> context, GpuDevice& device);
+  Libraries(std::shared_ptr<const Context> context, GpuDevice& device, bool allows_tf32);
 
+  // It asks the libraries nothing, so it is cheap.
   Offers OffersFor(const KernelRequest& request);
 
  private:
@@ -38,15 +42,22 @@ class Libraries {
     std::optional<Library> library = {};
   };
 
-  template <typename Library, typename Question>
-  void Ask(Lazy<Library>& lazy, Offers& offers, const Question& question);
+  // Null if it cannot be had.
+  template <typename Library>
+  const Library* Loaded(Lazy<Library>& lazy);
+  std::optional<Candidate> OnCublas(const ProductProblem& product, const Terms& terms);
+  std::optional<Candidate> OnCudnn(const std::optional<CudnnPattern>& pattern, const Terms& terms);
+
   template <typename Problem, typename Offer>
   void WithAndWithoutActivation(Problem problem, Offers& offers, const Offer& offer);
   void OfferProduct(const ProductProblem& product, Offers& offers);
+  void OfferSelectedRelu(const std::optional<CudnnPattern>& pattern, Offers& offers);
   void OfferConvolution(const KernelRequest& request, Offers& offers);
+  void OfferAttention(const KernelRequest& request, Offers& offers);
 
   std::shared_ptr<const Context> context_;
   GpuDevice& device_;
+  bool allows_tf32_;
   gpu::GeneratorTable cores_;
   Lazy<Cublas> cublas_;
   Lazy<Cudnn> cudnn_;

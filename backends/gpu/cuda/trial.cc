@@ -53,8 +53,14 @@ bool IsFreeFloat(const TensorSpec& spec) { return IsFloat(spec.dtype) && !spec.c
 }  // namespace
 
 Trial::Trial(const std::shared_ptr<const Context>& context, const KernelRequest& request,
-             const Kernel& reference, std::optional<size_t> mask)
-    : context_(*context), request_(request), stream_(context, nullptr) {
+             const Kernel& reference, const std::vector<size_t>& masks, bool allows_tf32)
+    : context_(*context),
+      request_(request),
+      // TF32 has float16's digits.
+      precision_(allows_tf32 && request.inputs[0].dtype == DType::kFloat32
+                     ? DType::kFloat16
+                     : request.inputs[0].dtype),
+      stream_(context, nullptr) {
   samples_.emplace_back();
   for (const TensorSpec& spec : request.inputs) {
     std::vector<const std::byte*>& inputs = samples_[0].inputs;
@@ -72,15 +78,10 @@ Trial::Trial(const std::shared_ptr<const Context>& context, const KernelRequest&
 
   const auto free = std::ranges::find_if(request.inputs, IsFreeFloat);
   if (free != request.inputs.end()) {
-    AddExtreme(free - request.inputs.begin(), std::numeric_limits<double>::quiet_NaN());
+    AddExtreme(free - request.inputs.begin(), "NaN",
+               Tensor::Full(free->dtype, free->shape, std::numeric_limits<double>::quiet_NaN()));
   }
-  // Where every key is hidden, a kernel may overflow, give 0 for NaN, or keep scores that round
-  // away.
-  if (mask && IsFreeFloat(request.inputs[*mask])) {
-    const std::set<double> values = {-std::numeric_limits<double>::infinity(),
-                                     Lowest(request.inputs[*mask].dtype), Lowest(DType::kFloat16)};
-    for (const double value : values) AddExtreme(*mask, value);
-  }
+  for (const size_t mask : masks) HideKeys(mask);
   for (Sample& sample : samples_) {
     const Buffers buffers = BuffersFor(reference, sample);
     sample.expected = Results(reference.bind(buffers));
@@ -97,20 +98,41 @@ const std::byte* Trial::Upload(const Tensor& tensor) {
   return memory;
 }
 
-void Trial::AddExtreme(size_t input, double value) {
-  const TensorSpec& spec = request_.inputs[input];
-  Sample sample = {Format("where operand {} is {:g}, ", input, value), samples_[0].inputs};
-  sample.inputs[input] = Upload(Tensor::Full(spec.dtype, spec.shape, value));
+void Trial::AddExtreme(size_t input, const std::string& description, const Tensor& operand) {
+  Sample sample = {Format("where operand {} is {}, ", input, description), samples_[0].inputs};
+  sample.inputs[input] = Upload(operand);
   samples_.push_back(std::move(sample));
+}
+
+// Where every key is hidden, or whole blocks of them, a library may overflow, give 0 for NaN, or
+// keep scores that round away.
+void Trial::HideKeys(size_t mask) {
+  const TensorSpec& spec = request_.inputs[mask];
+  const int64_t keys = spec.shape.empty() ? 1 : spec.shape.back();
+  const std::set<double> hiding =
+      spec.dtype == DType::kBool
+          ? std::set<double>{0, 1}
+          : std::set{-std::numeric_limits<double>::infinity(), Lowest(spec.dtype)};
+  for (const double value : hiding) {
+    for (const bool shows_last : {false, true}) {
+      std::vector<double> values(spec.size(), value);
+      for (int64_t last = keys - 1; shows_last && last < spec.size(); last += keys) {
+        values[last] = value == 0 ? 1 : 0;
+      }
+      AddExtreme(mask, Format("{:g}{}", value, shows_last ? " but for the last key" : ""),
+                 Tensor::FromDoubles(spec.dtype, spec.shape, values));
+    }
+  }
 }
 
 Buffers Trial::BuffersFor(const Kernel& kernel, const Sample& sample) {
   if (kernel.scratch_bytes > scratch_bytes_) {
-    scratch_ = Allocate(kernel.scratch_bytes);
+    stream_.Wait();
+    scratch_ = context_.Allocate(kernel.scratch_bytes);
     scratch_bytes_ = kernel.scratch_bytes;
   }
-  stream_.Fill(scratch_, kUnwritten, kernel.scratch_bytes);
-  Buffers buffers = {sample.inputs, outputs_, kernel.scratch_bytes > 0 ? scratch_ : nullptr,
+  stream_.Fill(scratch_.get(), kUnwritten, kernel.scratch_bytes);
+  Buffers buffers = {sample.inputs, outputs_, kernel.scratch_bytes > 0 ? scratch_.get() : nullptr,
                      &stream_, fault_};
   for (const size_t unread : kernel.unread_inputs) buffers.inputs[unread] = nullptr;
   return buffers;
@@ -160,8 +182,7 @@ std::optional<Trial::Mismatch> Trial::Check(const Kernel& kernel) {
     const std::vector<Tensor> results = Results(stream_.Capture(launch));
     for (size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
-      const double tolerance =
-          std::max(Tolerance(request_.inputs[0].dtype), Tolerance(results[i].dtype()));
+      const double tolerance = std::max(Tolerance(precision_), Tolerance(results[i].dtype()));
       if (const auto difference = Difference(results[i], sample.expected[i], tolerance)) {
         return Mismatch{sample.extreme + *difference, !sample.extreme.empty()};
       }

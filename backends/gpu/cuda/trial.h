@@ -21,10 +21,10 @@ class Trial {
     bool only_at_extremes;
   };
 
-  // Operands whose contents are known have them. `mask` is the one that is added to an attention's
-  // scores. `request` outlives the trial.
+  // Operands whose contents are known have them. `masks` are those that may hide an attention's
+  // keys. `request` outlives the trial.
   Trial(const std::shared_ptr<const Context>& context, const KernelRequest& request,
-        const Kernel& reference, std::optional<size_t> mask);
+        const Kernel& reference, const std::vector<size_t>& masks, bool allows_tf32);
 
   // Of one run inside a CUDA graph, in microseconds.
   float Time(const Kernel& kernel);
@@ -43,16 +43,19 @@ class Trial {
 
   std::byte* Allocate(size_t bytes);
   const std::byte* Upload(const Tensor& tensor);
-  void AddExtreme(size_t input, double value);
+  void AddExtreme(size_t input, const std::string& description, const Tensor& operand);
+  void HideKeys(size_t mask);
   Buffers BuffersFor(const Kernel& kernel, const Sample& sample);
   std::vector<Tensor> Results(const Launch& run);
 
   const Context& context_;
   const KernelRequest& request_;
+  // What the operands may be rounded to.
+  DType precision_;
   std::vector<std::shared_ptr<std::byte>> memory_;
   std::vector<std::byte*> outputs_;
   std::byte* fault_ = nullptr;
-  std::byte* scratch_ = nullptr;
+  std::shared_ptr<std::byte> scratch_;
   size_t scratch_bytes_ = 0;
   std::vector<Sample> samples_;
   // Last, so that it finishes its work before the memory goes.

@@ -17,6 +17,8 @@ struct GpuOptions {
   // Where to write the kernels' sources; empty for nowhere.
   std::string debug_dir = {};
   Logger logger = {};
+  // Whether a maker's library may round float32 operands to TF32.
+  bool allows_tf32 = false;
 };
 
 // Queues one compiled function on a stream of its device, with an address for each parameter and a

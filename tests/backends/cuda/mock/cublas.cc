@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 #include <numbers>
+#include <numeric>
 
 #include "backends/gpu/cuda/cublas_header.h"
 #include "tests/backends/cuda/mock/mock.h"
@@ -17,11 +18,14 @@ using mock::Require;
 namespace {
 
 constexpr size_t kWorkspaceBytes = 4096;
+// An algorithm ends in this.
+constexpr uint64_t kLastWord = 7, kMark = 0xfedcba9876543210;
 
 // Any of the three kinds.
 struct Descriptor {
   std::map<int, std::string> attributes;
   void* real = nullptr;
+  bool rounds_to_tf32 = false;
 
   template <typename T>
   T Get(int attribute, T fallback) const {
@@ -34,6 +38,10 @@ struct Descriptor {
 };
 
 Descriptor& Of(void* handle) { return *static_cast<Descriptor*>(handle); }
+
+uint64_t AlignmentOf(void* layout) {
+  return std::gcd(Of(layout).Get<uint64_t>(CUBLASLT_MATRIX_LAYOUT_LD, 0), uint64_t{4});
+}
 
 template <typename... Arguments>
 void Mirror(const char* function, Arguments... arguments) {
@@ -104,6 +112,12 @@ struct Product {
   float alpha, beta;
   uint32_t epilogue;
   const void* bias;
+  bool rounds_to_tf32;
+
+  double Factor(const Matrix& matrix, const char* bytes, int64_t offset) const {
+    const double value = Load(matrix.type, bytes, offset);
+    return rounds_to_tf32 ? mock::RoundedToTf32(value) : value;
+  }
 
   void operator()() const {
     const char *left = a.Bytes(), *right = b.Bytes(), *addend = beta != 0 ? c.Bytes() : nullptr;
@@ -114,7 +128,7 @@ struct Product {
       const int64_t i = n % d.rows, j = n / d.rows % d.columns, item = n / d.rows / d.columns;
       double v = 0;
       for (int64_t k = 0; k < a.columns; ++k) {
-        v += Load(a.type, left, a.Offset(item, i, k)) * Load(b.type, right, b.Offset(item, k, j));
+        v += Factor(a, left, a.Offset(item, i, k)) * Factor(b, right, b.Offset(item, k, j));
       }
       v *= alpha;
       if (addend) v += beta * Load(c.type, addend, c.Offset(item, i, j));
@@ -158,8 +172,11 @@ cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDa
 
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* operation,
                                         cublasComputeType_t compute, cudaDataType_t scale) {
-  Require(compute == CUBLAS_COMPUTE_32F && scale == CUDA_R_32F, "sums are in plain float32");
-  return Create(__func__, operation, compute, scale);
+  const bool rounds = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
+  Require((compute == CUBLAS_COMPUTE_32F || rounds) && scale == CUDA_R_32F, "sums are in float32");
+  Create(__func__, operation, compute, scale);
+  Of(*operation).rounds_to_tf32 = rounds;
+  return CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
@@ -176,20 +193,39 @@ DESCRIPTOR_FUNCTIONS(cublasLtMatrixLayout, cublasLtMatrixLayoutAttribute_t)
 DESCRIPTOR_FUNCTIONS(cublasLtMatmulDesc, cublasLtMatmulDescAttributes_t)
 DESCRIPTOR_FUNCTIONS(cublasLtMatmulPreference, cublasLtMatmulPreferenceAttributes_t)
 
-// The one algorithm needs a workspace.
+// The one algorithm needs a workspace, and is for the leading dimension's alignment.
 cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t, cublasLtMatmulDesc_t,
-                                              cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t,
                                               cublasLtMatrixLayout_t, cublasLtMatrixLayout_t,
                                               cublasLtMatmulPreference_t preference, int,
                                               cublasLtMatmulHeuristicResult_t results[],
                                               int* count) {
   mock::RequireContext();
+  mock::Log("search cuBLASLt");
   if (mock::LibraryIs("refuses")) return CUBLAS_STATUS_NOT_SUPPORTED;
   Require(Of(preference).Get<uint32_t>(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, 256) <= 16,
           "no more alignment is promised than operands have");
   *count = Of(preference).Get<uint64_t>(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 0) > 0 ? 1 : 0;
   results[0] = {};
+  results[0].algo.data[0] = AlignmentOf(a);
+  results[0].algo.data[kLastWord] = kMark;
   results[0].workspaceSize = kWorkspaceBytes;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t,
+                                       cublasLtMatrixLayout_t, cublasLtMatrixLayout_t d,
+                                       const cublasLtMatmulAlgo_t* algorithm,
+                                       cublasLtMatmulHeuristicResult_t* result) {
+  mock::RequireContext();
+  Require(algorithm->data[kLastWord] == kMark, "an algorithm is one that the library gave");
+  if (mock::LibraryIs("lacks_memory")) return CUBLAS_STATUS_ALLOC_FAILED;
+  const bool is_odd = Of(d).Get<int64_t>(CUBLASLT_MATRIX_LAYOUT_COLS, 0) % 2 != 0;
+  if (AlignmentOf(a) % algorithm->data[0] != 0 || (is_odd && mock::LibraryIs("refuses_odd"))) {
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+  result->workspaceSize = kWorkspaceBytes;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -208,7 +244,8 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t, cublasLtMatmulDesc_t operation, 
       *static_cast<const float*>(alpha),
       *static_cast<const float*>(beta),
       how.Get<uint32_t>(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_DEFAULT),
-      how.Get<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER, nullptr)};
+      how.Get<const void*>(CUBLASLT_MATMUL_DESC_BIAS_POINTER, nullptr),
+      how.rounds_to_tf32};
   Require(product.a.rows == product.d.rows && product.b.columns == product.d.columns &&
               product.a.columns == product.b.rows && product.a.batch == product.d.batch &&
               product.b.batch == product.d.batch,

@@ -1,12 +1,15 @@
 // cuDNN's backend API, as an interpreter of the graph that it is given. Every graph has three
-// engines: Winograd's, one on tensor cores, and a plain one.
+// engines: Winograd's, one on tensor cores, and a plain one. As in the real library, they compile a
+// kernel if the graph is dynamic, or has a matrix product or a select.
 #include <cudnn_graph.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <iterator>
 #include <map>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "tests/backends/cuda/mock/mock.h"
@@ -22,7 +25,7 @@ namespace {
 using Ints = std::vector<int64_t>;
 
 enum Engine : std::uint8_t { kWinograd, kTensorCores, kPlain, kEngineCount };
-constexpr int64_t kWorkspaceBytes = 512;
+constexpr int64_t kWorkspaceBytes = 512, kTileSize = 3;
 
 struct Descriptor;
 using Handle = std::shared_ptr<Descriptor>;
@@ -49,7 +52,7 @@ struct Descriptor {
 Handle& Of(const void* handle) { return *static_cast<Handle*>(const_cast<void*>(handle)); }
 
 size_t Width(cudnnBackendAttributeType_t type) {
-  if (type == CUDNN_TYPE_BOOLEAN) return 1;
+  if (type == CUDNN_TYPE_BOOLEAN || type == CUDNN_TYPE_CHAR) return 1;
   return type == CUDNN_TYPE_INT64 || type == CUDNN_TYPE_VOID_PTR || type == CUDNN_TYPE_HANDLE ? 8
                                                                                               : 4;
 }
@@ -80,8 +83,9 @@ struct Array {
 class Interpreter {
  public:
   // The addresses are by uid, and by-value tensors are read now.
-  Interpreter(const Descriptor& graph, const Descriptor& pack)
-      : operations_(graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS)) {
+  Interpreter(const Descriptor& graph, const Descriptor& pack, bool on_tensor_cores)
+      : operations_(graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS)),
+        on_tensor_cores_(on_tensor_cores) {
     const Ints& uids = pack.List(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
     for (size_t i = 0; i < uids.size(); ++i) {
       addresses_[uids[i]] =
@@ -94,13 +98,6 @@ class Interpreter {
                                    {*static_cast<const float*>(addresses_.at(Uid(*parts[0])))}};
       }
     }
-  }
-
-  // Whether any operand is a float32, and so would be rounded by tensor cores.
-  bool MultipliesFloat32() const {
-    const Descriptor& first = *operations_[0];
-    return first.parts.contains(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X) &&
-           Type(first.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X)) == mock::Element::kFloat32;
   }
 
   void Run() {
@@ -162,6 +159,15 @@ class Interpreter {
     return array;
   }
 
+  // Tensor cores round float32.
+  Array& Factor(const Descriptor& tensor) {
+    Array& array = In(tensor);
+    if (on_tensor_cores_ && Type(tensor) == mock::Element::kFloat32) {
+      std::ranges::transform(array.values, array.values.begin(), mock::RoundedToTf32);
+    }
+    return array;
+  }
+
   template <typename Element>
   void Out(const Descriptor& tensor, const Element& element) {
     Array array = {tensor.List(CUDNN_ATTR_TENSOR_DIMENSIONS)};
@@ -184,6 +190,10 @@ class Interpreter {
       if (mode == CUDNN_POINTWISE_EXP) return std::exp(x[at]);
       if (mode == CUDNN_POINTWISE_LOG) return std::log(x[at]);
       const double b = In(op.Part(CUDNN_ATTR_OPERATION_POINTWISE_BDESC))[at];
+      if (mode == CUDNN_POINTWISE_CMP_LT) return x[at] < b ? 1.0 : 0.0;
+      if (mode == CUDNN_POINTWISE_BINARY_SELECT) {
+        return In(op.Part(CUDNN_ATTR_OPERATION_POINTWISE_TDESC))[at] != 0 ? x[at] : b;
+      }
       if (mode == CUDNN_POINTWISE_MUL) return x[at] * b;
       if (mode == CUDNN_POINTWISE_DIV) return x[at] / b;
       Require(mode == CUDNN_POINTWISE_ADD || mode == CUDNN_POINTWISE_SUB, "the mock has the mode");
@@ -191,16 +201,19 @@ class Interpreter {
     });
   }
 
-  // On [batch, heads, rows, columns]. b may have fewer heads, each of which serves several.
+  // On [..., heads, rows, columns]. b may have fewer heads, each of which serves several.
   void Multiply(const Descriptor& op) {
-    Array &a = In(op.Part(CUDNN_ATTR_OPERATION_MATMUL_ADESC)),
-          &b = In(op.Part(CUDNN_ATTR_OPERATION_MATMUL_BDESC));
-    Require(a.sizes[3] == b.sizes[2] && a.sizes[1] % b.sizes[1] == 0, "a product's sizes agree");
+    Array &a = Factor(op.Part(CUDNN_ATTR_OPERATION_MATMUL_ADESC)),
+          &b = Factor(op.Part(CUDNN_ATTR_OPERATION_MATMUL_BDESC));
+    const size_t column = a.sizes.size() - 1, row = column - 1, head = row - 1;
+    Require(a.sizes[column] == b.sizes[row] && a.sizes[head] % b.sizes[head] == 0,
+            "a product's sizes agree");
     Out(op.Part(CUDNN_ATTR_OPERATION_MATMUL_CDESC), [&](const Ints& at) {
       Ints left = at, right = at;
-      right[1] /= a.sizes[1] / b.sizes[1];
+      right[head] /= a.sizes[head] / b.sizes[head];
       double sum = 0;
-      for (left[3] = right[2] = 0; left[3] < a.sizes[3]; right[2] = ++left[3]) {
+      for (int64_t i = 0; i < a.sizes[column]; ++i) {
+        left[column] = right[row] = i;
         sum += a[left] * b[right];
       }
       return sum;
@@ -216,7 +229,10 @@ class Interpreter {
     Out(op.Part(CUDNN_ATTR_OPERATION_REDUCTION_YDESC), [&](Ints at) {
       double v = x[at];
       while (++at.back() < x.sizes.back()) v = adds ? v + x[at] : std::max(v, x[at]);
-      return v;
+      // A kernel that guards against rows with no key has a finite maximum, and a sum of 1.
+      if (!mock::LibraryIs("gives_zero") && !mock::LibraryIs("gives_one")) return v;
+      if (adds) return v == 0 ? 1 : v;
+      return v != -INFINITY ? v : mock::LibraryIs("gives_zero") ? 0.0 : 1.0;
     });
   }
 
@@ -225,8 +241,8 @@ class Interpreter {
                      &y = op.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y);
     Require(how.Number(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CROSS_CORRELATION,
             "the kernel is not flipped");
-    Array &x = In(op.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X)),
-          &w = In(op.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W));
+    Array &x = Factor(op.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X)),
+          &w = Factor(op.Part(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W));
     const Ints &pads = how.List(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
                &strides = how.List(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES),
                &dilations = how.List(CUDNN_ATTR_CONVOLUTION_DILATIONS);
@@ -253,28 +269,136 @@ class Interpreter {
   }
 
   std::vector<Handle> operations_;
+  bool on_tensor_cores_;
   std::map<int64_t, const void*> addresses_;
   std::map<int64_t, Array> arrays_;
 };
 
+// In the place of JSON: numbers, each followed by a space.
+void Write(const Descriptor& descriptor, std::string& text) {
+  const auto put = [&](auto number) { text += std::to_string(number) + " "; };
+  put(descriptor.type);
+  put(descriptor.numbers.size());
+  for (const auto& [name, numbers] : descriptor.numbers) {
+    put(name);
+    put(numbers.size());
+    std::ranges::for_each(numbers, put);
+  }
+  put(descriptor.parts.size());
+  for (const auto& [name, parts] : descriptor.parts) {
+    put(name);
+    put(parts.size());
+    for (const Handle& part : parts) Write(*part, text);
+  }
+}
+
+Handle Read(char*& text) {
+  const auto take = [&] { return std::strtoll(text, &text, 10); };
+  const auto descriptor =
+      std::make_shared<Descriptor>(static_cast<cudnnBackendDescriptorType_t>(take()), true);
+  for (int64_t lists = take(); lists > 0; --lists) {
+    Ints& numbers = descriptor->numbers[static_cast<int>(take())];
+    std::generate_n(std::back_inserter(numbers), take(), take);
+  }
+  for (int64_t lists = take(); lists > 0; --lists) {
+    std::vector<Handle>& parts = descriptor->parts[static_cast<int>(take())];
+    std::generate_n(std::back_inserter(parts), take(), [&] { return Read(text); });
+  }
+  return descriptor;
+}
+
+bool IsDynamic(const Descriptor& graph) {
+  return graph.Flag(CUDNN_ATTR_OPERATIONGRAPH_IS_DYNAMIC_SHAPE_ENABLED);
+}
+
+bool Compiles(const Descriptor& graph) {
+  return IsDynamic(graph) ||
+         std::ranges::any_of(graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS), [](const Handle& op) {
+           return op->type == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR ||
+                  op->parts.contains(CUDNN_ATTR_OPERATION_POINTWISE_TDESC);
+         });
+}
+
+// The real library fits the kernel of an attention to keys that are whole tiles, and its kernel
+// cache then gives that kernel to any number of keys.
+bool HasWholeTiles(const Descriptor& graph) {
+  const std::vector<Handle>& operations = graph.parts.at(CUDNN_ATTR_OPERATIONGRAPH_OPS);
+  return operations.back()->type == CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR &&
+         operations[0]
+                     ->Part(CUDNN_ATTR_OPERATION_MATMUL_CDESC)
+                     .List(CUDNN_ATTR_TENSOR_DIMENSIONS)
+                     .back() %
+                 8 ==
+             0;
+}
+
+// A kernel cache's text is a letter for the kernel that it holds, if any: whole tiles or ragged.
+void Compile(Descriptor& plan, const Descriptor& graph) {
+  if (!plan.parts.contains(CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE))
+    return mock::Log("cudnn_compile");
+  Require(IsDynamic(graph), "only a dynamic graph has a kernel cache");
+  Ints& text = plan.parts[CUDNN_ATTR_EXECUTION_PLAN_KERNEL_CACHE][0]
+                   ->numbers[CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION];
+  if (text.empty()) {
+    mock::Log("cudnn_compile");
+    text = {HasWholeTiles(graph) ? 'w' : 'r', 0};
+  }
+  Require(text[0] == 'r' || HasWholeTiles(graph), "a cached kernel suits the sizes");
+}
+
+void BuildPlan(Descriptor& plan) {
+  mock::Log("plan");
+  Ints& json = plan.numbers[CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION];
+  std::string text(json.begin(), json.end());
+  const bool was_stored = !text.empty();
+  if (char* next = text.data(); was_stored) {
+    plan.parts[CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG] = {Read(next)};
+  }
+  const Descriptor& configuration = plan.Part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
+  const Descriptor& engine = configuration.Part(CUDNN_ATTR_ENGINECFG_ENGINE);
+  const Descriptor& graph = engine.Part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH);
+  const Descriptor& knob = configuration.Part(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES);
+  Require(knob.Number(CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE) == CUDNN_KNOB_TYPE_TILE_SIZE &&
+              knob.Number(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE) == kTileSize,
+          "an engine has the knobs that it was offered with");
+  if (!was_stored && Compiles(graph)) {
+    Compile(plan, graph);
+    Write(configuration, text);
+    json.assign(text.c_str(), text.c_str() + text.size() + 1);
+  }
+  plan.numbers[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {
+      engine.Number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) == kTensorCores
+          ? mock::Setting("WORKSPACE", kWorkspaceBytes)
+          : kWorkspaceBytes};
+}
+
 // Works out the attributes that the library gives back.
 void Answer(Descriptor& descriptor) {
-  if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) {
-    descriptor.numbers[CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE] = {kWorkspaceBytes};
-    mock::Log("plan");
+  if (descriptor.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) BuildPlan(descriptor);
+  if (descriptor.type == CUDNN_BACKEND_KERNEL_CACHE_DESCRIPTOR) {
+    Require(cudnnGetVersion() >= 90500 &&
+                IsDynamic(descriptor.Part(CUDNN_ATTR_KERNEL_CACHE_OPERATION_GRAPH)),
+            "a kernel cache is for a dynamic graph, from 9.5 on");
   }
   if (descriptor.type != CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) return;
+  mock::Log("search cuDNN");
+  const bool compiles = Compiles(descriptor.Part(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH));
+  const auto knob = std::make_shared<Descriptor>(CUDNN_BACKEND_KNOB_CHOICE_DESCRIPTOR, true);
+  knob->numbers = {{CUDNN_ATTR_KNOB_CHOICE_KNOB_TYPE, {CUDNN_KNOB_TYPE_TILE_SIZE}},
+                   {CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, {kTileSize}}};
   std::vector<Handle>& results = descriptor.parts[CUDNN_ATTR_ENGINEHEUR_RESULTS];
   const Ints notes[] = {{CUDNN_NUMERICAL_NOTE_WINOGRAD}, {CUDNN_NUMERICAL_NOTE_TENSOR_CORE}, {}};
   for (int64_t index = 0; index < kEngineCount && !mock::LibraryIs("refuses"); ++index) {
     const auto engine = std::make_shared<Descriptor>(CUDNN_BACKEND_ENGINE_DESCRIPTOR, true);
     engine->numbers = {{CUDNN_ATTR_ENGINE_GLOBAL_INDEX, {index}},
                        {CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, notes[index]},
-                       {CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, {}}};
+                       {CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE,
+                        compiles ? Ints{CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION} : Ints{}}};
     engine->parts[CUDNN_ATTR_ENGINE_OPERATION_GRAPH] =
         descriptor.parts.at(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
     results.push_back(std::make_shared<Descriptor>(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, true));
     results.back()->parts[CUDNN_ATTR_ENGINECFG_ENGINE] = {engine};
+    results.back()->parts[CUDNN_ATTR_ENGINECFG_KNOB_CHOICES] = {knob};
   }
 }
 
@@ -282,7 +406,7 @@ void Answer(Descriptor& descriptor) {
 
 extern "C" {
 
-size_t cudnnGetVersion() { return 90100; }
+size_t cudnnGetVersion() { return mock::Setting("CUDNN", 91000); }
 const char* cudnnGetErrorString(cudnnStatus_t) { return "CUDNN_STATUS_EXECUTION_FAILED"; }
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t* handle) {
@@ -335,6 +459,10 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t handle,
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   mock::RequireContext();
+  if (Of(handle)->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
+      mock::LibraryIs("lacks_memory")) {
+    return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+  }
   Answer(*Of(handle));
   Of(handle)->is_final = true;
   return CUDNN_STATUS_SUCCESS;
@@ -346,6 +474,8 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t handle,
                                        int64_t* count, void* values) {
   const Descriptor& descriptor = *Of(handle);
   Require(descriptor.is_final, "only a finalised descriptor is read");
+  Require(name != CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION || cudnnGetVersion() >= 91000,
+          "a kernel cache has a text from 9.10 on");
   const bool of_parts = type == CUDNN_TYPE_BACKEND_DESCRIPTOR;
   *count = of_parts ? std::ssize(descriptor.parts.at(name)) : std::ssize(descriptor.List(name));
   for (int64_t i = 0; i < std::min(most, *count); ++i) {
@@ -363,14 +493,15 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
                                   cudnnBackendDescriptor_t pack) {
   const Descriptor& engine =
       Of(plan)->Part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).Part(CUDNN_ATTR_ENGINECFG_ENGINE);
-  const Interpreter interpreter(engine.Part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), *Of(pack));
   const int64_t index = engine.Number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
-  Require(index == kPlain || (index == kTensorCores && !interpreter.MultipliesFloat32()),
-          "no engine is run that rounds more than the types do");
+  Require(index != kWinograd, "no engine is run that computes another formula");
+  const Interpreter interpreter(engine.Part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH), *Of(pack),
+                                index == kTensorCores);
+  const int64_t bytes = Of(plan)->Number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
   const auto workspace =
       reinterpret_cast<void*>(Of(pack)->Number(CUDNN_ATTR_VARIANT_PACK_WORKSPACE));
   const bool queued = mock::EnqueueLibraryCall(handle->stream, "cudnnBackendExecute", [=] {
-    std::memset(mock::Host(workspace, kWorkspaceBytes), 0xff, kWorkspaceBytes);
+    std::memset(mock::Host(workspace, bytes), 0xff, bytes);
     Interpreter(interpreter).Run();
   });
   return queued ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED;

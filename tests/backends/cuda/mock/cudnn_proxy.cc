@@ -3,6 +3,9 @@
 #include <cudnn_graph.h>
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "tests/backends/cuda/mock/mock.h"
@@ -50,6 +53,17 @@ cudnnStatus_t GiveDevice(cudnnBackendDescriptor_t descriptor, cudnnBackendAttrib
 }
 
 cudaStream_t current_stream = nullptr;
+// What is logged when a plan runs, by plan and by the configuration that it is made from.
+std::map<const void*, std::string> labels;
+
+std::string NotesOf(cudnnBackendDescriptor_t engine) {
+  cudnnBackendNumericalNote_t notes[CUDNN_NUMERICAL_NOTE_TYPE_COUNT] = {};
+  int64_t count = 0;
+  REAL(cudnnBackendGetAttribute)(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                 CUDNN_TYPE_NUMERICAL_NOTE, std::ssize(notes), &count, notes);
+  return std::count(notes, notes + count, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) > 0 ? "tensor_cores"
+                                                                                : "plain";
+}
 
 }  // namespace
 
@@ -78,6 +92,13 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
                                        cudnnBackendAttributeName_t name,
                                        cudnnBackendAttributeType_t type, int64_t count,
                                        const void* values) {
+  if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
+    void* const part = *static_cast<void* const*>(values);
+    if (name == CUDNN_ATTR_ENGINECFG_ENGINE) labels[descriptor] = NotesOf(part);
+    if (name == CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) labels[descriptor] = labels[part];
+  }
+  if (name == CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION) labels[descriptor] = "stored";
+  if (name == CUDNN_ATTR_ENGINE_GLOBAL_INDEX) GiveDevice(descriptor, CUDNN_ATTR_ENGINE_DEVICEPROP);
   if (name == CUDNN_ATTR_OPERATIONGRAPH_HANDLE) return CUDNN_STATUS_SUCCESS;
   if (name == CUDNN_ATTR_EXECUTION_PLAN_HANDLE) {
     return GiveDevice(descriptor, CUDNN_ATTR_EXECUTION_PLAN_DEVICEPROP);
@@ -99,13 +120,18 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
   if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS && values) {
     mock::Log("engines " + std::to_string(*count));
   }
+  if (name == CUDNN_ATTR_KERNEL_CACHE_JSON_REPRESENTATION && values) {
+    // It grows with each kernel that is compiled.
+    mock::Log("kernel_cache " + std::to_string(*count));
+  }
   return status;
 }
 
-cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t,
+cudnnStatus_t cudnnBackendExecute(cudnnHandle_t, cudnnBackendDescriptor_t plan,
                                   cudnnBackendDescriptor_t) {
-  mock::EnqueueLibraryCall(current_stream, "cudnnBackendExecute", [] {});
-  return CUDNN_STATUS_SUCCESS;
+  mock::Log("execute " + labels[plan]);
+  const bool queued = mock::EnqueueLibraryCall(current_stream, "cudnnBackendExecute", [] {});
+  return queued ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED;
 }
 
 }  // extern "C"

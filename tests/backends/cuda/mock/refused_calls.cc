@@ -18,13 +18,23 @@ REFUSE(cuKernelGetFunction)
 REFUSE(cuKernelSetAttribute)
 REFUSE(cuLaunchCooperativeKernel)
 REFUSE(cuLaunchKernelEx)
-REFUSE(cuLibraryGetKernel)
-REFUSE(cuLibraryLoadData)
 REFUSE(cuLibraryLoadFromFile)
-REFUSE(cuLibraryUnload)
 REFUSE(cuLinkAddData)
 REFUSE(cuLinkComplete)
 REFUSE(cuLinkCreate)
 REFUSE(cuLinkDestroy)
 REFUSE(cuOccupancyMaxActiveBlocksPerMultiprocessor)
 REFUSE(cuOccupancyMaxPotentialClusterSize)
+
+// cuDNN finishes a plan only if it can load the kernel that it has compiled. Nothing launches it.
+extern "C" {
+
+int cuLibraryLoadData(void** library) {
+  *library = library;
+  return 0;
+}
+
+int cuLibraryGetKernel(void** kernel) { return cuLibraryLoadData(kernel); }
+int cuLibraryUnload() { return 0; }
+
+}  // extern "C"
