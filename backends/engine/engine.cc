@@ -40,7 +40,8 @@ EngineOptions MiGraphXOptions(const JobSettings& settings, const std::string& ca
 }
 
 EngineOptions CudaOptions(const JobSettings& settings, const std::string& /*cache*/) {
-  return {{"device_id", Format("{}", settings.device)}, {"use_tf32", "0"}};
+  return {{"device_id", Format("{}", settings.device)},
+          {"use_tf32", Flag(settings.precision == "tf32")}};
 }
 
 std::vector<std::shared_ptr<const Engine>> BuiltinEngines() {

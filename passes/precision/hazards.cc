@@ -63,7 +63,9 @@ Hazards::Hazards(const Graph& graph, std::span<Node* const> nodes, const SafeRan
     : range_(range), observations_(observations), sensitivity_(graph, RoundingChange::kNarrowing) {
   for (Node* node : nodes) FollowForwards(*node);
   for (const Node* node : llvm::reverse(nodes)) {
-    if (ToleratesSaturation(*node)) saturating_.insert(node);
+    if (!ToleratesSaturation(*node)) continue;
+    saturating_.insert(node);
+    if (LeadsToNanGuard(*node)) guarded_.insert(node);
   }
 }
 
@@ -172,6 +174,19 @@ bool Hazards::ToleratesSaturation(const Node& node) const {
   // The sum of two saturated masks could overflow.
   if (RoleOf(node) != PrecisionRole::kMoves && !(node.Is("Add") && masks <= 1)) return false;
   return llvm::all_of(node.outputs(), [&](const Value* y) { return OnlyDecidesSoftmax(*y); });
+}
+
+bool Hazards::LeadsToNanGuard(const Node& node) const {
+  if (IsAttention(node)) return node.IntOr("nans_to_zero", 0) != 0;
+  if (node.Is("Softmax")) {
+    return llvm::any_of(node.output()->uses(),
+                        [](const Use& use) { return use.user().Is("IsNaN"); });
+  }
+  return llvm::any_of(node.outputs(), [&](const Value* y) { return MeetsNanGuard(*y); });
+}
+
+bool Hazards::MeetsNanGuard(const Value& mask) const {
+  return llvm::any_of(mask.uses(), [&](const Use& use) { return guarded_.contains(&use.user()); });
 }
 
 bool Hazards::OnlyDecidesSoftmax(const Value& value) const {

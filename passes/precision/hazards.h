@@ -30,6 +30,8 @@ class Hazards {
   // Whether the value has elements so large that they only serve to decide a Softmax. They do that
   // as well when saturated, and it must be if it is narrowed. An input in a mask's place counts.
   bool IsMask(const Value& value) const;
+  // Whether that Softmax gives zeros for a row of -inf. A mask's -inf must then not be saturated.
+  bool MeetsNanGuard(const Value& mask) const;
 
  private:
   // Where two meet, the later one wins.
@@ -50,6 +52,7 @@ class Hazards {
   void NoteSource(const Value* value);
   void FollowForwards(Node& node);
   bool ToleratesSaturation(const Node& node) const;
+  bool LeadsToNanGuard(const Node& node) const;
   bool OnlyDecidesSoftmax(const Value& value) const;
   bool IsHazardAt(const Node& node, size_t operand) const;
 
@@ -58,6 +61,8 @@ class Hazards {
   llvm::DenseMap<const Value*, Kind> kinds_;
   // Nodes whose masks reach nothing but a Softmax, and that unscaled.
   llvm::DenseSet<const Node*> saturating_;
+  // Those of them whose Softmax has a guard against NaN.
+  llvm::DenseSet<const Node*> guarded_;
   Sensitivity sensitivity_;
 };
 

@@ -80,6 +80,10 @@ Value* Narrower::MakeNarrow(Value& value) {
     Value* saturated =
         rewriter_.Emit("Clip", {&value, rewriter_.Scalar(DType::kFloat32, -range_.high),
                                 rewriter_.Scalar(DType::kFloat32, range_.high)});
+    if (hazards_.MeetsNanGuard(value)) {
+      Value* hides = rewriter_.Emit("IsInf", {&value}, {{"detect_positive", 0}});
+      saturated = rewriter_.Emit("Where", {hides, &value, saturated});
+    }
     return Cast(*saturated, range_.dtype);
   }
   const Node* cast = value.ProducedBy("Cast");

@@ -72,7 +72,9 @@ Oracle::Candidate Chain(std::vector<Link> links, const Graph& whole) {
 }  // namespace
 
 Arithmetic RequestedArithmetic(const Job& job) {
-  return RequestedBy(job.passes, job.registry->passes());
+  // TF32 has float16's digits.
+  return std::max(RequestedBy(job.passes, job.registry->passes()),
+                  job.settings.precision == "tf32" ? Arithmetic::kFloat16 : Arithmetic::kFloat32);
 }
 
 JobOracle::JobOracle(const Job& job, const Model& original, CheckOptions options,
