@@ -25,6 +25,8 @@ TEST_CASE("cpu_gate_weights_pass: the gate scales the weights") {
 
 TEST_CASE("cpu_gate_weights_pass: refusals") {
   CHECK(Run(Gated("1,6,3,3", "1,6,1,1")).MissedAt("y") == "few_weights");
+  std::string shared = Gated("1,6,9,9", "1,6,1,1");
+  CHECK(Run(shared.replace(shared.find("(y)"), 3, "(y, m)")).MissedAt("y") == "no_outside_use");
   CHECK(Run(Gated("2,6,9,9", "2,6,1,1")).Unchanged());
   CHECK(Run(Gated("1,6,9,9", "1,1,9,9")).Unchanged());
   CHECK(Run(Gated("1,1,9,9", "1,6,1,1")).Unchanged());

@@ -14,6 +14,7 @@ void ParallelFor(int threads, int64_t count, int64_t cost,
 
 // The same, but a thread takes its part in shrinking pieces, and then helps with the others': cores
 // differ in speed from moment to moment. A piece is a multiple of `unit` items, or ends a part.
+// Those that a thread takes of its own part follow one another.
 void ParallelInPieces(int threads, int64_t count, int64_t cost, int64_t unit,
                       llvm::function_ref<void(int64_t first, int64_t end)> body);
 
