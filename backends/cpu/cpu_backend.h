@@ -6,7 +6,7 @@ namespace tenon {
 
 class Backend;
 
-// Runs on any x86-64 processor, with the best instructions that it has. Its name is "cpu".
+// Runs on any processor, with the best instructions that it has. Its name is "cpu".
 std::shared_ptr<const Backend> MakeCpuBackend();
 bool IsCpuBackend(const Backend& backend);
 

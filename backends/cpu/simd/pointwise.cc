@@ -187,7 +187,7 @@ void ConvertFloat16(const Plane& plane) {
     float* wide = plane.operands[kWidens ? 0 : 1].Row<float>(row);
     auto* narrow = plane.operands[kWidens ? 1 : 0].Row<_Float16>(row);
     int64_t column = 0;
-#if HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET != HWY_SSE2
     const hn::Rebind<hwy::float16_t, Tag> half;
     for (; column + kLanes <= plane.columns; column += kLanes) {
       auto* halves = reinterpret_cast<hwy::float16_t*>(narrow + column);
@@ -209,7 +209,7 @@ void ConvertFloat16(const Plane& plane) {
 }
 
 Vec RoundToFloat16(Vec x, Vec, Vec) {
-#if HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET != HWY_SSE2
   return hn::PromoteTo(kTag, hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), x));
 #else
   float lanes[kLanes];
