@@ -6,6 +6,7 @@
 #include <llvm/Support/JSON.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -24,6 +25,7 @@ constexpr size_t kMaxChangedNodes = 24;
 constexpr size_t kMaxRowsOfAKind = 6;
 constexpr int64_t kMaxShownValues = 4;
 constexpr size_t kMaxUnfoldedNodes = 60;
+constexpr size_t kMaxFormulaBytes = 32;
 
 // Device parts take these in turn.
 constexpr std::string_view kDeviceFills[] = {"#c9ecd0", "#c4e7f2", "#d9d4f7", "#e3efb5", "#f5d5ec"};
@@ -33,6 +35,18 @@ constexpr std::string_view kHostFill = "#fbdcc3";
 bool StaysOnHost(const Node& node) { return node.placement().starts_with("host:"); }
 
 enum class Look : std::uint8_t { kPlain, kNew, kOld, kFaint };
+
+// A size with a long formula shows only the names that it depends on, as in "f(height)".
+std::string TypeLabel(Type type) {
+  for (Dim& size : type.shape ? std::span<Dim>(*type.shape) : std::span<Dim>()) {
+    if (size.symbol() || ToString(size).size() <= kMaxFormulaBytes) continue;
+    std::set<std::string> names;
+    for (const std::string& symbol : size.Symbols())
+      names.insert(symbol.substr(0, symbol.find('@')));
+    size = Dim::Symbol(Format("f({})", Join(std::vector(names.begin(), names.end()))));
+  }
+  return ToString(type);
+}
 
 // Text for an HTML-like label, in which Graphviz also expands backslash sequences. A long text goes
 // on several rows, so that a search still finds it.
@@ -169,7 +183,7 @@ class DotWriter {
     const size_t from = sources_.at(&value);
     if ((folds_.contains(from) || folds_.contains(to)) && !joined_.insert({from, to}).second)
       return;
-    std::string label = ToString(value.type());
+    std::string label = TypeLabel(value.type());
     if (value.layout() != Layout::kPlain) label += Format(" {}", ToString(value.layout()));
     edges_ += Format("  n{} -> n{} [label=< {}>];\n", from, to, LabelText(label));
   }

@@ -64,5 +64,14 @@ TEST_CASE("any bytes become text") {
   CHECK(EscapeMarkup("a\xFF\xEF\xBF\xBF") == "a\uFFFD\uFFFD");
 }
 
+TEST_CASE("a picture shortens a size with a long formula") {
+  const auto model = Parse(
+      "g (float[batch_of_images] a, float[batch_of_masks] b, float[n] c) => (y, z) {"
+      " y = Add(a, b) z = Concat<axis = 0>(c, c) }");
+  const std::string dot = ToDot(*model);
+  CHECK(dot.find("float32[f(batch_of_images, batch_of_masks)]") != std::string::npos);
+  CHECK(dot.find("float32[2*n]") != std::string::npos);
+}
+
 }  // namespace
 }  // namespace tenon::testing
