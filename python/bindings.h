@@ -19,6 +19,8 @@ namespace tenon::python {
 
 namespace nb = nanobind;
 using nb::literals::operator""_a;
+// The stubs call it a tuple of anything.
+using AnyTuple = nb::typed<nb::tuple, nb::any, nb::ellipsis>;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 
 void BindPorts(nb::module_& module);

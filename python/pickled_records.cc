@@ -56,11 +56,11 @@ void Pickle(Fields Record::*... fields) {
   nb::borrow<nb::class_<Record>>(nb::type<Record>())
       .def("__reduce__",
            [=](const Record& self) {
-             return nb::tuple(nb::make_tuple(nb::module_::import_("copyreg").attr("__newobj__"),
-                                             nb::make_tuple(nb::type<Record>()),
-                                             nb::make_tuple(FromField(self.*fields)...)));
+             return AnyTuple(nb::make_tuple(nb::module_::import_("copyreg").attr("__newobj__"),
+                                            nb::make_tuple(nb::type<Record>()),
+                                            nb::make_tuple(FromField(self.*fields)...)));
            })
-      .def("__setstate__", [=](Record& self, const nb::tuple& state) {
+      .def("__setstate__", [=](Record& self, const AnyTuple& state) {
         Record record = {};
         size_t index = 0;
         (ToField(state[index++], record.*fields), ...);

@@ -21,6 +21,7 @@ namespace tenon::python {
 namespace {
 
 using Arrays = nb::typed<nb::dict, nb::str, Array>;
+using AnyList = nb::typed<nb::list, nb::any>;
 using Feeds = nb::typed<nb::mapping, nb::str, nb::object>;
 
 // Such a result may be a tensor that the plan worked out once.
@@ -82,7 +83,7 @@ class SharedPredictor {
     return ToArrays(outputs);
   }
 
-  nb::list RunInOrder(const nb::list& values) {
+  AnyList RunInOrder(const AnyList& values) {
     std::vector<Datum> inputs, outputs;
     for (const PortView& port : interface_->inputs) {
       try {
@@ -97,7 +98,7 @@ class SharedPredictor {
       const std::scoped_lock lock(turn);
       outputs = predictor_->RunInOrder(inputs);
     }
-    nb::list results;
+    AnyList results;
     for (const Datum& output : outputs) results.append(FromDatum(output));
     return results;
   }
@@ -214,7 +215,7 @@ void BindPredictor(nb::module_& module) {
       .def("__copy__", &SharedPredictor::Clone)
       .def("__deepcopy__", [](const SharedPredictor& self, nb::handle) { return self.Clone(); })
       .def("__reduce__",
-           [](const SharedPredictor& self) { return nb::tuple(self.recipe().attr("reduce")()); })
+           [](const SharedPredictor& self) { return AnyTuple(self.recipe().attr("reduce")()); })
       .def("get_input_names",
            [](const SharedPredictor& self) { return self.core().GetInputNames(); })
       .def("get_output_names",

@@ -49,7 +49,8 @@ class Recipe:
         config = copy.copy(self.config)
         if "graph_viz_pass" in config.pass_builder().all_passes():
             config.pass_builder().delete_pass("graph_viz_pass")
-        state = config._export(self._folder) | {"pipeline_files": []}
+        state = config._export(self._folder)
+        state["pipeline_files"] = []
         files = self.files.contents()
         model = state["model"]
         if isinstance(model, str) and not any(_lies_in(path, model) for path in files):

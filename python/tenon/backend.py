@@ -149,7 +149,7 @@ class Backend(base.Backend):
 @functools.cache
 def _opens(device: str) -> bool:
     try:
-        Backend.run_node(helper.make_node("Neg", ["x"], ["y"]), np.float32([1]), device)
+        Backend.run_node(helper.make_node("Neg", ["x"], ["y"]), np.ones(1, np.float32), device)
     except Error:
         return False
     return True

@@ -173,7 +173,7 @@ class Config(_core.Config):
         self._set_calibration(self._calibration.count(), self._calibration.read)
 
     def __copy__(self) -> Config:
-        """It shares only what no method changes: functions, calibration data and a model's bytes."""
+        """It shares only what no method changes, such as functions and a model's bytes."""
         other = type(self).__new__(type(self))
         _core.Config.__init__(other)
         other._assign(self)

@@ -288,7 +288,7 @@ def test_a_model_that_changes_under_opt_is_an_error(tmp_path, size):
     assert any("ir_graph_to_program_pass" in line for line in process.stderr)
     (tmp_path / "w.onnx.data").write_bytes(bytes(size))
     (tmp_path / "report").read_bytes()
-    assert "'" + str(tmp_path / "w.onnx.data") + "' has changed" in process.stderr.read()
+    assert "'w.onnx.data' has changed" in process.stderr.read()
     assert process.wait() == 1 and not (tmp_path / "o.onnx").exists()
 
 
