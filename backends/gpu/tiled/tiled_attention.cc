@@ -121,7 +121,7 @@ void WriteQuotient(KernelWriter& writer, const TiledAttention& a, const HeadRow&
 // each thread and query. A barrier lies between every write to a part and the reads on either side.
 //
 // Blocks that no query of the tile sees are never visited. Those that a mask hides are still read,
-// since a NaN among them must reach the result, but a thread multiplies only what can change it.
+// since a NaN among them must reach the result, but are multiplied only if they can change it.
 class AttentionWriter {
  public:
   AttentionWriter(const KernelRequest& request, const TiledAttention& attention,
@@ -157,13 +157,13 @@ class AttentionWriter {
     if (a_.wanted) ReturnUnlessWanted();
     if (skips_masked_) {
       writer_.Line("bool wild = false;");
-      writer_.Line("if ({} == 0) {} = 0.0f;", grid_.thread.text(), AnyWild());
+      writer_.Line("if ({} == 0) {} = 0.0f;", grid_.thread.text(), Ballot());
     }
     writer_.Line("float largest[{0}], total[{0}];", rows_);
     ForEachRow([&](const Index& row) { Start(row); });
     for (int64_t block = 0; block < tiling_.value_blocks; ++block)
       sums_.emplace_back(writer_, rows_, 1);
-    ForEachKeyBlock([&](const Index& block) { TakeKeys(block * kBlockSide); });
+    ForEachKeyBlock([&](const Index& block) { TakeKeys(block); });
     ForEachRow([&](const Index& row) { SetPartial(row, Format("total[{}]", row.text())); });
     writer_.Line("BARRIER();");
     ForEachRow([&](const Index& row) { Finish(row); });
@@ -250,14 +250,20 @@ class AttentionWriter {
             operand.along_columns != sums_rows, LanesFor(operand.along_columns ? columns : rows)};
   }
 
-  // Not 0 once any thread has read an element beyond kLargestElement.
-  std::string AnyWild() const { return SharedAt(partials_.end()); }
+  // Where a thread asks for a product, by storing its number.
+  std::string Ballot() const { return SharedAt(partials_.end()); }
 
-  // Ends the publishing of two blocks, and multiplies them if the variable `matters` says so.
-  void Multiply(const Sums& sums, const Block& left, const Block& right) {
-    if (skips_masked_) writer_.Line("if (wild) {} = 1.0f;", AnyWild());
+  // Ends the publishing of two blocks, and multiplies them. With a mask, the group does so only if
+  // that `matters` to one of its threads, or one has read a `wild` element. The products have
+  // different numbers, none of them 0, so the ballot is never cleared.
+  void Multiply(const Sums& sums, const Block& left, const Block& right, const Index& number) {
+    if (skips_masked_) writer_.Line("if (matters || wild) {} = {};", Ballot(), number.text());
     writer_.Line("BARRIER();");
-    writer_.Open("if (matters{})", skips_masked_ ? Format(" || {} != 0.0f", AnyWild()) : "");
+    if (skips_masked_) {
+      writer_.Open("if ({} == (float){})", Ballot(), number.text());
+    } else {
+      writer_.Open("if ({} < {})", (tile_row_ + first_row_).text(), tiling_.rows);
+    }
     Loop(writer_, left.depth, 8, [&](const Index& depth) {
       sums.AddProduct(
           left, [&](const Index& row) { return first_row_ + row; }, right,
@@ -266,9 +272,10 @@ class AttentionWriter {
     writer_.Close();
   }
 
-  void TakeKeys(const Index& first_key) {
+  void TakeKeys(const Index& key_block) {
+    const Index first_key = key_block * kBlockSide;
     const Sums scores(writer_, rows_, 1);
-    JudgeScores(first_key);
+    if (skips_masked_) JudgeScores(first_key);
     const int64_t depth = std::clamp(PowerOfTwoFor(a_.depth.Or(kBlockSide)), kLanes, kBlockSide);
     const Block queries = {weights_.first, weights_.outer, depth};
     const Block keys = {values_.first, kBlockSide, depth};
@@ -280,7 +287,7 @@ class AttentionWriter {
       writer_.Line("BARRIER();");
       q.Publish();
       k.Publish();
-      Multiply(scores, queries, keys);
+      Multiply(scores, queries, keys, key_block * 2 + 1);
     });
 
     writer_.Line("float scores[{}][{}];", rows_, kLanes);
@@ -292,7 +299,7 @@ class AttentionWriter {
       writer_.Line("BARRIER();");
       if (block == 0) ForEachRow([&](const Index& row) { Weigh(row); });
       v.Publish();
-      Multiply(sums_[block], weights_, values_);
+      Multiply(sums_[block], weights_, values_, key_block * 2 + 2);
     }
   }
 
@@ -316,10 +323,6 @@ class AttentionWriter {
 
   // A product does not matter if the largest and the smallest that there can be give one score.
   void JudgeScores(const Index& first_key) {
-    if (!skips_masked_) {
-      return writer_.Line("const bool matters = {} < {};", (tile_row_ + first_row_).text(),
-                          tiling_.rows);
-    }
     writer_.Line("bool matters = false;");
     ForEachRow([&](const Index& row) {
       writer_.ForLanes(kLanes, [&](const Index& lane) {

@@ -57,6 +57,12 @@ TEST_CASE("attention skips the tiles that a causal mask hides, but not a NaN beh
                        F32({kTokens, kTokens}, mask)}}}) == "");
 }
 
+TEST_CASE("attention with a padding mask, at a length that varies and ends inside a tile") {
+  CHECK(GpuMismatch(R"(g (float[B,2,S,32] x, float[B,1,1,S] mask) => (y) {
+                         y = tenon.MultiHeadAttention<steps=["Add"]>(x, x, x, mask) })",
+                    {.sizes = {{"B", 2}, {"S", 19}}}) == "");
+}
+
 TEST_CASE("a decoder's attention splits its keys, and merges parts that are wholly masked") {
   constexpr int64_t kKeys = 333;
   // The entries: the first keys hidden; all hidden; one NaN.
