@@ -57,8 +57,9 @@ void ExpectOutOfRange(Predictor& predictor) {
   try {
     predictor.Wait();
   } catch (const Error& error) {
-    if (error.category() == ErrorCategory::kOutOfRange) return;
-    throw;
+    if (error.category() != ErrorCategory::kOutOfRange) throw;
+    if (!predictor.GetOutputHandle(predictor.GetOutputNames()[0])->on_device()) return;
+    throw External("the outputs of a run that failed are still offered");
   }
   throw External("an index out of range was not reported");
 }

@@ -34,6 +34,26 @@ TEST_CASE("functions read and write at offsets into one allocation") {
   CHECK(Mismatch(values, Tensor::Full(DType::kFloat32, {64}, 42)) == "");
 }
 
+TEST_CASE("a barrier fences local memory alone, and what was read before it keeps its value") {
+  CHECK(Prelude(Dialect::kOpenCl).find("CLK_GLOBAL_MEM_FENCE") == std::string::npos);
+  const std::shared_ptr<GpuDevice> device = OpenOpenClDevice({});
+  const std::unique_ptr<Stream> stream = device->OpenStream(nullptr);
+  const std::shared_ptr<std::byte> memory = device->Allocate(256);
+  const GpuFunction function =
+      device->Compile({.name = "reread",
+                       .parameters = {{KernelParameter::Kind::kOutput, 0, "y"}},
+                       .body = R"(SHARED float s[64];
+        s[LOCAL_ID(0)] = 3;  BARRIER();
+        const float first = s[0];  BARRIER();
+        s[LOCAL_ID(0)] = 4;  BARRIER();
+        y[LOCAL_ID(0)] = 10 * first + s[1];)",
+                       .group_size = {64, 1, 1}});
+  function(*stream, std::array<const std::byte*, 1>{memory.get()}, {});
+  Tensor values = Tensor::Allocate(DType::kFloat32, {64});
+  stream->Download(values.mutable_bytes(), memory.get(), 256);
+  CHECK(Mismatch(values, Tensor::Full(DType::kFloat32, {64}, 34)) == "");
+}
+
 TEST_CASE("a device that is not there, too much memory and bad source are named") {
   CHECK_ERROR(OpenOpenClDevice({.device = 99}), "(Unavailable) there is no OpenCL device 99");
   const std::shared_ptr<GpuDevice> device = OpenOpenClDevice({});
