@@ -17,6 +17,7 @@ RUN_ELSEWHERE = {
 # Commands, as patterns of their start, that no test runs.
 NOT_RUN = {
     r"pip install ": "It is short for a command of docs/install.md, which test_packages.py runs.",
+    r"curl -L -o model.onnx": "Only test_the_first_pages_work_on_their_own_model downloads it.",
     r"curl http://127.0.0.1:8000": "It needs the server, to which test_ray.py sends such requests.",
     r"python examples/ray/.* --address": "It needs a cluster.",
     r"tar xf tenon-gpu-check": "The archive is of use only on a machine with a GPU.",

@@ -38,6 +38,16 @@ def write_fused_onnx(folder):
     save(folder / "fused.onnx", graph)
 
 
+def write_encoder(folder):
+    """It stands in for the model that the first pages download."""
+    inputs = "int64[N,L] input_ids, int64[N,L] attention_mask, int64[N,L] token_type_ids"
+    graph = f"""g ({inputs}) => (float[N,L,4] last_hidden_state) <float two = {{2}}> {{
+      words = Gather(table, input_ids)
+      last_hidden_state = Pow(words, two)
+    }}"""
+    save(folder / "model.onnx", graph, table=normal(8000, 4))
+
+
 def write_caffe(folder):
     layer = caffe_files.layer
     layers = layer("Pooling", "pooling_param { global_pooling: true }", "data", "peak", "pool")
@@ -63,6 +73,7 @@ def write_paddle(folder):
 
 def write_files(page_name, folder):
     writers = {"docs/caffe.md": write_caffe, "docs/paddle-models.md": write_paddle}
+    writers |= dict.fromkeys(["README.md", "docs/getting-started.md"], write_encoder)
     writers["docs/from-onnxsim.md"] = write_onnx_with_a_default
     writers["docs/published-models.md"] = write_fused_onnx
     writers.get(page_name, write_onnx)(folder)

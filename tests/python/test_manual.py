@@ -183,6 +183,18 @@ def test_its_blocks_work(page, tenon, monkeypatch):
         reader.follow(block)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("name", ["README.md", "docs/getting-started.md"])
+def test_the_first_pages_work_on_their_own_model(name, tenon, monkeypatch):
+    page = Page(ROOT / name)
+    (download,) = [c for b in page.blocks for c in b.commands() if c.startswith("curl ")]
+    monkeypatch.chdir(tenon.folder)
+    subprocess.run(download, shell=True, check=True)
+    reader = Reader(page, tenon)
+    for block in page.blocks:
+        reader.follow(block)
+
+
 @pytest.mark.parametrize(
     ("language", "text"),
     [
