@@ -7,17 +7,24 @@
 namespace tenon {
 namespace {
 
+Report Run(PassManager& manager, const Job& job) {
+  Report report;
+  const auto run = [&] { report = manager.Run(job.passes, *job.model); };
+  job.around_passes ? job.around_passes(job, manager, run) : run();
+  return report;
+}
+
 // The index of the dumps is of most use when a pass has failed.
-Report RunList(PassManager& manager, const Job& job) {
+Report RunAndIndex(PassManager& manager, const Job& job) {
   const std::unique_ptr<DumpIndex> index = DumpIndex::Start(
       job.passes, job.registry->passes(), job.environment,
       Format("{}, for target {}", job.model_path.empty() ? "A model" : job.model_path,
              job.environment.target.name));
-  if (!index) return manager.Run(job.passes, *job.model);
+  if (!index) return Run(manager, job);
   manager.Observe(*index);
   Report report;
   try {
-    report = manager.Run(job.passes, *job.model);
+    report = Run(manager, job);
   } catch (const Error& error) {
     try {
       index->Write(error.summary());
@@ -43,7 +50,7 @@ AnalysisPass IrAnalysisPass() {
               if (registered.emplace_back(make(job))) manager.Observe(*registered.back());
             }
             manager.CollectRemarks(job.collect_remarks);
-            Report report = RunList(manager, job);
+            Report report = RunAndIndex(manager, job);
             job.report.nodes_after = report.nodes_after;
             for (PassRecord& record : report.passes) job.report.passes.push_back(std::move(record));
           }};

@@ -9,6 +9,7 @@
 
 #include "analysis/analysis_passes.h"
 #include "api/builtins.h"
+#include "api/crash_reproducer.h"
 #include "api/load_plugin.h"
 #include "api/precision_passes.h"
 #include "eval/evaluator.h"
@@ -71,7 +72,7 @@ void WarnOfIdleRules(const Pipeline& pipeline) {
   std::set<std::string> seen;
   for (const Mention& mention : pipeline.mentions) seen.insert(mention.entry.name);
   for (const auto& [name, json] : pipeline.rules) {
-    if (seen.insert(name).second && !llvm::is_contained(builder.AllPasses(), name) &&
+    if (seen.insert(name).second && !builder.Lists(name) &&
         !builder.GetAllDeletedPasses().contains(name)) {
       builder.logger().Warn(Format(
           R"(the rule '{0}' never runs, since no list names it; add the edit {{"append": "{0}"}})",
@@ -151,6 +152,7 @@ Job MakeJob(const Config& config, const std::string& default_target) {
   manager.Validate(job.passes);
   for (const std::string& name : job.analysis_passes) job.registry->GetAnalysisPass(name);
   WarnOfIdleRules(pipeline);
+  LeaveReproducerOnCrash(config, job);
   return job;
 }
 

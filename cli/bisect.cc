@@ -4,29 +4,18 @@
 #include "cli/configure.h"
 #include "cli/verifier.h"
 #include "support/make_error.h"
+#include "verify/command_judge.h"
 
 namespace tenon::cli {
 namespace {
 
 constexpr const char* kDefaultFolder = "tenon-bisect";
 
-// As one word for a shell.
-std::string Word(const std::string& text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || c >= 0x80 ||
-           std::string_view("_-+./").find(c) != std::string_view::npos;
-  };
-  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
-  std::string word = "'";
-  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return word + "'";
-}
-
 std::string CommandToReproduce(const Arguments& arguments, const Reproducer& files) {
   std::string command =
-      Format("tenon bisect {} --pipeline {}", Word(files.model), Word(files.pipeline));
-  if (!files.inputs.empty()) command += " --data " + Word(files.inputs);
-  if (!arguments.check.empty()) command += " --check " + Word(arguments.check);
+      Format("tenon bisect {} --pipeline {}", ShellWord(files.model), ShellWord(files.pipeline));
+  if (!files.inputs.empty()) command += " --data " + ShellWord(files.inputs);
+  if (!arguments.check.empty()) command += " --check " + ShellWord(arguments.check);
   return command;
 }
 

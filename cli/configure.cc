@@ -1,6 +1,7 @@
 #include "cli/configure.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <utility>
 
 #include "api/feeds.h"
@@ -18,15 +19,18 @@ void ApplyListFlags(const Arguments& arguments, Pipeline& pipeline) {
   for (const std::string& pass : arguments.passes) {
     if (!pass.empty()) builder.AppendPass(pass);
   }
-  for (const std::string& pass : arguments.skip) {
-    pipeline.mentions.push_back({"--skip", ParsePassEntry(pass)});
-    builder.DeletePass(pass);
-  }
+  for (const std::string& pass : arguments.skip) pipeline.Skip(pass, "--skip");
   if (pipeline.settings.debug_dir.empty()) return;
   // The file's own dumps followed its list, which the flags may since have changed.
-  if (!arguments.skip.empty() && builder.GetPassIndex("graph_viz_pass") != static_cast<size_t>(-1))
+  if (!arguments.skip.empty() && builder.Lists("graph_viz_pass"))
     builder.DeletePass("graph_viz_pass");
   builder.TurnOnDebug();
+}
+
+std::string UsualCrashDir() {
+  if (const char* folder = std::getenv("TENON_CRASH_DIR")) return folder;
+  const char* temporaries = std::getenv("TMPDIR");
+  return temporaries && *temporaries ? temporaries : "/tmp";
 }
 
 }  // namespace
@@ -50,6 +54,9 @@ Config MakeConfig(const Arguments& arguments, const std::string& default_target)
     config.SetTarget(arguments.target);
   }
   ApplySettings(arguments, config.settings());
+  // `passes` shows the settings, and runs nothing.
+  if (config.settings().crash_dir.empty() && arguments.command != "passes")
+    config.settings().crash_dir = UsualCrashDir();
   ApplyListFlags(arguments, config.pipeline());
   return config;
 }

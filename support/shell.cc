@@ -164,7 +164,10 @@ ShellResult RunShell(const std::string& command, const std::string& input,
   // guard leads that group, and kills it if this process dies and thereby closes the lifeline.
   const Pipe lifeline, printed;
   const Process guard({"sh", "-c", "read _; kill -KILL 0"}, lifeline.reader(), -1, 0);
-  std::vector<std::string> arguments = {"sh", "-c", Script(command, !output.empty()), "sh", input};
+  // If the command is tenon's own, a search would leave a reproducer for each of its runs.
+  const std::string script =
+      "export TENON_CRASH_DIR=/dev/null; " + Script(command, !output.empty());
+  std::vector<std::string> arguments = {"sh", "-c", script, "sh", input};
   if (!output.empty()) arguments.push_back(output);
   Process shell(std::move(arguments), -1, printed.writer(), guard.id());
   const auto kill_all = [&] { kill(-guard.id(), SIGKILL); };

@@ -1,5 +1,8 @@
 #include "verify/command_judge.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include <llvm/ADT/StringRef.h>
 
 #include <limits>
@@ -17,6 +20,17 @@ Difference JudgeByCommand(const std::string& command, const std::string& path) {
       llvm::StringRef(result.printed).take_back(kMaxShownBytes).trim().str();
   return {std::numeric_limits<double>::infinity(),
           Format("the command {}{}{}", result.Ending(), printed.empty() ? "" : ": ", printed)};
+}
+
+std::string ShellWord(const std::string& text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || c >= 0x80 ||
+           std::string_view("_-+./").find(c) != std::string_view::npos;
+  };
+  if (std::all_of(text.begin(), text.end(), is_plain)) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
 }
 
 }  // namespace tenon

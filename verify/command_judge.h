@@ -11,4 +11,7 @@ namespace tenon {
 // is appended. The shell is given the path as an argument, so no character in it is special.
 Difference JudgeByCommand(const std::string& command, const std::string& path);
 
+// `text` as one word of a command.
+std::string ShellWord(const std::string& text);
+
 }  // namespace tenon

@@ -22,6 +22,7 @@ ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",
     "PATH": f"{Path(os.environ['TENON_CXX']).parent}:{os.defpath}",
     "POCL_CACHE_DIR": str(CACHE / "pocl"),
+    "TENON_CRASH_DIR": os.devnull,
     "TENON_KERNEL_CACHE": "",
     **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
 }
