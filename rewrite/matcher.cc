@@ -368,7 +368,7 @@ bool Matcher::RefuseStray() {
   const std::vector<ChainStep>& steps = steps_[chain.index];
   const auto [node, operand] = steps[position];
   const std::string fault = ops.Accepts(node->op()) ? Format("takes it as operand {}", operand)
-                            : ops.ids.empty()       ? "is of another kind"
+                            : !ops.traits.empty()   ? "is of another kind"
                                                     : Format("is not one of {}", Join(ops.ids));
   const std::string reason = Format("step {} of {}, {}, {}", steps.size() - position, steps.size(),
                                     Describe(*node), fault);

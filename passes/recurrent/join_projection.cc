@@ -19,9 +19,8 @@ namespace tenon::recurrent {
 namespace {
 
 constexpr size_t kWeights = 1, kBiases = 3;
-constexpr size_t kMaxMoves = 8;
 
-// A layer, and the nodes that take its result to the cell, last first.
+// A layer, and the nodes that take its result to the cell.
 struct Feed {
   std::optional<Linear> linear;
   std::vector<Node*> moves;
@@ -44,18 +43,6 @@ bool MovesRows(const Node& node) {
   const std::optional<Dims> sizes = KnownElements(node.input(1));
   const Dim size = sizes ? sizes->at(from.rank() - 1) : Dim();
   return size == -1 || size == to.dim(from.rank() - 1);
-}
-
-Feed ReadFeed(const Node& cell) {
-  Feed feed;
-  Value* x = cell.input(0);
-  while (x->graph() == &cell.graph() && x->producer() && feed.moves.size() <= kMaxMoves) {
-    feed.linear = ReadLinear(*x);
-    if (feed.linear || !MovesRows(*x->producer())) break;
-    feed.moves.push_back(x->producer());
-    x = x->producer()->input(0);
-  }
-  return feed;
 }
 
 // Exporters size a cell's first state from its input.
@@ -162,7 +149,7 @@ Value* EmitUnprojected(Rewriter& rewriter, const Node& cell, const Feed& feed) {
   const Linear& linear = *feed.linear;
   Value* x = linear.x;
   RedirectShapeReaders(rewriter, *linear.product, x, linear.width());
-  for (Node* move : llvm::reverse(feed.moves)) {
+  for (Node* move : feed.moves) {
     if (move->input(0) != linear.product) {
       RedirectShapeReaders(rewriter, *move->input(0), x, linear.width());
     }
@@ -183,8 +170,16 @@ Value* EmitUnprojected(Rewriter& rewriter, const Node& cell, const Feed& feed) {
 Rule JoinProjection(const char* cell) {
   Rule rule("join_projection", Numerics::kReassociates);
   const Var w = rule.Value("W"), biases = rule.OptionalValue("B");
-  rule.Root(cell, {rule.Value("X"), w, rule.Value("R"), biases, rule.Rest()});
-  const auto feed = rule.Derive([](const Match& m) { return ReadFeed(m.root()); });
+  // "saves_work" judges who else may read these.
+  const NodeVar product = rule.Shared(rule.Node({"MatMul", "Gemm"}, {rule.Rest()}));
+  const Var layer =
+      rule.AnyOf({product, rule.Shared(rule.Node("Add", {product, rule.Value("b")}))});
+  OpNames moving = Trait::kReshapes;
+  moving.ids = {"Transpose"};
+  const ChainVar moves = rule.Shared(rule.Chain("moves", layer, {moving}));
+  rule.Root(cell, {moves, w, rule.Value("R"), biases, rule.Rest()});
+  const auto feed =
+      rule.Derive([=](const Match& m) { return Feed{ReadLinear(*m[layer]), m.NodesOf(moves)}; });
   // The steps of an unrolled cell share their weights.
   using Key = std::pair<std::array<const Value*, 4>, bool>;
   const auto made = std::make_shared<std::map<Key, Parameters>>();
@@ -196,7 +191,16 @@ Rule JoinProjection(const char* cell) {
     return parameters;
   });
 
-  rule.Where([=](const Match& m) { return m[feed].linear && m.root().output()->rank() == 4; });
+  rule.Where([=](const Match& m) {
+    return m[feed].linear && m[layer]->graph() == &m.root().graph() &&
+           m.root().output()->rank() == 4;
+  });
+  rule.Require("rows_stay_whole", [=](const Match& m) -> Verdict {
+    const auto move =
+        llvm::find_if(m[feed].moves, [](const Node* node) { return !MovesRows(*node); });
+    if (move == m[feed].moves.end()) return true;
+    return Verdict::No(Format("{} may not keep each row of the layer whole", Describe(**move)));
+  });
   rule.Require("constant_weights", IsConstant({w, biases}));
   rule.Require("saves_work", [=](const Match& m) { return SavesWork(m.root(), m[feed]); });
   rule.Require("weights_fit", [=](const Match& m) -> Verdict {

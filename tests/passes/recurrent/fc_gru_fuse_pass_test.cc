@@ -44,6 +44,8 @@ TEST_CASE("each refusal at a GRU is named") {
   CHECK(refusals.variable_weights == "constant_weights");
   CHECK(refusals.bottleneck == "saves_work");
   CHECK(refusals.layer_stays == "saves_work");
+  CHECK(refusals.activation == "moves_steps");
+  CHECK(refusals.torn_rows == "rows_stay_whole");
   CHECK(refusals.overflow == "weights_fit");
 }
 

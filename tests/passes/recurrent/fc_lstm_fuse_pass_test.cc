@@ -52,6 +52,8 @@ TEST_CASE("each refusal at an LSTM is named") {
   CHECK(refusals.variable_weights == "constant_weights");
   CHECK(refusals.bottleneck == "saves_work");
   CHECK(refusals.layer_stays == "saves_work");
+  CHECK(refusals.activation == "moves_steps");
+  CHECK(refusals.torn_rows == "rows_stay_whole");
   CHECK(refusals.overflow == "weights_fit");
 }
 

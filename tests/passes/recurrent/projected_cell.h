@@ -46,13 +46,20 @@ struct Refusals {
       c.depth = 5;
       c.outputs = "y, p";
     });
+    const auto fed_by = [&](const char* step) {
+      return miss([&](ProjectedCell& c) {
+        c.body = Format("p = MatMul(x, f) t = {}(p) y = {}<hidden_size = 2>(t, w, r)", step, cell);
+      });
+    };
+    activation = fed_by("Relu");
+    torn_rows = fed_by("Transpose<perm = [2, 1, 0]>");
     overflow = miss([](ProjectedCell& c) {
       c.type = "float16";
       c.weights = {{"f", 200, 300}, {"w", 200, 300}};
     });
   }
 
-  std::string variable_weights, bottleneck, layer_stays, overflow;
+  std::string variable_weights, bottleneck, layer_stays, activation, torn_rows, overflow;
 };
 
 }  // namespace tenon::testing
