@@ -62,6 +62,7 @@ void Predictor::ForgetOutputs() {
 void Predictor::Wait() try {
   if (stream_) executor_->Wait();
 } catch (const Error& error) {
+  // A refusal to wait during a capture says nothing against the outputs.
   if (error.category() != ErrorCategory::kPreconditionNotMet) ForgetOutputs();
   throw;
 }
