@@ -7,7 +7,6 @@
 #include <mutex>
 #include <unordered_set>
 
-#include "api/files_read.h"
 #include "eval/runner.h"
 #include "python/datums.h"
 #include "python/growing_arrays.h"
@@ -16,6 +15,7 @@
 #include "runtime/growing_tensor.h"
 #include "runtime/program.h"
 #include "support/fork.h"
+#include "support/job_files.h"
 
 namespace tenon::python {
 namespace {
@@ -186,7 +186,7 @@ std::shared_ptr<SharedPredictor> Create(const Config& config, const nb::object& 
     const nb::gil_scoped_release release;
     // ONNX Runtime reads these itself.
     for (const std::string& path : config.settings().op_libraries) note(path);
-    WatchInputs(note, [&] { predictor = CreatePredictor(config); });
+    JobFiles::WatchInputs(note, [&] { predictor = CreatePredictor(config); });
   }
   nb::dict files;
   for (const auto& [path, stamp] : stamps) files[nb::bytes(path.c_str())] = stamp;

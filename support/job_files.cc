@@ -4,7 +4,6 @@
 #include <llvm/Support/FileSystem.h>
 #include <sys/stat.h>
 
-#include <functional>
 #include <mutex>
 #include <utility>
 
@@ -31,9 +30,8 @@ Error Changed(const std::string& name) {
 
 }  // namespace
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): api/files_read.h declares it.
-void WatchInputs(const std::function<void(const std::string&)>& listener,
-                 const std::function<void()>& work) {
+void JobFiles::WatchInputs(const std::function<void(const std::string&)>& listener,
+                           const std::function<void()>& work) {
   const llvm::scope_exit restore(
       [outer = std::exchange(input_listener, &listener)] { input_listener = outer; });
   work();

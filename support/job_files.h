@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -35,6 +36,10 @@ class JobFiles {
   static const std::shared_ptr<JobFiles>& Current();
   // For a job that starts. One that is started within another's scope is a part of that job.
   static std::shared_ptr<JobFiles> CurrentOrNew();
+  // Runs `work`, and gives `listener` each input of this thread's jobs before it is read. A file
+  // comes under every name that it is read by, and may come several times.
+  static void WatchInputs(const std::function<void(const std::string&)>& listener,
+                          const std::function<void()>& work);
 
   // A job that borrows leaves large weights in their files, and must end before those change.
   explicit JobFiles(bool borrows = false) { record_.borrows = borrows; }
