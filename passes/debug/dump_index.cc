@@ -131,19 +131,21 @@ class Index : public DumpIndex {
   bool drawing_ = false;
 };
 
+void RemoveDumps(const std::string& folder) {
+  for (const std::string& name : ListDumps(folder)) {
+    const std::string path = Format("{}/{}", folder, name);
+    if (const std::error_code code = fs::remove(path)) throw FileError(code, "remove", path);
+  }
+}
+
 }  // namespace
 
 std::unique_ptr<DumpIndex> DumpIndex::Start(std::span<const PassEntry> entries,
                                             const PassRegistry& passes,
                                             const PassEnvironment& environment, std::string title) {
+  if (!environment.debug_dir.empty()) RemoveDumps(KernelFolder(environment.debug_dir));
   if (!Draws(entries)) return nullptr;
-  const std::string folder = DumpFolder(environment);
-  for (const std::string& stale : {folder, KernelFolder(folder)}) {
-    for (const std::string& name : ListDumps(stale)) {
-      const std::string path = Format("{}/{}", stale, name);
-      if (const std::error_code code = fs::remove(path)) throw FileError(code, "remove", path);
-    }
-  }
+  RemoveDumps(DumpFolder(environment));
   return std::make_unique<Index>(passes, environment, std::move(title));
 }
 

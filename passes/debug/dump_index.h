@@ -12,8 +12,8 @@ namespace tenon {
 // changed something, in running order, with its changes drawn and as a diff.
 class DumpIndex : public PassObserver {
  public:
-  // Removes the dumps of an earlier run. Null if `entries` hold no graph_viz_pass. The registry
-  // must outlive it.
+  // Removes the dumps and kernels of an earlier run. Null if `entries` hold no graph_viz_pass. The
+  // registry must outlive it.
   static std::unique_ptr<DumpIndex> Start(std::span<const PassEntry> entries,
                                           const PassRegistry& passes,
                                           const PassEnvironment& environment, std::string title);

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include <algorithm>
+#include <deque>
 #include <limits>
 #include <map>
 
@@ -111,7 +112,7 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
     if (spec.dtype != request.inputs[0].dtype || spec.size() == 0) return {};
     KernelWriter trial("", request);
     Puller puller(chain, trial);
-    const Index position = Index::Variable("position", CountOf(spec));
+    const Index position = Index::Variable("position", spec.size());
     const Index* source =
         puller.LoadedFrom(puller.Unrounded(chain.results[result], CoordinatesOf(spec, position)));
     if (!source || !trial.faults().empty()) return {};
@@ -121,6 +122,27 @@ std::vector<size_t> ViewOffsets(const Chain& chain) {
       return {};
   }
   return offsets;
+}
+
+// The same for the sizes of this request alone. A view is not compiled, so it may rest on a size
+// that happens to be 1, as a decoder's length is.
+std::vector<size_t> ViewOffsetsNow(const Chain& chain) {
+  std::deque<std::vector<TensorSpec>> kept;
+  const auto fixed = [&](std::span<const TensorSpec> specs) -> std::span<const TensorSpec> {
+    for (TensorSpec& spec : kept.emplace_back(specs.begin(), specs.end()))
+      spec.dims = spec.elements = {};
+    return kept.back();
+  };
+  const auto with_fixed_sizes = [&](KernelRequest request) {
+    request.inputs = fixed(request.inputs);
+    request.outputs = fixed(request.outputs);
+    return request;
+  };
+  const KernelRequest whole = with_fixed_sizes(chain.request);
+  Chain now{whole, {}, chain.results, chain.core};
+  for (const Step& step : chain.steps)
+    now.steps.push_back({with_fixed_sizes(step.request), step.operands, step.recipe});
+  return ViewOffsets(now);
 }
 
 // For Sweep::read_stride: the stride of the result's axis along which the largest operand is dense.
@@ -154,7 +176,7 @@ Size ReadStride(const Chain& chain, size_t result) {
 }
 
 GeneratedKernel GenerateSweeps(const Chain& chain) {
-  GeneratedKernel kernel{.view_offsets = ViewOffsets(chain)};
+  GeneratedKernel kernel{.view_offsets = ViewOffsetsNow(chain)};
   if (!kernel.view_offsets.empty()) return kernel;
   std::vector<Sweep> sweeps;
   for (size_t result = 0; result < chain.results.size(); ++result) {

@@ -13,7 +13,8 @@
 
 namespace tenon::gpu {
 
-// A node at known sizes, in the kernel that is being written. Elements are names or literals.
+// A node at the sizes of one request, in the kernel that is being written. Elements are names or
+// literals.
 struct Site {
   const KernelRequest& request;
   KernelWriter& writer;

@@ -138,6 +138,15 @@ TEST_CASE("sizes that may broadcast are right whether they do or not") {
   }
 }
 
+TEST_CASE("a transposition of an axis that happens to have one entry is a view") {
+  Server server(
+      "g (float[A, B, 2, 4] x) => (y) { t = Transpose<perm = [0, 2, 1, 3]>(x)  y = Neg(t) }", {});
+  for (const int64_t length : {1, 3}) {
+    server.Run({{"B", length}});
+    CHECK(server.Launched("transpose") == (length > 1));
+  }
+}
+
 constexpr const char* kCache = R"(g (float[2, 3, P, 4] past, float[2, 3, S, 4] x) => (present, y) {
     k = Neg(x)  present = Concat<axis = 2>(past, k)  y = ReduceSumSquare(present) })";
 constexpr size_t kEntryBytes = size_t{2} * 3 * 4 * sizeof(float);
@@ -160,6 +169,28 @@ TEST_CASE("a cache that is fed back crosses to and from the device only as its n
   }
   CHECK(moves == 2);
   CHECK(server.device().symbols.size() == kernels);
+}
+
+TEST_CASE("grouped-query attention extends its cache in place, unless it writes inside the past") {
+  Server server(R"(<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+    g (float[2, S, 24] x, float[2, 1, P, 8] k, float[2, 1, P, 8] v, int32[2] last, bool[T] mask)
+        => (keys, values, y) {
+      count = Size(mask)  total = Cast<to = 6>(count)
+      y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>
+          (x, "", "", k, v, last, total) })");
+  Data caches = {Random(DType::kFloat32, {2, 1, 2, 8}, 1),
+                 Random(DType::kFloat32, {2, 1, 2, 8}, 2)};
+  std::set<size_t> traffic;
+  for (int64_t past = 2; past < 12; ++past) {
+    const bool padded = past == 7;
+    const Tensor last = Tensor::FromInts(DType::kInt32, {2}, Ints{past, padded ? 3 : past});
+    caches = server.Run({{"S", 1}, {"T", past + 1}},
+                        {{"k", caches[0].tensor()}, {"v", caches[1].tensor()}, {"last", last}});
+    const bool in_place = past > 3 && !padded && past != 8;
+    CHECK(server.Launched("carry_cache") == !in_place);
+    if (in_place) traffic.insert(server.device().uploaded + server.device().downloaded);
+  }
+  CHECK(traffic.size() == 1);
 }
 
 TEST_CASE("a cache on a device may be continued twice, by another executor, or after a change") {

@@ -65,6 +65,25 @@ TEST_CASE("the lane stays out of the coordinates that it cannot change") {
   CHECK(at[1].text() == "((t % 3) * 4 + lane)");
 }
 
+TEST_CASE("sizes that vary leave no division either, and nothing is concluded from their values") {
+  const auto coordinates = [](int64_t batch, int64_t length) {
+    const gpu::Sizes shape = {gpu::Size::Varying("b", batch), gpu::Size::Varying("s", length), 3,
+                              8};
+    const Index position =
+        Index::Variable("thread", shape.product() / 4) * 4 + Index::Variable("lane", 4);
+    const gpu::Indices at = gpu::Unflatten(position, shape);
+    CHECK(gpu::Flatten(at, shape) == position);
+    KernelSource source{.name = "f",
+                        .body = at[0].text() + " " + at[1].text() + " " + at[3].text()};
+    gpu::TakeSizesAsArguments(source, DType::kUInt32);
+    CHECK(source.sizes.at(0).value == 6 * length);
+    return source.body;
+  };
+  for (const auto& [batch, length] : {std::pair(1, 1), {1, 8}, {3, 3}, {4, 64}})
+    CHECK(coordinates(batch, length) ==
+          "(thread / n0) (thread / 6 % n1) ((thread % 2) * 4 + lane)");
+}
+
 TEST_CASE("an index has the value of the arithmetic that made it, within its bounds") {
   std::mt19937 random(7);
   const auto below = [&](int64_t end) { return static_cast<int64_t>(random() % end); };
