@@ -10,16 +10,15 @@ from .errors import InvalidArgument, NotFound
 
 def dumps(name: str, functions: Any) -> bytes:
     """With cloudpickle, lambdas and the functions of scripts and notebooks go by value."""
-    hint = "Keep locks, open files and the like out of its functions."
+    import cloudpickle
+
     try:
-        from cloudpickle import dumps as write
-    except ImportError:
-        write = pickle.dumps
-        hint = "Lambdas and local functions need cloudpickle, which is not installed."
-    try:
-        return bytes(write(functions))
+        return bytes(cloudpickle.dumps(functions))
     except (pickle.PickleError, AttributeError, TypeError, RecursionError) as error:
-        raise InvalidArgument(f"'{name}' cannot be pickled: {error}", hint) from error
+        raise InvalidArgument(
+            f"'{name}' cannot be pickled: {error}",
+            "Keep locks, open files and the like out of its functions.",
+        ) from error
 
 
 def loads(name: str, data: bytes) -> Any:

@@ -197,6 +197,13 @@ def test_rules_passes_and_pipeline_files_travel(home):
     np.testing.assert_allclose(arrived.run({"x": x})["y"], np.abs(np.cos(x)), atol=1e-6)
 
 
+def test_a_lambda_travels(home):
+    config = tenon.Config(parse("g (float[1] x) => (y) { y = Sin(x) }"))
+    config.add_pass("cosine_pass", lambda graph, rewriter: sine_to_cosine(graph, rewriter))
+    config.pass_builder().insert_pass(0, "cosine_pass")
+    assert sent(tenon.create_predictor(config)).run({"x": np.float32([0])})["y"].tolist() == [1]
+
+
 def test_a_plugin_travels(home):
     shutil.copyfile(BUILT / "libmy_passes.so", "libmy_passes.so")
     shutil.copy(ROOT / "examples/plugin/pipeline.json", home)
