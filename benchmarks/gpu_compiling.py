@@ -50,6 +50,10 @@ def token_feeds(names: list[str], batch: int, past: int, length: int) -> Arrays:
     return {name: feeds[name] for name in names if name in feeds}
 
 
+def empty_cache(batch: int, shape: Any, dtype: Any) -> Any:
+    return np.zeros((batch, shape[1], 0, shape[3]), dtype)
+
+
 def errors(model: Path, args: argparse.Namespace) -> Iterator[float]:
     """Runs each step, and gives its largest difference from onnxruntime, relative to the output."""
     predictor = tenon.create_predictor(model, target=args.target, threads=1)
@@ -57,10 +61,7 @@ def errors(model: Path, args: argparse.Namespace) -> Iterator[float]:
     names = [port.name for port in predictor.input_ports]
     pasts = [port for port in predictor.input_ports if port.name.startswith("past")]
     presents = [port.name for port in predictor.output_ports[1:]]
-    ours = theirs = {
-        port.name: np.zeros((args.batch, port.shape[1], 0, port.shape[3]), port.dtype)
-        for port in pasts
-    }
+    ours = theirs = {port.name: empty_cache(args.batch, port.shape, port.dtype) for port in pasts}
     past = 0
     for length in [PROMPT] + [1] * (args.tokens + 1) if pasts else LENGTHS:
         feeds = token_feeds(names, args.batch, past, length)
