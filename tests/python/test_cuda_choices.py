@@ -161,8 +161,8 @@ def test_an_attention_plan_of_fixed_sizes_is_kept_on_disk(case, real):
     case.write(encoder().replace("N", "24"))
     if real:
         case.use_real_cudnn()
-    case.run(case.inputs(24), "fp16", dry=int(real))
-    assert CUDNN_CALL in case.work(case.inputs(24), "fp16", dry=int(real))
+    case.run(case.inputs(24), "fp16", dry=1)
+    assert CUDNN_CALL in case.work(case.inputs(24), "fp16", dry=1)
     assert case.cuda.calls("execute") == (["stored"] if real else [])
     assert case.cuda.calls("cudnn_compile") == []
 
@@ -325,6 +325,13 @@ def test_masked_attention_runs_on_cudnn(case, name):
         assert (CUDNN_CALL in case.work(inputs, "fp16", **settings)) == agrees
 
 
+def test_a_mild_constant_bias_needs_no_kernel_beside_cudnn(case):
+    case.write(encoder("t = Add(s, wbias)", "float[1,2,24,24] wbias").replace("N", "24"))
+    case.run(case.inputs(24), "fp16", dry=1)
+    assert CUDNN_CALL in case.work(case.inputs(24), "fp16", dry=1)
+    assert not [name for name in case.cuda.calls("run") if re.match("redo|fold", name)]
+
+
 def test_nan_in_a_hidden_key_stays_hidden(case):
     case.write(f"""(float[1,2,N,16] q, float[1,2,N,16] k, float[1,2,N,16] v, bool[1,1,1,N] seen)
       => (y) {{ kt = Transpose<perm = [0, 1, 3, 2]>(k) s = MatMul(q, kt)
@@ -347,15 +354,16 @@ def test_exports_of_sdpa_run_on_cudnn(case, dynamo, opset, real):
             q, k, v = (part.unflatten(-1, (2, 16)).transpose(1, 2) for part in x.chunk(3, -1))
             return sdpa(q, k, v, seen), sdpa(k, q, v, mask), sdpa(v, k, q, is_causal=True)
 
-    example = (torch.ones(2, 21, 96), torch.ones(2, 1, 21, 21) > 0, torch.ones(2, 1, 1, 21))
+    example = (torch.ones(2, 21, 96), torch.ones(2, 1, 21, 21) > 0, torch.ones(2, 1, 21, 21))
     names, path = ["x", "seen", "mask"], case.folder / "exported.onnx"
     torch.onnx.export(
-        Attentions(), example, path, input_names=names, dynamo=dynamo, opset_version=opset
+        Attentions().eval(), example, path, input_names=names, dynamo=dynamo, opset_version=opset
     )
     case.write(onnx.load(path))
     if real:
         case.use_real_cudnn()
-    inputs = hide_some(case.inputs(21), LOWEST)
+    # Unlike PyTorch, onnxruntime's Attention takes the lowest float for -inf.
+    inputs = hide_some(case.inputs(21), -1e30)
     case.run(inputs, "fp16", dry=int(real))
     assert case.work(inputs, "fp16", dry=int(real)).count(CUDNN_CALL) == 3
 
@@ -367,3 +375,16 @@ def test_the_real_cudnn_takes_berts_attention(case):
     flags = ("--precision=fp16", "--runs=1", "--json")
     result = case.cuda(zoo_model("bert-base"), *flags, command="bench", dry=1)
     assert json.dumps(json.loads(result.stdout)["kernels"]).count("cudnn_attention") == 12
+
+
+@with_real_cudnn
+@pytest.mark.large
+def test_the_real_cudnn_has_relu_as_a_select_for_every_layer_of_resnet50(case):
+    case.use_real_cudnn()
+    flags = ("--precision=fp16", "--verbose")
+    printed = case.cuda(zoo_model("resnet50"), *flags, dry=1, library="fails").stderr
+
+    def layers(candidate):
+        return set(re.findall(rf"(.*) cannot run on {candidate}.*choice 0.*run its plan", printed))
+
+    assert layers(r"cuDNN \d+ with ReLU as a select") == layers(r"cuDNN \d+, then Relu") != set()

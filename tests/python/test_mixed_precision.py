@@ -83,3 +83,20 @@ def test_fused_operators_are_narrowed_too(tenon, ort, exported, name, precision)
     for target in ["onnx", "cpu"]:
         tenon("opt", model, "-o", "half.onnx", "--target", target, "--precision", precision)
         onnx.checker.check_model(tenon.folder / "half.onnx", full_check=True)
+
+
+def test_a_masks_infinity_is_kept_for_a_nan_guard(tenon, ort):
+    """Saturated, it would give a row that is all masked equal weights in place of zeros."""
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 20]>
+        guarded (float[2,4] x, float[4,4] k, float[4,4] v, float[2,4] mask) => (float[2,4] y)
+        <float zero = {0.0}> {
+          a = MatMul(x, k)  b = Tanh(a)  s = Add(b, mask)  p = Softmax(s)
+          n = IsNaN(p)  g = Where(n, zero, p)  y = MatMul(g, v) }""")
+    onnx.save(model, tenon.folder / "model.onnx")
+    tenon("opt", "model.onnx", "-o", "half.onnx", "--precision", "fp16")
+    half = onnx.load(tenon.folder / "half.onnx")
+    assert "Clip" in [node.op_type for node in half.graph.node]
+    random = np.random.default_rng(0)
+    inputs = {name: random.random((rows, 4), "f") for name, rows in (("x", 2), ("k", 4), ("v", 4))}
+    inputs["mask"] = np.array([[0, -1e30, 0, -np.inf], [-np.inf] * 4], "f")
+    np.testing.assert_allclose(ort(half, inputs)["y"], ort(model, inputs)["y"], atol=5e-3)

@@ -37,7 +37,8 @@ class GpuDevice : public Device {
   virtual GpuFunction Compile(const KernelSource& source) = 0;
 
   // The node on the maker's library, if that has it and is the better choice. `generated` makes
-  // tenon's own kernel for a request, to check a candidate against or to finish its epilogue.
+  // tenon's own kernel for a request, to check a candidate against or to finish its epilogue. The
+  // kernel's `tune` may keep a copy of it.
   using Generator = std::function<Kernel(const KernelRequest&)>;
   virtual std::optional<Kernel> LibraryKernel(const KernelRequest& request,
                                               const Generator& generated) = 0;
