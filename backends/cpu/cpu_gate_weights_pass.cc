@@ -22,7 +22,7 @@ Rule GateWeights() {
       return false;
     }
     const Dim channels = m[w]->dim(1);
-    return m[x]->dim(1) == channels && m[gate]->dim(1) == channels &&
+    return channels != 0 && m[x]->dim(1) == channels && m[gate]->dim(1) == channels &&
            m[gate]->type().ElementCount() == channels && m.root().Int("group") == 1 &&
            m[w]->type().ElementCount() == m[w]->dim(0) * channels && AllAre(m.root(), "pads", 0);
   });

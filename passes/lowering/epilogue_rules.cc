@@ -83,8 +83,12 @@ Rule AbsorbActivation(const OpNames& producers, const std::string& fused) {
   });
   rule.Replace([=](const Match& m, Rewriter& rewriter) {
     const Node& node = m.node(producer);
-    return rewriter.Emit(FusedForm(node, fused), node.inputs(),
-                         node.attributes().With(ActivationAttributes(*m[activation])));
+    // Parameters that the node has for no activation must not become this one's.
+    Attributes attributes = ActivationAttributes(*m[activation]);
+    for (const auto& [name, value] : node.attributes()) {
+      if (!name.starts_with("activation")) attributes.Set(name, value);
+    }
+    return rewriter.Emit(FusedForm(node, fused), node.inputs(), attributes);
   });
   return rule;
 }

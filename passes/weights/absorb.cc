@@ -141,8 +141,10 @@ Verdict BiasCanTakeShift(const Match& m, const Parts& p, Side side) {
   const Node& node = m.node(p.node);
   if (!m[p.affine]->Shifts()) return true;
   if (node.Is("MatMul") && !m.Has(p.b)) {
-    if (node.output()->rank() == 2) return m.CanWrite("Gemm", m[p.w]->dtype());
-    return Verdict::No(Format("{} has no bias, and is not of two matrices", Describe(node)));
+    if (node.output()->rank() != 2)
+      return Verdict::No(Format("{} has no bias, and is not of two matrices", Describe(node)));
+    const Verdict has_gemm = m.CanWrite("Gemm", m[p.w]->dtype());
+    if (!has_gemm || side == Side::kOutput) return has_gemm;
   }
   if (side == Side::kOutput) return KeepsRounding(*m[p.layer], *m[p.affine], m[p.w]->dtype());
   if (node.Is("ConvTranspose") || (node.Is("Conv") && !IsUnpadded(node)))

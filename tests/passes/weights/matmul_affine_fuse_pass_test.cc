@@ -110,6 +110,16 @@ TEST_CASE("a step stays if large terms would then have to cancel") {
   CHECK(run("p = Gemm(x, w, centre) y = Mul(p, gain)").MissedAt("y") == "no_cancellation");
 }
 
+TEST_CASE("a shift that float16 would round stays before a product that has no bias") {
+  const PassRun run = RunPass("matmul_affine_fuse_pass", R"(
+      g (float16[3,2] x, float16[2] shift, float16[2,2] w) => (float16[3,2] y) {
+        p = Add(x, shift)
+        y = MatMul(p, w)
+      })",
+                              {"w", {"shift", 20, 22}});
+  CHECK(run.MissedAt("y") == "bias_takes_shift");
+}
+
 TEST_CASE("a large bias that is taken away again rounds, so both stay") {
   for (const char* layer : {"g = Gemm(x, w, large)", "m = MatMul(x, w) g = Add(m, large)"}) {
     const PassRun run = RunPass("matmul_affine_fuse_pass", Format(R"(
