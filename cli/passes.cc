@@ -38,11 +38,14 @@ void ShowAll(const Arguments& arguments, const Registry& registry) {
                          {"default", OptionJson(option.default_value)},
                          {"doc", option.doc}});
     }
+    Json rules = Json::array();
+    for (const Rule& rule : pass->DefaultRules()) rules.push_back(rule.name());
     json["passes"].push_back({{"name", pass->name()},
                               {"purpose", pass->purpose()},
                               {"before", pass->before()},
                               {"after", pass->after()},
                               {"numerics", ToString(pass->numerics())},
+                              {"rules", rules},
                               {"conditions", pass->ConditionNames()},
                               {"options", options}});
   }

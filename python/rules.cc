@@ -11,6 +11,7 @@
 #include "python/attributes.h"
 #include "python/handles.h"
 #include "support/json_reader.h"
+#include "support/make_error.h"
 #include "verify/rules/rule_tester.h"
 
 namespace tenon::python {
@@ -25,6 +26,9 @@ using Builder = std::function<Built(ByName)>;
 // Its JSON, its checks by name, and its builder.
 using PythonRule = std::tuple<std::string, std::vector<std::tuple<std::string, Check>>, Builder>;
 
+// While rules are tested, what one of their functions raises is a finding, and ends nothing.
+thread_local bool is_testing = false;
+
 // Calls `use` with the bindings as Python has them. The values are good until it returns.
 template <typename Use>
 auto WithBindings(const Bindings& bindings, Use use) {
@@ -38,7 +42,12 @@ auto WithBindings(const Bindings& bindings, Use use) {
     named[name.c_str()] = nb::cast(graph.ToAll(values));
   for (const auto& [name, attribute] : bindings.attributes)
     named[("@" + name).c_str()] = attribute ? ToPython(*attribute) : nb::none();
-  return use(named);
+  try {
+    return use(named);
+  } catch (const nb::python_error& error) {
+    if (!is_testing || !error.matches(PyExc_Exception)) throw;
+    throw External("a function raises {}", nb::repr(error.value()).c_str());
+  }
 }
 
 Substitute ToSubstitute(const Built& built) {
@@ -97,6 +106,8 @@ using Finding = std::tuple<std::string, std::string, size_t, std::string, std::s
 std::vector<Finding> TestRules(const Config& config, const std::string& json, size_t instances) {
   const Job job = MakeJob(config, "onnx");
   const RuleTester tester(job.registry->passes(), job.registry->ops(), job.environment, instances);
+  is_testing = true;
+  const llvm::scope_exit done([] { is_testing = false; });
   std::vector<Finding> findings;
   for (const JsonReader& rule : JsonReader::Parse(json, "test_rules").At("rules").Items()) {
     for (const RuleFinding& found :

@@ -90,11 +90,14 @@ Rule TakeCasts(const std::string& norm_op) {
   const NodeVar narrowed = rule.Root("Cast", {norm});
 
   rule.Where(AttrIs(norm, "stash_type", DType::kFloat32));
-  rule.Where([=](const Match& m) {
+  rule.Where(AttrIs(widened, "to", DType::kFloat32));
+  const auto is_round_trip = [=](const Match& m) {
     const DType dtype = m[x]->dtype();
     return IsFloat(dtype) && BitWidth(dtype) == 16 && m[narrowed]->dtype() == dtype &&
-           m[widened]->dtype() == DType::kFloat32 && IsVacantFrom(m.node(norm), kScale);
-  });
+           IsVacantFrom(m.node(norm), kScale);
+  };
+  rule.Where(
+      Demanding({{.var = narrowed, .attributes = {{"to", DType::kFloat16}}}}, is_round_trip));
   RequireOperator(rule, norm_op, x);
   rule.Replace([=](const Match& m, Rewriter& rw) {
     Values inputs = {m[x]};

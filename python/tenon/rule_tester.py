@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import json
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import _core
@@ -28,6 +30,26 @@ class RuleFinding:
     text: str
 
 
+def _numbers_in(thing: object) -> Iterator[float]:
+    """Those that a function spells out or refers to. The search cannot read it, but tries these."""
+    if inspect.isfunction(thing):
+        outer = inspect.getclosurevars(thing)
+        values = [*outer.nonlocals.values(), *outer.globals.values(), thing.__defaults__]
+        yield from _numbers_in([thing.__code__, *(v for v in values if not callable(v))])
+    elif inspect.iscode(thing):
+        yield from _numbers_in(thing.co_consts)
+    elif isinstance(thing, list | tuple | frozenset):
+        for item in thing:
+            yield from _numbers_in(item)
+    elif isinstance(thing, int | float) and math.isfinite(thing):
+        yield float(thing)
+
+
+def _entry(rule: Rule) -> dict[str, Any]:
+    functions = [rule._replacement, *(condition for condition, _ in rule._conditions)]
+    return {**rule.entry, "numbers": list(_numbers_in(functions))}
+
+
 def test_rules(
     rules: Sequence[Rule | dict[str, Any] | str], instances: int = 400, **settings: Any
 ) -> list[RuleFinding]:
@@ -38,7 +60,7 @@ def test_rules(
     """
     if instances < 1:
         raise InvalidArgument(f"a test needs at least one instance, not {instances}")
-    entries = [rule.entry if isinstance(rule, Rule) else rule for rule in rules]
+    entries = [_entry(rule) if isinstance(rule, Rule) else rule for rule in rules]
     config = Config(
         rules=[rule for rule in rules if not isinstance(rule, str)],
         passes=[entry.get("name", "") for entry in entries if not isinstance(entry, str)],

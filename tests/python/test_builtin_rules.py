@@ -1,4 +1,4 @@
-"""The rule tester on the portable built-in passes, each with patterns that it should rewrite."""
+"""The rule tester on every rule that a built-in pass applies."""
 
 import json
 
@@ -6,82 +6,109 @@ import pytest
 import tenon as api
 from tenon import _core
 
-CONV = (
-    "Conv<strides: ints = @s, pads: ints = @p, dilations: ints = @d, group: int = @g, "
-    "auto_pad: string = @ap>"
-)
-AXIS = "<axis: int = @a>"
-KEEP = "<keepdims: int = @k>"
-MEAN = "ReduceMean<axes = [-1]>"
-NORM = "y = BatchNormalization<epsilon: float = @e>(t, g, h, m, v)"
-ARITHMETIC = '["Add", "Sub", "Mul", "Div", "Neg"]'
-RESHAPES = '["Reshape", "Flatten", "Squeeze", "Unsqueeze"]'
-ACTIVATIONS = '["Relu", "Sigmoid", "Add", "Mul", "Softmax"]'
+NESTED = "the tester makes no nested graph"
+LARGE = "it wants more channels or elements than the tester's graphs have"
+RARE = "it looks for an arrangement that its pattern does not spell out"
+UNUSUAL = "it wants a rare mix of types, constants and limits of a chip"
+PACKED = "the tester cannot guess the operands of its operator"
+
+# The rules for which the tester finds no instance. Their passes' own tests are all that they have.
+UNTESTED = {
+    "constant_branch_pass": NESTED,
+    "impossible_branch_pass": NESTED,
+    "cpu_concat_split_pass": LARGE,
+    "cpu_winograd_pass": LARGE,
+    "cpu_blocked_product_pass": PACKED,
+    "gpu_blocked_product_pass": PACKED,
+    "rotary_embedding_fuse_pass/spell_out_standard": PACKED,
+    "cpu_quantized_activation_pass/absorb_lookup": PACKED,
+    "affine_legalize_pass": UNUSUAL,
+    "group_legalize_pass/merge_quantizes": UNUSUAL,
+    "group_norm_fuse_pass/take_casts": UNUSUAL,
+    "product_legalize_pass": UNUSUAL,
+    "sign_legalize_pass/cancel_conversions": UNUSUAL,
+    "weight_legalize_pass/quantize_number": UNUSUAL,
+    "rotary_embedding_fuse_pass/rotation_by_swapping": RARE,
+    "rotary_embedding_fuse_pass/rotation_of_pairs": RARE,
+    "contrib_fuse_pass/attention": RARE,
+    "embedding_eltwise_layernorm_fuse_pass": RARE,
+    "multihead_matmul_fuse_pass/merge_projections": RARE,
+    "multihead_matmul_fuse_pass/read_heads_in_place": RARE,
+    "multihead_matmul_fuse_pass/write_heads_in_place": RARE,
+    "slice_concat_chain_pass/reordered_rows": RARE,
+}
+
+# With a mask, the fused operator gives zeros for a query whose scores hold a NaN. It also
+# multiplies a hidden key's infinite value by 0.
+HIDES_NANS = "multihead_matmul_fuse_pass/from_standard_attention"
+
+QUANTIZED = {"activations": "uint8", "weights": "int8", "symmetric_weights": True}
+OPERATORS = ["Add", "Concat", "Conv", "MaxPool", "Relu", "Reshape", "Transpose"]
+PROFILES = {
+    "quantized.json": {"quantized": QUANTIZED, "operators": [*OPERATORS, "Gemm"]},
+    "float.json": {"operators": [*OPERATORS, "MatMul", "QuantizeLinear", "DequantizeLinear"]},
+}
 
 
-def pattern(inputs, nodes, **equal):
-    where = [{"value": name, "equals": number} for name, number in equal.items()]
-    return {"match": f"({inputs}) => (y) {{ {nodes} }}", "where": where}
+def target_of(rule, folder):
+    if rule.endswith("/dequantize_constant"):
+        return "tensorturbo"
+    if rule.endswith("/qlinear_as_group"):
+        return folder / "float.json"
+    if "_legalize_pass" in rule:
+        return folder / "quantized.json"
+    return "onnxruntime" if rule.startswith(("contrib_", "residual_sum_")) else "cpu"
 
 
-def chain(ops, least, source="x", result="y"):
-    return f"{result} = Chain<ops = {ops}, min = {least}>({source}) "
+def test_no_rule_has_a_counter_example(tenon):
+    for name, profile in PROFILES.items():
+        (tenon.folder / name).write_text(json.dumps(profile))
+    passes = json.loads(tenon("passes", "--all", "--json").stdout)["passes"]
+    rules = {f"{p['name']}/{rule}": p["name"] for p in passes for rule in p["rules"]}
+    assert UNTESTED.keys() <= {*rules, *rules.values()}
+
+    faults = []
+    for rule, of_pass in rules.items():
+        if rule in UNTESTED or of_pass in UNTESTED:
+            continue
+        for finding in api.test_rules([rule], instances=40, target=target_of(rule, tenon.folder)):
+            excused = rule == HIDES_NANS and "only on inputs with a NaN" in finding.text
+            if finding.status != "passed" and not excused:
+                faults.append(finding.text)
+    assert not faults, "".join(faults)
 
 
-PATTERNS = {
-    "arithmetic_chain_pass": [pattern("x", chain(ARITHMETIC, 2))],
-    "cast_chain_pass": [pattern("x", chain('["Cast"]', 2))],
-    "clip_chain_pass": [pattern("x", chain('["Relu", "Clip", "Min", "Max"]', 2))],
-    "conv_affine_fuse_pass": [
-        pattern("x, w, b", f"t = {CONV}(x, w, b) " + chain(ARITHMETIC, 1, "t"))
-    ],
-    "conv_bn_fuse_pass": [pattern("x, w, b, g, h, m, v", f"t = {CONV}(x, w, b) {NORM}")],
-    "fc_fuse_pass": [pattern("x, w, b", "t = MatMul(x, w) y = Add(t, b)")],
-    "gelu_fuse_pass": [
-        pattern("x, r, c, h", "d = Div(x, r) e = Erf(d) s = Add(e, c) m = Mul(x, s) y = Mul(m, h)",
-                r=1.41421356, c=1, h=0.5)
-    ],
-    "hard_swish_fuse_pass": [
-        pattern("x, a, b, c, d", "s = Add(x, a) t = Clip(s, b, c) m = Mul(x, t) y = Div(m, d)",
-                a=3, b=0, c=6, d=6)
-    ],
-    "identity_op_clean_pass": [
-        pattern("x", chain('["Add", "Sub", "Mul", "Div", "Pow", "Reshape", "Expand", "Tile", '
-                           '"Transpose", "Pad", "Cast", "Slice"]', 1, result="t") + "y = Abs(t)")
-    ],
-    "layer_norm_fuse_pass": [
-        pattern("x, e, g", f"m = {MEAN}(x) d = Sub(x, m) q = Mul(d, d) v = {MEAN}(q) a = Add(v, e) "
-                "s = Sqrt(a) n = Div(d, s) y = Mul(n, g)", e=1e-5)
-    ],
-    "matmul_affine_fuse_pass": [pattern("x, w", "t = MatMul(x, w) " + chain(ARITHMETIC, 1, "t"))],
-    "matmul_scale_pass": [pattern("x, w, a, b", "p = Mul(x, a) q = Mul(w, b) y = MatMul(p, q)")],
-    "mish_fuse_pass": [pattern("x", "s = Softplus(x) t = Tanh(s) y = Mul(x, t)")],
-    "pad_fuse_pass": [pattern("x, q, w", f"t = Pad<mode: string = @m>(x, q) y = {CONV}(t, w)")],
-    "reduction_fuse_pass": [pattern("x, a, n", f"s = ReduceSum{KEEP}(x, a) y = Div(s, n)")],
-    "reshape_chain_pass": [pattern("x", chain(RESHAPES, 2))],
-    "reshape_sink_pass": [
-        pattern("x, a", "s = Unsqueeze(x, a) " + chain(ACTIVATIONS, 1, "s", "t")
-                + "y = Squeeze(t, a)")
-    ],
-    "rms_norm_fuse_pass": [
-        pattern("x, e, g", f"q = Mul(x, x) v = {MEAN}(q) a = Add(v, e) s = Sqrt(a) n = Div(x, s) "
-                "y = Mul(n, g)", e=1e-5)
-    ],
-    "silu_fuse_pass": [pattern("x", "s = Sigmoid(x) y = Mul(x, s)")],
-    "simplify_with_basic_ops_pass": [pattern("x", "t = Dropout(x) i = Identity(t) y = Abs(i)")],
-    "slice_concat_chain_pass": [
-        pattern("x, a, b", f"t = Concat{AXIS}(x, a) y = Concat{AXIS}(t, b)"),
-        pattern("x, a, b, c, d, e, f", "t = Slice(x, a, b, c) y = Slice(t, d, e, f)"),
-    ],
-    "transpose_sink_pass": [
-        pattern("x", "s = Transpose<perm: ints = @p>(x) " + chain(ACTIVATIONS, 0, "s", "t")
-                + "y = Transpose<perm: ints = @q>(t)")
-    ],
-}  # fmt: skip
+STEPS = 'Chain<ops = ["Relu", "Sigmoid", "Add", "Mul", "Softmax"]>'
 
 
-@pytest.mark.parametrize("name", PATTERNS)
-def test_no_counter_example_is_found(name):
-    entries = [json.dumps({"name": name, **entry}) for entry in PATTERNS[name]]
-    for status, _, _, text in _core.test_rules(api.Config(), entries):
-        assert status == "passed", text
+# These passes are functions, and have no pattern of their own.
+@pytest.mark.parametrize(
+    "name, match",
+    [
+        ("reshape_sink_pass", f"(x, a) => (y) {{ s = Unsqueeze(x, a) t = {STEPS}(s) "
+         "y = Squeeze(t, a) }"),
+        ("transpose_sink_pass", f"(x) => (y) {{ s = Transpose<perm: ints = @p>(x) t = {STEPS}(s) "
+         "y = Transpose<perm: ints = @q>(t) }"),
+    ],
+)  # fmt: skip
+def test_a_sinking_pass_has_no_counter_example(name, match):
+    entries = json.dumps({"rules": [{"name": name, "match": match}]})
+    ((_, status, _, _, text),) = _core.test_rules(api.Config(), entries, 400)
+    assert status == "passed", text
+
+
+def test_a_pool_larger_than_its_image_is_not_made_a_convolution(tenon):
+    (tenon.folder / "m.onnxtxt").write_text("""<ir_version: 8, opset_import: ["": 17]>
+        g (uint8[1,2,2] x) => (uint8[1,2,0] y) <float s = {1}> {
+          r = DequantizeLinear(x, s) p = AveragePool<kernel_shape = [3]>(r) y = QuantizeLinear(p, s)
+        }""")
+    flags = ("--target", "cpu", "--passes", "cpu_quantized_activation_pass")
+    assert "AveragePool" in tenon("print", "m.onnxtxt", *flags).stdout
+
+
+def test_the_command_takes_a_built_in_pass(tenon):
+    printed = tenon("test-rules", "--pass", "gelu_fuse_pass", "--instances", 5).stdout
+    assert "passed   gelu_fuse_pass/gelu_by_tanh (5 instances)" in printed
+    assert "is a function" in tenon("test-rules", "--pass", "graph_viz_pass", status=1).stderr
+    refusal = tenon("test-rules", "--pass", "gelu_fuse_pass/gelu_by_tan", status=1).stderr
+    assert "gelu_fuse_pass/gelu_by_tanh" in refusal

@@ -45,6 +45,16 @@ SCALED_POOL = (
     "p = MaxPool<kernel_shape: ints = @k>(x) y = Mul(p, c)",
 )
 SCALED_CONV = "x, w, b, c", f"p = {CONV}(x, w, b) y = Mul(p, c)"
+EINSUM = "x, w", 'y = Einsum<equation = "bij,bjk->bik">(x, w)', "y = MatMul(x, w)"
+QUANTIZED_RELU = (
+    "x, s, z",
+    "r = Relu(x) y = QuantizeLinear(r, s, z)",
+    "y = QuantizeLinear(x, s, z)",
+)
+RESIZED = 'a = Resize{0}(x, "", s) y = Relu(a)', 'a = Relu(x) y = Resize{0}(a, "", s)'
+SUM_AS = "a = Cast<to = {0}>(x) b = Cast<to = {0}>(z) s = Add(a, b) y = CastLike(s, x)"
+MEAN_POOL = "AveragePool<kernel_shape: ints = @k, pads: ints = @p{}>"
+SHIFTED_POOL = f"a = Add(x, c) y = {MEAN_POOL}(a)", f"a = {MEAN_POOL}(x) y = Add(a, c)"
 NORM = "x, g", "y = LayerNormalization<epsilon: float = @e>(x, g)"
 
 WRONG = {
@@ -87,6 +97,20 @@ WRONG = {
                            "m = Mul(a, b) y = Pow(x, m)"),
     "negation_in_chain": rule("x", 'r = Relu(x) t = Chain<ops = ["Transpose", "Neg"]>(r) '
                               "y = Relu(t)", 'r = Relu(x) y = Chain<of = "t">(r)'),
+    "long_slice": rule("x, s, e", "y = Slice(x, s, e)", "", value("s", equals=0),
+                       value("e", within={"min": 1000})),
+    "last_index": rule("x, i", "y = Gather(x, i)",
+                       "o = Constant<value_ints = [1]>() e = Add(i, o) y = Slice(x, i, e)",
+                       value("i", shape=[1])),
+    "sum_in_half": rule("x, z", "y = Add(x, z)", SUM_AS.format(10), value("x", type="int32")),
+    "equal_as_floats": rule("x, z", "a = Cast<to = 1>(x) b = Cast<to = 1>(z) y = Equal(a, b)",
+                            "y = Equal(x, z)", value("x", type="int64", same_type="z")),
+    "signed_levels": rule(*QUANTIZED_RELU, value("z", equals=0)),
+    "blended_relu": rule("x, s", *(t.format("<mode: string = @m>") for t in RESIZED)),
+    "counted_padding": rule("x, c", *(t.format(", count_include_pad = 1") for t in SHIFTED_POOL),
+                            SCALAR),
+    "reset_order": rule("x, w, r", "y = GRU<hidden_size = 2, linear_before_reset = 1>(x, w, r) ",
+                        "y = GRU<hidden_size = 2>(x, w, r)"),
 }  # fmt: skip
 
 RIGHT = {
@@ -133,6 +157,13 @@ RIGHT = {
     "scoped": rule("x", "n = Neg(x) y = Abs(n)", "y = Abs(x)", scope="encoder"),
     "moves_in_chain": rule("x", 'r = Relu(x) t = Chain<ops = ["Transpose", "Reshape"]>(r) '
                            "y = Relu(t)", 'r = Relu(x) y = Chain<of = "t">(r)'),
+    "einsum": rule(*EINSUM),
+    "sum_in_int64": rule("x, z", "y = Add(x, z)", SUM_AS.format(7), value("x", type="int32")),
+    "unsigned_levels": rule(*QUANTIZED_RELU, value("z", equals=0, type="uint8")),
+    "nearest_relu": rule("x, s", *(t.format("") for t in RESIZED)),
+    "uncounted_padding": rule("x, c", *(t.format("") for t in SHIFTED_POOL), SCALAR),
+    "inverse_root": rule("x, c", "y = Pow(x, c)", "s = Sqrt(x) y = Reciprocal(s)",
+                         value("c", equals=-0.5, rank=0), FLOAT),
 }  # fmt: skip
 
 
@@ -174,6 +205,23 @@ def test_a_rule_in_python():
 
     rules = [api.Rule(pattern, wrong, name="a"), api.Rule(pattern, right, name="b")]
     assert [finding.status for finding in api.test_rules(rules)] == ["wrong", "passed"]
+
+
+def test_the_numbers_in_a_python_condition_are_tried():
+    def gate(op, x, c):
+        return op.Mul(x, op.Sigmoid(op.Mul(x, c)))
+
+    def is_quick_gelu(c):
+        return c.constant is not None and c.shape == [] and abs(c.constant - 1.702) < 1e-3
+
+    (finding,) = api.test_rules([api.Rule(gate, lambda op, x: op.Gelu(x), is_quick_gelu)])
+    assert finding.status == "wrong" and "1.702" in finding.text
+
+
+def test_a_function_that_raises_is_a_finding():
+    rule = api.Rule(lambda op, x: op.Neg(x), lambda op, x: x, lambda x: x.shape[3] < 0, name="a")
+    (finding,) = api.test_rules([rule])
+    assert finding.status == "wrong" and "IndexError" in finding.text and "Neg(x)" in finding.text
 
 
 def run_command(tenon, entry, status):

@@ -14,9 +14,20 @@ namespace tenon::rule_testing {
 namespace {
 
 // From the easiest to read.
-enum class Feed : std::uint8_t { kTies, kOrdinary, kPositive, kNamed, kTiny, kLarge, kInf, kNaN };
-constexpr Feed kFeeds[] = {Feed::kTies, Feed::kOrdinary, Feed::kPositive, Feed::kNamed,
-                           Feed::kTiny, Feed::kLarge,    Feed::kInf,      Feed::kNaN};
+enum class Feed : std::uint8_t {
+  kTies,
+  kOrdinary,
+  kPositive,
+  kNamed,
+  kTiny,
+  kLarge,
+  kHugeWhole,
+  kInf,
+  kNaN
+};
+constexpr Feed kFeeds[] = {Feed::kTies,      Feed::kOrdinary, Feed::kPositive,
+                           Feed::kNamed,     Feed::kTiny,     Feed::kLarge,
+                           Feed::kHugeWhole, Feed::kInf,      Feed::kNaN};
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 // Leaves room for a constant such as 1.41421.
@@ -39,6 +50,12 @@ double Draw(Feed feed, DType dtype, bool only_casts, const std::vector<double>& 
   if (dtype == DType::kBool) return sign > 0 ? 1 : 0;
   if (feed == Feed::kLarge && only_casts)
     return sign * std::min(Highest(dtype), std::floor(std::exp2(40 * unit)));
+  if (feed == Feed::kHugeWhole && !IsFloat(dtype)) {
+    // Just past what a narrower type holds: int8, float16, int16, float32 and int32.
+    constexpr double kLimits[] = {0x1p7, 0x1p11, 0x1p15, 0x1p24, 0x1p31};
+    const double limit = kLimits[random() % std::size(kLimits)];
+    return std::min(limit, Highest(dtype) - 2) * sign + std::floor(unit * 3);
+  }
   if (feed == Feed::kNamed && !named.empty()) return named[random() % named.size()];
   if (feed == Feed::kPositive) return IsFloat(dtype) ? 0.25 + 3 * unit : 1 + 9 * unit;
   if (!IsFloat(dtype)) return sign * std::floor(unit * (feed == Feed::kTies ? 3 : 10));
@@ -64,6 +81,12 @@ Tensor Jittered(const Tensor& tensor, double epsilon, uint64_t seed) {
   return Tensor::FromDoubles(tensor.dtype(), tensor.shape(), numbers);
 }
 
+Tensor Scaled(const Tensor& tensor, double factor) {
+  std::vector<double> numbers = tensor.ToDoubles();
+  for (double& number : numbers) number *= factor;
+  return Tensor::FromDoubles(tensor.dtype(), tensor.shape(), numbers);
+}
+
 std::string Shown(double number) {
   if (std::isnan(number)) return "NaN";
   return std::abs(number) < 0x1p63 && number == std::floor(number) ? Format("{:.0f}", number)
@@ -79,6 +102,32 @@ bool TakesNonFinite(const Value& input) {
   return true;
 }
 
+bool HasIntegerInput(const Instance& instance) {
+  return llvm::any_of(instance.model->graph().inputs(), [&](const Value* input) {
+    return IsInteger(input->dtype()) && !instance.indices.contains(input->index());
+  });
+}
+
+std::vector<Tensor> DrawInputs(const Instance& instance, Feed feed, bool only_casts,
+                               const std::vector<double>& named, Random& random) {
+  std::vector<Tensor> inputs;
+  for (const Value* input : instance.model->graph().inputs()) {
+    if (const auto fixed = instance.indices.find(input->index()); fixed != instance.indices.end()) {
+      inputs.push_back(fixed->second);
+      continue;
+    }
+    const Ints& shape = instance.shapes[input->index()];
+    std::vector<double> numbers(ElementCount(shape));
+    const Feed own = feed < Feed::kInf || TakesNonFinite(*input) ? feed : Feed::kTies;
+    for (double& number : numbers) {
+      number = Draw(own, input->dtype(), only_casts, named, random) + 0.0;
+      if (Lowest(input->dtype()) == 0) number = std::abs(number);
+    }
+    inputs.push_back(Tensor::FromDoubles(input->dtype(), shape, numbers));
+  }
+  return inputs;
+}
+
 bool HasEmptyValue(const Instance& instance) {
   return llvm::any_of(instance.shapes,
                       [](const Ints& shape) { return ElementCount(shape) == 0; }) ||
@@ -91,12 +140,56 @@ bool HasZero(const Datum& datum) {
          llvm::is_contained(datum.tensor().ToDoubles(), 0.0);
 }
 
+double LargestMagnitude(const std::vector<Datum>& data) {
+  double largest = 0;
+  for (const Datum& datum : data) {
+    if (datum.IsTensor() && IsNumeric(datum.dtype()))
+      largest = std::max(largest, RangeOf(datum.tensor()).LargestMagnitude());
+  }
+  return largest;
+}
+
+// Of a node that makes integers.
+bool MayWrapAround(const Node& node, const std::vector<Datum>& operands) {
+  const double room = Highest(node.output()->dtype());
+  if (node.IsOneOf({"Add", "Sub"})) return LargestMagnitude(operands) > room / 2;
+  if (node.IsOneOf({"Sum", "Mean", "CumSum", "ReduceSum", "ReduceMean", "ReduceL1"}))
+    return LargestMagnitude(operands) > room / 256;
+  return node.IsOneOf({"Mul", "Pow", "MatMul", "Gemm", "Einsum", "PRelu", "ReduceProd", "ReduceL2",
+                       "ReduceSumSquare", "ReduceLogSumExp", "BitShift"});
+}
+
+// Whether some element is infinite though nothing that it is made from is.
+bool MakesInfinity(const Node& node, const std::vector<Datum>& operands, const Tensor& result) {
+  for (int64_t i = 0; i < result.size(); ++i) {
+    const auto is_cause = [&](const Datum& operand) {
+      if (!operand.IsTensor() || !IsFloat(operand.dtype())) return false;
+      const Tensor& tensor = operand.tensor();
+      const bool lines_up = Has(node, Trait::kElementwise) && tensor.size() == result.size();
+      return lines_up ? std::isinf(tensor.DoubleAt(i)) : RangeOf(tensor).infinities > 0;
+    };
+    if (std::isinf(result.DoubleAt(i)) && llvm::none_of(operands, is_cause)) return true;
+  }
+  return false;
+}
+
+// The standard leaves these open, and runtimes differ.
+bool IsUnspecified(const Node& node, const std::vector<Datum>& operands) {
+  if (node.IsOneOf({"MaxPool", "GlobalMaxPool"})) return RangeOf(operands[0].tensor()).nans > 0;
+  // C gives a fractional power of minus infinity a value, though no other negative number has one.
+  return node.Is("Pow") && llvm::is_contained(operands[0].tensor().ToDoubles(), -kInfinity);
+}
+
 struct Run {
   std::vector<Datum> outputs;
   // Of the finite floats along the way.
   double largest = 0;
   // Whether a value left its type's range, or an integer was divided by zero.
   bool out_of_range = false;
+  // Whether a result that is never 0 has been rounded to it.
+  bool vanished = false;
+  // Whether huge integers may have wrapped around.
+  bool may_wrap = false;
 };
 
 class Trial {
@@ -118,7 +211,10 @@ class Trial {
       return list;
     };
     for (const Node& node : graph.nodes()) {
-      const std::vector<Datum> operands = read(node.inputs());
+      std::vector<Datum> operands = read(node.inputs());
+      // Such an operator rounds inside, where the ratio of its scales meets its sums.
+      if (seed != 0 && node.op().name.starts_with("QLinear"))
+        operands[1] = Scaled(operands[1].tensor(), 1 + (seed % 2 == 0 ? 4 : -4) * epsilon_);
       std::vector<Datum> results = evaluator_.Run(node, operands);
       if (seed == 0) Inspect(node, operands, results[0], run);
       for (size_t i = 0; i < results.size(); ++i) {
@@ -144,7 +240,8 @@ class Trial {
     const bool rounds = relative > 0 && IsFloat(want.dtype());
     const double rtol = rounds ? std::max({relative, 8 * epsilon_, 2 * Epsilon(want.dtype())}) : 0;
     const double share = relative == kApproximateError ? relative : 8 * epsilon_;
-    const double atol = rounds ? share * std::min(expected.largest, kLargestTerm) : 0;
+    const double largest = std::min(std::max(expected.largest, actual.largest), kLargestTerm);
+    const double atol = rounds ? share * largest : 0;
     for (int64_t i = 0; i < want.size(); ++i) {
       const double e = want.DoubleAt(i), a = got.DoubleAt(i);
       if (AreSame(a, e)) continue;
@@ -166,6 +263,8 @@ class Trial {
                Run& run) const {
     if (!result.IsTensor()) return;
     if (!IsFloat(result.dtype())) {
+      run.may_wrap |=
+          feed_ == Feed::kHugeWhole && IsInteger(result.dtype()) && MayWrapAround(node, operands);
       run.out_of_range |= node.IsOneOf({"Div", "Mod"}) && HasZero(operands[1]);
       // The standard leaves it open what a float becomes that the integer cannot hold.
       if (node.IsOneOf({"Cast", "CastLike"}) && IsFloat(operands[0].dtype()) &&
@@ -178,15 +277,18 @@ class Trial {
     }
     const ValueRange range = RangeOf(result.tensor());
     run.largest = std::max(run.largest, range.LargestMagnitude());
+    run.out_of_range |= feed_ >= Feed::kInf && IsUnspecified(node, operands);
     // The likes of infinity minus infinity, which regrouping may move or avoid.
     run.out_of_range |= feed_ == Feed::kInf && range.nans > 0;
     // Among large numbers, a zero that is divided by has mostly come of underflow.
     run.out_of_range |= feed_ == Feed::kLarge && range.CountNonFinite() > 0;
-    if (range.infinities > 0 && llvm::all_of(operands, IsFinite)) {
+    if (range.infinities > 0 && MakesInfinity(node, operands, result.tensor())) {
       const bool at_pole =
           node.IsOneOf({"Div", "Reciprocal", "Log", "Pow"}) && llvm::any_of(operands, HasZero);
-      run.out_of_range |= !at_pole;
+      run.out_of_range |= !at_pole || run.vanished;
     }
+    run.vanished |= node.IsOneOf({"Exp", "Sigmoid", "Softmax", "Softplus"}) && HasZero(result) &&
+                    IsFinite(operands[0]);
     const double smallest = result.dtype() == DType::kFloat16 ? 0x1p-14 : 0x1p-126;
     for (const double number : result.tensor().ToDoubles())
       run.out_of_range |= number != 0 && std::abs(number) < smallest;
@@ -243,25 +345,20 @@ Comparison Compare(const Instance& instance, const Model& rewritten, const Evalu
   for (const Feed feed : kFeeds) {
     // A sum of no terms is an exact zero, which regrouping may multiply by a NaN or not.
     if (feed >= Feed::kInf && HasEmptyValue(instance)) break;
+    if (feed == Feed::kHugeWhole && !HasIntegerInput(instance)) continue;
+    // Larger integers could make a tensor of any size.
+    if (feed != Feed::kTies && instance.has_computed_sizes && HasIntegerInput(instance)) break;
+    if (feed == Feed::kLarge && instance.has_computed_sizes) continue;
     for (int round = 0; round < rounds; ++round) {
-      std::vector<Tensor> inputs;
-      for (const Value* input : source.inputs()) {
-        const Ints& shape = instance.shapes[input->index()];
-        std::vector<double> numbers(ElementCount(shape));
-        const Feed own = feed < Feed::kInf || TakesNonFinite(*input) ? feed : Feed::kTies;
-        for (double& number : numbers) {
-          number = Draw(own, input->dtype(), only_casts, named, random) + 0.0;
-          if (Lowest(input->dtype()) == 0) number = std::abs(number);
-        }
-        inputs.push_back(Tensor::FromDoubles(input->dtype(), shape, numbers));
-      }
-      Trial trial(evaluator, feed, std::move(inputs), EpsilonOf(source));
+      Trial trial(evaluator, feed, DrawInputs(instance, feed, only_casts, named, random),
+                  EpsilonOf(source));
       std::optional<Run> expected;
       std::string what;
       try {
         expected = trial.Evaluate(source);
-        if (expected->out_of_range) continue;
+        if (expected->out_of_range || expected->may_wrap) continue;
         const Run actual = trial.Evaluate(result);
+        if (actual.may_wrap) continue;
         for (size_t i = 0; i < actual.outputs.size() && what.empty(); ++i) {
           comparison.compared |= HasValues(expected->outputs[i]);
           const std::string problem = trial.Judge(source, result, *expected, actual, i, relative);

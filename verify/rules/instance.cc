@@ -21,6 +21,16 @@ std::string Spelt(std::string glob) {
   return glob;
 }
 
+// Runtimes disagree on a window that holds nothing but padding, or is larger than the image.
+bool HasHollowWindow(const Node& node) {
+  if (!node.op().name.ends_with("Pool") || !node.FindAttr("kernel_shape")) return false;
+  const Ints kernel = node.IntsOr("kernel_shape", {}), pads = node.IntsOr("pads", {});
+  for (size_t i = 0; i < pads.size(); ++i) {
+    if (pads[i] >= kernel[i % kernel.size()]) return true;
+  }
+  return node.output()->dim(0) != 0 && node.output()->type().ElementCount() == 0;
+}
+
 // Builds a draft with fixed sizes, node by node, guessing again where an operator refuses. The
 // instance is a copy of what the draft's outputs need.
 class InstanceBuilder {
@@ -70,9 +80,10 @@ class InstanceBuilder {
     // Enough to be split into several blocks or groups.
     if (rank > 0 && choices_.OneIn("wide", 8)) shape_[images ? 1 : rank - 1] = 8;
     // A rule may hold only up to a size that it names.
-    if (rank > 0 && !sketch_.sizes.empty() && choices_.OneIn("has a named size", 8)) {
-      for (int64_t& size : shape_) size = std::min<int64_t>(size, 2);
-      shape_[choices_.Below("named axis", rank)] = choices_.Of("named size", sketch_.sizes);
+    if (rank > 0 && !sketch_.sizes.empty() && choices_.OneIn("has a named size", 4)) {
+      const int64_t named = choices_.Of("named size", sketch_.sizes);
+      for (int64_t& size : shape_) size = std::min<int64_t>(size, named < 100 ? 2 : 1);
+      shape_[choices_.Below("named axis", rank)] = named;
     }
     if (rank > 0 && choices_.OneIn("empty", 12))
       shape_[images ? 0 : choices_.Below("empty axis", rank)] = 0;
@@ -203,6 +214,9 @@ class InstanceBuilder {
         draft_.info().opsets.at("") >= 18)
       site.attributes.Set("num_outputs", results);
     const Node& node = op.Emit(builder_, operands, site.attributes, results);
+    if (ProvablyLess(kMostElements, node.output()->type().ElementCount()))
+      throw ResourceExhausted("the result of {} is too large", Describe(node));
+    if (HasHollowWindow(node)) throw InvalidArgument("{} has an empty window", Describe(node));
     // Type rules allow more element types than the standard does.
     if (node.op().domain.empty() && node.input(0)) {
       const Verdict verdict = target_.CanWrite(draft_, node.op().id, node.input(0)->dtype());
@@ -306,12 +320,23 @@ class InstanceBuilder {
     return shape;
   }
 
+  // Axes, sizes or indices, kept within the rule's bounds. Empty for any other operand.
+  std::optional<Tensor> Indices(const std::string& name, const std::string& key, const Site& site,
+                                size_t operand) {
+    std::optional<Tensor> guess = GuessIndices(choices_, key, site, operand);
+    const std::optional<JsonReader> within = sketch_.Test(name, "within");
+    if (!guess || !within || !choices_.OneIn(key + " is near its bounds", 2)) return guess;
+    const std::vector<double> options = NumbersWithin(*within, {});
+    if (options.empty()) return guess;
+    return Tensor::Full(guess->dtype(), guess->shape(), choices_.Among(key + " bound", options));
+  }
+
   // The constant that the rule spells out, if it does.
   std::optional<Tensor> Literal(const std::string& name, const std::string& key, const Site& site,
                                 size_t operand, DType dtype) {
     if (const Value* peer = Peer(name, "same_value"); peer && peer->constant())
       return *peer->constant();
-    const std::optional<Tensor> indices = GuessIndices(choices_, key, site, operand);
+    const std::optional<Tensor> indices = Indices(name, key, site, operand);
     const auto written = constants_.find(name);
     if (written != constants_.end() && written->second->references.empty()) {
       Tensor tensor = WrittenConstant(written->second->attributes);
@@ -333,11 +358,17 @@ class InstanceBuilder {
                         numbers[0] * (1 + (tolerance ? off * tolerance->Number() : 0)));
   }
 
-  bool IsConstantLeaf(const std::string& name, const std::string& key) {
+  // Empty if the rule leaves it open.
+  std::optional<bool> MustBeConstant(const std::string& name) const {
     if (const auto constant = sketch_.Test(name, "constant")) return constant->Bool();
-    if (constants_.contains(name) || sketch_.Test(name, "within") ||
+    if (constants_.contains(name) || sketch_.Test(name, "within") || sketch_.Test(name, "equals") ||
         sketch_.Test(name, "same_value"))
       return true;
+    return std::nullopt;
+  }
+
+  bool IsConstantLeaf(const std::string& name, const std::string& key) {
+    if (const std::optional<bool> must = MustBeConstant(name)) return *must;
     // None, all but the first, or any.
     const int64_t which = choices_.Below("constants", 3);
     return which == 1 ? !draft_.graph().inputs().empty()
@@ -348,8 +379,12 @@ class InstanceBuilder {
               DType usual) {
     const DType dtype = TypeOfLeaf(name, key, site, operand, usual);
     if (!IsNumeric(dtype)) throw Unimplemented("no values of type {} are made", ToString(dtype));
-    if (std::optional<Tensor> literal = Literal(name, key, site, operand, dtype))
-      return builder_.Constant(*std::move(literal), key);
+    if (std::optional<Tensor> literal = Literal(name, key, site, operand, dtype)) {
+      Value* value = builder_.Constant(*std::move(literal), key);
+      const std::optional<bool> must = MustBeConstant(name);
+      if (must ? !*must : choices_.OneIn(key + " is fed", 8)) fed_.insert(value);
+      return value;
+    }
     const Ints shape = ShapeOfLeaf(name, key, site, operand);
     if (ElementCount(shape) > kMostElements) throw ResourceExhausted("'{}' is too large", key);
     const bool is_positive = IsPositive(site.op, operand);
@@ -361,6 +396,8 @@ class InstanceBuilder {
     std::erase_if(options,
                   [&](double x) { return is_positive ? x <= 0 : x < 0 && !IsSigned(dtype); });
     if (options.empty()) throw InvalidArgument("no number suits '{}'", key);
+    // Many a rule is about a scale that does nothing.
+    if (!within && choices_.OneIn("constants are ones", 16)) options = {1};
     std::vector<double> numbers(ElementCount(shape), choices_.Among(key + " value", options));
     if (const int64_t seed =
             choices_.Below(key + " values", sketch_.splats.contains(name) ? 1 : 4)) {
@@ -382,6 +419,15 @@ class InstanceBuilder {
     return Type::OfTensor(input.dtype(), dims);
   }
 
+  Value* CopyLeaf(const Value& leaf, GraphBuilder& builder, Instance& instance) {
+    const Tensor* constant = leaf.constant();
+    if (constant && !fed_.contains(&leaf)) return builder.Constant(*constant, leaf.name());
+    if (constant) instance.indices[instance.shapes.size()] = *constant;
+    instance.shapes.push_back(*leaf.type().FixedShape());
+    return builder.AddInput(
+        leaf.name(), constant ? Type::OfTensor(leaf.dtype(), leaf.type().shape) : Declared(leaf));
+  }
+
   Instance Copy(const Values& outputs) {
     llvm::DenseSet<const Value*> needed(outputs.begin(), outputs.end());
     std::vector<const Node*> nodes;
@@ -400,9 +446,7 @@ class InstanceBuilder {
       Values copied;
       for (const Value* value : values) {
         if (value && !copies.contains(value)) {
-          if (value->IsInput()) instance.shapes.push_back(*value->type().FixedShape());
-          copies[value] = value->IsInput() ? builder.AddInput(value->name(), Declared(*value))
-                                           : builder.Constant(*value->constant(), value->name());
+          copies[value] = CopyLeaf(*value, builder, instance);
         }
         copied.push_back(copies.lookup(value));
       }
@@ -411,8 +455,10 @@ class InstanceBuilder {
     for (const Node* node : llvm::reverse(nodes)) {
       NodeSpec spec = {&Def(*node), copy(node->inputs()), node->attributes(),
                        node->outputs().size()};
-      for (const Value* result : node->outputs())
+      for (const Value* result : node->outputs()) {
         spec.output_names.push_back(names_.lookup(result));
+        instance.has_computed_sizes |= result && !result->type().FixedShape();
+      }
       spec.name = Spelt(labels_.lookup(node));
       if (spec.name.empty() && !sketch_.scope.empty())
         spec.name = Spelt(sketch_.scope) + "/" + spec.output_names[0];
@@ -438,6 +484,8 @@ class InstanceBuilder {
   std::vector<double> numbers_ = {1, 2, -1, 0, 0.5, 3, -2, -0.5, 0.3, 1.7, 6, 20};
   std::map<std::string, const WrittenNode*> constants_;
   Bound bound_;
+  // Constants of the draft, which needs their values for its shapes, but inputs of the instance.
+  llvm::DenseSet<const Value*> fed_;
   llvm::DenseMap<const Value*, std::string> names_;
   llvm::DenseMap<const Node*, std::string> labels_;
 };

@@ -18,6 +18,10 @@ struct Instance {
   std::unique_ptr<Model> model;
   // The sizes to feed to each input, which may declare them dynamic.
   std::vector<Ints> shapes = {};
+  // What to feed to the inputs that hold axes, sizes or indices, by their position.
+  std::map<size_t, Tensor> indices = {};
+  // Whether some tensor's size depends on the numbers that are fed to the other inputs.
+  bool has_computed_sizes = false;
   // By the names that the pattern binds them to.
   std::map<std::string, Attribute> attributes = {};
 };

@@ -1,6 +1,7 @@
 #include "verify/rules/operands.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include <cmath>
 #include <numeric>
@@ -24,7 +25,8 @@ bool IsConvolution(const std::string& op) {
 // What an operand of a quantised operator is: l for levels, s for a scale, z for a zero point and b
 // for a bias. Any other is a dot.
 char QuantizedRole(const std::string& op, size_t operand) {
-  const std::string_view roles = op == "QuantizeLinear"      ? ".sz"
+  const std::string_view roles = op.starts_with("Quantized") ? "llzzs"
+                                 : op == "QuantizeLinear"    ? ".sz"
                                  : op == "DequantizeLinear"  ? "lsz"
                                  : op.ends_with("Integer")   ? "llzz"
                                  : op.starts_with("QLinear") ? "lszlszszb"
@@ -151,15 +153,37 @@ Ints RecurrentShape(const Site& site, size_t operand) {
   return batch_first ? Ints{batch, directions, hidden} : Ints{directions, batch, hidden};
 }
 
+// Each letter has one size: that which another operand gives it, or a new one. Empty for an
+// equation with an ellipsis.
+std::optional<Ints> EinsumShape(Choices& choices, const std::string& key, const Site& site,
+                                size_t operand) {
+  const Attribute* equation = site.attributes.Find("equation");
+  if (!equation || equation->AsString().find('.') != std::string::npos) return std::nullopt;
+  llvm::SmallVector<llvm::StringRef> terms;
+  llvm::SplitString(llvm::StringRef(equation->AsString()).split("->").first, terms, ", ");
+  if (terms.size() != site.shapes.size()) return std::nullopt;
+  Ints shape;
+  for (const char letter : terms[operand]) {
+    shape.push_back(choices.Of(Format("{} size {}", key, letter), {1, 2, 3}));
+    for (const auto& [term, known] : llvm::zip(terms, site.shapes)) {
+      if (known && term.contains(letter))
+        shape.back() = SizeAt(*known, static_cast<int64_t>(term.find(letter)));
+    }
+  }
+  return shape;
+}
+
 // For an operand whose shape follows from the others' by more than broadcasting.
 std::optional<Ints> DemandedShape(Choices& choices, const std::string& key, const Site& site,
                                   size_t operand) {
   const Ints& x = site.like;
   const char role = QuantizedRole(site.op, operand);
+  if (site.op.starts_with("Quantized") && operand >= 4) return Ints{1};
   if (role == 's' || role == 'z') {
     const bool per_axis = site.op.ends_with("izeLinear") && choices.OneIn("scales per axis", 4);
     return per_axis ? Ints{SizeAt(x, IntOr(site, "axis", 1))} : Ints{};
   }
+  if (site.op == "Einsum") return EinsumShape(choices, key, site, operand);
   if (IsRecurrent(site.op) && operand > 0) return RecurrentShape(site, operand);
   const size_t weights = site.op.starts_with("QLinear") ? 3 : 1;
   const int64_t group = std::max<int64_t>(IntOr(site, "group", 1), 1);
@@ -188,7 +212,8 @@ std::optional<Ints> DemandedShape(Choices& choices, const std::string& key, cons
     shape.insert(shape.end(), x.begin() + depth, x.end());
     return shape;
   }
-  if (IsAmong(site.op, {"MatMul", "Gemm", "MatMulInteger", "QLinearMatMul", "FullyConnected"}) &&
+  if (IsAmong(site.op, {"MatMul", "Gemm", "MatMulInteger", "QLinearMatMul", "QuantizedMatMul",
+                        "FullyConnected"}) &&
       operand == weights) {
     const int64_t inner = SizeAt(x, IntOr(site, "transA", 0) != 0 ? 0 : -1);
     Ints shape = {inner, choices.Of(key + " columns", {1, 2, 3, inner})};
@@ -239,7 +264,8 @@ DType DemandedType(const std::string& op, size_t operand) {
   const char role = QuantizedRole(op, operand);
   if (role == 'l' || role == 'z') return DType::kUInt8;
   if (role == 'b' || (IsRecurrent(op) && operand == 4)) return DType::kInt32;
-  if (role == 's' && op != "QuantizeLinear") return DType::kFloat32;
+  if ((role == 's' && op != "QuantizeLinear") || op.starts_with("Quantized"))
+    return DType::kFloat32;
   if (op == "Dropout" && operand == 2) return DType::kBool;
   if (op == "Resize" && operand >= 2) return operand == 2 ? DType::kFloat32 : DType::kInt64;
   const bool is_index = operand == 1 && (op.starts_with("Gather") || op.starts_with("Scatter") ||

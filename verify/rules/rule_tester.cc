@@ -110,7 +110,7 @@ class Search {
       if (!tried) continue;
       if (instances.empty()) end = i + wanted * kGraphsPerInstance;
       instances.push_back(tried->decisions);
-      elements += ElementsOf(tried->instance);
+      elements += std::min<size_t>(ElementsOf(tried->instance), 8 * kElementsPerInstance);
       exclusion.Add(tried->instance, !tried->disagreement);
       if (tried->disagreement && (!smallest || CostOf(*tried) < CostOf(*smallest)))
         smallest = std::move(tried);
@@ -180,9 +180,9 @@ class Search {
       return std::nullopt;
     }
     tried.decisions = choices.made();
-    if (effort == 1 && !seen_.insert(Identity(tried.instance)).second) return std::nullopt;
     try {
       if (!(tried.rewritten = Rewrite(*tried.instance.model, choices))) return std::nullopt;
+      if (effort == 1 && !seen_.insert(Identity(tried.instance)).second) return std::nullopt;
       const int64_t elements = std::max<int64_t>(ElementsOf(tried.instance), 3);
       const auto rounds = static_cast<int>(1 + effort * kElementsPerFeed / elements);
       Comparison comparison = Compare(tried.instance, *tried.rewritten, *environment_.evaluator,

@@ -41,7 +41,8 @@ class RuleTester {
              const PassEnvironment& environment, size_t instances)
       : passes_(passes), ops_(std::move(ops)), environment_(environment), instances_(instances) {}
 
-  // `entry` is written as one of a pipeline file's `rules`, but needs only `name` and `match`.
+  // `entry` is written as one of a pipeline file's `rules`, but needs only `name` and `match`. It
+  // may list `numbers` to try, beside those that its text names.
   RuleFinding TestEntry(const JsonReader& entry) const;
   // For a pass in C++: a finding for each rule that it `Applies`, called "pass/rule". Such a name
   // selects that rule alone. Throws InvalidArgument for a pass that is a function.

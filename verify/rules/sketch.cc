@@ -39,6 +39,7 @@ Sketch::Sketch(const JsonReader& entry, const OpRegistry& ops)
   Collect(match, named);
   if (const auto text = entry.Find("replace"))
     Collect(ParseFunctionBody(text->String(), ops), named);
+  if (const auto more = entry.Find("numbers")) Collect(*more, named);
   if (const auto names = entry.Find("optional")) {
     for (const std::string& name : names->Strings()) optional.insert(name);
   }
@@ -65,7 +66,7 @@ Sketch::Sketch(const JsonReader& entry, const OpRegistry& ops)
       numbers.insert(numbers.end(), {number, -number, number - 1, number + 1, number * 1.0625});
     const auto size = static_cast<int64_t>(std::min(std::abs(number), kLargestNamed));
     if (size == std::abs(number) && size > 3 && size < kLargestNamed)
-      sizes.insert(sizes.end(), {size, size + 1});
+      sizes.insert(sizes.end(), {size, size + 1, 2 * size + 1});
   }
 }
 

@@ -159,7 +159,9 @@ class Speller::Draft {
     for (const OpDef::AttrSpec& spec : def.attribute_specs()) {
       // As in a chain, a space keeps it from being taken for a name of the rule's.
       const std::string key = (alike ? "every" : name) + " " + spec.name;
-      if (!attributes.Find(spec.name) && (spec.required || choices_.OneIn(key + " is set", 2)))
+      // Most combinations of many attributes make no sense.
+      const auto odds = std::max<int64_t>(2, std::ssize(def.attribute_specs()) / 2);
+      if (!attributes.Find(spec.name) && (spec.required || choices_.OneIn(key + " is set", odds)))
         node.references[spec.name] = key;
     }
     return match_.nodes.emplace_back(std::move(node)).outputs;
@@ -175,8 +177,10 @@ class Speller::Draft {
   // axes of two reductions, are often the same.
   std::string Operand(const std::string& name, const std::string& role, int depth) {
     const auto [peer, is_first] = by_role_.try_emplace(role, name);
-    if (!is_first && choices_.OneIn(name + " is its peer", 2)) return peer->second;
-    if (!leaves_.empty() && choices_.OneIn(name + " is another", 10))
+    if (!is_first && choices_.OneIn("has peers", 2) && choices_.OneIn(name + " is its peer", 2))
+      return peer->second;
+    if (!leaves_.empty() && choices_.OneIn("has aliases", 4) &&
+        choices_.OneIn(name + " is another", 4))
       return choices_.Among(name + " other", leaves_);
     const std::vector<const OpDef*>& neighbours = speller_.neighbours_;
     if (depth < kMostDepth && !neighbours.empty() && choices_.OneIn("has neighbours", 2) &&
