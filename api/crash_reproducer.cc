@@ -12,6 +12,7 @@
 #include "api/builtins.h"
 #include "api/fatal_signals.h"
 #include "formats/onnx/export.h"
+#include "ir/walk.h"
 #include "support/job_files.h"
 #include "support/make_error.h"
 #include "verify/command_judge.h"
@@ -81,6 +82,15 @@ std::unique_ptr<Model> ModelBefore(const Job& job, const Counter& crash) {
   throw PreconditionNotMet("the passes before it did something else on a second run");
 }
 
+// A fused operator that is written as a function would be read back as one, and not as itself.
+void WriteAsItIs(Model& model, const std::string& path) {
+  for (const Node* node : AllNodes(model.graph())) {
+    if (!node->op().domain.empty() && !Has(*node, Trait::kLocalFunction))
+      model.info().target_operators.insert(node->op().id);
+  }
+  ExportOnnx(model, path, {.fused_as_functions = true});
+}
+
 // The model has had its surgery, and the entry holds all that a precision asked of the pass.
 std::string PipelineOfOnePass(Pipeline pipeline, const Job& job, const PassEntry& entry) {
   pipeline.target = job.environment.target.name;
@@ -131,7 +141,7 @@ std::string WriteReproducer(const Config& config, const Job& job, const Counter&
     const std::unique_ptr<Model> model = ModelBefore(job, crash);
     const JobFiles::Scope unrecorded(nullptr);
     const std::string folder = NewFolderUnder(job.settings.crash_dir);
-    ExportOnnx(*model, folder + "/model.onnx", {.fused_as_functions = true});
+    WriteAsItIs(*model, folder + "/model.onnx");
     WriteFile(folder + "/pipeline.json",
               PipelineOfOnePass(config.pipeline(), job, *EntryOf(job.passes, &pass)));
     const std::string text = Format("The model as it entered {}, weights included, is in '{}'.\n{}",

@@ -12,7 +12,7 @@ RARE = "it looks for an arrangement that its pattern does not spell out"
 UNUSUAL = "it wants a rare mix of types, constants and limits of a chip"
 PACKED = "the tester cannot guess the operands of its operator"
 
-# The rules for which the tester finds no instance. Their passes' own tests are all that they have.
+# The rules for which the tester finds no instance by itself.
 UNTESTED = {
     "constant_branch_pass": NESTED,
     "impossible_branch_pass": NESTED,
@@ -79,21 +79,27 @@ def test_no_rule_has_a_counter_example(tenon):
 
 
 STEPS = 'Chain<ops = ["Relu", "Sigmoid", "Add", "Mul", "Softmax"]>'
+HALVES = "a, b = Split<axis = -1>(x)"
+
+# Patterns for passes that are functions, and for some of the rules that are listed above.
+WRITTEN = [
+    ("reshape_sink_pass", "x, a", f"s = Unsqueeze(x, a) t = {STEPS}(s) y = Squeeze(t, a)"),
+    ("transpose_sink_pass", "x",
+     f"s = Transpose<perm: ints = @p>(x) t = {STEPS}(s) y = Transpose<perm: ints = @q>(t)"),
+    ("rotary_embedding_fuse_pass", "x, c, s",
+     f"{HALVES} n = Neg(b) r = Concat<axis = -1>(n, a) p = Mul(x, c) q = Mul(r, s) y = Add(p, q)"),
+    ("rotary_embedding_fuse_pass", "x, c, s",
+     f"{HALVES} p = Mul(a, c) q = Mul(b, s) l = Sub(p, q) u = Mul(b, c) v = Mul(a, s) "
+     "r = Add(u, v) y = Concat<axis = -1>(l, r)"),
+    ("embedding_eltwise_layernorm_fuse_pass", "t, i, z, g, b",
+     "e = Gather(t, i) s = Add(e, z) y = LayerNormalization(s, g, b)"),
+]  # fmt: skip
 
 
-# These passes are functions, and have no pattern of their own.
-@pytest.mark.parametrize(
-    "name, match",
-    [
-        ("reshape_sink_pass", f"(x, a) => (y) {{ s = Unsqueeze(x, a) t = {STEPS}(s) "
-         "y = Squeeze(t, a) }"),
-        ("transpose_sink_pass", f"(x) => (y) {{ s = Transpose<perm: ints = @p>(x) t = {STEPS}(s) "
-         "y = Transpose<perm: ints = @q>(t) }"),
-    ],
-)  # fmt: skip
-def test_a_sinking_pass_has_no_counter_example(name, match):
-    entries = json.dumps({"rules": [{"name": name, "match": match}]})
-    ((_, status, _, _, text),) = _core.test_rules(api.Config(), entries, 400)
+@pytest.mark.parametrize("name, inputs, nodes", WRITTEN, ids=[name for name, _, _ in WRITTEN])
+def test_a_written_pattern_has_no_counter_example(name, inputs, nodes):
+    entries = json.dumps({"rules": [{"name": name, "match": f"({inputs}) => (y) {{ {nodes} }}"}]})
+    ((_, status, _, _, text),) = _core.test_rules(api.Config(target="cpu"), entries, 200)
     assert status == "passed", text
 
 

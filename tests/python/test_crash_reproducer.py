@@ -71,8 +71,8 @@ def plugin(tmp_path_factory):
     return str(library)
 
 
-def opt(tenon, pipeline, *flags, status):
-    (tenon.folder / "m.onnxtxt").write_text(MODEL)
+def opt(tenon, pipeline, *flags, status, model=MODEL):
+    (tenon.folder / "m.onnxtxt").write_text(model)
     (tenon.folder / "p.json").write_text(json.dumps(pipeline))
     flags = ("--pipeline", "p.json", "-o", "o.onnx", *flags)
     return tenon("opt", "m.onnxtxt", *flags, status=status, TENON_CRASH_DIR=tenon.folder).stderr
@@ -123,6 +123,18 @@ def test_a_failed_verification_leaves_one(tenon):
     (folder,) = tenon.folder.glob("tenon-crash-*")
     assert operators(folder / "model.onnx") == ENTERED
     assert run_line(printed, "tenon opt", folder).returncode == 3
+
+
+def test_a_fused_operator_is_read_back_as_itself(tenon):
+    fused = "(x, w) => (y) { y = tenon.FullyConnected(x, w) }"
+    endless = {"name": "mine", "match": fused, "replace": fused}
+    passes = ["fc_elementwise_add_act_fuse_pass", "mine"]
+    model = """<ir_version: 8, opset_import: ["": 17]>
+        g (float[N,1] x) => (float[N,1] y) <float[1,1] w = {2}> { y = MatMul(x, w) }"""
+    pipeline = {"target": "cpu", "rules": [endless], "passes": passes}
+    printed = opt(tenon, pipeline, status=1, model=model)
+    (folder,) = tenon.folder.glob("tenon-crash-*")
+    assert "never settles" in run_line(printed, "tenon opt", folder).stderr
 
 
 def test_a_refusal_of_the_users_request_leaves_none(tenon):
