@@ -27,7 +27,7 @@ class Command {
   Command& Model(const std::string& name = "MODEL") {
     app_.add_option(name, a_.model,
                     "An .onnx or .onnxtxt file, a Paddle program or its folder, a Caffe .prototxt, "
-                    "or a folder of parts")
+                    "or a folder that `partition` wrote")
         ->required();
     return Settings(SettingGroup::kModel, "Options");
   }
@@ -39,14 +39,16 @@ class Command {
 
   Command& Pipeline() {
     const std::string group = "Pipeline";
-    app_.add_option("--target", a_.target,
-                    Join(Builtins()->TargetNames()) + ", a plugin's, or the path of a profile")
+    app_.add_option(
+            "--target", a_.target,
+            Join(Builtins()->TargetNames()) + ", a plugin's target, or the path of a profile")
         ->group(group);
     app_.add_option("--pipeline", a_.pipeline, "A pipeline file; flags apply on top of it")
         ->group(group);
-    CLI::Option* passes = List("--passes", a_.passes, "Replace the IR list", group);
-    List("--skip", a_.skip, "Delete these passes", group);
-    app_.add_flag("--no-passes", a_.no_passes, "Empty the IR list")->excludes(passes)->group(group);
+    CLI::Option* passes =
+        List("--passes", a_.passes, "Run these IR passes in place of the target's", group);
+    List("--skip", a_.skip, "Leave out these passes", group);
+    app_.add_flag("--no-passes", a_.no_passes, "Run no IR passes")->excludes(passes)->group(group);
     return Settings(SettingGroup::kPipeline, group).Surgery();
   }
 
@@ -167,9 +169,10 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Pipeline()
       .Data()
       .Checks()
-      ->add_option("--runs", a.runs, "Default: as many as fill two seconds")
+      ->add_option("--runs", a.runs,
+                   "How many runs to time; by default, as many as fill two seconds")
       ->check(CLI::PositiveNumber);
-  command("passes", "Show the two lists that these flags give")
+  command("passes", "List the IR passes and analysis passes that these flags select")
       .Pipeline()
       ->add_flag("--all", a.all, "Describe every pass");
   command("print",
@@ -180,11 +183,12 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Model()
       .Output("A .dot, .svg, .png or .html file")
       .Pipeline()
-      ->add_flag("--all", a.all, "Draw each of a run of like layers, and not only the first");
+      ->add_flag("--all", a.all, "Draw every repeated layer, and not only the first");
 
-  Command explain = command("explain", "Say what fired, and which condition stopped each near miss")
-                        .Model()
-                        .Pipeline();
+  Command explain =
+      command("explain", "Say where passes fired, and which condition stopped each other match")
+          .Model()
+          .Pipeline();
   explain->add_option("--pass", a.only_pass, "Only this pass");
   explain->add_option("--node", a.only_node, "Only this node");
   command("bisect", "Find the first rewrite that changes the outputs")
@@ -193,7 +197,7 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       .Pipeline()
       .Data()
       .Tolerances()
-      ->add_option("--check", a.check, "A command that judges each model; {} stands for its path");
+      ->add_option("--check", a.check, "A command that tests each model; {} stands for its path");
   Command reduce = command("reduce", "Shrink a model for as long as a command fails on it")
                        .Model()
                        .Output("The .onnx file to write")
@@ -205,10 +209,10 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
       ->check(CLI::PositiveNumber);
   reduce->add_flag("--replace-weights", a.replace_weights, "Put random numbers in the weights");
   command("info", "Show a model's interface, operators, weights and cost").Model().Surgery();
-  command("check", "Judge each node of the model, as read, against a target").Model().Pipeline();
-  command("partition", "Legalise a model and split it into device parts and host parts")
+  command("check", "Say which nodes of the model, as read, a target supports").Model().Pipeline();
+  command("partition", "Legalise a model and split it into subgraphs for the device and the host")
       .Model()
-      .Output("The folder for the parts and manifest.json")
+      .Output("The folder for the subgraphs and manifest.json")
       .Pipeline()
       .Compiler()
       .Data()
@@ -233,8 +237,9 @@ std::optional<Arguments> ParseArguments(int argc, char** argv, int& status) {
   test->add_option("--junit", a.report, "Write the results to this file, as JUnit XML");
   Command rules = command("test-rules", "Try rules on graphs that are built from their patterns");
   rules->add_option("--pipeline", a.pipeline, "A pipeline file, with rules or plugins");
-  rules->add_option("--pass", a.only_pass, "Only this pass: the file's, a plugin's or a built-in");
-  rules->add_option("--target", a.target, "The target that the rules' conditions ask");
+  rules->add_option("--pass", a.only_pass,
+                    "Only this pass, from the file, a plugin or tenon itself");
+  rules->add_option("--target", a.target, "The target for which the rules' conditions are checked");
   rules->add_option("--instances", a.runs, "How many graphs to try for each rule; 400 by default")
       ->check(CLI::PositiveNumber);
 

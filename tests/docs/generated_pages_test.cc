@@ -49,25 +49,30 @@ std::string OperatorsPage() {
   return Format(R"({}
 # Operators
 
-Each operator has one form, that of ONNX's newest opset; [import and export](onnx.md) convert. All compute on
-float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. The [narrow types](quantized-formats.md) are
-converted and moved. Strings, and operators that are not listed, run on
-[ONNX Runtime](engines.md#operators-that-tenon-lacks).
+This page lists the operators that tenon defines. Inside tenon, each has the form of ONNX's newest opset, and
+[import and export](onnx.md) convert from and to older ones. The last column says how the reference evaluator computes
+the operator: with a kernel, or by decomposing it into other operators.
 
-A standard operator that is not listed is typed by libonnx, and runs through its function body if it has one. Any
-other operator is opaque: it comes out as it went in, and cannot be run.
+All of them compute on float16, bfloat16, float32, float64, integers and bool, as far as the standard allows. Tensors of
+[4 bits, 2 bits and float8](quantized-formats.md) can only be converted and moved.
+
+For a standard operator that is not listed, libonnx infers the types, and tenon runs its function body if it has one.
+Any other operator is written back unchanged. Such operators, and operators on strings, run only on
+[ONNX Runtime](engines.md#operators-that-tenon-lacks).
 
 ## Standard operators
 
 | Operator | Since opset | {}{}
 ## ONNX Runtime's operators
 
-[Published models](published-models.md) hold these. `opt` keeps them, and `contrib_lower_pass` spells them in standard ONNX.
+[Published models](published-models.md) often contain these operators. `opt` keeps them, and `contrib_lower_pass`
+rewrites them in standard ONNX.
 
 | Operator | Meaning | {}{}
 ## Fused operators
 
-The `cpu` target makes these. Each is written as a local function, so any ONNX runtime can run it.
+tenon's passes make these operators for its own runtime. `opt` writes each as a local function, so any ONNX runtime can
+run the file.
 
 | Operator | Meaning | {}{})",
                 kGenerated, kRest, standard, kRest, contrib, kRest, fused);
@@ -117,9 +122,14 @@ std::string PassesPage() {
   std::string page = Format(R"({}
 # IR passes
 
-`tenon passes --target T` shows a target's list in order. A *condition* is what `tenon explain` names when a pattern
-matched but the pass did not fire. An *exact* pass gives the same values; a *reassociating* one keeps the algebra,
-but may round differently; an *approximate* one runs only when asked for.
+This page lists every built-in pass that transforms the graph. `tenon passes --target T` shows which of them a target
+runs, and in what order.
+
+- *Numerics* says what a pass may do to the outputs. An *exact* pass gives the same values. A *reassociating* pass is
+  algebraically equivalent, but may round differently. An *approximate* pass changes the values, and runs only if you
+  ask for it.
+- *Conditions* are the tests that a match must pass before it is rewritten. If a pattern matched but the pass did not
+  fire, [`tenon explain`](why-did-this-not-fuse.md) names the condition that failed.
 )",
                             kGenerated);
   const PassRegistry& passes = Builtins()->passes();
