@@ -89,6 +89,14 @@ CASES = {
       y = Transpose<perm = [2, 0, 1]>(e)
       g = Gather(w, ids)  c = Concat<axis = 1>(g, g)  z = Pad(c, pads)
       u = Resize<mode = "linear">(i, , scales) }""",
+    "few_bits": """(float[3,8] x, float[8,72] w0, float[21,72] b, uint8[40,3,16] w,
+      float[40,3] ws, uint8[40,2] wz, uint8[2,9,37] c, uint8[37,70] wc, uint8[1,3,9,8] d,
+      uint8[6,3,3,3] wd) => (float[3,40] y, float[21,40] z, u, v) <uint8 zero = {77}> {
+      a = MatMul(x, w0)
+      y = com.microsoft.MatMulNBits<K = 72, N = 40, block_size = 32>(a, w, ws, wz)
+      z = com.microsoft.MatMulNBits<K = 72, N = 40, block_size = 32>(b, w, ws, wz)
+      i = MatMulInteger(c, wc, zero, zero)  u = Cast<to = 1>(i)
+      j = ConvInteger<pads = [1, 1, 1, 1]>(d, wd, zero)  v = Cast<to = 1>(j) }""",
     "recurrent": """(float[5,2,8] x, float[2,24,8] w0, float[2,24,8] wr0, float[2,48] wb0,
       float[1,48,8] w1, float[1,48,12] wr1) => (y, z) {
       y = GRU<hidden_size = 8, direction = "bidirectional",

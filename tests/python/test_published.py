@@ -50,14 +50,15 @@ def test_agrees_in_standard_onnx(name, tenon, ort):
     assert_agrees(name, ort(out, np.load(folder / "inputs.npz")))
 
 
-def assert_decodes_alike(model, feeds, steps, tolerance):
+def assert_decodes_alike(model, feeds, steps, tolerance, target="cpu"):
     """Each runtime keeps its own cache. Both are given the tokens that onnxruntime chooses."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     names = [output.name for output in session.get_outputs()]
-    predictor = library.create_predictor(model, threads=1)
+    predictor = library.create_predictor(model, threads=1, target=target)
+    assert predictor.fallbacks == []
 
     def following(results, tokens, mask):
         cache = {n.replace("present", "past_key_values"): results[n] for n in names[1:]}

@@ -37,8 +37,9 @@ struct Tiling {
   Tiling(const TiledAttention& a, int64_t multiprocessors)
       : rows(a.queries * a.group),
         value_blocks(std::min(kMostValueBlocks, CeilDiv(a.value_depth.value(), kBlockSide))) {
-    constexpr int64_t kUsualRows = 512, kMostSplits = 64, kGroupsPerMultiprocessor = 4;
-    const bool decodes = a.keys != a.queries && rows.value() <= std::max(a.group, kThreadsDown);
+    constexpr int64_t kMostDecoded = 8, kUsualRows = 512;
+    constexpr int64_t kMostSplits = 64, kGroupsPerMultiprocessor = 4;
+    const bool decodes = a.keys != a.queries && a.queries.value() <= kMostDecoded;
     const int64_t usual_rows = rows.Or(decodes ? a.group : kUsualRows);
     const int64_t usual_heads = a.batch.Or(1) * a.heads.Or(a.group) / a.group;
     const auto is_too_tall = [&] {
