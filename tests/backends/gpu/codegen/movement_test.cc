@@ -67,6 +67,13 @@ TEST_CASE("gathers and scatters, with negative indices") {
                                      {"e", Random(DType::kInt32, {3, 1, 4}, 1, -5, 4)}}}) == "");
 }
 
+TEST_CASE("sequences are reversed along either axis, as far as their lengths") {
+  const std::string text =
+      EachOf("float[3,3,2] x, int64[3] n",
+             {"ReverseSequence(x, n)", "ReverseSequence<batch_axis = 0, time_axis = 1>(x, n)"});
+  CHECK(GpuMismatch(text, {.feeds = {{"n", I64({3}, {2, 0, 3})}}}) == "");
+}
+
 TEST_CASE("an index that is out of range is an error, and the next run is sound") {
   const auto program = GpuProgram(Parse(EachOf("float[3,4] x, int64[2] i", {"Gather(x, i)"})));
   Executor executor(program);
