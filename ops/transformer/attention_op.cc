@@ -119,7 +119,15 @@ Values DecomposeAttention(GraphBuilder& builder, const Node& node) {
   if (const float scale = node.Float("scale"); scale != 1) scores = scores * e.Scalar(dtype, scale);
   for (const ScoreStep& step : ScoreSteps(node)) scores = EmitStep(e, node, step, scores);
   Expr weights = scores.Apply("Softmax", {}, {{"axis", 3}});
-  if (node.Int("nans_to_zero") != 0) weights = Where(weights.Apply("IsNaN"), 0, weights);
+  if (node.Int("nans_to_zero") != 0) {
+    const Expr is_zeroed = node.IntOr("keeps_nans", 0) != 0 ? scores.Apply("Equal", {-INFINITY})
+                                                                  .Cast(dtype)
+                                                                  .Reduce("ReduceMin", {3})
+                                                                  .Unsqueeze({3})
+                                                                  .Apply("Equal", {1})
+                                                            : weights.Apply("IsNaN");
+    weights = Where(is_zeroed, 0, weights);
+  }
   Expr y = weights.Apply("MatMul", {Heads(e, node, kValues, "bhsd")});
 
   const std::string& axes = ResultAxes(node);
@@ -139,13 +147,15 @@ void AddMultiHeadAttention(OpRegistry& ops) {
           .Attr("scale", 1.0)
           .OptionalAttr("steps", Attribute::Kind::kStrings)
           .Attr("nans_to_zero", 0)
+          .OptionalAttr("keeps_nans", Attribute::Kind::kInt)
           .Attr("y_axes", "bhsd")
           .Types(AttentionRule)
           .Decomposes(DecomposeAttention)
           .Doc(
               "softmax(steps(scale * q k^T)) v for each head, which it reads and writes in "
               "place. The steps apply masks and biases in the model's own order, and with "
-              "nans_to_zero a query that sees no key gives zeros.");
+              "nans_to_zero a query that sees no key gives zeros. So does one with a NaN among its "
+              "scores, unless keeps_nans is set.");
   for (const std::string operand : {"q", "k", "v"}) {
     def.Attr(operand + "_axes", "bhsd")
         .OptionalAttr(operand + "_columns", Attribute::Kind::kInts)

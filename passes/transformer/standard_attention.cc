@@ -70,8 +70,11 @@ Values EmitFused(GraphBuilder& builder, const Node& node) {
   const bool packed = node.input(kQueries)->rank() == 3;
   const double scale = node.FindAttr("scale") ? node.Float("scale") : 1 / std::sqrt(query_heads[1]);
   Attributes attributes = {{"scale", scale}, {"y_axes", packed ? "bsd" : "bhsd"}};
-  // Only a mask can hide every key from a query. Without one, a NaN among the scores must show.
-  if (node.input(kMask)) attributes.Set("nans_to_zero", 1);
+  // Only a mask can hide every key from a query.
+  if (node.input(kMask)) {
+    attributes.Set("nans_to_zero", 1);
+    attributes.Set("keeps_nans", 1);
+  }
 
   Values inputs;
   for (const size_t operand : {kQueries, kKeys, kValues}) {

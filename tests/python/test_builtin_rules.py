@@ -2,9 +2,13 @@
 
 import json
 
+import numpy as np
+import onnx
 import pytest
 import tenon as api
 from tenon import _core
+
+from tests.python.small_models import normal
 
 NESTED = "the tester makes no nested graph"
 LARGE = "it wants more channels or elements than the tester's graphs have"
@@ -38,9 +42,9 @@ UNTESTED = {
     "slice_concat_chain_pass/reordered_rows": RARE,
 }
 
-# With a mask, the fused operator gives zeros for a query whose scores hold a NaN. It also
-# multiplies a hidden key's infinite value by 0.
-HIDES_NANS = "multihead_matmul_fuse_pass/from_standard_attention"
+# The two differ where an infinite query makes every score minus infinity, and in what a NaN or an
+# infinity does in a key or a value that the mask hides.
+DIFFERS_ON_INFINITIES = "multihead_matmul_fuse_pass/from_standard_attention"
 
 QUANTIZED = {"activations": "uint8", "weights": "int8", "symmetric_weights": True}
 OPERATORS = ["Add", "Concat", "Conv", "MaxPool", "Relu", "Reshape", "Transpose"]
@@ -72,7 +76,7 @@ def test_no_rule_has_a_counter_example(tenon):
         if rule in UNTESTED or of_pass in UNTESTED:
             continue
         for finding in api.test_rules([rule], instances=40, target=target_of(rule, tenon.folder)):
-            excused = rule == HIDES_NANS and "only on inputs with a NaN" in finding.text
+            excused = rule == DIFFERS_ON_INFINITIES and "only on inputs with a NaN" in finding.text
             if finding.status != "passed" and not excused:
                 faults.append(finding.text)
     assert not faults, "".join(faults)
@@ -101,6 +105,23 @@ def test_a_written_pattern_has_no_counter_example(name, inputs, nodes):
     entries = json.dumps({"rules": [{"name": name, "match": f"({inputs}) => (y) {{ {nodes} }}"}]})
     ((_, status, _, _, text),) = _core.test_rules(api.Config(target="cpu"), entries, 200)
     assert status == "passed", text
+
+
+@pytest.mark.parametrize("target", ["cpu", "opencl", "no kernel"])
+@pytest.mark.parametrize("queries", [3, 40])
+def test_masked_attention_shows_a_nan_and_zeroes_a_query_that_sees_no_key(target, queries):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 23]>
+        g (float[1,2,S,8] q, float[1,2,T,8] k, float[1,2,T,8] v, float[S,T] mask) => (y) {
+          y = Attention(q, k, v, mask)
+        }""")
+    q, k, mask = normal(1, 2, queries, 8), normal(1, 2, 300, 8), np.zeros((queries, 300), "f")
+    q[0, :, 0, 0], mask[1], mask[2, :299] = np.nan, -np.inf, -np.inf
+    if target == "no kernel":
+        model, target = api.optimize(model, target="cpu"), "reference"
+    predictor = api.create_predictor(model, target=target, threads=2)
+    y = predictor.run({"q": q, "k": k, "v": k, "mask": mask})["y"]
+    assert np.isnan(y[:, :, 0]).all() and (y[:, :, 1] == 0).all()
+    np.testing.assert_allclose(y[:, :, 2], k[:, :, 299], rtol=1e-5)
 
 
 def test_a_pool_larger_than_its_image_is_not_made_a_convolution(tenon):

@@ -16,6 +16,12 @@
 namespace tenon::cpu {
 namespace {
 
+AttentionCore::Zeroed ZeroedQueries(const Node& node) {
+  using enum AttentionCore::Zeroed;
+  if (node.Int("nans_to_zero") == 0) return kNone;
+  return node.IntOr("keeps_nans", 0) != 0 ? kWhollyMasked : kAll;
+}
+
 // Where the heads lie in an operand or the result.
 class Heads {
  public:
@@ -95,7 +101,7 @@ class Attention {
         k_(LayoutOfOperand(request.node, kKeys), request.inputs[kKeys]),
         v_(LayoutOfOperand(request.node, kValues), request.inputs[kValues]),
         y_(ResultLayout(request, v_.Sizes()[3]), request.outputs[0]),
-        core_(Sizes(request), request.node.Float("scale"), request.node.Int("nans_to_zero") != 0,
+        core_(Sizes(request), request.node.Float("scale"), ZeroedQueries(request.node),
               request.threads) {
     for (const ScoreStep& step : ScoreSteps(request.node)) steps_.emplace_back(step, request);
   }

@@ -39,8 +39,8 @@ int64_t PartFloats(int64_t value_depth) { return value_depth + 2; }
 
 }  // namespace
 
-AttentionCore::AttentionCore(const Sizes& sizes, float scale, bool nans_to_zero, int threads)
-    : sizes_(sizes), scales_{scale}, nans_to_zero_(nans_to_zero), threads_(threads) {
+AttentionCore::AttentionCore(const Sizes& sizes, float scale, Zeroed zeroed, int threads)
+    : sizes_(sizes), scales_{scale}, zeroed_(zeroed), threads_(threads) {
   constexpr int64_t kTileFloats = 8192, kPartFloats = 4096, kRowUnit = 6;
   const int64_t rows = sizes.queries * sizes.group;
   const int64_t widened_row = sizes.is_float16 ? std::max(sizes.depth, sizes.value_depth) : 0;
@@ -153,9 +153,13 @@ void AttentionCore::RunTiles(const Operands& o, int64_t first, int64_t end, floa
     for (float* line = scores; line < scores + queries.size() * scores_step_;
          line += scores_step_) {
       if (o.sinks) line[keys.size()] = o.sinks[head];
+      const bool may_zero =
+          zeroed_ == Zeroed::kAll ||
+          (zeroed_ == Zeroed::kWhollyMasked &&
+           std::all_of(line, line + keys.size(), [](float score) { return score == -INFINITY; }));
       Rows().softmax(line, line, keys.size() + (o.sinks ? 1 : 0));
       // One NaN among the scores makes every weight NaN.
-      if (nans_to_zero_ && std::isnan(*line)) std::fill_n(line, keys.size(), 0.f);
+      if (may_zero && std::isnan(*line)) std::fill_n(line, keys.size(), 0.f);
     }
     Multiply(
         {queries.size(), sizes_.value_depth, keys.size(), scores, scores_step_,
@@ -227,7 +231,7 @@ void AttentionCore::MergeParts(const Operands& o, int64_t row, float* weights,
   float total = weights[parts_];
   for (int64_t part = 0; part < parts_; ++part)
     total += weights[part] * parts[part * step + value_depth + 1];
-  if (nans_to_zero_ && !(total > 0)) {
+  if (zeroed_ == Zeroed::kAll ? !(total > 0) : zeroed_ == Zeroed::kWhollyMasked && total == 0) {
     std::fill_n(y, value_depth, 0.f);
     return;
   }

@@ -70,8 +70,10 @@ class AttentionCore {
     const float* sinks = nullptr;
   };
 
-  // With `nans_to_zero`, a query whose weights would be NaN has none.
-  AttentionCore(const Sizes& sizes, float scale, bool nans_to_zero, int threads);
+  // Which queries give zeros, where their weights would be NaN.
+  enum class Zeroed : std::uint8_t { kNone, kWhollyMasked, kAll };
+
+  AttentionCore(const Sizes& sizes, float scale, Zeroed zeroed, int threads);
 
   size_t scratch_bytes() const;
   void Run(const Operands& operands, float* scratch) const;
@@ -96,7 +98,7 @@ class AttentionCore {
   Sizes sizes_;
   // Once for each key, if the work is in tiles of queries.
   std::vector<float> scales_;
-  bool nans_to_zero_;
+  Zeroed zeroed_;
   int threads_;
   // Into how many parts the keys are split; 0 if the work is in tiles of queries.
   int64_t parts_ = 0;

@@ -63,7 +63,7 @@ class GroupQueryAttention {
                .is_float16 = request.outputs[kPresentKey].dtype == DType::kFloat16},
         element_bytes_(ByteWidth(request.outputs[kPresentKey].dtype)),
         core_(sizes_, static_cast<float>(contrib::ScaleOf(request.node, sizes_.depth)),
-              /*nans_to_zero=*/false, request.threads),
+              AttentionCore::Zeroed::kNone, request.threads),
         threads_(request.threads),
         is_causal_(request.node.Int("causal") != 0),
         window_(request.node.Int("local_window_size")),

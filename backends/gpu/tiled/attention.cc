@@ -97,7 +97,8 @@ TiledAttention AttentionOf(const KernelRequest& request, const Epilogue& epilogu
           .write = write,
           .adjust = std::bind_front(Adjusted, std::cref(request), ReadAttention(request).steps),
           .has_mask = std::ranges::any_of(request.inputs.subspan(kFirstStepOperand), is_by_key),
-          .nans_to_zero = node.Int("nans_to_zero") != 0};
+          .nans_to_zero = node.Int("nans_to_zero") != 0,
+          .keeps_nans = node.IntOr("keeps_nans", 0) != 0};
 }
 
 GeneratedKernel GenerateAttention(const KernelRequest& request, const Epilogue& epilogue) {

@@ -114,7 +114,8 @@ class SplitSums {
 void WriteQuotient(KernelWriter& writer, const TiledAttention& a, const HeadRow& query,
                    const Index& column, const std::string& sum) {
   const std::string y =
-      a.nans_to_zero ? Format("whole > 0.0f ? {} / whole : 0.0f", sum) : Format("{} / whole", sum);
+      a.nans_to_zero ? Format("whole {} 0.0f ? {} / whole : 0.0f", a.keeps_nans ? "!=" : ">", sum)
+                     : Format("{} / whole", sum);
   a.write(writer, query, column, writer.Define("float", y));
 }
 

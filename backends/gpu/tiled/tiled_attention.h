@@ -47,6 +47,7 @@ struct TiledAttention {
   // The score of one more key, whose value is zeros.
   std::function<std::string(KernelWriter&, const Index& head)> sink = {};
   bool nans_to_zero = false;
+  bool keeps_nans = false;
   // If given, tiles that have no such query are left as they were, and the keys are never split.
   std::function<std::string(KernelWriter&, const HeadRow&)> wanted = {};
 };
