@@ -147,6 +147,14 @@ def test_a_bucket_gets_another_winner_for_sizes_that_the_first_cannot_take(case)
     assert case.work(case.inputs(12), library="refuses_odd") == ["cublasLtMatmul"]
 
 
+def test_constant_weights_have_a_contest_of_their_own(case):
+    """They can be reordered, which opens other engines to them."""
+    for text in (CONVOLUTION.replace("w)", "fed)"), CONVOLUTION):
+        case.write(text)
+        case.run(case.inputs(2), "fp16", dry=1)
+        assert case.cuda.calls("search")
+
+
 def test_the_kernels_of_all_trials_compile_together(case):
     case.write(RELU_LAYERS)
     case.run(case.inputs(1), "fp16", dry=1)
@@ -238,16 +246,18 @@ def test_a_large_batch_of_resnets_stem_gets_tensor_cores(case):
     [
         (PRODUCT, {"library": "lacks_memory"}, "cublasLtMatmul"),
         (CONVOLUTION, {"library": "lacks_memory"}, CUDNN_CALL),
+        (CONVOLUTION, {"library": "lacks_memory", "cudnn": 8904}, CUDNN_CALL),
         (CONVOLUTION, {"workspace": 8 << 20, "memory": 1 << 20}, CUDNN_CALL),
     ],
-    ids=["cublas", "cudnn", "workspace"],
+    ids=["cublas", "cudnn", "cudnn8", "workspace"],
 )
 def test_a_shortage_of_memory_is_not_remembered(case, text, shortage, call):
     case.write(text)
-    assert "for now" in case.run(case.inputs(2), "fp16", dry=1, **shortage)
-    assert case.run(case.inputs(2), "fp16", dry=1) == ""
+    usual = {"dry": 1, "cudnn": shortage.get("cudnn", 91000)}
+    assert "for now" in case.run(case.inputs(2), "fp16", **(usual | shortage))
+    assert case.run(case.inputs(2), "fp16", **usual) == ""
     assert case.cuda.calls("search")
-    assert case.work(case.inputs(2), "fp16", dry=1) == [call]
+    assert case.work(case.inputs(2), "fp16", **usual) == [call]
 
 
 @pytest.mark.parametrize("text", [PRODUCT, CONVOLUTION], ids=["cublas", "cudnn"])
@@ -323,6 +333,15 @@ def test_masked_attention_runs_on_cudnn(case, name):
         assert case.run(inputs, "fp16", **settings) == ""
         agrees = library != "gives_one" or name.startswith("sdpa")
         assert (CUDNN_CALL in case.work(inputs, "fp16", **settings)) == agrees
+
+
+def test_a_winner_for_keys_hidden_by_infinity_is_not_trusted_with_a_finite_value(case):
+    """A query that sees no key gives zeros in one model, and the values' mean in the other."""
+    for hiding, agrees in (("-inf", True), (-1e4, False)):
+        case.write(guarded(encoder(chosen(hiding), SEEN)))
+        inputs = hide_some(case.inputs(21), None)
+        case.run(inputs, "fp16", library="gives_one")
+        assert (CUDNN_CALL in case.work(inputs, "fp16", library="gives_one")) == agrees
 
 
 def test_a_mild_constant_bias_needs_no_kernel_beside_cudnn(case):

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <utility>
@@ -97,11 +98,13 @@ std::optional<MaskPlan> PlanMasks(const KernelRequest& request, const AttentionP
   for (const AttentionProblem::Step& step : attention.steps) {
     if (step.op != "Add" && step.op != "Sub" && !Replaces(step)) return std::nullopt;
     const TensorSpec& value = request.inputs[step.operands.back().index];
-    // With another value in the scores' place, every query would be redone.
-    if (Replaces(step) && !AllAre(value, [](double x) { return x <= kHidden; }))
-      return std::nullopt;
-    if (!Replaces(step) && AllAre(value, [](double x) { return std::abs(x) < kOrdinary; }))
+    if (Replaces(step)) {
+      // With another value in the scores' place, every query would be redone.
+      if (!AllAre(value, [](double x) { return x <= kHidden; })) return std::nullopt;
+      plan.hides_finitely |= !AllAre(value, [](double x) { return std::isinf(x); });
+    } else if (AllAre(value, [](double x) { return std::abs(x) < kOrdinary; })) {
       continue;
+    }
     plan.redoes = true;
     plan.masks.push_back(step.operands[0].index);
   }
@@ -117,7 +120,11 @@ std::optional<MaskPlan> PlanMasks(const KernelRequest& request, const AttentionP
   if (attention.steps.size() == 1 && attention.steps[0].op == "Add") {
     plan.bias_operand = kFirstStepOperand;
   } else {
-    if (plan.bias.byte_size() > terms.workspace_limit) return std::nullopt;
+    // The fold's indices are only as wide as its operands need.
+    if (plan.bias.byte_size() > terms.workspace_limit ||
+        !std::in_range<int32_t>(plan.bias.size())) {
+      return std::nullopt;
+    }
     plan.bias_offset = reserve(plan.bias.byte_size());
   }
   return plan;

@@ -27,9 +27,12 @@ struct MaskPlan {
   size_t scratch_bytes = 0;
   // The operands that may hide every key.
   std::vector<size_t> masks = {};
+  // Whether a finite value may take a score's place. The bias has -inf there all the same, though a
+  // query that sees no key then weighs them all.
+  bool hides_finitely = false;
 };
 
-// Empty if the steps do more than add and hide, or their bias would pass the terms' limit.
+// Empty if the steps do more than add and hide, or their bias would be too large.
 std::optional<MaskPlan> PlanMasks(const KernelRequest& request, const AttentionProblem& attention,
                                   const Terms& terms);
 

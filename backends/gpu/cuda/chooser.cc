@@ -23,14 +23,15 @@ constexpr size_t kMostBuckets = 4096;
 // the first two operands counts, rounded up to a power of two.
 std::string BucketOf(const KernelRequest& request, const Offers& offers) {
   std::string key = Format("{} {} {}", request.node.op().id,
-                           LibraryUseOf(request.node) == LibraryUse::kAlways, offers.alignment);
+                           LibraryUseOf(request.node) == LibraryUse::kAlways, offers.premises);
   for (const auto& [name, value] : request.node.attributes()) {
     key += Format(" {}={}", name, ToString(value));
   }
   size_t position = 0;
   for (const auto specs : {request.inputs, request.outputs}) {
     for (const TensorSpec& spec : specs) {
-      key += Format("\n{} {}", ToString(spec.dtype), ToString(spec.layout));
+      key += Format("\n{} {} {}", ToString(spec.dtype), ToString(spec.layout),
+                    spec.contents.defined());
       uint64_t varying = 1;
       for (const gpu::Size& size : gpu::SizesOf(spec)) {
         key += size.fixed() ? Format(" {}", size.value()) : " ?";

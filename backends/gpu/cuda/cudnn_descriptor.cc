@@ -8,6 +8,9 @@
 namespace tenon::cuda {
 namespace {
 
+// cuDNN 9 numbers its failures from 1000, so this means nothing there.
+constexpr int kAllocationFailedInCudnn8 = 2;
+
 std::vector<cudnnBackendDescriptor_t> Handles(const std::vector<Descriptor>& descriptors) {
   std::vector<cudnnBackendDescriptor_t> handles;
   for (const Descriptor& descriptor : descriptors) handles.push_back(descriptor.get());
@@ -30,7 +33,8 @@ CudnnLibrary::CudnnLibrary(std::shared_ptr<const Context> owner) : context(std::
 
 void CudnnLibrary::Check(cudnnStatus_t status, std::string_view action) const {
   if (status == CUDNN_STATUS_SUCCESS) return;
-  const bool lacks_memory = status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
+  const bool lacks_memory = status == kAllocationFailedInCudnn8 ||
+                            status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED ||
                             status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
   throw Error(lacks_memory ? ErrorCategory::kResourceExhausted : ErrorCategory::kExternal,
               Format("cuDNN cannot {}: {}", action, cudnnGetErrorString(status)));

@@ -108,7 +108,7 @@ void Libraries::OfferProduct(const ProductProblem& product, Offers& offers) {
   const int64_t row_of_a = product.a.column_stride == 1 ? product.depth : product.rows;
   const int64_t row_of_b = product.b.column_stride == 1 ? product.columns : product.depth;
   for (const int64_t row : {row_of_a, row_of_b, product.columns}) {
-    offers.alignment +=
+    offers.premises +=
         Format(" {}", std::gcd(row * ByteWidth(product.dtype), kDeviceOperandAlignment));
   }
   WithAndWithoutActivation(
@@ -142,6 +142,7 @@ void Libraries::OfferAttention(const KernelRequest& request, Offers& offers) {
   if (!candidate) return;
   offers.candidates.push_back(WithMasks(std::move(*candidate), request, *plan, device_));
   offers.masks = plan->masks;
+  if (plan->hides_finitely) offers.premises = "hides finitely";
 }
 
 Offers Libraries::OffersFor(const KernelRequest& request) {

@@ -21,8 +21,9 @@ struct Offers {
   Candidates candidates = {};
   // The operands that may hide an attention's keys.
   std::vector<size_t> masks = {};
-  // How a product's rows are aligned, which an algorithm may rely on.
-  std::string alignment = {};
+  // What a winner may rely on, beyond the node and its operands' types: how a product's rows are
+  // aligned, and how keys are hidden.
+  std::string premises = {};
 };
 
 // Each library is loaded when it is first wanted. One that is missing is warned of once, and has

@@ -57,8 +57,6 @@ AttentionProblem ReadAttention(const KernelRequest& request) {
           .heads = y.sizes[1],
           .queries = y.sizes[2],
           .keys = v.sizes[2],
-          .depth = q.sizes[3],
-          .value_depth = v.sizes[3],
           .q = q,
           .k = operand(kKeys),
           .v = v,

@@ -37,8 +37,6 @@ struct AttentionProblem {
   int64_t heads;
   int64_t queries;
   int64_t keys;
-  int64_t depth;
-  int64_t value_depth;
   // Each is [batch, heads, sequence, depth].
   HeadTensor q, k, v, y;
   float scale;

@@ -461,7 +461,9 @@ cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t handle) {
   mock::RequireContext();
   if (Of(handle)->type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR &&
       mock::LibraryIs("lacks_memory")) {
-    return CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
+    // cuDNN 8 numbers its statuses differently.
+    return cudnnGetVersion() < 90000 ? static_cast<cudnnStatus_t>(2)
+                                     : CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED;
   }
   Answer(*Of(handle));
   Of(handle)->is_final = true;
