@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from tenon import create_predictor
 
 from benchmarks.decoding import export_distilgpt2
 from benchmarks.gpu_compiling import token_feeds
+from benchmarks.runtimes import open_onnxruntime
 from benchmarks.zoo import zoo_model
 from tests.python.test_cuda import MOCKS, Cuda, assert_no_spills
 
@@ -108,6 +110,47 @@ def check_compiling(*arguments):
 def test_new_tokens_and_new_lengths_compile_next_to_nothing(tmp_path, target):
     models = [write_model(name, tmp_path) for name in MODELS]
     assert len(check_compiling("--target", target, *models)) == len(MODELS)
+
+
+@pytest.mark.parametrize("name", ["concat_cache", "group_query_cache"])
+def test_a_cache_may_be_forked_cut_reordered_and_given_to_a_clone(tmp_path, name):
+    model = write_model(name, tmp_path)
+    predictor = create_predictor(model, target="opencl", threads=1)
+    oracle = open_onnxruntime(model, 1, None)
+
+    def step(cache, on=predictor, length=1):
+        batch, _, past, _ = cache[0].shape
+        feeds = token_feeds(["input_ids", "attention_mask"], batch, past, length)
+        feeds["input_ids"] = random.integers(0, 50, (batch, length))
+        feeds |= dict(zip(("past_key", "past_value"), cache, strict=True))
+        actual = on.run(feeds)
+        for key, value in oracle({key: x.copy() for key, x in feeds.items()}).items():
+            np.testing.assert_allclose(actual[key], value, atol=1e-4)
+        return actual["key"], actual["value"]
+
+    def steps(cache, count=3):
+        for _ in range(count):
+            cache = step(cache)
+        return cache
+
+    random = np.random.default_rng(0)
+    trunk = steps(step([np.zeros((2, 2, 0, 8), np.float32)] * 2, length=3), 4)
+    left, right = step(trunk), step(trunk)
+    left, right = steps(left), steps(right)
+    steps([x[:, :, :-2] for x in left])
+    steps([x[[1, 1]] for x in left])
+    steps((left[0], left[0]))
+    steps(step(right, predictor.clone()), 20)
+    steps(left)
+
+
+@pytest.mark.large
+def test_short_rows_may_have_more_threads_than_32_bits_can_number():
+    text = """g (float[a, b] x) => (float[a] y) <int64[1] last = {1}> {
+      y = ReduceSum<keepdims = 0>(x, last) }"""
+    predictor = create_predictor(onnx.parser.parse_model(HEADER + text), target="opencl")
+    x = np.random.default_rng(0).random((2**25 + 5, 1), np.float32)
+    np.testing.assert_array_equal(predictor.run({"x": x})["y"], x[:, 0])
 
 
 def test_kernels_that_take_sizes_compile_with_no_spills(tenon):

@@ -72,9 +72,10 @@ Rows::Rows(KernelWriter& writer, RowShape shape, Source source)
 
   // Threads past the last row repeat it, since all must reach the barriers.
   const std::string& index = writer_.index_type();
-  writer_.Line("const {0} thread = ({0})GROUP_ID(0) * {1} + LOCAL_ID(0);", index, group_size_);
-  writer_.Line("const {0} own_row = thread / {1} * {2} + thread % {2};", index, width_ * abreast_,
-               abreast_);
+  // Short rows may have far more threads than elements, too many to number in the index type.
+  writer_.Line("const {0} thread = LOCAL_ID(0);", index);
+  writer_.Line("const {0} own_row = ({0})GROUP_ID(0) * {1} + thread / {2} * {3} + thread % {3};",
+               index, group_size_ / width_, width_ * abreast_, abreast_);
   writer_.Line("const bool live = own_row < {};", rows_);
   writer_.Line("const {} row = live ? own_row : {}, member = thread / {} % {};", index, rows_ - 1,
                abreast_, width_);
