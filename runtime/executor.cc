@@ -293,7 +293,8 @@ class Executor::Machine {
       runner = std::make_shared<PlanRunner>(
           MakePlan(program_, routine, position, slots_, latest_, /*leaves_room=*/grows), program_,
           session_.get());
-      decodes_ |= runner->plan().extends_an_input && !session_;
+      // On the caller's stream a plan stays as it is, since the caller may yet capture it.
+      decodes_ |= runner->plan().extends_an_input && (!session_ || session_->owns_stream());
       ++plans_made_;
     }
     return *plans.insert(plans.begin(), std::move(runner));
@@ -370,7 +371,7 @@ class Executor::Machine {
   TensorPool pool_;
   size_t arena_bytes_ = 0;
   size_t plans_made_ = 0;
-  // Some plan on the host has extended one of its inputs.
+  // Some plan that may grow has extended one of its inputs.
   bool decodes_ = false;
   RunContext context_;
 };

@@ -17,8 +17,8 @@ using Words = std::array<int32_t, kPageBytes / sizeof(int32_t)>;
 
 }  // namespace
 
-std::shared_ptr<std::byte> FaultFlags::Add(std::vector<Error> faults) {
-  const auto is_idle = [](const Flag& flag) { return flag.holder.expired(); };
+std::shared_ptr<FaultFlag> FaultFlags::Add(const Node& node, std::vector<Error> faults) {
+  const auto is_idle = [](const auto& flag) { return flag.use_count() == 1; };
   if (free_.empty() && std::ranges::any_of(flags_, is_idle)) {
     stream_.Wait();
     ThrowIfRaised();
@@ -27,14 +27,10 @@ std::shared_ptr<std::byte> FaultFlags::Add(std::vector<Error> faults) {
     }
   }
   if (free_.empty()) AddPage();
-  const size_t index = free_.back();
+  const std::shared_ptr<FaultFlag>& flag = flags_[free_.back()];
   free_.pop_back();
-  const Page& page = pages_[index / kFlagsPerPage];
-  std::shared_ptr<std::byte> address(
-      page.on_device + index % kFlagsPerPage * kDeviceOperandAlignment,
-      [kept = page.memory](std::byte*) {});
-  flags_[index] = {address, std::move(faults), added_++};
-  return address;
+  *flag = {flag->address, &node, std::move(faults), added_++};
+  return flag;
 }
 
 void FaultFlags::AddPage() {
@@ -47,11 +43,11 @@ void FaultFlags::AddPage() {
     page.on_device = page.memory.get();
   }
   Lower(page);
-  pages_.push_back(std::move(page));
-  while (flags_.size() < pages_.size() * kFlagsPerPage) {
+  for (size_t offset = 0; offset < kPageBytes; offset += kDeviceOperandAlignment) {
     free_.push_back(flags_.size());
-    flags_.emplace_back();
+    flags_.push_back(std::make_shared<FaultFlag>(page.on_device + offset));
   }
+  pages_.push_back(std::move(page));
 }
 
 void FaultFlags::Lower(const Page& page) {
@@ -61,7 +57,7 @@ void FaultFlags::Lower(const Page& page) {
 }
 
 std::optional<Error> FaultFlags::FirstRaised() {
-  const Flag* first = nullptr;
+  const FaultFlag* first = nullptr;
   size_t fault = 0;
   for (size_t page = 0; page < pages_.size(); ++page) {
     Words copy;
@@ -74,14 +70,15 @@ std::optional<Error> FaultFlags::FirstRaised() {
     for (size_t index = 0; index < kFlagsPerPage; ++index) {
       const size_t raised = words[index * kStride];
       if (raised == 0) continue;
-      const Flag& flag = flags_[page * kFlagsPerPage + index];
+      const FaultFlag& flag = *flags_[page * kFlagsPerPage + index];
       TENON_CHECK(raised <= flag.faults.size());
       if (first && first->order < flag.order) continue;
       first = &flag;
       fault = raised - 1;
     }
   }
-  return first ? std::optional(first->faults[fault]) : std::nullopt;
+  if (!first) return std::nullopt;
+  return first->faults[fault].At(Describe(*first->node));
 }
 
 // A graph that the caller has captured raises flags without a run, so mapped ones are always read.

@@ -10,17 +10,27 @@
 #include <optional>
 #include <vector>
 
+#include "ir/graph.h"
 #include "runtime/device/capturable_stream.h"
 
 namespace tenon {
+
+struct FaultFlag {
+  // On the device.
+  std::byte* address = nullptr;
+  // Whose kernel raises it, and what it means then.
+  const Node* node = nullptr;
+  std::vector<Error> faults = {};
+  uint64_t order = 0;
+};
 
 class FaultFlags {
  public:
   FaultFlags(Device& device, Stream& stream) : device_(device), stream_(stream) {}
 
-  // The address of a new flag. Once nothing holds it, it may still be raised by work that was
-  // queued, and is reported before it is used again. So this may throw as ThrowIfRaised does.
-  std::shared_ptr<std::byte> Add(std::vector<Error> faults);
+  // A new flag. Once nothing holds it, it may still be raised by work that was queued, and is
+  // reported before it is used again. So this may throw as ThrowIfRaised does.
+  std::shared_ptr<FaultFlag> Add(const Node& node, std::vector<Error> faults);
   // Says that work which may raise one has been queued.
   void Arm() { armed_ = true; }
   bool armed() const { return armed_; }
@@ -30,11 +40,6 @@ class FaultFlags {
   void ThrowIfRaised();
 
  private:
-  struct Flag {
-    std::weak_ptr<std::byte> holder = {};
-    std::vector<Error> faults = {};
-    uint64_t order = 0;
-  };
   struct Page {
     std::shared_ptr<std::byte> memory;
     std::byte* on_device;
@@ -48,7 +53,7 @@ class FaultFlags {
   Stream& stream_;
   CapturableStream* const mapper_ = dynamic_cast<CapturableStream*>(&stream_);
   std::vector<Page> pages_;
-  std::vector<Flag> flags_;
+  std::vector<std::shared_ptr<FaultFlag>> flags_;
   std::vector<size_t> free_;
   uint64_t added_ = 0;
   bool armed_ = false;

@@ -15,13 +15,6 @@
 namespace tenon {
 namespace {
 
-// Not present for a value that no plan can hold.
-TensorSpec SpecOf(const Located& value) {
-  if (value.device.defined()) return {value.device.dtype, value.device.shape};
-  if (!value.host.IsTensor() || BitWidth(value.host.dtype()) == 0) return {};
-  return {value.host.dtype(), value.host.tensor().shape()};
-}
-
 class Planner {
  public:
   Planner(const ProgramState& program, const std::vector<SlotValue>& slots, LatestBindings& latest)
@@ -185,12 +178,10 @@ class Planner {
     const Node& node = *step.instruction->node;
     const TensorSpec &past = binding.inputs[append.input],
                      &present = binding.outputs[append.output];
-    // With all the room that it may get, it must suit a kernel's 32-bit offsets.
-    const int64_t length = present.shape[append.axis];
-    return binding.on_device && length > 0 &&
-           present.size() / length * (2 * length + 16) <= UINT32_MAX && !node.graph().parent() &&
-           node.output(append.output)->IsOutput() && node.input(append.input)->IsInput() &&
-           !past.contents.defined() && !node.input(append.input)->dim(append.axis).IsNumber() &&
+    return binding.on_device && CanHaveRoomOnDevice(present, append.axis) &&
+           !node.graph().parent() && node.output(append.output)->IsOutput() &&
+           node.input(append.input)->IsInput() && !past.contents.defined() &&
+           !node.input(append.input)->dim(append.axis).IsNumber() &&
            (past.size() == 0 || llvm::is_contained(binding.kernel.strided_inputs, append.input));
   }
 
@@ -255,6 +246,7 @@ class Planner {
       if (const Append* append = CacheOf(step, &Append::output, index)) {
         buffer.kind = PlanBuffer::Kind::kGrowing;
         buffer.axis = append->axis;
+        plan_.extends_an_input = true;
       }
       if (spec.contents.defined()) {
         buffer.kind = PlanBuffer::Kind::kKnown;
@@ -391,6 +383,17 @@ class Planner {
 
 bool IsShortList(const Ints& shape) {
   return shape.empty() || (shape.size() == 1 && shape[0] <= 64);
+}
+
+TensorSpec SpecOf(const Located& value) {
+  if (value.device.defined()) return {value.device.dtype, value.device.shape};
+  if (!value.host.IsTensor() || BitWidth(value.host.dtype()) == 0) return {};
+  return {value.host.dtype(), value.host.tensor().shape()};
+}
+
+bool CanHaveRoomOnDevice(const TensorSpec& cache, int64_t axis) {
+  const int64_t length = cache.shape[axis];
+  return length > 0 && cache.size() / length * (2 * length + 16) <= UINT32_MAX;
 }
 
 bool Guard::Admits(const Located& value) const {

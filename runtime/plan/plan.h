@@ -27,6 +27,12 @@ struct SlotValue : Located {
 // plans, such a one is always on the host.
 bool IsShortList(const Ints& shape);
 
+// Not present for a value that no plan can hold.
+TensorSpec SpecOf(const Located& value);
+
+// Whether a cache on a device suits a kernel's 32-bit offsets, with all the room that it may get.
+bool CanHaveRoomOnDevice(const TensorSpec& cache, int64_t axis);
+
 inline constexpr size_t kNoBuffer = SIZE_MAX;
 
 // A block of memory that a plan uses.

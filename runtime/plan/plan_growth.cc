@@ -19,7 +19,8 @@ bool HaveSameForm(const Binding& a, const Binding& b) {
   return std::ranges::equal(a.outputs, b.outputs, {}, known, known) && !x.bind == !y.bind &&
          x.view_offsets.size() == y.view_offsets.size() && x.unread_inputs == y.unread_inputs &&
          x.strided_inputs == y.strided_inputs && x.appends.size() == y.appends.size() &&
-         (x.scratch_bytes > 0 || y.scratch_bytes == 0);
+         (x.scratch_bytes > 0 || y.scratch_bytes == 0) && a.on_device == b.on_device &&
+         x.faults.empty() == y.faults.empty();
 }
 
 class Grower {
@@ -36,28 +37,33 @@ class Grower {
 
   bool Update(Guard& guard, const SlotValue& value) {
     if (guard.Admits(value)) return true;
-    const Tensor& tensor = value.host.tensor();
-    PlanBuffer& buffer = plan_.buffers[guard.buffer];
-    guard.spec.shape = buffer.spec.shape = tensor.shape();
-    if (buffer.kind == PlanBuffer::Kind::kKnown) {
+    TensorSpec held = plan_.buffers[guard.buffer].spec;
+    guard.spec.shape = held.shape = SpecOf(value).shape;
+    if (plan_.buffers[guard.buffer].kind == PlanBuffer::Kind::kKnown) {
       if (!value.known) return false;
-      guard.spec.contents = buffer.spec.contents = tensor;
+      guard.spec.contents = held.contents = value.host.tensor();
     } else if (guard.spec.contents.defined()) {
-      if (!IsShortList(tensor.shape())) return false;
-      guard.spec.contents = tensor.Copy();
+      if (!IsShortList(held.shape)) return false;
+      guard.spec.contents = value.host.tensor().Copy();
     }
     Change(guard.slot, guard.spec, {guard.buffer});
-    return true;
+    return Resize(guard.buffer, held);
   }
 
   // Of the first step from `position` on that reads a changed value; negative if there is none.
   int NextReached(int position) const { return reached_.find_first_in(position, reached_.size()); }
 
   bool Update(Step& step) {
+    if (!step.binding) return UpdateTransfer(step);
     const std::shared_ptr<const Binding> old = step.binding;
     step.binding = Rebind(step);
     if (!step.binding || !HaveSameForm(*old, *step.binding)) return false;
     const Kernel& kernel = step.binding->kernel;
+    const auto is_aligned = [](const Place& place) {
+      return place.buffer == kNoBuffer || place.offset % kDeviceOperandAlignment == 0;
+    };
+    if (step.binding->on_device && kernel.bind && !llvm::all_of(step.inputs, is_aligned))
+      return false;
     if (kernel.scratch_bytes > 0 &&
         kernel.scratch_bytes > plan_.buffers[step.scratch.buffer].capacity)
       return false;
@@ -70,10 +76,7 @@ class Grower {
       // A view may have moved with its buffer.
       if (!is_view && spec == old->outputs[index]) continue;
       Change(step.instruction->outputs[index], spec, place);
-      if (is_view) continue;
-      PlanBuffer& buffer = plan_.buffers[place.buffer];
-      buffer.spec = spec;
-      if (buffer.InArena() && spec.byte_size() > buffer.capacity) return false;
+      if (!is_view && !Resize(place.buffer, spec)) return false;
     }
     return true;
   }
@@ -81,7 +84,7 @@ class Grower {
   bool Update(Export& value) const {
     if (const auto found = changed_.find(value.slot); found != changed_.end()) {
       value.spec = *found->second.spec;
-      value.place = found->second.place;
+      value.place.offset = found->second.place.offset;
     }
     return !value.shared ||
            plan_.buffers[value.place.buffer].spec.byte_size() == value.spec.byte_size();
@@ -93,7 +96,7 @@ class Grower {
     Place place;
   };
 
-  // The step that was bound last for some operator, and what it had before.
+  // The step that was bound last of some that are alike, and what it had before.
   struct Precedent {
     const Step* step = nullptr;
     std::shared_ptr<const Binding> before = {};
@@ -104,6 +107,27 @@ class Grower {
     auto reader = llvm::lower_bound(plan_.readers, std::pair(slot, size_t{0}));
     for (; reader != plan_.readers.end() && reader->first == slot; ++reader)
       reached_.set(reader->second);
+  }
+
+  // False if the buffer cannot hold that.
+  bool Resize(size_t index, const TensorSpec& spec) {
+    using Kind = PlanBuffer::Kind;
+    PlanBuffer& buffer = plan_.buffers[index];
+    buffer.spec = spec;
+    if (buffer.InArena()) return spec.byte_size() <= buffer.capacity;
+    if (buffer.kind == Kind::kGrowing)
+      return !buffer.on_device || CanHaveRoomOnDevice(spec, buffer.axis);
+    // Any other twin is the result of a transfer.
+    const bool is_given = buffer.kind == Kind::kKnown || buffer.kind == Kind::kIncoming;
+    return !is_given || buffer.twin == kNoBuffer || Resize(buffer.twin, spec);
+  }
+
+  // A transfer copies a whole buffer, unless it is there to align a view.
+  bool UpdateTransfer(const Step& step) {
+    const PlanBuffer& from = plan_.buffers[step.inputs[0].buffer];
+    const bool aligns =
+        step.transfer == Transfer::kWithinDevice && from.kind != PlanBuffer::Kind::kGrowing;
+    return !aligns && Resize(step.outputs[0].buffer, from.spec);
   }
 
   // Also moves the step's operands to their new places.
@@ -119,7 +143,10 @@ class Grower {
       if (inputs[index].contents.defined()) inputs[index].contents = spec->contents;
       step.inputs[index].offset = place.offset;
     }
-    Precedent& last = precedents_[&instruction.node->op()];
+    // On a device, the planner has given one binding to the steps that are alike.
+    const void* const kind = step.binding->on_device ? static_cast<const void*>(step.binding.get())
+                                                     : &instruction.node->op();
+    Precedent& last = precedents_[kind];
     if (last.step && last.step->binding->inputs == inputs &&
         (last.before == step.binding || AreTwins(*last.step->instruction, instruction))) {
       return last.step->binding;
@@ -149,7 +176,7 @@ class Grower {
   llvm::DenseMap<Slot, Changed> changed_;
   // By step.
   llvm::BitVector reached_;
-  llvm::SmallDenseMap<const Operator*, Precedent, 16> precedents_;
+  llvm::SmallDenseMap<const void*, Precedent, 16> precedents_;
 };
 
 }  // namespace
@@ -157,14 +184,12 @@ class Grower {
 bool HaveOnlyGrown(const Plan& plan, const std::vector<SlotValue>& slots) {
   int64_t growth = 0;
   return llvm::all_of(plan.guards, [&](const Guard& guard) {
-    const Datum& value = slots[guard.slot].host;
-    if (!guard.spec.present() || !value.IsTensor()) return guard.Admits(slots[guard.slot]);
-    return value.dtype() == guard.spec.dtype &&
-           std::ranges::equal(guard.spec.shape, value.tensor().shape(),
-                              [&](int64_t was, int64_t is) {
-                                if (growth == 0) growth = is - was;
-                                return is == was || (growth > 0 && is - was == growth);
-                              });
+    const TensorSpec given = SpecOf(slots[guard.slot]);
+    return given.dtype == guard.spec.dtype &&
+           std::ranges::equal(guard.spec.shape, given.shape, [&](int64_t was, int64_t is) {
+             if (growth == 0) growth = is - was;
+             return is == was || (growth > 0 && is - was == growth);
+           });
   });
 }
 

@@ -65,29 +65,43 @@ void PlanRunner::PrepareDevice() {
     const PlanBuffer& buffer = plan_.buffers[index];
     if (buffer.kind == PlanBuffer::Kind::kStaged) staged_buffers_.push_back(index);
     if (buffer.kind != PlanBuffer::Kind::kKnown || !buffer.on_device) continue;
-    const Tensor& contents = buffer.spec.contents;
-    if (buffer.value->constant()) {
-      uploaded_.push_back(
-          program_.weights().GetUploaded(*buffer.value->constant(), "", [&] { return contents; }));
+    if (const Tensor* constant = buffer.value->constant()) {
+      constants_.push_back(
+          program_.weights().GetUploaded(*constant, "", [&] { return buffer.spec.contents; }));
+      addresses_[index] = constants_.back().get();
     } else {
-      Located known{contents};
-      session_->ToDevice(known, buffer.value->name());
-      uploaded_.push_back(known.device.data);
+      known_.try_emplace(index);
     }
-    addresses_[index] = uploaded_.back().get();
   }
-
-  size_t stretch = 0;
-  for (Call& call : llvm::reverse(calls_)) {
-    call.stretch = stretch = StaysOnDevice(*call.step) && !call.moves ? stretch + 1 : 0;
-  }
+  UploadKnown();
+  FindStretches();
   for (Call& call : calls_) {
     if (!call.step->binding || !call.step->binding->on_device) continue;
     call.buffers.stream = &session_->stream();
-    std::vector<Error> faults = call.step->binding->kernel.faults;
+    const std::vector<Error>& faults = call.step->binding->kernel.faults;
     if (faults.empty()) continue;
-    for (Error& fault : faults) fault = fault.At(Describe(*call.step->instruction->node));
-    call.buffers.fault = fault_flags_.emplace_back(session_->faults().Add(std::move(faults))).get();
+    call.flag = session_->faults().Add(*call.step->instruction->node, faults);
+    call.buffers.fault = call.flag->address;
+    has_flags_ = true;
+  }
+}
+
+void PlanRunner::UploadKnown() {
+  for (auto& [index, known] : known_) {
+    const PlanBuffer& buffer = plan_.buffers[index];
+    const Tensor& contents = buffer.spec.contents;
+    if (known.host.IsTensor() && known.host.tensor() == contents) continue;
+    known = {contents};
+    session_->ToDevice(known, buffer.value->name());
+    addresses_[index] = known.device.data.get();
+  }
+}
+
+void PlanRunner::FindStretches() {
+  size_t stretch = 0;
+  for (Call& call : llvm::reverse(calls_)) {
+    call.stretch = stretch = StaysOnDevice(*call.step) && !call.moves ? stretch + 1 : 0;
+    call.replay = {};
   }
 }
 
@@ -101,13 +115,20 @@ bool PlanRunner::Grow(const std::vector<SlotValue>& slots) {
   if (!changed) return false;
   for (size_t index = 0; index < addresses_.size(); ++index) {
     PlanBuffer& buffer = plan_.buffers[index];
-    if (buffer.kind == PlanBuffer::Kind::kKnown)
+    if (buffer.kind == PlanBuffer::Kind::kKnown && !buffer.on_device)
       addresses_[index] = buffer.spec.contents.mutable_bytes();
   }
+  UploadKnown();
+  bool breaks_a_stretch = false;
   for (Call& call : calls_) {
     const auto position = static_cast<size_t>(call.step - plan_.steps.data());
-    if (std::ranges::binary_search(*changed, position)) call.launch = {};
+    if (!std::ranges::binary_search(*changed, position)) continue;
+    call.launch = {};
+    if (call.flag) call.flag->faults = call.step->binding->kernel.faults;
+    // It will change again, so it leaves its recording for good.
+    if (call.stretch > 0) call.moves = breaks_a_stretch = true;
   }
+  if (breaks_a_stretch) FindStretches();
   return true;
 }
 
@@ -170,7 +191,7 @@ void PlanRunner::Receive(std::vector<SlotValue>& slots, bool observed, TensorPoo
     SlotValue& value = slots[buffer.slot];
     const std::string& name = buffer.value->name();
     if (const DeviceCache mirror = MirrorOf(*session_, value); mirror.data) {
-      session_->Gather(addresses_[index], mirror.data.get(), buffer.spec, mirror.room, 0, name);
+      session_->Gather(addresses_[index], mirror.data.get(), SpecOf(value), mirror.room, 0, name);
       continue;
     }
     // What a body captures is uploaded once, and not on every iteration.
@@ -277,8 +298,8 @@ void PlanRunner::Execute(Call& call, const RunContext& context) {
     const PlanBuffer& to = plan_.buffers[step.outputs[0].buffer];
     if (const Room& room = rooms_[step.inputs[0].buffer];
         room.capacity > 0 && step.transfer == Transfer::kWithinDevice) {
-      return session_->Gather(AddressOf(step.outputs[0]), AddressOf(step.inputs[0]), to.spec, room,
-                              0, to.value->name());
+      return session_->Gather(AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
+                              plan_.buffers[step.inputs[0].buffer].spec, room, 0, to.value->name());
     }
     return session_->Move(step.transfer, AddressOf(step.outputs[0]), AddressOf(step.inputs[0]),
                           to.spec.byte_size(), to.value->name());
@@ -319,7 +340,7 @@ void PlanRunner::Replay(const RunContext& context) {
         for (Call& member : calls) Execute(member, {});
       });
     }
-    if (!fault_flags_.empty()) session_->faults().Arm();
+    if (has_flags_) session_->faults().Arm();
     call.replay();
     position += call.stretch;
   }

@@ -43,16 +43,21 @@ class PlanRunner {
  private:
   struct Call {
     const Step* step = nullptr;
-    // Some of its operands may be elsewhere on each run.
+    // Some of its operands may be elsewhere, or of another size, on each run.
     bool moves = false;
     Buffers buffers = {};
     Launch launch = {};
     // On the first of a run of calls within the device: how many they are, and their recording.
     size_t stretch = 0;
     Launch replay = {};
+    // Null unless its kernel can raise a fault.
+    std::shared_ptr<FaultFlag> flag = {};
   };
 
   void PrepareDevice();
+  // Brings the known tensors that the device lacks there.
+  void UploadKnown();
+  void FindStretches();
   void LocateFixedBuffers(std::byte* arena, std::byte* device_arena);
   void Receive(std::vector<SlotValue>& slots, bool observed, TensorPool& pool);
   void Hold(size_t buffer, Tensor tensor);
@@ -89,10 +94,10 @@ class PlanRunner {
   // During a run: the caches on the device by buffer, and copies of what their Appends judge by.
   std::map<size_t, DeviceCache> caches_;
   std::map<Slot, Tensor> judged_;
-  // The known tensors that lie on the device.
-  std::vector<std::shared_ptr<std::byte>> uploaded_;
-  // One for each call that can raise a fault.
-  std::vector<std::shared_ptr<std::byte>> fault_flags_;
+  // What lies on the device and is known: constants, and by buffer the tensors that sizes decide.
+  std::vector<std::shared_ptr<std::byte>> constants_;
+  std::map<size_t, Located> known_;
+  bool has_flags_ = false;
 };
 
 }  // namespace tenon

@@ -169,6 +169,54 @@ TEST_CASE("a cache that is fed back crosses to and from the device only as its n
   }
   CHECK(moves == 2);
   CHECK(server.device().symbols.size() == kernels);
+  CHECK(server.executor().plans_made() <= 8);
+}
+
+TEST_CASE("a decoder's plan grows with its views, known values, host steps and transfers") {
+  Server server(R"(g (float[2, 3, P, 4] past, float[2, 3, S, 4] x, float[T] mask)
+      => (present, y1, y2, y3, y4, y5) <int64 zero = {0}, int64 one = {1}, int64[1] flat = {-1},
+                                        int64[1] from = {-4}, int64[1] to = {9999}> {
+      present = Concat<axis = 2>(past, x)
+      n = Size(mask)  seen = Range(zero, n, one)  f = Cast<to = 1>(seen)  y1 = Mul(f, mask)
+      row = Reshape(present, flat)  tail = Slice(row, from, to)  y2 = Neg(tail)
+      t = Transpose<perm = [2, 0, 1, 3]>(present)  y3 = Abs(t)
+      d = Cast<to = 11>(y3)  e = Sqrt(d)  h = Cast<to = 1>(e)  y4 = Add(h, t)
+      y5 = Softmax<axis = 2>(present) })",
+                {});
+  Tensor cache = Random(DType::kFloat32, {2, 3, 9, 4}, 1);
+  for (int64_t total = 10; total < 50; ++total)
+    cache = server.Run({{"S", 1}, {"T", total}}, {{"past", cache}})[0].tensor();
+  CHECK(server.executor().plans_made() <= 4);
+}
+
+TEST_CASE("a slice of a cache is right as it turns from a view to a kernel and back") {
+  Server server(R"(g (float[P] past, float[S] x) => (present, y)
+      <int64[1] from = {-4}, int64[1] to = {9999}> {
+      present = Concat<axis = 0>(past, x)  tail = Slice(present, from, to)  y = Neg(tail) })",
+                {});
+  Tensor cache = Random(DType::kFloat32, {70}, 1);
+  for (int token = 0; token < 10; ++token)
+    cache = server.Run({{"S", 1}}, {{"past", cache}})[0].tensor();
+}
+
+TEST_CASE("a plan grows with a cache that stays on the device, and its faults name the new sizes") {
+  Server server(R"(g (float[2, P, 4] past, float[2, 1, 4] x, int64[1] at) => (present, y) {
+      present = Concat<axis = 1>(past, x)  y = Gather<axis = 1>(present, at) })");
+  Executor& executor = server.executor();
+  std::vector<Located> results = {{Random(DType::kFloat32, {2, 20, 4}, 1)}};
+  const auto step = [&](const Tensor& x, int64_t at) {
+    results = executor.RunInPlace(
+        std::vector<Located>{results[0], {x}, {Tensor::FromInts(DType::kInt64, {1}, Ints{at})}});
+  };
+  for (int64_t past = 20; past < 30; ++past) {
+    const Tensor x = Random(DType::kFloat32, {2, 1, 4}, past);
+    step(x, past);
+    executor.ToHost(results[1]);
+    CHECK(Mismatch(results[1].host, x) == "");
+  }
+  CHECK_THROWS_WITH(step(Random(DType::kFloat32, {2, 1, 4}, 0), 31),
+                    doctest::Contains("an axis of size 31"));
+  CHECK(executor.plans_made() == 2);
 }
 
 TEST_CASE("grouped-query attention extends its cache in place, unless it writes inside the past") {
