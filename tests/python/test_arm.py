@@ -1,5 +1,6 @@
 """The package for aarch64, under the emulator. It is cross-compiled first, so these are `large`."""
 
+import os
 import re
 import shutil
 
@@ -72,4 +73,4 @@ def test_it_needs_no_more_than_jetpack_6_has(package):
         needed = re.findall(rf"Name: {family}_(\d+)\.(\d+)", listing)
         assert max((int(major), int(minor)) for major, minor in needed) <= newest
     for path in binaries(package):
-        assert bytes(CACHE) not in path.read_bytes(), path
+        assert os.fsencode(CACHE) not in path.read_bytes(), path

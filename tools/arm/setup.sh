@@ -63,7 +63,9 @@ add_debian_libraries() (
   for package in *; do
     folder=$package/usr/lib/aarch64-linux-gnu files=()
     if [[ -d $folder ]]; then
-      find "$folder" -type f -name '*.so.*' -exec "$packing/bin/patchelf" --force-rpath --set-rpath "$libs/lib" {} +
+      # The compiler's C library has only the older version of hypot.
+      find "$folder" -type f -name '*.so.*' -exec "$packing/bin/patchelf" --clear-symbol-version hypot {} \; \
+        -exec "$packing/bin/patchelf" --force-rpath --set-rpath "$libs/lib" {} \;
       mapfile -t files < <(find "$folder" ! -type d -printf 'lib/%P\n')
       cp -a "$folder"/* "$libs/lib"
     fi

@@ -32,6 +32,25 @@ class Table {
  private:
   Bytes parts_[4];
 };
+#elif HWY_ARCH_ARM
+// One instruction looks among 64 bytes, and leaves alone the lanes whose index lies beyond them.
+class Table {
+ public:
+  HWY_INLINE explicit Table(const uint8_t* entries) {
+    for (int64_t part = 0; part < 4; ++part) parts_[part] = vld1q_u8_x4(entries + part * 64);
+  }
+
+  HWY_INLINE Bytes At(Bytes x) const {
+    Bytes found = hn::Zero(kByteTag);
+#pragma GCC unroll 4
+    for (int part = 0; part < 4; ++part, x -= hn::Set(kByteTag, 64))
+      found.raw = vqtbx4q_u8(found.raw, parts_[part], x.raw);
+    return found;
+  }
+
+ private:
+  uint8x16x4_t parts_[4];
+};
 #else
 // One instruction looks among 16 bytes, and gives 0 for a negative index. So as the index goes down
 // by 16, part p of a half of the table answers for all levels from 16 p on, and holds the bits in
