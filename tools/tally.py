@@ -19,7 +19,12 @@ def bazel_reports(events: Path) -> Iterator[Path]:
 
 
 def outcomes(report: Path) -> Iterator[str]:
-    for case in ElementTree.parse(report).iter("testcase"):
+    try:
+        cases = ElementTree.parse(report).iter("testcase")
+    except ElementTree.ParseError:  # The program crashed before it had written them all.
+        yield "failed"
+        return
+    for case in cases:
         if case.find("failure") is not None or case.find("error") is not None:
             yield "failed"
         else:

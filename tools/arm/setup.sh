@@ -116,7 +116,8 @@ make_libs() {
   add_libonnx
 }
 
-# The emulator's system again, with OpenCL. PoCL links each kernel with the `ld` on the path.
+# The emulator's system again, with OpenCL. PoCL finds its files beside its library's real path,
+# and links each kernel with the `ld` on the path.
 make_opencl() {
   unpack_debs "$recipe/opencl.txt" "$devices/debs"
   rm -r "$devices"/debs/*/DEBIAN
@@ -125,8 +126,8 @@ make_opencl() {
   mkdir "$devices/bin"
   script "$devices/bin/ld" "${binutils}ld" --sysroot="$sysroot" -L "$sysroot/usr/lib64" \
     -L "$cross"/lib/gcc/aarch64-*/*/ -L "${sysroot%/*}/lib"
-  script "$devices/run" env PATH="$devices/bin:/usr/bin:/bin" POCL_CACHE_DIR="$devices/kernels" \
-    "$emulator/qemu-aarch64" -L "$devices"
+  script "$devices/run" bash -c 'PATH=$0:$PATH exec "$@"' "$devices/bin" "$emulator/qemu-aarch64" -L "$devices" \
+    -E LD_LIBRARY_PATH="$devices/usr/lib/aarch64-linux-gnu" -E POCL_CACHE_DIR="$devices/kernels"
 }
 
 need_opencl() { once "$devices" tools/arm/opencl.txt make_opencl; }
