@@ -69,7 +69,9 @@ def bundle(
         graphviz.parent / "graphviz", graphviz_plugins, libraries / "graphviz"
     )
     originals = with_libraries(plugins) | originals
-    prefixes = {prefix for path in originals.values() if (prefix := prefix_of(path))}
+    # A cross-compiler has a prefix of its own, which it names in each binary that it links.
+    paths = [*originals.values(), Path(os.environ["TENON_BINUTILS"])]
+    prefixes = {prefix for path in paths if (prefix := prefix_of(path))}
     for target, source in originals.items():
         place(source, target, libraries, prefixes)
     return originals

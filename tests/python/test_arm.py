@@ -24,7 +24,7 @@ MODELS = {
 
 
 def arm(*arguments, **environment):
-    return run(ROOT / "dev", "arm", *arguments, **developer(built=False), **environment).stdout
+    return run(ROOT / "dev", "arm", *arguments, **developer(built=False) | environment).stdout
 
 
 @pytest.fixture(scope="module")
