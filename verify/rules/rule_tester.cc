@@ -20,7 +20,7 @@ namespace {
 
 // The search is bounded by counts and not by time, so that it ends alike everywhere.
 constexpr size_t kGraphsPerInstance = 10;
-constexpr size_t kGraphsForFirstInstance = 4000;
+constexpr size_t kGraphsForFirstInstance = 12000;
 constexpr size_t kElementsPerInstance = 250;
 constexpr size_t kShrinkSteps = 600;
 // A small tensor needs several draws to hold the values that show a fault.
