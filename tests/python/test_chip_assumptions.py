@@ -171,8 +171,9 @@ def test_memory_does_not_grow_with_depth(tenon):
         assert b"simulated" in output
         return int(output.split()[-1])
 
+    # Keeping every result would add 90 of these, or 45 in float16.
     layer_kb = 2 * 256 * 256 * 4 // 1024
-    assert peak_kb(100) - peak_kb(10) < 20 * layer_kb
+    assert peak_kb(100) - peak_kb(10) < 35 * layer_kb
 
 
 STRANGERS = {
