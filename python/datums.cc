@@ -36,7 +36,7 @@ Datum ToDatum(nb::handle object, const Type& type) {
   // Python's floats have no width, and ONNX-ML's maps hold float32 unless NumPy's types say more.
   const auto map = nb::borrow<nb::dict>(object);
   const nb::list values = map.values();
-  const bool is_plain = values.size() > 0 && PyFloat_CheckExact(nb::object(values[0]).ptr());
+  const bool is_plain = !values.empty() && PyFloat_CheckExact(nb::object(values[0]).ptr());
   const nb::object array = nb::module_::import_("numpy").attr("array");
   return Datum::Map(
       {ToTensor(map.keys()), ToTensor(is_plain ? array(values, "float32") : array(values))});

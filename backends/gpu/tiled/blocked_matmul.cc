@@ -117,7 +117,8 @@ class BlockedWriter {
     const Grid grid(writer_, tiles.product(), kMaxGroupSize);
     const Indices tile = Unflatten(grid.group, tiles);
     const Indices thread = Unflatten(grid.thread, {group_panels(), slices, kQuads});
-    const Index first_row = tile[1] * rows, slice = thread[1];
+    const Index first_row = tile[1] * rows;
+    const Index& slice = thread[1];
     const Index own_column = thread[0] * kPanelColumns + thread[2] * kLanes;
 
     const Sums sums(writer_, rows, 1);
