@@ -29,7 +29,7 @@ sanitized() {
   export ASAN_OPTIONS=$common:detect_container_overflow=0:suppressions=$root/tests/fuzz/asan.supp
   export UBSAN_OPTIONS=$common:print_stacktrace=1
   export LSAN_OPTIONS=suppressions=$root/tests/fuzz/lsan.supp:print_suppressions=0
-  export TSAN_OPTIONS=$common
+  export TSAN_OPTIONS=$common:suppressions=$root/tests/fuzz/tsan.supp
   # The sanitizers call dlopen in libtenon.so's stead, and so without its search path.
   local loader=()
   [[ $2 != test ]] || loader=(--test_env=LD_LIBRARY_PATH="$libs/lib:$devices/lib")
