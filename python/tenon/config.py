@@ -7,7 +7,7 @@ import json
 import logging
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _core, _functions
@@ -138,8 +138,11 @@ class Config(_core.Config):
         """
         if pipeline is not None:
             self._load_pipeline(path_text(pipeline))
-        if isinstance(skip := settings.get("skip"), str):
-            settings["skip"] = skip.split(",")
+        if settings.pop("no_passes", False):
+            settings["no_passes"] = True
+        if skip := settings.pop("skip", None):
+            names = skip.split(",") if isinstance(skip, str) else skip
+            settings["skip"] = list(names) if isinstance(names, Collection) else names
         data = settings.pop("data", ())
         for inputs in data if isinstance(data, list | tuple) else [data]:
             self._add_verification_inputs(_arrays(inputs))

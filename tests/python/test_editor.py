@@ -311,6 +311,10 @@ def test_every_flag_of_a_job_is_a_keyword():
     model = parse("g (float[2] x) => (float[2] y) { a = Neg(x) b = Neg(x) y = Add(a, b) }")
     busy = [p.name for p in tenon.run_passes(model).report.passes if p.rewrites]
     assert not {p.name for p in tenon.run_passes(model, skip=busy).report.passes} & set(busy)
+    assert not {p.name for p in tenon.run_passes(model, skip=set(busy)).report.passes} & set(busy)
+    assert set(busy) <= {
+        p.name for p in tenon.run_passes(model, skip=None, no_passes=None).report.passes
+    }
     assert busy and tenon.run_passes(model, no_passes=True).report.passes == []
     with pytest.raises(tenon.NotFound):
         tenon.optimize(model, skip="no_such_pass")
