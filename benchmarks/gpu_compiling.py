@@ -54,24 +54,36 @@ def empty_cache(batch: int, shape: Any, dtype: Any) -> Any:
     return np.zeros((batch, shape[1], 0, shape[3]), dtype)
 
 
+def past_ports(predictor: tenon.Predictor) -> list[tenon.Port]:
+    return [port for port in predictor.input_ports if port.name.startswith("past")]
+
+
+def first_cache(predictor: tenon.Predictor, batch: int) -> dict[str, Any]:
+    return {port.name: empty_cache(batch, port.shape, port.dtype) for port in past_ports(predictor)}
+
+
+def next_cache(predictor: tenon.Predictor, results: dict[str, Any]) -> dict[str, Any]:
+    """A step's results but the logits, under the names that the next step takes them by."""
+    pairs = zip(past_ports(predictor), predictor.output_ports[1:], strict=True)
+    return {past.name: results[present.name] for past, present in pairs}
+
+
 def errors(model: Path, args: argparse.Namespace) -> Iterator[float]:
     """Runs each step, and gives its largest difference from onnxruntime, relative to the output."""
     predictor = tenon.create_predictor(model, target=args.target, threads=1)
     oracle = open_onnxruntime(model, 1, None)
     names = [port.name for port in predictor.input_ports]
-    pasts = [port for port in predictor.input_ports if port.name.startswith("past")]
-    presents = [port.name for port in predictor.output_ports[1:]]
-    ours = theirs = {port.name: empty_cache(args.batch, port.shape, port.dtype) for port in pasts}
+    ours = theirs = first_cache(predictor, args.batch)
+    is_decoder = bool(ours)
     past = 0
-    for length in [PROMPT] + [1] * (args.tokens + 1) if pasts else LENGTHS:
+    for length in [PROMPT] + [1] * (args.tokens + 1) if is_decoder else LENGTHS:
         feeds = token_feeds(names, args.batch, past, length)
         actual, expected = predictor.run(feeds | ours), oracle(feeds | theirs)
         worst = [np.abs(actual[name] - y).max() / np.abs(y).max() for name, y in expected.items()]
         yield float(np.max(worst))
-        if pasts:
+        if is_decoder:
             past += length
-            ours = {port.name: actual[name] for port, name in zip(pasts, presents, strict=True)}
-            theirs = {port.name: expected[name] for port, name in zip(pasts, presents, strict=True)}
+            ours, theirs = next_cache(predictor, actual), next_cache(predictor, expected)
 
 
 def measure(model: Path, args: argparse.Namespace, builds: Builds) -> dict[str, Any]:

@@ -13,22 +13,20 @@ from pathlib import Path
 import numpy as np
 import tenon
 
-from benchmarks.gpu_compiling import PROMPT, empty_cache, token_feeds
+from benchmarks.gpu_compiling import PROMPT, first_cache, next_cache, token_feeds
 
 
 def milliseconds_per_token(model: Path, target: str, tokens: int) -> float:
     predictor = tenon.create_predictor(model, target=target, threads=1)
     names = [port.name for port in predictor.input_ports]
-    pasts = [port for port in predictor.input_ports if port.name.startswith("past")]
-    presents = [port.name for port in predictor.output_ports[1:]]
-    cache = {port.name: empty_cache(1, port.shape, port.dtype) for port in pasts}
+    cache = first_cache(predictor, 1)
     past, seconds = 0, []
     for length in [PROMPT] + [1] * tokens:
         feeds = token_feeds(names, 1, past, length) | cache
         start = time.thread_time()
         results = predictor.run(feeds)
         seconds.append(time.thread_time() - start)
-        cache = {port.name: results[name] for port, name in zip(pasts, presents, strict=True)}
+        cache = next_cache(predictor, results)
         past += length
     return 1000 * float(np.median(seconds))
 
