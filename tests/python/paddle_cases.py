@@ -7,9 +7,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+
+from tests.python.paddle_inputs import Input, boxes, given, real, whole
 
 if __name__ == "__main__":
     import paddle
@@ -17,39 +18,13 @@ if __name__ == "__main__":
     from paddle import nn, static
     from paddle.vision import ops as vision
 
+    from tests.python import paddle_networks
     from tests.python.paddle_legacy import is_pir, raw, retire
     from tests.python.paddle_saving import record, save_all
 
 FORMATS = ("pdmodel", "json")
 LEGACY, PIR = FORMATS[:1], FORMATS[1:]
 CASES = {}
-RANDOM = np.random.default_rng(0)
-
-
-class Input(NamedTuple):
-    value: np.ndarray
-    declared: list
-
-
-def given(value, dtype):
-    return Input(np.array(value, dtype), list(np.shape(value)))
-
-
-def real(*sizes, low=-2, high=2):
-    """A negative size is declared as -1."""
-    value = RANDOM.uniform(low, high, np.abs(sizes)).astype(np.float32)
-    return Input(value, [max(size, -1) for size in sizes])
-
-
-def whole(*sizes, low=0, high=5):
-    value, declared = real(*sizes, low=low, high=high)
-    return Input(np.floor(value).astype(np.int64), declared)
-
-
-def boxes(*sizes, scale=1):
-    corner, declared = real(*sizes, 2, low=0, high=0.5)
-    size = real(*sizes, 2, low=0.2, high=0.5).value
-    return Input(np.concatenate([corner, corner + size], -1) * scale, declared[:-1] + [4])
 
 
 def case(formats=FORMATS, **inputs):
@@ -601,50 +576,8 @@ def arrays(x, n):
     yield tensor.manipulation.tensor_array_to_tensor(array, 1, use_stack=True)[0]
 
 
-def cnn():
-    def unit(channels, out, kernel, activation, **settings):
-        convolution = nn.Conv2D(channels, out, kernel, bias_attr=False, **settings)
-        norm = nn.BatchNorm2D(out)
-        for tensor in (norm.weight, norm.bias, norm._mean, norm._variance):
-            tensor.set_value(real(out, low=0.5, high=1.5).value)
-        return nn.Sequential(convolution, norm, activation)
-
-    return nn.Sequential(
-        unit(3, 8, 3, nn.Hardswish(), stride=2, padding=1),
-        unit(8, 8, 3, nn.ReLU6(), groups=8, padding=1),
-        nn.MaxPool2D(2),
-        nn.Conv2D(8, 16, 1, bias_attr=nn.initializer.Normal()),
-        nn.ReLU(),
-        nn.AdaptiveAvgPool2D(1),
-        nn.Flatten(),
-        nn.Dropout(),
-        nn.Linear(16, 5, bias_attr=nn.initializer.Normal()),
-        nn.Softmax(),
-    )
-
-
-def encoder():
-    class Encoder(nn.Layer):
-        """ERNIE's structure."""
-
-        def __init__(self):
-            super().__init__()
-            self.words, self.places = nn.Embedding(20, 16, padding_idx=0), nn.Embedding(12, 16)
-            self.norm, self.pooler = nn.LayerNorm(16), nn.Linear(16, 16)
-            bias = paddle.ParamAttr(initializer=nn.initializer.Normal(0, 0.1))
-            layer = nn.TransformerEncoderLayer(16, 2, 32, activation="gelu", bias_attr=bias)
-            self.layers = nn.TransformerEncoder(layer, 2)
-
-        def forward(self, x):
-            ones = paddle.ones_like(x)
-            y = self.norm(self.words(x) + self.places(ones.cumsum(1) - ones))
-            y = self.layers(y, (x == 0).astype("float32").unsqueeze([1, 2]) * -1e4)
-            return y, paddle.tanh(self.pooler(y[:, 0]))
-
-    return Encoder()
-
-
-NETWORKS = {"cnn": (cnn, real(-2, 3, 16, 16)), "encoder": (encoder, whole(-2, -7, high=20))}
+# The input of each function in paddle_networks.py.
+NETWORKS = {"cnn": real(-2, 3, 16, 16), "encoder": whole(-2, -7, high=20)}
 
 
 def record_others(root, models):
@@ -669,7 +602,10 @@ def make(folder, form, *models):
     subprocess.run(command, env=os.environ | flags, check=True)
 
 
-make.helpers = [Path(__file__).with_name(f"paddle_{name}.py") for name in ("legacy", "saving")]
+make.helpers = [
+    Path(__file__).with_name(f"paddle_{name}.py")
+    for name in ("inputs", "legacy", "networks", "saving")
+]
 
 
 if __name__ == "__main__":
@@ -678,6 +614,7 @@ if __name__ == "__main__":
         record_others(Path(destination), *published)
     else:
         cases = {name: case for (form, name), case in CASES.items() if form == program_format}
-        save_all(Path(destination), cases, NETWORKS, legacy=program_format in LEGACY)
+        networks = {name: (getattr(paddle_networks, name), x) for name, x in NETWORKS.items()}
+        save_all(Path(destination), cases, networks, legacy=program_format in LEGACY)
         if program_format in LEGACY:
             retire(Path(destination) / "retired_operators/model.pdmodel")
